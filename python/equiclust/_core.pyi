@@ -1,0 +1,70 @@
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_CLUSTERS: int
+MAX_EFFORT: float
+MAX_FUZZINESS: float
+NO_LABEL: int
+VERSION: str
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Labels: TypeAlias = NDArray[np.uint32]
+_Parts: TypeAlias = Sequence[tuple[int, list[NDArray[Any]], _Floats | None, NDArray[np.bool_] | None]]
+_Job: TypeAlias = tuple[Sequence[str], int | None, Callable[[int], None] | None]
+
+class Options:
+    def __init__(self, settings: object) -> None: ...
+
+class Model:
+    def __init__(
+        self,
+        scale: str | None,
+        missing: str,
+        origin: _Floats,
+        factor: _Floats,
+        unit: float,
+        points: _Floats,
+    ) -> None: ...
+    def geometry(self) -> tuple[_Floats, _Floats, float, _Floats]: ...
+    def predict(self, parts: _Parts, job: _Job) -> _Labels: ...
+    def measure(
+        self, parts: _Parts, what: str, job: _Job, fuzziness: float | None = None
+    ) -> _Floats: ...
+    def exemplar_scores(
+        self, parts: _Parts, extreme: bool, trim: float, job: _Job
+    ) -> tuple[_Floats, NDArray[np.uint64]]: ...
+    def silhouettes(self, values: _Floats, labels: _Labels, job: _Job) -> list[float]: ...
+
+class Fit:
+    model: Model
+    clusters: int
+    distinct_rows: int
+    converged: bool
+    safer_fuzziness: float | None
+    def summary(self) -> dict[str, Any]: ...
+
+class Worker:
+    def __init__(self, clusters: int, position: int) -> None: ...
+    def serve(self, parts: _Parts, request: bytes, job: _Job) -> bytes: ...
+
+def fit(
+    parts: _Parts, options: Options, job: _Job, lenient: bool = False, folder: Path | None = None
+) -> tuple[Fit, _Labels] | None: ...
+def fit_remote(
+    broadcast: Callable[[bytes], Iterable[bytes]],
+    shape: tuple[int, int],
+    weighted: bool,
+    options: Options,
+    job: _Job,
+) -> Fit: ...
+def best_response(
+    parts: _Parts, labels: _Labels, clusters: int, job: _Job
+) -> tuple[_Labels, _Floats]: ...
+def check_limits(rows: int, features: int, clusters: int) -> None: ...
+def simd() -> str: ...
+def use_simd(name: str) -> None: ...
+def row_major(parts: _Parts, narrow: bool) -> NDArray[Any]: ...

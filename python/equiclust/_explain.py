@@ -1,0 +1,55 @@
+"""What sets each cluster apart: its features, and its rows."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from equiclust import _results
+from equiclust._errors import choice, integer, number
+from equiclust._fitted import Fitted
+from equiclust._inputs import Rows
+
+_MOST = 2**31
+
+
+def profile(fitted: Fitted, top: int) -> pl.DataFrame:
+    deviation = np.where(fitted.overall_deviation > 0, fitted.overall_deviation, np.inf)
+    z_scores = (fitted.centres - fitted.overall_mean) / deviation
+    ranked = np.argsort(-np.abs(z_scores), axis=1, kind="stable")[:, : integer("top", top, 1, _MOST)]
+    cluster, rank = np.indices(ranked.shape).reshape(2, -1)
+    feature = ranked.ravel()
+    return pl.DataFrame(
+        {
+            "cluster": _results.cluster_column(fitted).gather(cluster),
+            "cluster_share": fitted.shares[cluster],
+            "rank": pl.Series(rank + 1, dtype=pl.UInt32),
+            "feature": pl.Series(fitted.layout.names).gather(feature),
+            "prototype": fitted.centres[cluster, feature],
+            "cluster_mean": fitted.means[cluster, feature],
+            "overall_mean": fitted.overall_mean[feature],
+            "z_score": z_scores[cluster, feature],
+        }
+    )
+
+
+def exemplars(
+    fitted: Fitted, rows: Rows, n: int, kind: str, trim: float, threads: int | None
+) -> pl.DataFrame:
+    choice("kind", kind, ("extreme", "central"))
+    n, trim = integer("n", n, 1, _MOST), number("trim", trim, 0, 1)
+    job = (fitted.layout.names, threads, None)
+    scores, hashes = fitted.model.exemplar_scores(rows.parts, kind == "extreme", trim, job)
+    labels = _results.label_series(fitted.model.predict(rows.parts, job), fitted.label_type)
+    best = (
+        pl.DataFrame({"cluster": labels, "score": scores, "hash": hashes})
+        .with_columns(row_index=pl.int_range(pl.len()))
+        .filter(pl.col("score").is_not_nan())
+        .sort("cluster", "score", "hash", "row_index", descending=[False, True, True, False])
+        .select("cluster", pl.col("score").cum_count().over("cluster").alias("rank"), "row_index")
+        .filter(pl.col("rank") <= n)
+    )
+    chosen = best.get_column("row_index").to_numpy()
+    if rows.frame is None:
+        return _results.beside(best.get_columns(), rows.layout.series(rows.take(chosen)))
+    return _results.beside(best.get_columns(), rows.frame[chosen].get_columns())

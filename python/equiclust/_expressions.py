@@ -1,0 +1,329 @@
+"""The Polars expressions. Only this module calls `map_batches`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+from numpy.typing import ArrayLike, NDArray
+
+from equiclust import _core, _results
+from equiclust._errors import choice
+from equiclust._features import Layout, Part, as_eligible, as_weights
+from equiclust._fitted import Fitted
+from equiclust._fitting import fit_parts, report, require_clusters
+from equiclust._inputs import Features, as_list, column_name
+from equiclust._settings import (
+    ROW_METHODS,
+    Algorithm,
+    Fuzziness,
+    Missing,
+    Progress,
+    Scale,
+    Settings,
+)
+
+Output: TypeAlias = Literal["label", "details", "prototypes"]
+
+# Polars runs groups side by side, so a group gets threads of its own only above this many rows.
+_LARGE_GROUP = 20_000
+
+
+class _Options(TypedDict, total=False):
+    init: ArrayLike | pl.DataFrame | None
+    scale: Scale
+    missing: Missing
+    max_iter: int | None
+    random_state: int
+    n_threads: int | None
+    progress: Progress
+
+
+class _MedoidOptions(_Options, total=False):
+    n_init: int
+
+
+class _MaxoidOptions(_MedoidOptions, total=False):
+    trim: float
+
+
+class _NashOptions(_Options, total=False):
+    algorithm: Algorithm
+    effort: float
+    fuzziness: Fuzziness
+
+
+class _FuzzyOptions(_MedoidOptions, total=False):
+    fuzziness: Fuzziness
+    tol: float
+
+
+def k_maxoids(
+    features: Features,
+    n_clusters: int,
+    *,
+    output: Output = "label",
+    weights: str | pl.Expr | None = None,
+    eligible: str | pl.Expr | None = None,
+    **options: Unpack[_MaxoidOptions],
+) -> pl.Expr:
+    """Cluster rows around extreme rows.
+
+    `features` is a name, a selector, an expression, a list of those, or one Array, List or Struct
+    column. `output` is a `"label"` per row, a struct of `"details"` per row, or one list of
+    `"prototypes"` per group. `eligible` marks the rows that may be prototypes. The other options
+    are those of `KMaxoids`.
+
+    >>> players.with_columns(style=ec.k_maxoids(cs.numeric(), 7).over("season"))
+    """
+    settings = Settings.check("KMaxoids", n_clusters, options)
+    return _clustering(features, settings, output, weights, eligible)
+
+
+def nash_kmeans(
+    features: Features,
+    n_clusters: int,
+    *,
+    output: Output = "label",
+    weights: str | pl.Expr | None = None,
+    **options: Unpack[_NashOptions],
+) -> pl.Expr:
+    """Cluster rows around means, until no row gains by moving.
+
+    The arguments are as in `k_maxoids`, and the options are those of `NashKMeans`.
+    """
+    return _clustering(features, Settings.check("NashKMeans", n_clusters, options), output, weights)
+
+
+def fuzzy_cmeans(
+    features: Features,
+    n_clusters: int,
+    *,
+    output: Output = "label",
+    weights: str | pl.Expr | None = None,
+    **options: Unpack[_FuzzyOptions],
+) -> pl.Expr:
+    """Cluster rows by degrees of membership, which `output="details"` returns.
+
+    The arguments are as in `k_maxoids`, and the options are those of `FuzzyCMeans`.
+    """
+    settings = Settings.check("FuzzyCMeans", n_clusters, options)
+    return _clustering(features, settings, output, weights)
+
+
+def k_medoids(
+    features: Features,
+    n_clusters: int,
+    *,
+    output: Output = "label",
+    weights: str | pl.Expr | None = None,
+    **options: Unpack[_MedoidOptions],
+) -> pl.Expr:
+    """Cluster rows around central rows.
+
+    The arguments are as in `k_maxoids`, and the options are those of `KMedoids`.
+    """
+    return _clustering(features, Settings.check("KMedoids", n_clusters, options), output, weights)
+
+
+def arg_maxoid(features: Features) -> pl.Expr:
+    """The position in its group of the row farthest from the mean, or null if there is no row.
+
+    >>> players.group_by("team").agg(pl.col("name").get(ec.arg_maxoid(cs.numeric())))
+    """
+    return _position(features, "KMaxoids").alias("arg_maxoid")
+
+
+def arg_medoid(features: Features) -> pl.Expr:
+    """The position in its group of the row nearest to the mean, or null if there is no row."""
+    return _position(features, "KMedoids").alias("arg_medoid")
+
+
+def best_response(features: Features, labels: str | pl.Expr) -> pl.Expr:
+    """Audit any clustering.
+
+    Gives a struct per row: the `cluster` it is best off in, and the `gain`, which is the fall in
+    the sum of squares if it alone moved there. A row with a missing value or label gets nulls.
+    """
+    labels = _expression("labels", labels)
+
+    def audit(inputs: Sequence[pl.Series]) -> pl.Series:
+        frame, given = inputs[0].struct.unnest(), _stretched("labels", inputs[1], len(inputs[0]))
+        layout = Layout.of(frame)
+        given = given.fill_nan(None) if given.dtype.is_float() else given
+        known = given.drop_nulls().unique().sort()
+        codes = (given.rank("dense") - 1).fill_null(0).cast(pl.UInt32).to_numpy()
+        parts = layout.parts(frame, as_weights(given.is_not_null()))
+        job = (layout.names, None, None)
+        best, gains = _core.best_response(parts, codes, max(len(known), 1), job)
+        cluster = known.gather(_results.label_series(best))
+        return pl.DataFrame({"cluster": cluster, "gain": pl.Series(gains, nan_to_null=True)}).to_struct()
+
+    dtype = pl.dtype_of(pl.struct(cluster=labels, gain=pl.lit(0.0, pl.Float64)))
+    inputs = [_packed(features, labels), labels]
+    return pl.map_batches(inputs, audit, return_dtype=dtype).alias("best_response")
+
+
+def prediction(fitted: Fitted, output: str, threads: int | None) -> pl.Expr:
+    """The expression behind `predict_expr`."""
+    choice("output", output, ("label", "details"))
+    layout, dtype = fitted.layout, fitted.label_type
+
+    def predict(rows: pl.Series) -> pl.Series:
+        parts = layout.parts(rows.struct.unnest())
+        try:
+            if output == "details":
+                return _results.details(fitted, parts, threads, new=True)
+            labels = fitted.model.predict(parts, (layout.names, threads, None))
+        except ValueError as error:
+            raise ValueError(f"{error} (rows count from the start of a batch)") from None
+        return _results.label_series(labels, fitted.label_type)
+
+    if output == "details":
+        rows, fuzzy = fitted.positions is not None, fitted.fuzziness is not None
+        dtype = _results.details_type(dtype, rows=rows, fuzzy=fuzzy, new=True)
+    packed = pl.struct(cs.by_name(layout.inputs, require_all=False), __equiclust=pl.lit(None))
+    return packed.map_batches(predict, return_dtype=dtype, is_elementwise=True).alias("cluster")
+
+
+def _expression(role: str, value: object) -> pl.Expr:
+    if isinstance(value, str | pl.Expr):
+        return pl.col(value) if isinstance(value, str) else value
+    raise TypeError(f"{role} must be a column name or an expression, not {type(value).__name__}")
+
+
+def _packed(features: Features, *others: pl.Expr) -> pl.Expr:
+    """One struct, since a bare selector would make one call per column.
+
+    A selector leaves out the columns that play another part.
+    """
+    taken = cs.by_name(filter(None, map(column_name, others)), require_all=False)
+    items = [item - taken if cs.is_selector(item) else item for item in as_list(features)]
+    return pl.struct(items).alias("features")
+
+
+def _stretched(role: str, series: pl.Series, rows: int) -> pl.Series:
+    if len(series) not in (1, rows):
+        raise ValueError(f"{role} has {len(series)} values for {rows} rows; give one per row")
+    return series if len(series) == rows else series.new_from_index(0, rows)
+
+
+class _GroupFit:
+    """Fits each frame or group that Polars hands over."""
+
+    def __init__(self, settings: Settings, extras: Sequence[str]) -> None:
+        self._settings, self._extras = settings, extras
+        self._prepared: tuple[object, Layout, _core.Options] | None = None
+
+    def __call__(
+        self, inputs: Sequence[pl.Series]
+    ) -> tuple[Layout, list[Part], tuple[_core.Fit, NDArray[np.uint32]] | None]:
+        """The last item is None if there is no row to fit."""
+        settings, frame = self._settings, inputs[0].struct.unnest()
+        rows, weights, eligible = frame.height, None, None
+        for role, series in zip(self._extras, inputs[1:], strict=True):
+            if role == "weights":
+                weights = as_weights(_stretched(role, series, rows))
+            else:
+                eligible = as_eligible(_stretched(role, series, rows))
+        layout, options = self._prepare(frame)
+        parts = layout.parts(frame, weights, eligible)
+        # Polars drops a column's name when it hands over one group of it. A group may lack what a
+        # whole frame must have, so that one small group never fails a query.
+        if rows == 0:
+            return layout, parts, None
+        if inputs[0].name:
+            result = fit_parts(parts, layout, settings)
+            if eligible is not None:
+                require_clusters(result[0], settings, result[0].distinct_rows)
+        else:
+            job = (layout.names, settings.n_threads if rows > _LARGE_GROUP else 1, None)
+            if (result := _core.fit(parts, options, job, lenient=True)) is None:
+                return layout, parts, None
+        report(result[0], settings)
+        return layout, parts, result
+
+    def _prepare(self, frame: pl.DataFrame) -> tuple[Layout, _core.Options]:
+        """The same for every group, unless the width of a list or a start depends on its rows."""
+        key, prepared = (frame.columns, frame.dtypes), self._prepared
+        if prepared is None or prepared[0] != key:
+            layout = Layout.of(frame)
+            prepared = (key, layout, self._settings.options(layout, frame.height))
+            if all(column.width is None for column in layout.columns):
+                self._prepared = prepared
+        return prepared[1], prepared[2]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_prepared": None}
+
+
+def _clustering(
+    features: Features,
+    settings: Settings,
+    output: Output,
+    weights: str | pl.Expr | None,
+    eligible: str | pl.Expr | None = None,
+) -> pl.Expr:
+    choice("output", output, ("label", "details", "prototypes"))
+    given = {"weights": weights, "eligible": eligible}
+    extras = {role: _expression(role, value) for role, value in given.items() if value is not None}
+    packed, fit = _packed(features, *extras.values()), _GroupFit(settings, list(extras))
+    are_rows, fuzzy = settings.method in ROW_METHODS, settings.method == "FuzzyCMeans"
+    details_type = _results.details_type(pl.UInt32(), rows=are_rows, fuzzy=fuzzy, new=False)
+
+    def label(inputs: Sequence[pl.Series]) -> pl.Series:
+        _, _, result = fit(inputs)
+        if result is None:
+            return pl.Series(dtype=pl.UInt32).clear(len(inputs[0]))
+        return _results.label_series(result[1])
+
+    def details(inputs: Sequence[pl.Series]) -> pl.Series:
+        layout, parts, result = fit(inputs)
+        if result is None:
+            return pl.Series(dtype=details_type).clear(len(inputs[0]))
+        fitted = Fitted.of(result[0], layout, settings)
+        return _results.details(fitted, parts, settings.n_threads, new=False)
+
+    def listed(table: pl.DataFrame) -> pl.Series:
+        # The width of a List column is not in the schema, so arrays are returned as lists.
+        return table.with_columns(cs.array().arr.to_list()).to_struct().implode()
+
+    def prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
+        layout, _, result = fit(inputs)
+        if result is None:
+            return listed(_results.no_prototypes(layout, are_rows))
+        return listed(_results.prototypes(Fitted.of(result[0], layout, settings)))
+
+    def blank(rows: pl.Series) -> pl.Series:
+        return listed(_results.no_prototypes(Layout.of(rows.struct.unnest().clear()), are_rows))
+
+    inputs = [packed, *extras.values()]
+    if output == "prototypes":
+        # Polars learns the type by calling `blank` on dummy rows, which a fit might refuse.
+        dtype = pl.dtype_of(packed.map_batches(blank, returns_scalar=True))
+        return _scalar(inputs, prototypes, dtype).alias("prototypes")
+    if output == "details":
+        return pl.map_batches(inputs, details, return_dtype=details_type).alias("cluster")
+    return pl.map_batches(inputs, label, return_dtype=pl.UInt32).alias("cluster")
+
+
+def _position(features: Features, method: str) -> pl.Expr:
+    fit = _GroupFit(Settings(method, 1), [])
+
+    def position(inputs: Sequence[pl.Series]) -> pl.Series:
+        _, _, result = fit(inputs)
+        positions = [None] if result is None else result[0].summary()["positions"]
+        return pl.Series(positions, dtype=pl.get_index_type())
+
+    return _scalar([_packed(features)], position, pl.get_index_type())
+
+
+def _scalar(
+    inputs: list[pl.Expr],
+    function: Callable[[Sequence[pl.Series]], pl.Series],
+    dtype: pl.DataType | pl.DataTypeExpr,
+) -> pl.Expr:
+    return pl.map_batches(inputs, function, return_dtype=dtype, returns_scalar=True)

@@ -1,0 +1,221 @@
+"""Frames to matrices: which columns are the features, and their values as the core borrows them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+# The core reads these types in place. Other numbers are cast to Float64.
+_NATIVE = frozenset(
+    {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
+    | {pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
+)
+
+# Chunks that average fewer rows than this are cheaper to join than to visit one by one.
+_LEAST_CHUNK_ROWS = 4096
+
+
+class Part(NamedTuple):
+    """A run of rows: C-contiguous arrays of one or more features each, side by side."""
+
+    rows: int
+    panels: list[NDArray[Any]]
+    weights: NDArray[np.float64] | None = None
+    eligible: NDArray[np.bool_] | None = None
+
+    def take(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
+        return np.column_stack([panel[rows].astype(np.float64) for panel in self.panels])
+
+
+class Column(NamedTuple):
+    """A column of features: a number, `width` numbers, or one `field` of a struct."""
+
+    name: str
+    field: str | None = None
+    width: int | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name if self.field is None else self.field
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The feature columns, in order."""
+
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> Layout:
+        """Every column of the frame."""
+        if frame.width == 0:
+            raise ValueError("there are no feature columns; name some with features=")
+        columns = []
+        for series in frame.get_columns():
+            if isinstance(series.dtype, pl.Struct):
+                fields = series.struct.unnest().get_columns()
+                columns += [Column(series.name, field.name, _width(field)) for field in fields]
+            else:
+                columns.append(Column(series.name, None, _width(series)))
+        return cls(tuple(columns))
+
+    @staticmethod
+    @functools.lru_cache(maxsize=8)
+    def numbered(width: int) -> Layout:
+        """The columns of an array, named as Polars would name them."""
+        return Layout(tuple(Column(f"column_{j}") for j in range(width)))
+
+    @functools.cached_property
+    def width(self) -> int:
+        return sum(1 if column.width is None else column.width for column in self.columns)
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        """One name per feature."""
+        return [
+            column.title if column.width is None else f"{column.title}[{j}]"
+            for column in self.columns
+            for j in range(1 if column.width is None else column.width)
+        ]
+
+    @functools.cached_property
+    def inputs(self) -> list[str]:
+        """The names of the frame's columns."""
+        return list(dict.fromkeys(column.name for column in self.columns))
+
+    def parts(
+        self,
+        frame: pl.DataFrame,
+        weights: NDArray[np.float64] | None = None,
+        eligible: NDArray[np.bool_] | None = None,
+    ) -> list[Part]:
+        """The features of a frame, matched by name, and not copied where that can be helped."""
+        found = list(self._find(frame))
+        lengths = [frame.height]
+        if found[0].n_chunks() > 1 and frame.height >= _LEAST_CHUNK_ROWS * found[0].n_chunks():
+            lengths = found[0].chunk_lengths()
+        if len(lengths) == 1:
+            return [Part(frame.height, [_numbers(series) for series in found], weights, eligible)]
+        return [
+            Part(
+                end - start,
+                [_numbers(series[start:end]) for series in found],
+                None if weights is None else weights[start:end],
+                None if eligible is None else eligible[start:end],
+            )
+            for start, end in itertools.pairwise(itertools.accumulate(lengths, initial=0))
+        ]
+
+    def matrix(self, frame: pl.DataFrame) -> NDArray[np.float64]:
+        return np.vstack([part.take(slice(None)) for part in self.parts(frame)])
+
+    def series(self, matrix: NDArray[np.float64]) -> Iterator[pl.Series]:
+        """The reverse of `matrix`, with a struct's fields as columns."""
+        start = 0
+        for column in self.columns:
+            span = start if column.width is None else slice(start, start + column.width)
+            yield pl.Series(column.title, np.ascontiguousarray(matrix[:, span]))
+            start += column.width or 1
+
+    def _find(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
+        available = {series.name: series for series in frame.get_columns()}
+        for column in self.columns:
+            series = available.get(column.name)
+            if series is not None and column.field is not None:
+                fields = series.struct.fields if isinstance(series.dtype, pl.Struct) else []
+                series = series.struct.field(column.field) if column.field in fields else None
+            if series is None:
+                raise missing_columns([column.title])
+            yield _shaped(series, column.width)
+
+
+def missing_columns(names: Iterable[str]) -> ValueError:
+    return ValueError(f"the frame has no column {', '.join(map(repr, names))}; add or rename it")
+
+
+def _width(series: pl.Series) -> int | None:
+    dtype = series.dtype
+    if isinstance(dtype, pl.Array):
+        width = dtype.size
+    elif isinstance(dtype, pl.List):
+        lengths = series.list.len().drop_nulls()
+        width = lengths[0] if len(lengths) else 1
+    else:
+        _check_numeric(series.name, dtype)
+        return None
+    _check_numeric(series.name, dtype.inner)
+    if width == 0:
+        raise ValueError(f"column {series.name!r} starts with an empty row; make it null instead")
+    return width
+
+
+def _check_numeric(name: str, dtype: Any) -> None:
+    if type(dtype) in _NATIVE or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return
+    if dtype.is_temporal():
+        cast = f"pl.col({name!r}).to_physical()"
+    elif dtype == pl.String:
+        cast = f"pl.col({name!r}).cast(pl.Float64), or to_dummies for categories"
+    else:
+        cast = "to_dummies" if dtype in (pl.Categorical, pl.Enum) else "an expression of your own"
+    raise TypeError(
+        f"column {name!r} is {dtype}, but features must be numeric; "
+        f"cast it with {cast}, or leave it out with features="
+    )
+
+
+def _shaped(series: pl.Series, width: int | None) -> pl.Series:
+    """Checks the column's type and width, and turns lists into arrays."""
+    dtype = series.dtype
+    if width is None and type(dtype) in _NATIVE:
+        return series
+    found = _width(series)
+    if width is not None and isinstance(dtype, pl.List):
+        lengths = series.list.len()
+        for row in (lengths != width).arg_true().head(1):
+            raise ValueError(
+                f"column {series.name!r} has {lengths[row]} values in row {row}, not {width}; "
+                "every row needs the same length"
+            )
+        return series.list.to_array(width)
+    if found != width:
+        raise ValueError(
+            f"column {series.name!r} is {dtype}, but the model needs {width or 1} number(s) per row"
+        )
+    return series
+
+
+def _numbers(series: pl.Series) -> NDArray[Any]:
+    """The values, with NaN for null."""
+    dtype = series.dtype
+    if isinstance(dtype, pl.Array):
+        if series.has_nulls() or type(dtype.inner) not in _NATIVE:
+            wide = pl.Float32() if dtype.inner == pl.Float32 else pl.Float64()
+            series = series.cast(pl.Array(wide, dtype.size))
+        values = series.to_numpy()
+        if series.has_nulls():
+            values = np.where(series.is_null().to_numpy()[:, None], np.nan, values)
+        return np.ascontiguousarray(values)
+    if type(dtype) not in _NATIVE:
+        series = series.cast(pl.UInt8 if dtype == pl.Boolean else pl.Float64)
+    return series.to_numpy()
+
+
+def as_weights(series: pl.Series) -> NDArray[np.float64]:
+    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        raise TypeError(f"weights must be numbers, not {series.dtype}; cast them to Float64")
+    return series.cast(pl.Float64).to_numpy()
+
+
+def as_eligible(series: pl.Series) -> NDArray[np.bool_]:
+    """Null counts as false, as in `filter`."""
+    if series.dtype != pl.Boolean:
+        raise TypeError(f"eligible must be Boolean, not {series.dtype}; use a comparison")
+    return series.fill_null(value=False).to_numpy()

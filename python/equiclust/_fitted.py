@@ -1,0 +1,86 @@
+"""Everything that a fit learnt."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust import _core
+from equiclust._features import Layout
+from equiclust._settings import Missing, Scale, Settings
+
+# A row is an outlier this many times farther out than any training row of its cluster.
+_OUTLIER_FACTOR = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model and its training summary. Matrices have a row per cluster, in input units."""
+
+    layout: Layout
+    scale: Scale
+    missing: Missing
+
+    # A row x is at (curve(x) - origin) * factor in the space of `points`, where 1 measures `unit`.
+    origin: NDArray[np.float64]
+    factor: NDArray[np.float64]
+    unit: float
+    points: NDArray[np.float64]
+
+    centres: NDArray[np.float64]
+    positions: list[int] | None
+    sizes: list[int]
+    shares: NDArray[np.float64]
+    radii: NDArray[np.float64]
+    typical_distance: float
+    means: NDArray[np.float64]
+    overall_mean: NDArray[np.float64]
+    overall_deviation: NDArray[np.float64]
+    inertia: float
+    objective: float | None
+    fuzziness: float | None
+    iterations: int
+    converged: bool
+
+    ids: pl.Series | None = None
+    names: tuple[str, ...] | None = None
+    from_frame: bool = True
+
+    @classmethod
+    def of(cls, fit: _core.Fit, layout: Layout, settings: Settings) -> Fitted:
+        origin, factor, unit, points = fit.model.geometry()
+        summary = fit.summary() | {"points": points}
+        for name in ("points", "centres", "means"):
+            summary[name] = summary[name].reshape(fit.clusters, -1)
+        return cls(layout, settings.scale, settings.missing, origin, factor, unit, **summary)
+
+    @functools.cached_property
+    def model(self) -> _core.Model:
+        points = self.points.ravel()
+        return _core.Model(self.scale, self.missing, self.origin, self.factor, self.unit, points)
+
+    @property
+    def clusters(self) -> int:
+        return len(self.points)
+
+    @property
+    def label_type(self) -> pl.DataType:
+        return pl.UInt32() if self.names is None else pl.Enum(self.names)
+
+    @property
+    def titles(self) -> list[str]:
+        """Each cluster's name, or else its number."""
+        return list(self.names or map(str, range(self.clusters)))
+
+    @property
+    def outlier_distances(self) -> NDArray[np.float64]:
+        """The typical distance is a floor, or a cluster of one row would reject all others."""
+        return _OUTLIER_FACTOR * np.maximum(self.radii, self.typical_distance)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "model"}

@@ -1,0 +1,262 @@
+"""An estimator's arguments, in any of their forms, as rows for the core."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+from numpy.typing import ArrayLike, NDArray
+
+from equiclust import _core
+from equiclust._features import Layout, Part, as_eligible, as_weights, missing_columns
+
+Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
+PerRow: TypeAlias = str | pl.Expr | ArrayLike
+
+FORGOTTEN = True
+"""Stands for per-row values that a fit was given and its model did not keep."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in memory."""
+
+    parts: list[Part]
+    layout: Layout
+    frame: pl.DataFrame | None = None
+    """Where they came from, unless that was an array."""
+    ids: pl.Series | None = None
+
+    def __len__(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    def weights(self) -> NDArray[np.float64]:
+        weights = (np.ones(p.rows) if p.weights is None else p.weights for p in self.parts)
+        return np.concatenate(list(weights))
+
+    def reweighted(self, weights: NDArray[np.float64]) -> Rows:
+        pieces = np.split(weights, np.cumsum([part.rows for part in self.parts[:-1]], dtype=int))
+        parts = [part._replace(weights=w) for part, w in zip(self.parts, pieces, strict=True)]
+        return replace(self, parts=parts)
+
+    def take(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The features of some rows."""
+        values, start = np.empty((len(rows), self.layout.width)), 0
+        for part in self.parts:
+            inside = (start <= rows) & (rows < start + part.rows)
+            values[inside] = part.take(rows[inside] - start)
+            start += part.rows
+        return values
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which columns play which part."""
+
+    features: Features | None = None
+    id: str | None = None
+    weights: PerRow | None = None
+    eligible: PerRow | None = None
+    layout: Layout | None = field(default=None, kw_only=True)
+    """The features of a fitted model, in place of `features`. The id is then optional."""
+    owner: str = field(default="the model", kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.id is not None and not isinstance(self.id, str):
+            raise TypeError(f"id must be the name of a column, not {type(self.id).__name__}")
+
+    def memorable(self) -> Selection:
+        """What also applies to other rows, which an array of per-row values does not."""
+        weights, eligible = (
+            value if value is None or isinstance(value, str | pl.Expr) else FORGOTTEN
+            for value in (self.weights, self.eligible)
+        )
+        return Selection(None, self.id, weights, eligible)
+
+    def read(self, X: Any) -> Rows:
+        frame = as_frame(X)
+        if frame is None:
+            return self._read_array(as_matrix(X))
+        if isinstance(frame, pl.LazyFrame):
+            frame = self.prune(frame).collect()
+        weights, eligible = self._per_row(frame, frame.height)
+        ids = None if self.id is None else frame.get_column(self.id, default=None)
+        if self.id is not None and ids is None and self.layout is None:
+            raise missing_columns([self.id])
+        layout = self.layout
+        if layout is None or self._by_position(layout, frame.columns):
+            names = self._feature_names(frame.schema)
+            layout = Layout.of(frame if names == frame.columns else frame[names])
+            self._check_width(layout.width)
+        _core.check_limits(frame.height, layout.width, 1)
+        return Rows(layout.parts(frame, weights, eligible), self.layout or layout, frame, ids)
+
+    def prune(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Only the columns that are needed."""
+        schema = frame.collect_schema()
+        if self.layout is None or self._by_position(self.layout, schema.names()):
+            needed = set(self._feature_names(schema))
+        else:
+            needed = set(self.layout.inputs)
+        for extra in (self.id, self.weights, self.eligible):
+            if isinstance(extra, pl.Expr) and extra.meta.has_multiple_outputs():
+                return frame
+            if isinstance(extra, str | pl.Expr):
+                needed.update([extra] if isinstance(extra, str) else extra.meta.root_names())
+        if absent := sorted(needed - {*schema, self.id if self.layout else None}):
+            raise missing_columns(absent)
+        return frame.select(cs.by_name(name for name in schema if name in needed))
+
+    def _feature_names(self, schema: pl.Schema) -> list[str]:
+        taken = {column_name(extra) for extra in (self.id, self.weights, self.eligible)}
+        if self.features is None:
+            return [name for name in schema if name not in taken]
+        names: list[str] = []
+        for item in as_list(self.features):
+            if name := column_name(item):
+                if name not in schema:
+                    raise missing_columns([name])
+                names.append(name)
+                continue
+            item = pl.col(item) if isinstance(item, str) else item
+            if not item.meta.is_column_selection():
+                raise ValueError(
+                    f"a model finds its features by name, so it cannot keep the expression {item}; "
+                    "add it to the frame with with_columns, or use scale="
+                )
+            try:
+                chosen = pl.LazyFrame(schema=schema).select(item).collect_schema()
+            except pl.exceptions.ColumnNotFoundError as error:
+                raise ValueError(f"features names a column that is not there: {error}") from None
+            names += [name for name in chosen if name not in taken]
+        return list(dict.fromkeys(names))
+
+    @staticmethod
+    def _by_position(layout: Layout, names: list[str]) -> bool:
+        """A model of an array has no names of its own to match."""
+        return layout == Layout.numbered(len(layout.columns)) and not {*layout.inputs} & {*names}
+
+    def _check_width(self, width: int) -> None:
+        if self.layout is not None and width != self.layout.width:
+            raise ValueError(
+                f"X has {width} features, but {self.owner} is expecting {self.layout.width} "
+                "features as input"
+            )
+
+    def _read_array(self, matrix: NDArray[Any]) -> Rows:
+        if self.layout is None and (self.features is not None or self.id is not None):
+            raise TypeError("features= and id= name columns, which an array lacks; pass a frame")
+        rows, width = matrix.shape
+        self._check_width(width)
+        by_column = matrix.flags.f_contiguous and not matrix.flags.c_contiguous
+        panels = list(matrix.T) if by_column else [np.ascontiguousarray(matrix)]
+        part = Part(rows, panels, *self._per_row(None, rows))
+        return Rows([part], self.layout or Layout.numbered(width))
+
+    def _per_row(
+        self, frame: pl.DataFrame | None, rows: int
+    ) -> tuple[NDArray[np.float64] | None, NDArray[np.bool_] | None]:
+        weights, eligible = self.weights, self.eligible
+        return (
+            None if weights is None else as_weights(_column("sample_weight", weights, frame, rows)),
+            None if eligible is None else as_eligible(_column("eligible", eligible, frame, rows)),
+        )
+
+    def for_batches(self, frame: pl.LazyFrame) -> tuple[pl.LazyFrame, Selection]:
+        """Moves the weights and the mask into the query, so that it can be read in pieces."""
+        frame, extras = self.prune(frame), {}
+        for name in ("weights", "eligible"):
+            value = getattr(self, name)
+            if value is not None and not isinstance(value, str | pl.Expr):
+                raise TypeError(
+                    "with memory_limit= or client=, sample_weight and eligible must be column "
+                    "names or expressions, since the rows have no fixed order"
+                )
+            if isinstance(value, pl.Expr) and column_name(value) is None:
+                extras[name] = f"__equiclust_{name}"
+        names = None if self.layout else self._feature_names(frame.collect_schema())
+        computed = [getattr(self, name).alias(alias) for name, alias in extras.items()]
+        return frame.with_columns(computed), replace(self, features=names, **extras)  # type: ignore[arg-type]
+
+
+def as_list(features: object) -> list[str | pl.Expr]:
+    if isinstance(features, str | pl.Expr):
+        return [features]
+    items = list(features) if hasattr(features, "__iter__") else [features]
+    if not items:
+        raise ValueError("features is empty; name at least one column")
+    for item in items:
+        if not isinstance(item, str | pl.Expr):
+            raise TypeError(f"features must be names, selectors or expressions, not {item!r}")
+    return [item for item in items if isinstance(item, str | pl.Expr)]
+
+
+def column_name(item: object) -> str | None:
+    """The one column that `item` stands for, unchanged, if it is a name or a plain `pl.col`."""
+    if isinstance(item, str):
+        return None if item == "*" or (item.startswith("^") and item.endswith("$")) else item
+    return item.meta.output_name() if isinstance(item, pl.Expr) and item.meta.is_column() else None
+
+
+def _column(role: str, value: PerRow, frame: pl.DataFrame | None, rows: int) -> pl.Series:
+    if isinstance(value, str | pl.Expr):
+        if frame is None:
+            raise TypeError(f"{role} refers to columns, which an array lacks; pass it as an array")
+        try:
+            selected = frame.with_columns(__equiclust=value)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"{role} cannot be computed from the frame: {error}") from None
+        return selected.get_column("__equiclust")
+    array = value if isinstance(value, pl.Series) else np.asarray(value)
+    if array.shape != (rows,):
+        raise ValueError(f"{role} must have one value for each of {rows} rows, not {array.shape}")
+    plain = isinstance(array, pl.Series) or (array.dtype.kind in "biuf" and array.dtype.isnative)
+    return pl.Series(array) if plain else pl.Series(array.tolist(), strict=False)  # type: ignore[union-attr]
+
+
+def as_frame(X: Any) -> pl.DataFrame | pl.LazyFrame | None:
+    """Any kind of table as Polars, or None for an array."""
+    if isinstance(X, pl.DataFrame | pl.LazyFrame):
+        return X
+    if isinstance(X, pl.Series):
+        return X.to_frame()
+    if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.DataFrame | pandas.Series):
+        return pl.from_pandas(pandas.DataFrame(X))  # type: ignore[no-any-return]
+    if hasattr(X, "to_delayed") or (isinstance(X, list) and X and isinstance(X[0], pl.LazyFrame)):
+        raise TypeError("partitioned input needs fit(..., client=); or collect it into one frame")
+    return pl.DataFrame(X) if hasattr(X, "__arrow_c_stream__") else None
+
+
+def as_matrix(X: Any) -> NDArray[Any]:
+    """A 2-D array of a type that the core reads."""
+    if hasattr(X, "toarray"):
+        raise TypeError("sparse input is not supported; make it dense with X.toarray()")
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    matrix = np.asarray(X)
+    if matrix.ndim == 0:
+        raise TypeError(f"X must be a frame or a 2-D array, not {type(X).__name__}")
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D, but its shape is {matrix.shape}. Reshape your data: "
+            "X.reshape(-1, 1) makes one feature, and X.reshape(len(X), -1) flattens each row"
+        )
+    if matrix.shape[1] == 0:
+        raise ValueError(f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+    _core.check_limits(*matrix.shape, 1)
+    kind, size = matrix.dtype.kind, matrix.dtype.itemsize
+    if kind == "c":
+        raise ValueError("Complex data not supported; pass the real and imaginary parts as features")
+    if kind not in "biufO":
+        raise TypeError(f"X holds {matrix.dtype}, but features must be numeric; use astype(float)")
+    if kind == "b":
+        return matrix.view(np.uint8)
+    if kind == "O" or (kind == "f" and size not in (4, 8)):
+        return matrix.astype(np.float32 if size == 2 else np.float64)
+    readable = matrix.dtype.isnative and matrix.flags.aligned
+    return matrix if readable else matrix.astype(matrix.dtype.newbyteorder("="))

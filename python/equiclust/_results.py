@@ -1,0 +1,99 @@
+"""Results to frames: labels, details, prototypes and tables with a column per cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust import _core
+from equiclust._features import Layout, Part
+from equiclust._fitted import Fitted
+
+
+def label_series(labels: NDArray[np.uint32], dtype: pl.DataType | None = None) -> pl.Series:
+    series = pl.Series("cluster", labels)
+    if len(labels) and labels[labels.argmax()] == _core.NO_LABEL:
+        series = series.scatter(np.flatnonzero(labels == _core.NO_LABEL), None)
+    if isinstance(dtype, pl.Enum):
+        return pl.Series("cluster", dtype.categories, dtype).gather(series)
+    return series
+
+
+def cluster_column(fitted: Fitted) -> pl.Series:
+    return label_series(np.arange(fitted.clusters, dtype=np.uint32), fitted.label_type)
+
+
+def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFrame:
+    """Our columns, then the user's. One whose name is taken gets `_right`, as in a join."""
+    columns, theirs = {series.name: series for series in own}, list(theirs)
+    wanted = {series.name for series in theirs}
+    for series in theirs:
+        name = series.name
+        while name in columns or (name != series.name and name in wanted):
+            name += "_right"
+        columns[name] = series.alias(name)
+    return pl.DataFrame(list(columns.values()))
+
+
+def prototypes(fitted: Fitted) -> pl.DataFrame:
+    own = [
+        cluster_column(fitted),
+        pl.Series("cluster_size", fitted.sizes, pl.Int64),
+        pl.Series("cluster_share", fitted.shares),
+    ]
+    if fitted.positions is not None:
+        own.append(pl.Series("row_index", fitted.positions, pl.Int64))
+    ids = [] if fitted.ids is None else [fitted.ids]
+    return beside(own, [*ids, *fitted.layout.series(fitted.centres)])
+
+
+def no_prototypes(layout: Layout, are_rows: bool) -> pl.DataFrame:
+    """An empty table with the columns of `prototypes`."""
+    own = {"cluster": pl.UInt32, "cluster_size": pl.Int64, "cluster_share": pl.Float64}
+    schema = own | ({"row_index": pl.Int64} if are_rows else {})
+    features = layout.series(np.empty((0, layout.width)))
+    return beside(pl.DataFrame(schema=schema).get_columns(), features)
+
+
+def per_cluster(fitted: Fitted, values: NDArray[np.float64]) -> pl.DataFrame:
+    names = fitted.names or [f"cluster_{cluster}" for cluster in range(fitted.clusters)]
+    columns = zip(names, values.T, strict=True)
+    return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
+
+
+def details_type(label_type: pl.DataType, *, rows: bool, fuzzy: bool, new: bool) -> pl.Struct:
+    """`rows` and `fuzzy` describe the method, and `new` says that the rows were not fitted."""
+    fields: dict[str, pl.DataType] = {"cluster": label_type, "distance": pl.Float64()}
+    fields |= {"runner_up": label_type, "margin": pl.Float64()}
+    fields |= {"is_prototype": pl.Boolean()} if rows else {}
+    fields |= {"memberships": pl.List(pl.Float64)} if fuzzy else {}
+    return pl.Struct(fields | ({"is_outlier": pl.Boolean()} if new else {}))
+
+
+def details(fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: bool) -> pl.Series:
+    job = (fitted.layout.names, threads, None)
+    measured = fitted.model.measure(parts, "details", job).reshape(-1, 4).T
+    cluster, runner_up = np.nan_to_num(measured[[0, 2]], nan=_core.NO_LABEL).astype(np.uint32)
+    distance = pl.Series(measured[1], nan_to_null=True)
+    fields = {
+        "cluster": label_series(cluster, fitted.label_type),
+        "distance": distance,
+        "runner_up": label_series(runner_up, fitted.label_type),
+        "margin": pl.Series(measured[3], nan_to_null=True),
+    }
+    if fitted.positions is not None:
+        # Of a prototype's copies in the training rows, only the first is the prototype.
+        chosen = pl.Series(np.isin(np.arange(len(distance)), fitted.positions))
+        fields["is_prototype"] = distance == 0 if new else chosen
+    if fitted.fuzziness is not None:
+        shares = fitted.model.measure(parts, "memberships", job, fitted.fuzziness)
+        fields["memberships"] = pl.Series(shares.reshape(-1, fitted.clusters)).arr.to_list()
+    if new:
+        fields["is_outlier"] = distance > pl.Series(fitted.outlier_distances.take(cluster, mode="clip"))
+    table = pl.DataFrame(fields)
+    if distance.has_nulls():
+        table = table.select(pl.when(distance.is_not_null()).then(pl.all()))
+    return table.to_struct("cluster")

@@ -1,0 +1,50 @@
+"""scikit-learn's estimator protocol, without importing scikit-learn, which takes over a second."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any, Self
+
+
+@functools.cache
+def _defaults(cls: type) -> dict[str, Any]:
+    return {name: option.default for name, option in inspect.signature(cls).parameters.items()}
+
+
+class Parameters:
+    """Makes the constructor's arguments readable and settable, for `clone` and `Pipeline`."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change constructor arguments. They take effect at the next fit."""
+        known = _defaults(type(self))
+        for name in params.keys() - known.keys():
+            raise ValueError(
+                f"{type(self).__name__} has no option {name!r}; it takes {', '.join(known)}"
+            )
+        vars(self).update(params)
+        return self
+
+    def _call(self) -> str:
+        """The constructor call, without the arguments that have their default."""
+        defaults, shown = _defaults(type(self)), []
+        for name, value in self.get_params().items():
+            if name == "init" and value is not None:
+                shown.append("init=...")
+            elif name == "n_clusters" or repr(value) != repr(defaults[name]):
+                shown.append(f"{name}={value!r}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+
+        return Tags(
+            estimator_type="clusterer",
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(preserves_dtype=["float64"]),
+            input_tags=InputTags(allow_nan=self.get_params()["missing"] != "error"),
+        )

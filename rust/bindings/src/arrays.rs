@@ -1,0 +1,82 @@
+//! NumPy arrays, borrowed as the core's sources.
+
+use equiclust_core::{Panel, Source, Values};
+use numpy::{Element, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+macro_rules! numbers {
+    ($($variant:ident: $type:ty),*) => {
+        /// A C-contiguous array of one or two dimensions.
+        enum Numbers<'py> {
+            $($variant(PyReadonlyArrayDyn<'py, $type>)),*
+        }
+
+        impl<'py> Numbers<'py> {
+            fn new(array: &Bound<'py, PyAny>) -> PyResult<Self> {
+                $(if let Ok(array) = array.cast::<PyArrayDyn<$type>>() && array.is_c_contiguous() {
+                    return Ok(Numbers::$variant(array.try_readonly()?));
+                })*
+                Err(PyTypeError::new_err("expected a C-contiguous array of numbers"))
+            }
+
+            fn panel(&self) -> PyResult<Panel<'_>> {
+                match self {
+                    $(Numbers::$variant(array) => Ok(Panel {
+                        values: Values::$variant(array.as_slice()?),
+                        width: array.shape().get(1).copied().unwrap_or(1),
+                    })),*
+                }
+            }
+        }
+    };
+}
+
+numbers!(F64: f64, F32: f32, I64: i64, I32: i32, I16: i16, I8: i8, U64: u64, U32: u32, U16: u16, U8: u8);
+
+/// The Python side's `Part`: a run of rows.
+#[derive(FromPyObject)]
+pub struct Part<'py>(
+    usize,
+    #[pyo3(from_py_with = panels)] Vec<Numbers<'py>>,
+    Option<PyReadonlyArray1<'py, f64>>,
+    Option<PyReadonlyArray1<'py, bool>>,
+);
+
+fn panels<'py>(arrays: &Bound<'py, PyAny>) -> PyResult<Vec<Numbers<'py>>> {
+    arrays.try_iter()?.map(|array| Numbers::new(&array?)).collect()
+}
+
+pub fn sources<'a>(parts: &'a [Part]) -> PyResult<Vec<Source<'a>>> {
+    let source = |Part(len, arrays, weights, eligible): &'a Part| {
+        let panels = arrays.iter().map(Numbers::panel).collect::<PyResult<_>>()?;
+        let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        let eligible = eligible.as_ref().map(|eligible| eligible.as_slice()).transpose()?;
+        Source::new(*len, panels, weights, eligible).map_err(|error| PyValueError::new_err(error.to_string()))
+    };
+    parts.iter().map(source).collect()
+}
+
+pub fn total_len(parts: &[Part]) -> usize {
+    parts.iter().map(|part| part.0).sum()
+}
+
+/// An output array. NumPy allocates it, so running out of memory raises `MemoryError`.
+pub fn output<T: Element>(py: Python<'_>, len: usize) -> PyResult<Bound<'_, PyArray1<T>>> {
+    static EMPTY: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+    Ok(EMPTY.import(py, "numpy", "empty")?.call1((len, T::get_dtype(py)))?.cast_into()?)
+}
+
+/// The parts' features as one flat row-major array, of `f32` if `narrow` and else of `f64`.
+#[pyfunction]
+pub fn row_major<'py>(py: Python<'py>, parts: Vec<Part<'py>>, narrow: bool) -> PyResult<Bound<'py, PyAny>> {
+    fn fill<'py, T: Element + Send>(py: Python<'py>, sources: &[Source], convert: impl Fn(f64) -> T + Sync) -> PyResult<Bound<'py, PyAny>> {
+        let values = output::<T>(py, sources.iter().map(|source| source.len() * source.width()).sum())?;
+        let mut writer = values.readwrite();
+        let mut out = writer.as_slice_mut()?;
+        py.detach(|| sources.iter().for_each(|source| out = source.copy_to(std::mem::take(&mut out), &convert)));
+        Ok(values.into_any())
+    }
+    let sources = sources(&parts)?;
+    if narrow { fill(py, &sources, |value| value as f32) } else { fill(py, &sources, |value| value) }
+}

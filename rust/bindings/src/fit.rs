@@ -1,0 +1,111 @@
+//! Fits and audits of rows in this process.
+
+use crate::arrays::{Part, output, sources, total_len};
+use crate::job::Job;
+use crate::model::Model;
+use crate::options::Options;
+use equiclust_core::{Error, Scratch, Table};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use std::path::PathBuf;
+
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// A finished fit. Its parts are converted only when they are asked for.
+#[pyclass(frozen, module = "equiclust._core")]
+pub struct Fit(pub equiclust_core::Fit);
+
+#[pymethods]
+impl Fit {
+    #[getter]
+    fn model(&self) -> Model {
+        Model(self.0.model.clone())
+    }
+
+    #[getter]
+    fn clusters(&self) -> usize {
+        self.0.model.clusters()
+    }
+
+    #[getter]
+    fn distinct_rows(&self) -> usize {
+        self.0.distinct_rows
+    }
+
+    #[getter]
+    fn converged(&self) -> bool {
+        self.0.converged
+    }
+
+    #[getter]
+    fn safer_fuzziness(&self) -> Option<f64> {
+        self.0.safer_fuzziness
+    }
+
+    /// The fields of the Python side's `Summary`, with matrices flat.
+    fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (fit, summary) = (&self.0, PyDict::new(py));
+        macro_rules! arrays {
+            ($($field:ident),*) => { $(summary.set_item(stringify!($field), PyArray1::from_slice(py, &fit.$field))?;)* };
+        }
+        macro_rules! values {
+            ($($field:ident),*) => { $(summary.set_item(stringify!($field), &fit.$field)?;)* };
+        }
+        arrays!(centres, shares, radii, means, overall_mean, overall_deviation);
+        values!(positions, sizes, typical_distance, inertia, objective, fuzziness, iterations, converged);
+        Ok(summary)
+    }
+}
+
+/// Fits the rows, and labels them unless their state is kept on disk, under `folder`.
+/// With `lenient`, a table without one usable row gives `None` and not an error.
+#[pyfunction]
+#[pyo3(signature = (parts, options, job, lenient = false, folder = None))]
+pub fn fit<'py>(
+    py: Python<'py>,
+    parts: Vec<Part<'py>>,
+    options: &Options,
+    job: Job,
+    lenient: bool,
+    folder: Option<PathBuf>,
+) -> PyResult<Option<(Fit, Array<'py, u32>)>> {
+    let (sources, in_memory) = (sources(&parts)?, folder.is_none());
+    let labels = output::<u32>(py, if in_memory { total_len(&parts) } else { 0 })?;
+    let mut writer = labels.readwrite();
+    let out = writer.as_slice_mut()?;
+    let fitted = job.run(py, |team, _| {
+        let mut scratch = Scratch::new(options.0.clusters, folder);
+        let mut table = Table::local(&sources, &mut scratch, team)?;
+        match equiclust_core::fit(&mut table, &options.0) {
+            Err(Error::NoRows { .. } | Error::NoCandidates) if lenient => Ok(None),
+            Ok(fit) if in_memory => fit.labels(&mut table, out).map(|()| Some(fit)),
+            result => result.map(Some),
+        }
+    })?;
+    Ok(fitted.map(|fit| (Fit(fit), labels)))
+}
+
+/// Each row's best response under these labels, and its gain.
+#[pyfunction]
+pub fn best_response<'py>(
+    py: Python<'py>,
+    parts: Vec<Part<'py>>,
+    labels: PyReadonlyArray1<'py, u32>,
+    clusters: usize,
+    job: Job,
+) -> PyResult<(Array<'py, u32>, Array<'py, f64>)> {
+    let (sources, labels) = (sources(&parts)?, labels.as_slice()?);
+    let (best, gains) = (output(py, total_len(&parts))?, output(py, total_len(&parts))?);
+    let mut writers = (best.readwrite(), gains.readwrite());
+    let out = (writers.0.as_slice_mut()?, writers.1.as_slice_mut()?);
+    job.run(py, |team, _| {
+        let mut scratch = Scratch::new(clusters, None);
+        let mut table = Table::local(&sources, &mut scratch, team)?;
+        match equiclust_core::best_response(&mut table, labels, clusters, out.0, out.1) {
+            Err(Error::NoRows { .. }) => Ok(()),
+            result => result,
+        }
+    })?;
+    Ok((best, gains))
+}

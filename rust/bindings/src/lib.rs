@@ -1,0 +1,62 @@
+//! The `equiclust._core` extension: arrays in, arrays out, with the GIL released in between.
+
+mod arrays;
+mod fit;
+mod job;
+mod model;
+mod options;
+mod remote;
+
+use equiclust_core::{Isa, limits};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+/// The instruction set in use.
+#[pyfunction]
+fn simd() -> String {
+    Isa::active().name()
+}
+
+/// Makes the process use the named instruction set.
+#[pyfunction]
+fn use_simd(name: &str) -> PyResult<()> {
+    let available = Isa::available();
+    if available.iter().any(|isa| isa.name() == name && isa.activate()) {
+        return Ok(());
+    }
+    let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
+    Err(PyValueError::new_err(format!("EQUICLUST_SIMD is {name:?}, but this processor runs only {names:?}")))
+}
+
+/// Refuses a job that is past a limit.
+#[pyfunction]
+fn check_limits(rows: u64, features: usize, clusters: usize) -> PyResult<()> {
+    limits::check(rows, features, clusters).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use super::{check_limits, simd, use_simd};
+    #[pymodule_export]
+    use super::fit::{Fit, best_response, fit};
+    #[pymodule_export]
+    use super::model::Model;
+    #[pymodule_export]
+    use super::arrays::row_major;
+    #[pymodule_export]
+    use super::options::Options;
+    #[pymodule_export]
+    use super::remote::{Worker, fit_remote};
+
+    #[pymodule_export]
+    const MAX_CLUSTERS: usize = super::limits::MAX_CLUSTERS;
+    #[pymodule_export]
+    const MAX_EFFORT: f64 = super::limits::MAX_EFFORT;
+    #[pymodule_export]
+    const MAX_FUZZINESS: f64 = super::limits::MAX_FUZZINESS;
+    #[pymodule_export]
+    const NO_LABEL: u32 = equiclust_core::NO_LABEL;
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

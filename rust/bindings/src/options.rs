@@ -1,0 +1,93 @@
+//! Options from their Python names, which the Python side has checked.
+
+use crate::model::Model;
+use equiclust_core::{Fuzzy, Init, Method, Missing, Nash, Scale};
+use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+fn unknown<T>(name: &str) -> PyResult<T> {
+    Err(PyValueError::new_err(format!("unknown option value {name:?}")))
+}
+
+pub fn scale(name: Option<&str>) -> PyResult<Scale> {
+    match name {
+        None => Ok(Scale::None),
+        Some("standard") => Ok(Scale::Standard),
+        Some("robust") => Ok(Scale::Robust),
+        Some("log") => Ok(Scale::Log),
+        Some("share") => Ok(Scale::Share),
+        Some("unit") => Ok(Scale::Unit),
+        Some(name) => unknown(name),
+    }
+}
+
+pub fn missing(name: &str) -> PyResult<Missing> {
+    match name {
+        "skip" => Ok(Missing::Skip),
+        "error" => Ok(Missing::Error),
+        "partial" => Ok(Missing::Partial),
+        name => unknown(name),
+    }
+}
+
+#[derive(FromPyObject)]
+enum Start<'py> {
+    Points(PyReadonlyArray1<'py, f64>),
+    Labels(PyReadonlyArray1<'py, u32>),
+    Model(PyRef<'py, Model>),
+}
+
+/// The attributes of the Python side's `Settings` that the core needs.
+#[derive(FromPyObject)]
+struct Settings<'py> {
+    method: String,
+    n_clusters: usize,
+    init: Option<Start<'py>>,
+    scale: Option<String>,
+    missing: String,
+    max_iter: Option<usize>,
+    random_state: u64,
+    n_init: usize,
+    trim: f64,
+    algorithm: String,
+    effort: f64,
+    fuzziness: Option<f64>,
+    tol: f64,
+}
+
+/// The options of a fit, converted once for any number of groups.
+#[pyclass(frozen, module = "equiclust._core")]
+pub struct Options(pub equiclust_core::Options);
+
+#[pymethods]
+impl Options {
+    #[new]
+    fn new(settings: Settings) -> PyResult<Self> {
+        let Settings { n_init: restarts, trim, effort, fuzziness, tol: tolerance, .. } = settings;
+        let method = match (settings.method.as_str(), settings.algorithm.as_str()) {
+            ("KMaxoids", _) => Method::Maxoids { restarts, trim },
+            ("KMedoids", _) => Method::Medoids { restarts },
+            ("FuzzyCMeans", _) => Method::Fuzzy(Fuzzy { fuzziness, tolerance, restarts }),
+            ("NashKMeans", "auto") => Method::Nash(Nash::Auto { effort }),
+            ("NashKMeans", "s-ibrc") => Method::Nash(Nash::Sequential),
+            ("NashKMeans", "fs-ibrc") => Method::Nash(Nash::FuzzySequential { fuzziness }),
+            (name, _) => return unknown(name),
+        };
+        let init = match settings.init {
+            None => None,
+            Some(Start::Points(points)) => Some(Init::Points(points.as_slice()?.to_vec())),
+            Some(Start::Labels(labels)) => Some(Init::Labels(labels.as_slice()?.to_vec())),
+            Some(Start::Model(model)) => Some(Init::Model(model.0.clone())),
+        };
+        Ok(Options(equiclust_core::Options {
+            method,
+            clusters: settings.n_clusters,
+            init,
+            scale: scale(settings.scale.as_deref())?,
+            missing: missing(&settings.missing)?,
+            max_iter: settings.max_iter,
+            seed: settings.random_state,
+        }))
+    }
+}

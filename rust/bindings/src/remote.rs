@@ -1,0 +1,62 @@
+//! The two ends of a distributed fit. Python only carries the bytes between them.
+
+use crate::arrays::{Part, sources};
+use crate::fit::Fit;
+use crate::job::{Cause, Job};
+use crate::options::Options;
+use equiclust_core::{Partition, Result, Scratch, Table, Transport};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+/// A Python function from a request to an iterable of answers.
+struct Courier<'a> {
+    broadcast: &'a Py<PyAny>,
+    cause: &'a Cause,
+}
+
+impl Transport for Courier<'_> {
+    fn broadcast(&mut self, request: &[u8], receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        Python::attach(|py| {
+            let answers = self.broadcast.bind(py).call1((PyBytes::new(py, request),)).and_then(|answers| answers.try_iter());
+            for answer in answers.map_err(|error| self.cause.keep(error))? {
+                let answer = answer.and_then(|answer| Ok(answer.cast_into::<PyBytes>()?));
+                receive(answer.map_err(|error| self.cause.keep(error))?.as_bytes())?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Drives a fit of rows, of this shape, that workers hold.
+#[pyfunction]
+pub fn fit_remote(py: Python, broadcast: Py<PyAny>, shape: (u64, usize), weighted: bool, options: &Options, job: Job) -> PyResult<Fit> {
+    job.run(py, |team, cause| {
+        let mut courier = Courier { broadcast: &broadcast, cause };
+        equiclust_core::fit(&mut Table::remote(&mut courier, shape, weighted, team), &options.0).map(Fit)
+    })
+}
+
+/// The state of one partition during one fit.
+#[pyclass(module = "equiclust._core")]
+pub struct Worker {
+    scratch: Scratch,
+    position: u64,
+}
+
+#[pymethods]
+impl Worker {
+    /// `position` is that of the partition's first row in the whole table.
+    #[new]
+    fn new(clusters: usize, position: u64) -> Self {
+        Worker { scratch: Scratch::new(clusters, None), position }
+    }
+
+    /// Answers one request. The parts must be the same every time.
+    fn serve(&mut self, py: Python, parts: Vec<Part>, request: &[u8], job: Job) -> PyResult<Vec<u8>> {
+        let sources = sources(&parts)?;
+        job.run(py, |team, _| {
+            let mut partition = Partition::new(&sources, self.position, &mut self.scratch, team);
+            equiclust_core::serve(&mut partition, request, team)
+        })
+    }
+}

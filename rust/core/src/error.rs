@@ -1,0 +1,76 @@
+//! What can go wrong, in words that name the cause and the way out.
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything in this crate that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a value cannot be clustered.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, thiserror::Error)]
+pub enum Problem {
+    /// A null or NaN, where those are refused.
+    #[error("is missing; fill it, or pass missing=\"skip\" or missing=\"partial\"")]
+    Missing,
+    /// Infinite, or past [`crate::limits::MAX_MAGNITUDE`].
+    #[error("is {0:e}, but values must be finite and within ±1e300; replace it with null to skip the row")]
+    TooLarge(f64),
+    /// So far from the training rows that its distance overflows.
+    #[error("is {0:e}, too far from the training rows to measure; check its units")]
+    TooFar(f64),
+    /// Outside the domain of `log1p`.
+    #[error("is {0}, but scale=\"log\" needs values above -1; shift the column or use another scale")]
+    NoLogarithm(f64),
+    /// A negative count.
+    #[error("is {0}, but scale=\"share\" needs values of 0 or more; use another scale")]
+    NegativeShare(f64),
+}
+
+/// Why a job failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A bad value.
+    #[error("the value in column {column}, row {row} {problem}")]
+    Value {
+        /// Its row.
+        row: u64,
+        /// Its feature.
+        column: usize,
+        /// What is wrong with it.
+        problem: Problem,
+    },
+    /// A bad weight.
+    #[error("the weight in row {row} is {weight}, but weights must be finite and not negative; give a row weight 0 to leave it out")]
+    Weight {
+        /// Its row.
+        row: u64,
+        /// Its value.
+        weight: f64,
+    },
+    /// No row has both all its values and a positive weight.
+    #[error("no row can be fitted: each one has a missing value or zero weight")]
+    NoRows {
+        /// A feature that is missing in every row, if there is one.
+        empty_column: Option<usize>,
+    },
+    /// Every row is ineligible or trimmed.
+    #[error("0 rows are eligible to be prototypes; make more rows eligible, or lower trim")]
+    NoCandidates,
+    /// An option or a shape that cannot work.
+    #[error("{0}")]
+    Invalid(String),
+    /// An allocation of this many bytes failed.
+    #[error("could not allocate {} MB; fit a LazyFrame with memory_limit=, or use fewer rows, features or clusters", .0.div_ceil(1 << 20))]
+    OutOfMemory(usize),
+    /// This many threads could not be started.
+    #[error("could not start {0} threads; free some memory or lower n_threads")]
+    Threads(usize),
+    /// The spill folder could not be written.
+    #[error(transparent)]
+    Spill(#[from] std::io::Error),
+    /// A message between driver and worker could not be read.
+    #[error("a worker and the driver disagree ({0}); install the same version on both")]
+    Protocol(#[from] postcard::Error),
+    /// The monitor or the transport stopped the job.
+    #[error("interrupted")]
+    Interrupted,
+}

@@ -1,0 +1,139 @@
+//! Fuzzy memberships and the sums that they weigh.
+
+use super::TILE;
+use super::distance::Columns;
+use super::simd::{Simd, dispatch};
+use super::sums::{Grid, Sums};
+use std::f64::consts::{LN_2, LOG2_E};
+
+type Lanes = [f64; TILE];
+
+/// Replaces squared distances, one array per centre, by memberships (eq. 10 of the second paper).
+pub fn memberships(distances: &mut [Lanes], fuzziness: f64) {
+    dispatch!(s => {
+        let least = least(distances);
+        let mut total = [0.0; TILE];
+        for lanes in distances.iter_mut() {
+            *lanes = power(s, &closeness(lanes, &least), 1.0 / (fuzziness - 1.0));
+            for lane in 0..TILE {
+                total[lane] += lanes[lane];
+            }
+        }
+        for lanes in distances.iter_mut() {
+            for lane in 0..TILE {
+                lanes[lane] /= total[lane];
+            }
+        }
+    })
+}
+
+/// Adds `rows`, weighted by `w·uᵐ`, to every centre's sums (eq. 11), and returns each row's
+/// unweighted term of the objective. The squared distances are overwritten.
+pub fn accumulate(
+    distances: &mut [Lanes],
+    fuzziness: f64,
+    rows: &Columns,
+    weights: &Lanes,
+    grid: &Grid,
+    sums: &mut Sums,
+) -> Lanes {
+    // With r = least / d² and p = r^(1/(m-1)): u = p / Σp, so uᵐ = p·r / (Σp)ᵐ and the row's term
+    // Σ uᵐ d² = least·Σp / (Σp)ᵐ. That takes one power per centre, not two.
+    dispatch!(s => {
+        let mut term = least(distances);
+        let mut total = [0.0; TILE];
+        for lanes in distances.iter_mut() {
+            let ratio = closeness(lanes, &term);
+            let affinity = power(s, &ratio, 1.0 / (fuzziness - 1.0));
+            for lane in 0..TILE {
+                total[lane] += affinity[lane];
+                lanes[lane] = affinity[lane] * ratio[lane];
+            }
+        }
+        let mut scale = power(s, &closeness(&total, &[1.0; TILE]), fuzziness);
+        for lane in 0..TILE {
+            term[lane] *= total[lane] * scale[lane];
+            scale[lane] *= weights[lane];
+        }
+        for (centre, lanes) in distances.iter_mut().enumerate() {
+            for lane in 0..TILE {
+                lanes[lane] *= scale[lane];
+            }
+            sums.add_columns(grid, rows.get(), centre, lanes);
+        }
+        term
+    })
+}
+
+#[inline(always)]
+fn least(distances: &[Lanes]) -> Lanes {
+    let mut least = [f64::INFINITY; TILE];
+    for lanes in distances {
+        for lane in 0..TILE {
+            least[lane] = if lanes[lane] < least[lane] { lanes[lane] } else { least[lane] };
+        }
+    }
+    least
+}
+
+/// `least / d²`, which is 1 for every nearest centre, even at distance 0.
+#[inline(always)]
+fn closeness(distances: &Lanes, least: &Lanes) -> Lanes {
+    let mut ratio = [0.0; TILE];
+    for lane in 0..TILE {
+        let quotient = least[lane] / distances[lane];
+        ratio[lane] = if distances[lane] > least[lane] { quotient } else { 1.0 };
+    }
+    ratio
+}
+
+/// `x^exponent` for `x` in [0, 1] and a positive exponent, in code that vectorises.
+#[inline(always)]
+fn power<S: Simd>(s: S, x: &Lanes, exponent: f64) -> Lanes {
+    let mut out = *x;
+    if exponent == 2.0 {
+        for lane in 0..TILE {
+            out[lane] *= x[lane];
+        }
+    } else if exponent != 1.0 {
+        for lane in 0..TILE {
+            out[lane] = exponent * log2(s, x[lane]);
+        }
+        for lane in 0..TILE {
+            // Smaller powers count for nothing, and their products would be slow subnormals.
+            let matters = (out[lane] > -400.0) & (x[lane] > 0.0);
+            let value = exp2(s, out[lane]);
+            out[lane] = if matters { value } else { 0.0 };
+        }
+    }
+    out
+}
+
+const TWO_52: f64 = (1u64 << 52) as f64;
+
+/// Splits off the exponent to leave f in [√½, √2), and sums the series of `2·atanh((f-1)/(f+1))`.
+#[inline(always)]
+fn log2<S: Simd>(s: S, x: f64) -> f64 {
+    let offset = 1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let biased = x.to_bits().wrapping_add(offset) >> 52;
+    let f = f64::from_bits(x.to_bits().wrapping_sub(biased.wrapping_sub(1023) << 52));
+    let whole = f64::from_bits(TWO_52.to_bits() | biased) - (TWO_52 + 1023.0);
+    let t = (f - 1.0) / (f + 1.0);
+    let mut series = 1.0 / 17.0;
+    for odd in [15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = s.mul_add(series, t * t, 1.0 / odd);
+    }
+    s.mul_add(2.0 * LOG2_E * t, series, whole)
+}
+
+/// Splits off the nearest integer, and sums the Taylor series of the rest.
+#[inline(always)]
+fn exp2<S: Simd>(s: S, x: f64) -> f64 {
+    let rounded = x + 1.5 * TWO_52;
+    let rest = (x - (rounded - 1.5 * TWO_52)) * LN_2;
+    let mut series = 1.0 / 39916800.0;
+    for factorial in [3628800.0, 362880.0, 40320.0, 5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        series = s.mul_add(series, rest, 1.0 / factorial);
+    }
+    f64::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 52))
+}

@@ -1,0 +1,108 @@
+//! `Simd` on AVX2 with FMA.
+
+use super::{Simd, TAG_MASK};
+use std::arch::x86_64::*;
+
+/// Proof that the processor runs AVX2 and FMA: only `run` makes one.
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(());
+
+pub(super) fn detected() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+pub(crate) fn run<T>(kernel: impl FnOnce(Avx2) -> T) -> T {
+    kernel(Avx2(()))
+}
+
+/// A mask of the first `len` 32-bit lanes.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn first(len: usize) -> __m256i {
+    _mm256_cmpgt_epi32(_mm256_set1_epi32(len as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
+}
+
+impl Simd for Avx2 {
+    type F = __m256;
+    type D = __m256d;
+    const LANES: usize = 8;
+    const ROOMY: bool = false;
+
+    // Each load is masked to its slice, and each store slices its target first.
+    intrinsics! {
+        splat(x: f32) -> __m256 = _mm256_set1_ps(x);
+        load(from: &[f32]) -> __m256 = match from.len() {
+            8.. => _mm256_loadu_ps(from.as_ptr()),
+            len => _mm256_maskload_ps(from.as_ptr(), first(len)),
+        };
+        store(v: __m256, to: &mut [f32]) -> () = _mm256_storeu_ps(to[..8].as_mut_ptr(), v);
+        add(a: __m256, b: __m256) -> __m256 = _mm256_add_ps(a, b);
+        sub(a: __m256, b: __m256) -> __m256 = _mm256_sub_ps(a, b);
+        mul(a: __m256, b: __m256) -> __m256 = _mm256_mul_ps(a, b);
+        div(a: __m256, b: __m256) -> __m256 = _mm256_div_ps(a, b);
+        fma(a: __m256, b: __m256, c: __m256) -> __m256 = _mm256_fmadd_ps(a, b, c);
+        tag(v: __m256, tag: __m256) -> __m256 =
+            _mm256_or_ps(_mm256_and_ps(v, _mm256_set1_ps(f32::from_bits(!TAG_MASK))), tag);
+        min_bits(a: __m256, b: __m256) -> __m256 =
+            _mm256_castsi256_ps(_mm256_min_epi32(_mm256_castps_si256(a), _mm256_castps_si256(b)));
+        max_bits(a: __m256, b: __m256) -> __m256 =
+            _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(a), _mm256_castps_si256(b)));
+        less(a: __m256, b: __m256) -> u32 =
+            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(a, b)) as u32;
+
+        splat_d(x: f64) -> __m256d = _mm256_set1_pd(x);
+        load_d(from: &[f64]) -> __m256d = match from.len() {
+            4.. => _mm256_loadu_pd(from.as_ptr()),
+            len => _mm256_maskload_pd(from.as_ptr(), first(2 * len)),
+        };
+        widen_d(from: &[f32]) -> __m256d = _mm256_cvtps_pd(match from.len() {
+            4.. => _mm_loadu_ps(from.as_ptr()),
+            len => _mm_maskload_ps(from.as_ptr(), _mm256_castsi256_si128(first(len))),
+        });
+        store_d(v: __m256d, to: &mut [f64]) -> () = _mm256_storeu_pd(to[..4].as_mut_ptr(), v);
+        add_d(a: __m256d, b: __m256d) -> __m256d = _mm256_add_pd(a, b);
+        sub_d(a: __m256d, b: __m256d) -> __m256d = _mm256_sub_pd(a, b);
+        mul_d(a: __m256d, b: __m256d) -> __m256d = _mm256_mul_pd(a, b);
+        fma_d(a: __m256d, b: __m256d, c: __m256d) -> __m256d = _mm256_fmadd_pd(a, b, c);
+        min_d(a: __m256d, b: __m256d) -> __m256d = _mm256_min_pd(a, b);
+        max_d(a: __m256d, b: __m256d) -> __m256d = _mm256_max_pd(a, b);
+        sum_d(v: __m256d) -> f64 = {
+            let two = _mm_add_pd(_mm256_castpd256_pd128(v), _mm256_extractf128_pd::<1>(v));
+            _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))
+        };
+        tally_d(counters: &mut [i64], a: __m256d, b: __m256d) -> () = {
+            let at = counters[..4].as_mut_ptr().cast();
+            let step = _mm256_sub_epi64(_mm256_castpd_si256(a), _mm256_castpd_si256(b));
+            _mm256_storeu_si256(at, _mm256_add_epi64(_mm256_loadu_si256(at), step))
+        };
+
+        transpose(square: &mut [__m256; 16]) -> () = {
+            let (mut pairs, mut quads) = (*square, *square);
+            for i in 0..4 {
+                pairs[2 * i] = _mm256_unpacklo_ps(square[2 * i], square[2 * i + 1]);
+                pairs[2 * i + 1] = _mm256_unpackhi_ps(square[2 * i], square[2 * i + 1]);
+            }
+            for i in [0, 4] {
+                quads[i] = _mm256_shuffle_ps::<0x44>(pairs[i], pairs[i + 2]);
+                quads[i + 1] = _mm256_shuffle_ps::<0xee>(pairs[i], pairs[i + 2]);
+                quads[i + 2] = _mm256_shuffle_ps::<0x44>(pairs[i + 1], pairs[i + 3]);
+                quads[i + 3] = _mm256_shuffle_ps::<0xee>(pairs[i + 1], pairs[i + 3]);
+            }
+            for i in 0..4 {
+                square[i] = _mm256_permute2f128_ps::<0x20>(quads[i], quads[i + 4]);
+                square[i + 4] = _mm256_permute2f128_ps::<0x31>(quads[i], quads[i + 4]);
+            }
+        };
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, address: *const T) {
+        // SAFETY: a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}

@@ -1,0 +1,120 @@
+//! `Simd` on AVX-512.
+
+use super::{Simd, TAG_MASK};
+use std::arch::x86_64::*;
+
+/// Proof that the processor runs AVX-512: only `run` makes one.
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(());
+
+pub(super) fn detected() -> bool {
+    super::avx2::detected()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vl")
+}
+
+#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,bmi1,bmi2,popcnt")]
+pub(crate) fn run<T>(kernel: impl FnOnce(Avx512) -> T) -> T {
+    kernel(Avx512(()))
+}
+
+/// A mask of the first `len` lanes of 16.
+#[inline(always)]
+fn first(len: usize) -> u16 {
+    ((1u32 << len.min(16)) - 1) as u16
+}
+
+impl Simd for Avx512 {
+    type F = __m512;
+    type D = __m512d;
+    const LANES: usize = 16;
+    const ROOMY: bool = true;
+
+    // Each load is masked to its slice, and each store slices its target first.
+    intrinsics! {
+        splat(x: f32) -> __m512 = _mm512_set1_ps(x);
+        load(from: &[f32]) -> __m512 = _mm512_maskz_loadu_ps(first(from.len()), from.as_ptr());
+        store(v: __m512, to: &mut [f32]) -> () = _mm512_storeu_ps(to[..16].as_mut_ptr(), v);
+        add(a: __m512, b: __m512) -> __m512 = _mm512_add_ps(a, b);
+        sub(a: __m512, b: __m512) -> __m512 = _mm512_sub_ps(a, b);
+        mul(a: __m512, b: __m512) -> __m512 = _mm512_mul_ps(a, b);
+        div(a: __m512, b: __m512) -> __m512 = _mm512_div_ps(a, b);
+        fma(a: __m512, b: __m512, c: __m512) -> __m512 = _mm512_fmadd_ps(a, b, c);
+        tag(v: __m512, tag: __m512) -> __m512 =
+            _mm512_or_ps(_mm512_and_ps(v, _mm512_set1_ps(f32::from_bits(!TAG_MASK))), tag);
+        min_bits(a: __m512, b: __m512) -> __m512 =
+            _mm512_castsi512_ps(_mm512_min_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
+        max_bits(a: __m512, b: __m512) -> __m512 =
+            _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
+        less(a: __m512, b: __m512) -> u32 = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b).into();
+
+        splat_d(x: f64) -> __m512d = _mm512_set1_pd(x);
+        load_d(from: &[f64]) -> __m512d =
+            _mm512_maskz_loadu_pd(first(from.len().min(8)) as u8, from.as_ptr());
+        widen_d(from: &[f32]) -> __m512d =
+            _mm512_cvtps_pd(_mm256_maskz_loadu_ps(first(from.len().min(8)) as u8, from.as_ptr()));
+        store_d(v: __m512d, to: &mut [f64]) -> () = _mm512_storeu_pd(to[..8].as_mut_ptr(), v);
+        add_d(a: __m512d, b: __m512d) -> __m512d = _mm512_add_pd(a, b);
+        sub_d(a: __m512d, b: __m512d) -> __m512d = _mm512_sub_pd(a, b);
+        mul_d(a: __m512d, b: __m512d) -> __m512d = _mm512_mul_pd(a, b);
+        fma_d(a: __m512d, b: __m512d, c: __m512d) -> __m512d = _mm512_fmadd_pd(a, b, c);
+        min_d(a: __m512d, b: __m512d) -> __m512d = _mm512_min_pd(a, b);
+        max_d(a: __m512d, b: __m512d) -> __m512d = _mm512_max_pd(a, b);
+        sum_d(v: __m512d) -> f64 = {
+            let four = _mm256_add_pd(_mm512_castpd512_pd256(v), _mm512_extractf64x4_pd::<1>(v));
+            let two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd::<1>(four));
+            _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))
+        };
+        tally_d(counters: &mut [i64], a: __m512d, b: __m512d) -> () = {
+            let at = counters[..8].as_mut_ptr();
+            let step = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));
+            _mm512_storeu_epi64(at, _mm512_add_epi64(_mm512_loadu_epi64(at), step))
+        };
+
+        transpose(square: &mut [__m512; 16]) -> () = {
+            let mut half = *square;
+            for i in 0..8 {
+                half[2 * i] = _mm512_unpacklo_ps(square[2 * i], square[2 * i + 1]);
+                half[2 * i + 1] = _mm512_unpackhi_ps(square[2 * i], square[2 * i + 1]);
+            }
+            for i in [0, 4, 8, 12] {
+                square[i] = _mm512_shuffle_ps::<0x44>(half[i], half[i + 2]);
+                square[i + 1] = _mm512_shuffle_ps::<0xee>(half[i], half[i + 2]);
+                square[i + 2] = _mm512_shuffle_ps::<0x44>(half[i + 1], half[i + 3]);
+                square[i + 3] = _mm512_shuffle_ps::<0xee>(half[i + 1], half[i + 3]);
+            }
+            for i in [0, 1, 2, 3, 8, 9, 10, 11] {
+                half[i] = _mm512_shuffle_f32x4::<0x88>(square[i], square[i + 4]);
+                half[i + 4] = _mm512_shuffle_f32x4::<0xdd>(square[i], square[i + 4]);
+            }
+            for i in 0..8 {
+                square[i] = _mm512_shuffle_f32x4::<0x88>(half[i], half[i + 8]);
+                square[i + 8] = _mm512_shuffle_f32x4::<0xdd>(half[i], half[i + 8]);
+            }
+        };
+
+        // Permutes beat a gather on short tables. The gather clamps its indices to the table.
+        lookup(table: &[f32], indices: &[u32]) -> __m512 = {
+            let indices = _mm512_loadu_epi32(indices[..16].as_ptr().cast());
+            if table.len() > 256 {
+                let last = _mm512_set1_epi32((table.len() - 1).min(i32::MAX as usize) as i32);
+                return _mm512_i32gather_ps::<4>(_mm512_min_epu32(indices, last), table.as_ptr());
+            }
+            let mut found = _mm512_setzero_ps();
+            for (index, part) in (0..).zip(table.as_chunks::<32>().0) {
+                let here = _mm512_cmpge_epu32_mask(indices, _mm512_set1_epi32(32 * index));
+                let (low, high) = (_mm512_loadu_ps(part.as_ptr()), _mm512_loadu_ps(part[16..].as_ptr()));
+                found = _mm512_mask_mov_ps(found, here, _mm512_permutex2var_ps(low, indices, high));
+            }
+            found
+        };
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, address: *const T) {
+        // SAFETY: a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}

@@ -1,0 +1,64 @@
+//! `Simd` on NEON, which every 64-bit Arm processor has.
+
+use super::{Simd, TAG_MASK, portable::padded};
+use std::arch::aarch64::*;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Neon;
+
+#[inline]
+pub(crate) fn run<T>(kernel: impl FnOnce(Neon) -> T) -> T {
+    kernel(Neon)
+}
+
+type F = float32x4_t;
+type D = float64x2_t;
+
+impl Simd for Neon {
+    type F = F;
+    type D = D;
+    const LANES: usize = 4;
+    const ROOMY: bool = true;
+
+    // Each load reads a whole padded array, and each store slices its target first.
+    intrinsics! {
+        splat(x: f32) -> F = vdupq_n_f32(x);
+        load(from: &[f32]) -> F = vld1q_f32(padded::<f32, 4>(from).as_ptr());
+        store(v: F, to: &mut [f32]) -> () = vst1q_f32(to[..4].as_mut_ptr(), v);
+        add(a: F, b: F) -> F = vaddq_f32(a, b);
+        sub(a: F, b: F) -> F = vsubq_f32(a, b);
+        mul(a: F, b: F) -> F = vmulq_f32(a, b);
+        div(a: F, b: F) -> F = vdivq_f32(a, b);
+        fma(a: F, b: F, c: F) -> F = vfmaq_f32(c, a, b);
+        tag(v: F, tag: F) -> F = vbslq_f32(vdupq_n_u32(TAG_MASK), tag, v);
+        min_bits(a: F, b: F) -> F =
+            vreinterpretq_f32_s32(vminq_s32(vreinterpretq_s32_f32(a), vreinterpretq_s32_f32(b)));
+        max_bits(a: F, b: F) -> F =
+            vreinterpretq_f32_s32(vmaxq_s32(vreinterpretq_s32_f32(a), vreinterpretq_s32_f32(b)));
+        less(a: F, b: F) -> u32 =
+            vaddvq_u32(vandq_u32(vcltq_f32(a, b), vld1q_u32([1, 2, 4, 8].as_ptr())));
+        transpose(square: &mut [F; 16]) -> () = {
+            let even = vzipq_f32(square[0], square[2]);
+            let odd = vzipq_f32(square[1], square[3]);
+            let (low, high) = (vzipq_f32(even.0, odd.0), vzipq_f32(even.1, odd.1));
+            square[..4].copy_from_slice(&[low.0, low.1, high.0, high.1]);
+        };
+
+        splat_d(x: f64) -> D = vdupq_n_f64(x);
+        load_d(from: &[f64]) -> D = vld1q_f64(padded::<f64, 2>(from).as_ptr());
+        widen_d(from: &[f32]) -> D = vcvt_f64_f32(vld1_f32(padded::<f32, 2>(from).as_ptr()));
+        store_d(v: D, to: &mut [f64]) -> () = vst1q_f64(to[..2].as_mut_ptr(), v);
+        add_d(a: D, b: D) -> D = vaddq_f64(a, b);
+        sub_d(a: D, b: D) -> D = vsubq_f64(a, b);
+        mul_d(a: D, b: D) -> D = vmulq_f64(a, b);
+        fma_d(a: D, b: D, c: D) -> D = vfmaq_f64(c, a, b);
+        min_d(a: D, b: D) -> D = vminq_f64(a, b);
+        max_d(a: D, b: D) -> D = vmaxq_f64(a, b);
+        sum_d(v: D) -> f64 = vaddvq_f64(v);
+        tally_d(counters: &mut [i64], a: D, b: D) -> () = {
+            let at = counters[..2].as_mut_ptr();
+            let step = vsubq_s64(vreinterpretq_s64_f64(a), vreinterpretq_s64_f64(b));
+            vst1q_s64(at, vaddq_s64(vld1q_s64(at), step))
+        };
+    }
+}

@@ -1,0 +1,289 @@
+//! Sums that do not depend on the order of their terms.
+//!
+//! Each term is cut into fixed-point integers, whose addition is exact. So blocks merge in any
+//! order, and a row that leaves a cluster takes out just what it put in.
+
+use super::matrix::{Aligned, Matrix, padded};
+use super::simd::{Simd, dispatch};
+use serde::{Deserialize, Serialize};
+
+/// `2^exponent`, held within the normal range.
+pub fn two_to(exponent: i32) -> f64 {
+    f64::from_bits(((exponent.clamp(-1022, 1023) + 1023) as u64) << 52)
+}
+
+/// The least `e` with `|x| < 2^e`, for a normal `x`.
+pub fn exponent_above(x: f64) -> i32 {
+    (x.to_bits() >> 52 & 0x7ff) as i32 - 1022
+}
+
+/// Adding `ROUNDER * step` to a smaller number rounds it to a multiple of `step`, and leaves that
+/// multiple in the low bits of the sum.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// Caps the cost of absurd ranges. Four hundred bits span 120 orders of magnitude.
+const MOST_BITS: i32 = 400;
+
+/// How terms are cut into integers: per column, a few limbs of ever finer steps.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Grid {
+    /// One row per limb.
+    rounders: Matrix,
+    /// The same for the weights, which are at most 1.
+    weight_rounders: Vec<f64>,
+}
+
+impl Grid {
+    /// A grid for up to `terms` values within `±bounds`, that resolves `bits` binary digits below
+    /// each bound, and `weight_bits` digits of each weight.
+    pub fn new(bounds: &[f64], bits: i32, weight_bits: i32, terms: u64) -> Grid {
+        let per_limb = (61 - terms.max(1).ilog2() as i32).min(50);
+        let limbs = |bits: i32| (bits.clamp(1, MOST_BITS) + per_limb - 1) / per_limb;
+        let rounder = |bound: f64, limb: i32| {
+            ROUNDER * two_to(exponent_above(bound) - per_limb * (limb + 1))
+        };
+        let mut rounders = Matrix::zeros(limbs(bits) as usize, bounds.len());
+        for (limb, row) in (0..).zip(rounders.rows_mut()) {
+            row.iter_mut().zip(bounds).for_each(|(to, &bound)| *to = rounder(bound, limb));
+        }
+        let weight_rounders = (0..limbs(weight_bits)).map(|limb| rounder(1.0, limb)).collect();
+        Grid { rounders, weight_rounders }
+    }
+
+    /// An upper bound on the distance by which rounding moves one term.
+    pub fn resolution(&self) -> f64 {
+        self.rounders[self.rounders.len() - 1].iter().sum::<f64>() / ROUNDER
+    }
+
+    fn len(&self) -> usize {
+        self.rounders.values().len()
+    }
+
+    /// Adds `weight * row` to `counters`: the limbs of the values, then those of the weight.
+    #[inline(always)]
+    fn tally<S: Simd>(&self, s: S, row: &[f64], weight: f64, counters: &mut [i64]) {
+        let (n, stride, rounders) = (S::LANES_D, row.len(), self.rounders.values());
+        let (counters, weight_counters) = counters.split_at_mut(rounders.len());
+        let times = s.splat_d(weight);
+        if rounders.len() == 2 * stride {
+            // The common case, laid out so that no index is checked inside the loop.
+            let (high, low) = counters.split_at_mut(stride);
+            let counters = high.chunks_exact_mut(n).zip(low.chunks_exact_mut(n));
+            let rounders = rounders.chunks_exact(n).zip(rounders[stride..].chunks_exact(n));
+            for ((values, counters), rounders) in row.chunks_exact(n).zip(counters).zip(rounders) {
+                let rest = cut(s, s.mul_d(s.load_d(values), times), rounders.0, counters.0);
+                cut(s, rest, rounders.1, counters.1);
+            }
+        } else {
+            for (v, values) in row.chunks_exact(n).enumerate() {
+                let (mut rest, mut at) = (s.mul_d(s.load_d(values), times), v * n);
+                while at < rounders.len() {
+                    rest = cut(s, rest, &rounders[at..at + n], &mut counters[at..at + n]);
+                    at += stride;
+                }
+            }
+        }
+        let mut rest = weight;
+        for (counter, &rounder) in weight_counters.iter_mut().zip(&self.weight_rounders) {
+            *counter += cut_scalar(&mut rest, rounder);
+        }
+    }
+}
+
+/// Adds the whole steps in `values` to `counters`, and returns what is left over.
+#[inline(always)]
+fn cut<S: Simd>(s: S, values: S::D, rounders: &[f64], counters: &mut [i64]) -> S::D {
+    let rounders = s.load_d(rounders);
+    let rounded = s.add_d(values, rounders);
+    s.tally_d(counters, rounded, rounders);
+    s.sub_d(values, s.sub_d(rounded, rounders))
+}
+
+#[inline(always)]
+fn cut_scalar(rest: &mut f64, rounder: f64) -> i64 {
+    let rounded = *rest + rounder;
+    *rest -= rounded - rounder;
+    rounded.to_bits().wrapping_sub(rounder.to_bits()) as i64
+}
+
+#[inline(always)]
+fn cut_lanes<const N: usize>(rest: &mut [f64; N], rounder: f64) -> i64 {
+    let mut sum = 0;
+    for value in rest {
+        sum += cut_scalar(value, rounder);
+    }
+    sum
+}
+
+/// Per cluster, the weighted sum of its rows and their total weight, on one `Grid`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sums {
+    /// Empty for a cluster that no row has touched.
+    clusters: Vec<Aligned<i64>>,
+}
+
+impl Sums {
+    #[inline(always)]
+    fn counters(&mut self, grid: &Grid, cluster: usize) -> &mut [i64] {
+        if self.clusters.get(cluster).is_none_or(|counters| counters.is_empty()) {
+            self.open(cluster, grid.len() + grid.weight_rounders.len());
+        }
+        &mut self.clusters[cluster]
+    }
+
+    #[cold]
+    fn open(&mut self, cluster: usize, len: usize) {
+        self.clusters.resize_with(self.clusters.len().max(cluster + 1), Aligned::default);
+        self.clusters[cluster] = Aligned::zeros(len);
+    }
+
+    /// Adds each row to the cluster that its label names.
+    pub fn add_rows(&mut self, grid: &Grid, rows: &Matrix, labels: &[u32], weights: &[f64]) {
+        dispatch!(s => for ((row, &label), &weight) in rows.rows().zip(labels).zip(weights) {
+            grid.tally(s, row, weight, self.counters(grid, label as usize));
+        })
+    }
+
+    /// Moves a row between clusters. Rounding is symmetric, so a negative weight undoes a sum.
+    pub fn transfer(&mut self, grid: &Grid, row: &[f64], weight: f64, from: usize, to: usize) {
+        dispatch!(s => {
+            grid.tally(s, row, -weight, self.counters(grid, from));
+            grid.tally(s, row, weight, self.counters(grid, to));
+        })
+    }
+
+    /// Adds `lanes` of rows, given by column, to one cluster with the given weights.
+    #[inline(always)]
+    pub(crate) fn add_columns<const N: usize>(
+        &mut self,
+        grid: &Grid,
+        columns: &[[f64; N]],
+        cluster: usize,
+        weights: &[f64; N],
+    ) {
+        let (counters, stride) = (self.counters(grid, cluster), padded(columns.len()));
+        let rounders = grid.rounders.values();
+        for (j, column) in columns.iter().enumerate() {
+            if rounders.len() == stride {
+                let mut sum = 0;
+                for lane in 0..N {
+                    sum += cut_scalar(&mut (column[lane] * weights[lane]), rounders[j]);
+                }
+                counters[j] += sum;
+                continue;
+            }
+            let mut rest = *column;
+            for lane in 0..N {
+                rest[lane] *= weights[lane];
+            }
+            for limb in 0..grid.rounders.len() {
+                counters[limb * stride + j] += cut_lanes(&mut rest, rounders[limb * stride + j]);
+            }
+        }
+        let mut rest = *weights;
+        for (limb, &rounder) in grid.weight_rounders.iter().enumerate() {
+            counters[rounders.len() + limb] += cut_lanes(&mut rest, rounder);
+        }
+    }
+
+    /// Adds other sums on the same grid, `times` over.
+    pub fn merge(&mut self, other: &Sums, times: i64) {
+        for cluster in other.touched() {
+            let theirs = &other.clusters[cluster];
+            if self.clusters.get(cluster).is_none_or(|ours| ours.is_empty()) {
+                self.open(cluster, theirs.len());
+            }
+            let ours = &mut self.clusters[cluster];
+            dispatch!(_s => for (ours, theirs) in ours.iter_mut().zip(theirs.iter()) {
+                *ours += times * theirs;
+            })
+        }
+    }
+
+    /// The sums with every row in cluster 0.
+    pub fn pooled(&self) -> Sums {
+        let mut pooled = Sums::default();
+        for cluster in self.touched() {
+            pooled.merge(&Sums { clusters: vec![self.clusters[cluster].clone()] }, 1);
+        }
+        pooled
+    }
+
+    /// The clusters that any row has entered or left.
+    pub fn touched(&self) -> impl Iterator<Item = usize> {
+        (0..self.clusters.len()).filter(|&cluster| !self.clusters[cluster].is_empty())
+    }
+
+    /// A cluster's total weight.
+    pub fn weight(&self, grid: &Grid, cluster: usize) -> f64 {
+        let counters = self.clusters.get(cluster).and_then(|all| all.get(grid.len()..));
+        let limbs = counters.unwrap_or_default().iter().zip(&grid.weight_rounders);
+        limbs.rev().fold(0.0, |sum, (&count, rounder)| sum + count as f64 * (rounder / ROUNDER))
+    }
+
+    /// Returns a cluster's total weight and, unless that is zero, writes its mean.
+    pub fn mean(&self, grid: &Grid, cluster: usize, mean: &mut [f64]) -> f64 {
+        let weight = self.weight(grid, cluster);
+        if weight > 0.0 {
+            let limbs = self.clusters[cluster].chunks_exact(mean.len()).zip(grid.rounders.rows());
+            mean.fill(0.0);
+            dispatch!(_s => {
+                for (counters, rounders) in limbs {
+                    for ((sum, &count), rounder) in mean.iter_mut().zip(counters).zip(rounders) {
+                        *sum += count as f64 * (rounder / ROUNDER);
+                    }
+                }
+                for sum in mean {
+                    *sum /= weight;
+                }
+            })
+        }
+        weight
+    }
+
+    /// Moves each of `points` to its cluster's mean, if it has one, and returns the weights.
+    pub fn means(&self, grid: &Grid, points: &mut Matrix) -> Vec<f64> {
+        points.rows_mut().enumerate().map(|(c, point)| self.mean(grid, c, point)).collect()
+    }
+}
+
+/// The exact sum of non-negative numbers of any magnitude.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Total {
+    /// Mantissas, binned by the top six bits of their exponent and shifted by the other five.
+    bins: Vec<u128>,
+}
+
+impl Total {
+    /// Adds `weight * value` for each pair.
+    pub fn add(&mut self, values: &[f64], weights: &[f64]) {
+        self.bins.resize(64, 0);
+        let (mut current, mut sum) = (0, 0u128);
+        for (value, weight) in values.iter().zip(weights) {
+            let bits = (value * weight).to_bits();
+            let exponent = (bits >> 52 & 0x7ff) as usize;
+            if exponent == 0 {
+                continue;
+            }
+            if exponent / 32 != current {
+                self.bins[current] += sum;
+                (current, sum) = (exponent / 32, 0);
+            }
+            sum += u128::from(bits & ((1 << 52) - 1) | 1 << 52) << (exponent % 32);
+        }
+        self.bins[current] += sum;
+    }
+
+    /// Adds another total.
+    pub fn merge(&mut self, other: &Total) {
+        self.bins.resize(64, 0);
+        self.bins.iter_mut().zip(&other.bins).for_each(|(ours, theirs)| *ours += theirs);
+    }
+
+    /// The sum, rounded.
+    pub fn value(&self) -> f64 {
+        let filled = (0..).zip(&self.bins).filter(|&(_, &sum)| sum > 0);
+        let scaled = filled.map(|(bin, &sum)| sum as f64 * two_to(-53) * two_to(32 * bin - 1022));
+        scaled.fold(0.0, |total, part| total + part)
+    }
+}

@@ -1,0 +1,237 @@
+//! Rows in `f32`, turned so that vector lanes are rows, and their products with many points.
+
+use super::TILE;
+use super::algebra::dot;
+use super::matrix::{Aligned, Matrix};
+use super::simd::{Simd, dispatch};
+use std::ops::Range;
+
+/// Row-major `f32` values. A row in working space is `(row - origin) * unit`.
+#[derive(Clone, Copy)]
+pub struct Narrow<'a> {
+    /// The rows, end to end.
+    pub values: &'a [f32],
+    /// One value per column.
+    pub origin: &'a [f32],
+    /// A power of two.
+    pub unit: f32,
+}
+
+/// Up to `TILE` rows, by column.
+#[derive(Clone)]
+pub struct Tile {
+    columns: Aligned<f32>,
+    len: usize,
+    /// Each row's squared length.
+    pub(crate) norms: [f32; TILE],
+}
+
+impl Default for Tile {
+    fn default() -> Self {
+        Tile { columns: Aligned::default(), len: 0, norms: [0.0; TILE] }
+    }
+}
+
+/// Points in the form that `Tile::scan` multiplies by.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Targets {
+    /// Row-major `-2 * point`.
+    doubled: Vec<f32>,
+    norms: Vec<f32>,
+}
+
+impl Targets {
+    /// Rounds the points to `f32`.
+    pub fn new(points: &Matrix) -> Self {
+        let (len, width) = (points.len(), points.width());
+        let mut targets = Targets { doubled: vec![0.0; len * width], norms: vec![0.0; len] };
+        for (index, point) in points.rows().enumerate() {
+            targets.set(index, &point[..width], dot(point, point));
+        }
+        targets
+    }
+
+    /// The form that `Tile::products` takes.
+    pub fn directions(points: &Matrix) -> Self {
+        let doubled = points.to_flat().into_iter().map(|value| value as f32).collect();
+        Targets { doubled, norms: vec![0.0; points.len()] }
+    }
+
+    /// Replaces one point, given without padding and with its squared length.
+    pub fn set(&mut self, index: usize, point: &[f64], norm: f64) {
+        let doubled = &mut self.doubled[index * point.len()..];
+        dispatch!(_s => for (to, from) in doubled.iter_mut().zip(point) {
+            *to = -2.0 * *from as f32;
+        });
+        self.norms[index] = norm as f32;
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.norms.len()
+    }
+}
+
+/// Takes squared distances as `Tile::scan` finds them, while they are still in registers.
+pub(crate) trait Sink<S: Simd, const V: usize> {
+    fn take(&mut self, s: S, point: usize, distances: [S::F; V]);
+}
+
+impl Tile {
+    /// Gathers the chosen rows, of which there are 1 to `TILE`.
+    pub fn pack(&mut self, from: Narrow, rows: &[u32]) {
+        if self.columns.len() != from.origin.len() * TILE {
+            self.columns = Aligned::zeros(from.origin.len() * TILE);
+        }
+        self.len = rows.len();
+        dispatch!(s => self.pack_with(s, from, rows))
+    }
+
+    #[inline(always)]
+    fn pack_with<S: Simd>(&mut self, s: S, from: Narrow, rows: &[u32]) {
+        let (width, n) = (from.origin.len(), S::LANES);
+        let columns = self.columns.as_chunks_mut::<TILE>().0;
+        let unit = s.splat(from.unit);
+        for group in 0..rows.len().div_ceil(n).min(TILE / n) {
+            let mut sources = [from.values; 16];
+            for lane in 0..n {
+                let row = rows[(group * n + lane).min(rows.len() - 1)] as usize;
+                sources[lane] = &from.values[row * width..][..width];
+            }
+            let mut norms = s.splat(0.0);
+            for (part, columns) in columns.chunks_mut(n).enumerate() {
+                let span = part * n..part * n + columns.len();
+                let origin = s.load(&from.origin[span.clone()]);
+                let mut square = [origin; 16];
+                for lane in 0..n {
+                    let values = &sources[lane][span.clone()];
+                    s.prefetch(values.as_ptr().wrapping_add(64));
+                    square[lane] = s.mul(s.sub(s.load(values), origin), unit);
+                }
+                s.transpose(&mut square);
+                for j in 0..n {
+                    if let Some(column) = columns.get_mut(j) {
+                        norms = s.fma(square[j], square[j], norms);
+                        s.store(square[j], &mut column[group * n..]);
+                    }
+                }
+            }
+            s.store(norms, &mut self.norms[group * n..]);
+        }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether nothing has been packed.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.columns.len() / TILE
+    }
+
+    /// Feeds `sink` with `|x|² + |c|² - 2 x·c`, for `V` vectors of rows from `lane` on.
+    #[inline(always)]
+    pub(crate) fn scan<S: Simd, const V: usize>(
+        &self,
+        s: S,
+        lane: usize,
+        targets: &Targets,
+        points: Range<usize>,
+        sink: &mut impl Sink<S, V>,
+    ) {
+        // Six points at once make the best use of loads. On short rows the sink's registers
+        // matter more.
+        let mut next = points.start;
+        while self.width() >= 16 && next + 6 <= points.end {
+            self.product::<S, V, 6>(s, lane, targets, next, sink);
+            next += 6;
+        }
+        while next + 2 <= points.end {
+            self.product::<S, V, 2>(s, lane, targets, next, sink);
+            next += 2;
+        }
+        if next < points.end {
+            self.product::<S, V, 1>(s, lane, targets, next, sink);
+        }
+    }
+
+    #[inline(always)]
+    fn product<S: Simd, const V: usize, const C: usize>(
+        &self,
+        s: S,
+        lane: usize,
+        targets: &Targets,
+        first: usize,
+        sink: &mut impl Sink<S, V>,
+    ) {
+        assert!(lane <= TILE - V * S::LANES);
+        let (columns, n) = (self.columns.as_chunks::<TILE>().0, S::LANES);
+        let mut points = [&targets.doubled[..0]; C];
+        let mut sums = [[s.splat(0.0); V]; C];
+        for c in 0..C {
+            points[c] = &targets.doubled[(first + c) * columns.len()..][..columns.len()];
+            for v in 0..V {
+                let norms = s.load(&self.norms[lane + v * n..][..n]);
+                sums[c][v] = s.add(norms, s.splat(targets.norms[first + c]));
+            }
+        }
+        for j in 0..columns.len() {
+            let mut rows = sums[0];
+            for v in 0..V {
+                rows[v] = s.load(&columns[j][lane + v * n..][..n]);
+            }
+            for c in 0..C {
+                let value = s.splat(points[c][j]);
+                for v in 0..V {
+                    sums[c][v] = s.fma(rows[v], value, sums[c][v]);
+                }
+            }
+        }
+        for c in 0..C {
+            sink.take(s, first + c, sums[c]);
+        }
+    }
+
+    /// Approximate squared distances: one array of lanes per target.
+    pub fn distances(&self, targets: &Targets, out: &mut [[f32; TILE]]) {
+        dispatch!(s => self.distances_with(s, targets, out))
+    }
+
+    /// Dot products with `Targets::directions`. The tile must be packed again after this.
+    pub fn products(&mut self, directions: &Targets, out: &mut [[f32; TILE]]) {
+        self.norms = [0.0; TILE];
+        self.distances(directions, out);
+    }
+
+    #[inline(always)]
+    fn distances_with<S: Simd>(&self, s: S, targets: &Targets, out: &mut [[f32; TILE]]) {
+        let mut lane = 0;
+        while lane < self.len {
+            let mut sink = Keep { out, lane };
+            if S::ROOMY {
+                self.scan::<S, 4>(s, lane, targets, 0..targets.len(), &mut sink);
+            } else {
+                self.scan::<S, 2>(s, lane, targets, 0..targets.len(), &mut sink);
+            }
+            lane += S::LANES * if S::ROOMY { 4 } else { 2 };
+        }
+    }
+}
+
+struct Keep<'a> {
+    out: &'a mut [[f32; TILE]],
+    lane: usize,
+}
+
+impl<S: Simd, const V: usize> Sink<S, V> for Keep<'_> {
+    #[inline(always)]
+    fn take(&mut self, s: S, point: usize, distances: [S::F; V]) {
+        for v in 0..V {
+            s.store(distances[v], &mut self.out[point][self.lane + v * S::LANES..]);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! k-maxoids, k-medoids, best-response k-means and fuzzy c-means, on SIMD kernels.
+//!
+//! The same rows and seed give the same clusters whatever their order, the number of threads, or
+//! the machines that hold them.
+//!
+//! ```
+//! use equiclust_core::{Method, Nash, Options, Scratch, Source, Table, Team, fit};
+//!
+//! let values = [0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 9.0, 9.0, 9.0, 8.0];
+//! let sources = [Source::matrix(&values[..], 2)?];
+//! let options = Options::new(Method::Nash(Nash::Auto { effort: 1.0 }), 2);
+//!
+//! let (team, mut scratch) = (Team::new(None, None), Scratch::new(options.clusters, None));
+//! let mut table = Table::local(&sources, &mut scratch, &team)?;
+//! let fitted = fit(&mut table, &options)?;
+//! assert_eq!(fitted.sizes, [3, 2]);
+//!
+//! let mut labels = [0; 5];
+//! fitted.model.predict(&sources, &team, &mut labels)?;
+//! assert_eq!(labels, [0, 0, 0, 1, 1]);
+//! # Ok::<(), equiclust_core::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod error;
+mod fit;
+pub mod kernel;
+pub mod limits;
+mod methods;
+mod model;
+mod options;
+mod random;
+mod rows;
+mod serve;
+mod team;
+
+pub use error::{Error, Problem, Result};
+pub use fit::fit;
+pub use kernel::Isa;
+pub use model::inspect::best_response;
+pub use model::summary::Fit;
+pub use model::{Measure, Model, NO_LABEL};
+pub use options::{Fuzzy, Init, Method, Nash, Options};
+pub use rows::{Curve, Missing, Panel, Partition, Scale, Scratch, Source, Space, Table, Transport, Values};
+pub use serve::serve;
+pub use team::{Monitor, Team};

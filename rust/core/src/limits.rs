@@ -1,0 +1,43 @@
+//! The largest job that is accepted.
+
+use crate::error::{Error, Result};
+
+/// Exact sums need spare bits for the number of their terms.
+pub const MAX_ROWS: u64 = 100_000_000_000;
+/// The screen's error bound needs `d·2⁻²⁴` to be small.
+pub const MAX_FEATURES: usize = 250_000;
+/// The largest number of clusters.
+pub const MAX_CLUSTERS: usize = 100_000;
+/// Clusters times features. Every thread keeps sums of this size.
+pub const MAX_PROTOTYPE_VALUES: usize = 200_000_000;
+/// Differences of values must not overflow.
+pub const MAX_MAGNITUDE: f64 = 1e300;
+/// Memberships to this power must not underflow.
+pub const MAX_FUZZINESS: f64 = 20.0;
+/// The largest effort of a search.
+pub const MAX_EFFORT: f64 = 1e6;
+
+/// Refuses a job that is past a limit.
+pub fn check(rows: u64, features: usize, clusters: usize) -> Result<()> {
+    let sizes = [
+        ("rows", rows, MAX_ROWS),
+        ("features", features as u64, MAX_FEATURES as u64),
+        ("clusters", clusters as u64, MAX_CLUSTERS as u64),
+        ("clusters × features", features.saturating_mul(clusters) as u64, MAX_PROTOTYPE_VALUES as u64),
+    ];
+    if let Some((what, size, limit)) = sizes.into_iter().find(|(_, size, limit)| size > limit) {
+        return Err(Error::Invalid(format!("{size} {what} is past the limit of {limit}; use fewer")));
+    }
+    if features == 0 || clusters == 0 {
+        return Err(Error::Invalid("at least one feature and one cluster are needed".into()));
+    }
+    Ok(())
+}
+
+/// Fails now, cleanly, if the small allocations of a job could not all be met later.
+pub(crate) fn reserve(bytes: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    trial.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory(bytes))?;
+    std::hint::black_box(&mut trial);
+    Ok(())
+}

@@ -1,0 +1,238 @@
+//! The passes of the methods whose prototypes are rows. Several restarts share each pass, so a
+//! row is read and packed once for all of them.
+
+use crate::error::Result;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::Probe;
+use crate::kernel::sums::{Grid, Sums, Total};
+use crate::kernel::{TILE, distance};
+use crate::rows::Table;
+use crate::rows::block::{Block, role};
+use crate::rows::reader::Workspace;
+use crate::rows::table::Pass;
+use serde::{Deserialize, Serialize};
+
+/// Rows that serve as prototypes.
+#[derive(Clone)]
+pub(crate) struct Prototypes {
+    pub points: Matrix,
+    pub hashes: Vec<u64>,
+}
+
+impl Prototypes {
+    pub fn replace(&mut self, cluster: usize, winner: &Nominee) {
+        self.points[cluster].copy_from_slice(&winner.values);
+        self.hashes[cluster] = winner.hash;
+    }
+}
+
+/// The best row so far for some place. A tie goes to the higher hash.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Nominee {
+    score: f64,
+    pub hash: u64,
+    /// Empty until a row is nominated.
+    pub values: Vec<f64>,
+}
+
+impl Nominee {
+    const NOBODY: Nominee = Nominee { score: f64::NEG_INFINITY, hash: 0, values: Vec::new() };
+
+    #[inline]
+    fn challenge(&mut self, score: f64, hash: u64, values: &[f64]) {
+        if score >= self.score && (score > self.score || hash > self.hash) {
+            (self.score, self.hash) = (score, hash);
+            values.clone_into(&mut self.values);
+        }
+    }
+}
+
+fn merge_nominees(into: &mut Vec<Nominee>, other: &[Nominee]) {
+    into.resize(into.len().max(other.len()), Nominee::NOBODY);
+    into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.challenge(theirs.score, theirs.hash, &theirs.values));
+}
+
+/// One restart's clusters, and a point per cluster that its rows are measured against.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Contest {
+    points: Matrix,
+    probe: Probe,
+    aims: Matrix,
+}
+
+impl Contest {
+    pub fn new(points: &Matrix, aims: Matrix) -> Contest {
+        Contest { points: points.clone(), probe: Probe::new(points), aims }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Question {
+    /// Each cluster's candidate farthest from its aim.
+    Farthest,
+    /// Each cluster's candidate nearest to its aim.
+    Nearest,
+    /// Each cluster's sums.
+    Sums(Grid),
+    /// The voters' sum of squares to their aims.
+    Cost,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Answer {
+    pub winners: Vec<Nominee>,
+    pub sums: Sums,
+    pub cost: Total,
+}
+
+/// Assigns each row to its nearest point in every contest, and answers one question for each.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Poll {
+    pub contests: Vec<Contest>,
+    pub question: Question,
+}
+
+impl Pass for Poll {
+    const NAME: &str = "poll";
+    const SCREENS: bool = true;
+    type Reply = Vec<Answer>;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, answers: &mut Vec<Answer>) -> Result<()> {
+        answers.resize_with(self.contests.len(), Answer::default);
+        let (role, sign) = match self.question {
+            Question::Farthest => (role::CANDIDATE, 1.0),
+            Question::Nearest => (role::CANDIDATE, -1.0),
+            Question::Sums(_) => (role::MEMBER, 0.0),
+            Question::Cost => (role::VOTER, 0.0),
+        };
+        let mut distances = [0.0; TILE];
+        for rows in block.with_role(role).chunks(TILE) {
+            block.team.check()?;
+            block.rows.pack(rows, work);
+            block.rows.exact(rows, &mut work.exact);
+            let weights = block.rows.weights(rows);
+            for (contest, answer) in self.contests.iter().zip(answers.iter_mut()) {
+                work.screen.run(&work.tile, &contest.probe, None);
+                let mut labels = work.screen.first;
+                work.screen.settle_doubts(0, &work.exact, &contest.points, &mut labels);
+                if let Question::Sums(grid) = &self.question {
+                    answer.sums.add_rows(grid, &work.exact, &labels, &weights);
+                    continue;
+                }
+                distance::to_labelled(&work.exact, &labels, &contest.aims, &mut distances);
+                if let Question::Cost = self.question {
+                    answer.cost.add(&distances[..rows.len()], &weights);
+                    continue;
+                }
+                answer.winners.resize(contest.points.len(), Nominee::NOBODY);
+                for lane in 0..rows.len() {
+                    let (winner, score) = (&mut answer.winners[labels[lane] as usize], sign * distances[lane]);
+                    if score >= winner.score {
+                        winner.challenge(score, block.hash[rows[lane] as usize], &work.exact[lane]);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Vec<Answer>, other: Vec<Answer>) {
+        into.resize_with(self.contests.len(), Answer::default);
+        for (ours, theirs) in into.iter_mut().zip(other) {
+            merge_nominees(&mut ours.winners, &theirs.winners);
+            ours.sums.merge(&theirs.sums, 1);
+            ours.cost.merge(&theirs.cost);
+        }
+    }
+}
+
+/// Distinct candidate rows, one near each point. Earlier points choose first, and points are left
+/// out once the candidates run out.
+pub(crate) fn snap(table: &mut Table, points: &Matrix) -> Result<Prototypes> {
+    let mut found = Prototypes { points: points.clone(), hashes: vec![0; points.len()] };
+    let (mut waiting, mut taken) = (Vec::from_iter(0..points.len()), Vec::new());
+    while !waiting.is_empty() {
+        let nearest = table.run(&Snap { points: points.select(&waiting), taken: taken.clone() })?;
+        if nearest.first().is_none_or(|nominee| nominee.values.is_empty()) {
+            break;
+        }
+        let mut nearest = nearest.iter();
+        waiting.retain(|&point| {
+            let Some(winner) = nearest.next().filter(|winner| !taken.contains(&winner.hash)) else { return true };
+            found.replace(point, winner);
+            taken.push(winner.hash);
+            false
+        });
+    }
+    let kept: Vec<usize> = (0..points.len()).filter(|point| !waiting.contains(point)).collect();
+    Ok(Prototypes { points: found.points.select(&kept), hashes: kept.iter().map(|&point| found.hashes[point]).collect() })
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Snap {
+    points: Matrix,
+    taken: Vec<u64>,
+}
+
+impl Pass for Snap {
+    const NAME: &str = "snap";
+    type Reply = Vec<Nominee>;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, nearest: &mut Vec<Nominee>) -> Result<()> {
+        nearest.resize(self.points.len(), Nominee::NOBODY);
+        let mut free = block.with_role(role::CANDIDATE);
+        free.retain(|&row| !self.taken.contains(&block.hash[row as usize]));
+        for rows in free.chunks(TILE) {
+            block.team.check()?;
+            block.rows.distances(rows, &self.points, work);
+            for (nominee, distances) in nearest.iter_mut().zip(&work.distances) {
+                for (lane, &row) in rows.iter().enumerate() {
+                    nominee.challenge(-distances[lane], block.hash[row as usize], &work.exact[lane]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Vec<Nominee>, other: Vec<Nominee>) {
+        merge_nominees(into, &other);
+    }
+}
+
+/// Finds the first candidate row with each of these hashes: its position and its input values.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Locate {
+    pub hashes: Vec<u64>,
+}
+
+type Located = Vec<(u64, Vec<f64>)>;
+
+impl Pass for Locate {
+    const NAME: &str = "locate";
+    type Reply = Located;
+
+    fn run(&self, block: &mut Block, _: &mut Workspace, found: &mut Located) -> Result<()> {
+        found.resize(self.hashes.len(), (u64::MAX, Vec::new()));
+        let places: std::collections::HashMap<u64, usize, crate::random::Prehashed> = self.hashes.iter().copied().zip(0..).collect();
+        for row in block.with_role(role::CANDIDATE) {
+            let position = block.rows.position + u64::from(row);
+            if let Some(&place) = places.get(&block.hash[row as usize])
+                && position < found[place].0
+            {
+                found[place] = (position, block.rows.input(row));
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Located, other: Located) {
+        into.resize(self.hashes.len(), (u64::MAX, Vec::new()));
+        into.iter_mut().zip(other).filter(|(ours, theirs)| theirs.0 < ours.0).for_each(|(ours, theirs)| *ours = theirs);
+    }
+}
+
+/// Whether two squared distances from `aim` differ by more than rounding can explain.
+pub(crate) fn clearly_less(less: f64, more: f64, aim: &[f64], resolution: f64) -> bool {
+    let fuzz = 8.0 * f64::EPSILON * crate::kernel::algebra::dot(aim, aim).sqrt() + resolution;
+    less.sqrt() * (1.0 + 1e-13) + fuzz < more.sqrt()
+}

@@ -1,0 +1,34 @@
+//! A guess at which rows are worth screening again.
+//!
+//! Each cluster has a clock that advances as its mean moves. A row falls due once the clocks of
+//! its own cluster and its rival have together advanced by the gap between its two costs. This
+//! ignores third clusters and discounts the movement, so it is a guess: an audit has the last word.
+
+use crate::kernel::distance::squared;
+use crate::kernel::matrix::Matrix;
+
+#[derive(Clone)]
+pub(super) struct Clocks {
+    /// Padded for lookups.
+    times: Vec<f32>,
+    /// Where each mean stood when its clock last advanced.
+    marks: Matrix,
+    rate: f64,
+}
+
+impl Clocks {
+    pub fn new(points: &Matrix) -> Clocks {
+        // In many dimensions a mean's step is nearly at right angles to most rows.
+        let rate = (super::tune("RATE", 1.0) / (points.width() as f64).powf(super::tune("POW", 0.3))).min(1.0);
+        Clocks { times: vec![0.0; points.len().next_multiple_of(32)], marks: points.clone(), rate }
+    }
+
+    pub fn advance(&mut self, cluster: usize, point: &[f64]) {
+        self.times[cluster] += (self.rate * squared(&self.marks[cluster], point).sqrt()) as f32;
+        self.marks[cluster].copy_from_slice(point);
+    }
+
+    pub fn times(&self) -> &[f32] {
+        &self.times
+    }
+}

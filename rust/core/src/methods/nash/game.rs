@@ -1,0 +1,249 @@
+//! The game on a sample, where a whole centre can be moved, repaired and put back in microseconds.
+
+use super::clocks::Clocks;
+use super::round::schedule;
+use super::rule::Means;
+use crate::error::Result;
+use crate::kernel::algebra::{approach, dot};
+use crate::kernel::bounds::due_rows;
+use crate::kernel::distance::squared;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::{Probe, Screen};
+use crate::kernel::tile::{Narrow, Tile};
+use crate::kernel::{TILE, load, set_bits};
+use crate::rows::sample::Sample;
+use crate::team::Team;
+
+/// A sample in both precisions.
+pub(super) struct Board {
+    pub sample: Sample,
+    narrow: Vec<f32>,
+    origin: Vec<f32>,
+    weighted: bool,
+}
+
+impl Board {
+    pub fn new(sample: Sample) -> Board {
+        let (len, width) = (sample.rows.len(), sample.rows.width());
+        let mut narrow = vec![0.0; len * width];
+        load::narrow(&sample.rows, &mut narrow);
+        let weighted = sample.weights.iter().any(|&weight| weight != 1.0);
+        Board { sample, narrow, origin: vec![0.0; width], weighted }
+    }
+
+    pub fn len(&self) -> usize {
+        self.sample.rows.len()
+    }
+}
+
+/// Everything that a failed trial must put back. Per-row vectors are padded to whole tiles.
+#[derive(Clone)]
+pub(super) struct Position {
+    pub means: Means,
+    /// The sum of squares.
+    pub cost: f64,
+    pub labels: Vec<u32>,
+    pub rivals: Vec<u32>,
+    /// Each row's root costs when it was last screened.
+    pub stay: Vec<f32>,
+    pub join: Vec<f32>,
+    due: Vec<f32>,
+    members: Vec<u32>,
+    weights: Vec<f64>,
+    clocks: Clocks,
+    probe: Probe,
+}
+
+pub(super) struct Game<'a> {
+    board: &'a Board,
+    team: &'a Team<'a>,
+    pub position: Position,
+    /// Roughly the processor cycles spent, as a count that is the same on every machine.
+    pub work: u64,
+    moved: Vec<bool>,
+    tile: Tile,
+    screen: Screen,
+    chosen: Vec<u32>,
+}
+
+impl<'a> Game<'a> {
+    /// Starts with each row in the cluster of its nearest point.
+    pub fn new(board: &'a Board, points: &Matrix, team: &'a Team<'a>) -> Result<Game<'a>> {
+        let (slots, clusters) = (board.len().next_multiple_of(TILE), points.len());
+        let position = Position {
+            means: Means::new(points.clone()),
+            cost: 0.0,
+            labels: vec![0; slots],
+            rivals: vec![0; slots],
+            stay: vec![0.0; slots],
+            join: vec![0.0; slots],
+            due: vec![f32::INFINITY; slots],
+            members: vec![0; clusters],
+            weights: vec![0.0; clusters],
+            clocks: Clocks::new(points),
+            probe: Probe::new(points),
+        };
+        let (tile, screen, chosen) = (Tile::default(), Screen::default(), Vec::new());
+        let mut game = Game { board, team, position, work: 0, moved: vec![true; clusters], tile, screen, chosen };
+        for rows in Vec::from_iter(0..board.len() as u32).chunks(TILE) {
+            team.check()?;
+            let unsettled = game.look(rows, false);
+            for (lane, row) in rows.iter().map(|&row| row as usize).enumerate() {
+                let mut label = game.screen.first[lane] as usize;
+                if (unsettled & game.screen.doubtful) >> lane & 1 == 1 {
+                    label = game.screen.nearest(lane, &board.sample.rows[row], points);
+                    game.position.due[row] = 0.0;
+                }
+                game.join(row, label);
+            }
+        }
+        game.recount();
+        Ok(game)
+    }
+
+    /// Computes the sum of squares afresh, without the rounding that tracking it gathers.
+    pub fn recount(&mut self) {
+        let (Sample { rows, weights, .. }, Position { means, labels, .. }) = (&self.board.sample, &self.position);
+        let mut distances = vec![0.0; rows.len()];
+        crate::kernel::distance::to_labelled(rows, labels, &means.points, &mut distances);
+        self.position.cost = distances.iter().zip(weights).map(|(distance, weight)| distance * weight).sum();
+        self.work += (rows.len() * (8 + rows.width() / 4)) as u64;
+    }
+
+    /// Screens up to `TILE` rows, and returns the lanes that need an exact look.
+    fn look(&mut self, rows: &[u32], sized: bool) -> u64 {
+        let (board, position) = (self.board, &mut self.position);
+        self.tile.pack(Narrow { values: &board.narrow, origin: &board.origin, unit: 1.0 }, rows);
+        let mut weights = [1.0; TILE];
+        let weighted = sized && board.weighted;
+        if weighted {
+            weights.iter_mut().zip(rows).for_each(|(to, &row)| *to = board.sample.weights[row as usize] as f32);
+        }
+        self.screen.run(&self.tile, &position.probe, weighted.then_some(&weights));
+        for ((&row, stay), join) in rows.iter().zip(self.screen.stay).zip(self.screen.join) {
+            (position.stay[row as usize], position.join[row as usize]) = (stay, join);
+        }
+        let (width, clusters) = (board.origin.len(), position.members.len());
+        self.work += (150 + rows.len().next_multiple_of(16) * (16 + width / 3 + clusters * (width + 6) / 32)) as u64;
+        schedule(&self.screen, rows, position.clocks.times(), &position.labels, &mut position.rivals, &mut position.due)
+    }
+
+    /// Lets every row that is due take its best response, and returns the fall in cost.
+    pub fn round(&mut self) -> Result<f64> {
+        self.team.check()?;
+        let (Sample { rows: values, weights, .. }, position) = (&self.board.sample, &mut self.position);
+        for cluster in (0..self.moved.len()).filter(|&cluster| self.moved[cluster]) {
+            let point = &position.means.points[cluster];
+            position.clocks.advance(cluster, point);
+            position.probe.place(cluster, &point[..values.width()], dot(point, point));
+            position.probe.weigh(cluster, position.means.lightness[cluster]);
+            self.work += 60 + values.width() as u64;
+        }
+        self.moved.fill(false);
+        let mut chosen = std::mem::take(&mut self.chosen);
+        due_rows(position.clocks.times(), &position.labels, &position.rivals, &position.due, &mut chosen);
+        self.work += 200 + values.len() as u64 / 2;
+
+        let mut gain = 0.0;
+        for (tile, rows) in chosen.chunks(TILE).enumerate() {
+            if tile % 16 == 15 {
+                self.team.check()?;
+            }
+            for lane in set_bits(self.look(rows, true)) {
+                let (row, position) = (rows[lane] as usize, &mut self.position);
+                let own = position.labels[row] as usize;
+                let response = position.means.respond_after(&self.screen, lane, &values[row], weights[row], own);
+                let moves = response.improves && position.members[own] > 1;
+                let (stay, join) = if moves { (response.join, response.stay) } else { (response.stay, response.join) };
+                let times = position.clocks.times();
+                position.due[row] = times[own] + times[response.to] + response.gap();
+                position.rivals[row] = if moves { own } else { response.to } as u32;
+                (position.stay[row], position.join[row]) = ((stay as f32).sqrt(), (join as f32).sqrt());
+                if moves {
+                    self.leave(row);
+                    self.join(row, response.to);
+                    gain += weights[row] * (response.stay - response.join);
+                }
+                self.work += 150 + values.width() as u64;
+            }
+        }
+        self.chosen = chosen;
+        self.position.cost -= gain;
+        Ok(gain)
+    }
+
+    /// Makes every row due.
+    pub fn wake_all(&mut self) {
+        self.position.due[..self.board.len()].fill(0.0);
+    }
+
+    /// Dissolves `cluster` into its rows' rivals and founds it anew with the row `founder`, whose
+    /// old cluster must be another one with more rows.
+    pub fn relocate(&mut self, cluster: usize, founder: usize) {
+        let (host, dissolved) = (self.position.labels[founder], cluster as u32);
+        let mut affected = std::mem::take(&mut self.chosen);
+        let mut signal = vec![0.0; self.position.clocks.times().len()];
+        (signal[cluster], signal[host as usize]) = (f32::MAX, f32::MAX);
+        // A row is listed if either of its clusters is signalled, since due times are finite.
+        let position = &mut self.position;
+        position.due[..self.board.len()].iter_mut().for_each(|due| *due = due.min(f32::MAX));
+        due_rows(&signal, &position.labels, &position.rivals, &position.due, &mut affected);
+        for row in affected.iter().map(|&row| row as usize).filter(|&row| row < self.board.len()) {
+            self.position.due[row] = 0.0;
+            if self.position.labels[row] == dissolved {
+                let rival = self.position.rivals[row];
+                self.force(row, if rival == dissolved { host } else { rival } as usize);
+            }
+        }
+        self.force(founder, cluster);
+        self.chosen = affected;
+        self.work += 2 * self.board.len() as u64;
+    }
+
+    pub fn members(&self, cluster: usize) -> u32 {
+        self.position.members[cluster]
+    }
+
+    /// Moves a row whatever it costs.
+    fn force(&mut self, row: usize, to: usize) {
+        let (values, weight) = (&self.board.sample.rows[row], self.board.sample.weights[row]);
+        let Position { means, labels, cost, .. } = &mut self.position;
+        let response = means.respond(values, weight, labels[row] as usize, std::iter::once(to));
+        *cost += weight * (response.join - response.stay);
+        self.leave(row);
+        self.join(row, to);
+        self.work += 100 + values.len() as u64;
+    }
+
+    fn leave(&mut self, row: usize) {
+        let cluster = self.position.labels[row] as usize;
+        self.position.members[cluster] -= 1;
+        self.shift(cluster, row, -self.board.sample.weights[row]);
+    }
+
+    fn join(&mut self, row: usize, cluster: usize) {
+        self.position.labels[row] = cluster as u32;
+        self.position.members[cluster] += 1;
+        self.shift(cluster, row, self.board.sample.weights[row]);
+    }
+
+    /// Updates a running mean for a row that came or went.
+    fn shift(&mut self, cluster: usize, row: usize, weight: f64) {
+        let Position { means, weights, members, .. } = &mut self.position;
+        // Rounding must not leave a cluster that has rows without weight.
+        let least = weight.abs() * 1e-9;
+        weights[cluster] = if members[cluster] == 0 { 0.0 } else { (weights[cluster] + weight).max(least) };
+        means.lightness[cluster] = weights[cluster].recip();
+        if members[cluster] > 0 {
+            approach(&mut means.points[cluster], &self.board.sample.rows[row], weight * means.lightness[cluster]);
+        }
+        self.moved[cluster] = true;
+    }
+
+    /// Goes back to an earlier position.
+    pub fn restore(&mut self, position: &Position) {
+        self.position.clone_from(position);
+        self.moved.fill(false);
+        let _ = squared;
+    }
+}

@@ -1,0 +1,92 @@
+//! Clustering as a potential game: rows move to their best response until none can improve.
+
+mod clocks;
+mod game;
+pub(crate) mod ledger;
+pub(crate) mod round;
+mod rule;
+mod search;
+mod settle;
+mod sweep;
+
+use super::context::Context;
+use super::fuzzy;
+use crate::error::Result;
+use crate::kernel::matrix::Matrix;
+use crate::options::{Fuzzy, Nash};
+use crate::rows::Table;
+use ledger::Ledger;
+use settle::Settler;
+
+pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
+    thread_local!(static C: std::cell::RefCell<Vec<(usize, f64)>> = const { std::cell::RefCell::new(Vec::new()) });
+    C.with_borrow_mut(|c| {
+        if let Some(e) = c.iter().find(|e| e.0 == name.as_ptr().addr()) { return e.1; }
+        let v = std::env::var(name).ok().map_or(default, |v| v.parse().unwrap());
+        c.push((name.as_ptr().addr(), v));
+        v
+    })
+}
+
+pub(crate) struct Progress {
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+/// A start that the user gave, in working space.
+pub(crate) enum Start<'a> {
+    Points(Matrix),
+    Labels(&'a [u32], usize),
+}
+
+/// Leaves each row with its label, and returns the partition's ledger.
+pub(crate) fn fit(table: &mut Table, context: &Context, start: Option<Start>, algorithm: &Nash) -> Result<(Ledger, Progress)> {
+    let (mut ledger, mut points) = match &start {
+        Some(Start::Labels(labels, clusters)) => {
+            let ledger = Ledger::from_labels(table, context, labels, *clusters)?;
+            let points = ledger.means.points.clone();
+            (ledger, points)
+        }
+        Some(Start::Points(points)) => (Ledger::from_points(table, context, points)?, points.clone()),
+        None => {
+            let points = first_centres(table, context, algorithm)?;
+            (Ledger::from_points(table, context, &points)?, points)
+        }
+    };
+    let mut iterations = 0;
+    loop {
+        let left = context.max_iter - iterations;
+        let progress = match algorithm {
+            Nash::Auto { .. } => Settler::new(table, &mut ledger, points).run(start.is_some(), left)?,
+            Nash::Sequential | Nash::FuzzySequential { .. } => sweep::sweep(table, &mut ledger, left)?,
+        };
+        iterations += progress.iterations;
+        if !progress.converged || !has_twins(&ledger) {
+            return Ok((ledger, Progress { iterations, ..progress }));
+        }
+        // Copies of one row that fill two clusters have no reason to move. Joining them is free,
+        // and empties a cluster that other rows can gain by.
+        points = ledger.means.points.clone();
+        ledger = Ledger::from_points(table, context, &points)?;
+    }
+}
+
+fn first_centres(table: &mut Table, context: &Context, algorithm: &Nash) -> Result<Matrix> {
+    let centres = match *algorithm {
+        Nash::Auto { effort } => search::search(table, context, effort)?,
+        Nash::Sequential => context.pilot.first(context.clusters).rows(table)?.rows,
+        Nash::FuzzySequential { fuzziness } => {
+            fuzzy::fit(table, context, None, &Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() })?.centres
+        }
+    };
+    // A centre that is short repeats another. Its cluster starts empty, and best response fills it.
+    Ok(centres.select(&Vec::from_iter((0..context.clusters).map(|cluster| cluster % centres.len()))))
+}
+
+/// Whether two clusters with rows have the same mean.
+fn has_twins(ledger: &Ledger) -> bool {
+    let means = ledger.means.points.rows().zip(&ledger.means.lightness);
+    let mut points: Vec<&[f64]> = means.filter(|(_, lightness)| lightness.is_finite()).map(|(point, _)| point).collect();
+    points.sort_unstable_by(|a, b| crate::kernel::matrix::by_coordinates(a, b));
+    points.windows(2).any(|pair| pair[0] == pair[1])
+}

@@ -1,0 +1,102 @@
+//! The game's costs and its move rule, from the proof of Theorem 3.1 in the second paper.
+//!
+//! A row of weight `w` at squared distance `d²` from the mean of a cluster of weight `W` pays
+//! `d²·wW/(W - w)` to stay in it and `d²·wW/(W + w)` to join it. The difference between the two is
+//! exactly the change in the sum of squares, which makes that sum the game's potential.
+
+use crate::kernel::algebra::dot;
+use crate::kernel::distance::squared_with;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::{Probe, Screen};
+use crate::kernel::simd::{Simd, dispatch};
+use serde::{Deserialize, Serialize};
+
+/// A move must gain more than this share of the cost of staying. Ties cannot cycle on rounding.
+const LEAST_GAIN: f64 = 1e-12;
+
+/// The clusters as a row sees them.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Means {
+    pub points: Matrix,
+    /// `1/W`, which is infinite for an empty cluster.
+    pub lightness: Vec<f64>,
+    /// How far rounding may have put each point from the true mean.
+    fuzz: Vec<f64>,
+}
+
+/// A row's best alternative. Costs are per unit of weight.
+#[derive(Clone, Copy)]
+pub(crate) struct Response {
+    /// The cheapest other cluster, or the row's own if there is no other.
+    pub to: usize,
+    pub stay: f64,
+    pub join: f64,
+    pub improves: bool,
+}
+
+impl Means {
+    /// Empty clusters at these points.
+    pub fn new(points: Matrix) -> Means {
+        Means { lightness: vec![f64::INFINITY; points.len()], fuzz: vec![0.0; points.len()], points }
+    }
+
+    /// Records a cluster's weight after its point was computed from sums of this resolution.
+    pub fn weigh(&mut self, cluster: usize, weight: f64, resolution: f64) {
+        let point = &self.points[cluster];
+        self.lightness[cluster] = weight.recip();
+        self.fuzz[cluster] = 2.0 * f64::EPSILON * dot(point, point).sqrt() + resolution;
+    }
+
+    pub fn probe(&self) -> Probe {
+        let mut probe = Probe::new(&self.points);
+        self.lightness.iter().enumerate().for_each(|(cluster, &lightness)| probe.weigh(cluster, lightness));
+        probe
+    }
+
+    /// The best response, among the given clusters, of a row that is now in `own`.
+    #[inline]
+    pub fn respond(&self, row: &[f64], weight: f64, own: usize, among: impl Iterator<Item = usize>) -> Response {
+        dispatch!(s => self.respond_with(s, row, weight, own, among))
+    }
+
+    #[inline(always)]
+    fn respond_with<S: Simd>(&self, s: S, row: &[f64], weight: f64, own: usize, among: impl Iterator<Item = usize>) -> Response {
+        let (mut to, mut join) = (own, f64::INFINITY);
+        for cluster in among {
+            if cluster != own {
+                let cost = squared_with(s, row, &self.points[cluster]) / (1.0 + weight * self.lightness[cluster]);
+                if cost < join || cost == join && cluster < to {
+                    (to, join) = (cluster, cost);
+                }
+            }
+        }
+        // The share of its cluster that is left without the row. A row that is alone stays.
+        let rest = 1.0 - weight * self.lightness[own];
+        let stay = if rest > LEAST_GAIN { squared_with(s, row, &self.points[own]) / rest } else { 0.0 };
+        // The gain must survive the means' own rounding, or the potential might not fall.
+        let improves = join < stay && {
+            let margin = LEAST_GAIN / 2.0 + 2.0 * f64::EPSILON / rest;
+            join.sqrt() * (1.0 + margin) + self.fuzz[to] + self.fuzz[own] / rest.sqrt() < stay.sqrt()
+        };
+        Response { to, stay, join, improves }
+    }
+
+    /// The best response among all clusters, trying only those that the screen could not rule out.
+    #[inline]
+    pub fn respond_after(&self, screen: &Screen, lane: usize, row: &[f64], weight: f64, own: usize) -> Response {
+        let pair = [screen.first[lane] as usize, screen.second[lane] as usize];
+        let response = self.respond(row, weight, own, pair.into_iter());
+        if f64::from(screen.rest_low[lane]).powi(2) > response.join.min(response.stay) {
+            response
+        } else {
+            self.respond(row, weight, own, 0..self.points.len())
+        }
+    }
+}
+
+impl Response {
+    /// How far the root costs are apart, whichever is lower.
+    pub fn gap(&self) -> f32 {
+        ((self.join as f32).sqrt() - (self.stay as f32).sqrt()).abs()
+    }
+}

@@ -1,0 +1,151 @@
+//! The fast path from any partition to an exact equilibrium on all rows.
+//!
+//! While many rows want to move they move together, towards means that are pushed ahead along
+//! their drift. The last movers are committed one at a time by the exact rule. Both stages guess
+//! which rows to look at, so only an audit, which skips nothing it cannot prove, ends the fit.
+
+use super::Progress;
+use super::clocks::Clocks;
+use super::ledger::Ledger;
+use super::round::{Mode, Mover, Outcome, Round};
+use super::rule::Means;
+use crate::error::Result;
+use crate::kernel::algebra::{approach, dot};
+use crate::kernel::bounds::Decay;
+use crate::kernel::distance::squared;
+use crate::kernel::matrix::Matrix;
+use crate::random::Prehashed;
+use crate::rows::Table;
+use std::collections::HashMap;
+use super::tune;
+
+/// The movers' values that may travel to the driver in one round.
+const MOVER_VALUES: usize = 1 << 20;
+
+/// In a batch a cluster counts as weighing at least this. With the true size factors, a small
+/// cluster could lose or gain all its neighbours at once.
+const LEAST_BATCH_WEIGHT: f64 = 16.0;
+
+pub(super) struct Settler<'a, 't> {
+    table: &'a mut Table<'t>,
+    ledger: &'a mut Ledger,
+    clocks: Clocks,
+    /// The means that the rows' bounds refer to.
+    audited: Means,
+    accepted: HashMap<u64, u32, Prehashed>,
+    rounds: usize,
+}
+
+impl<'a, 't> Settler<'a, 't> {
+    /// Any bounds that the rows have are on their plain distances to `start`.
+    pub fn new(table: &'a mut Table<'t>, ledger: &'a mut Ledger, start: Matrix) -> Self {
+        let (clocks, mut audited) = (Clocks::new(&start), Means::new(start));
+        audited.lightness.fill(0.0);
+        Settler { table, ledger, clocks, audited, accepted: HashMap::default(), rounds: 0 }
+    }
+
+    /// Runs to an equilibrium. A `careful` run starts with a round that can only lower the cost.
+    pub fn run(mut self, careful: bool, max_iter: usize) -> Result<Progress> {
+        let crowd = tune("CROWD", 16.0) as u64;
+        let (mut moving, mut may_batch) = (if careful { 0 } else { u64::MAX }, true);
+        while self.rounds < max_iter {
+            if moving > crowd && may_batch && self.ledger.empty_clusters().next().is_none() && (self.rounds > 0 || !careful) {
+                may_batch = self.stampede(crowd, max_iter)?;
+                moving = 1;
+                continue;
+            }
+            let audit = moving == 0;
+            let mode = if audit { Mode::Audit(self.decay()) } else { Mode::Propose };
+            let outcome = self.round(self.ledger.means.clone(), mode)?;
+            self.commit(&outcome.movers);
+            if audit && self.accepted.is_empty() {
+                return Ok(Progress { iterations: self.rounds, converged: true });
+            }
+            moving = if self.accepted.is_empty() { 0 } else if outcome.movers.len() > tune("REBATCH", 256.0) as usize { outcome.moving } else { 1 };
+        }
+        Ok(Progress { iterations: self.rounds, converged: false })
+    }
+
+    fn round(&mut self, means: Means, mode: Mode) -> Result<Outcome> {
+        self.rounds += 1;
+        (0..means.points.len()).for_each(|cluster| self.clocks.advance(cluster, &means.points[cluster]));
+        let most_movers = (MOVER_VALUES / means.points.width()).clamp(16, 8192);
+        let (probe, clocks) = (means.probe(), self.clocks.times().to_vec());
+        let accepted = std::mem::take(&mut self.accepted);
+        let t = std::time::Instant::now();
+        let name = match mode { Mode::Audit(_) => "audit", Mode::Propose => "prop", _ => "batch" };
+        let mut outcome = self.table.run(&Round { means, probe, clocks, mode, accepted, most_movers })?;
+        outcome.rank(most_movers);
+        if tune("TRACE", 0.0) > 1.0 { eprintln!("{} {name} screened {} moving {} {:?}", self.rounds, outcome.screened, outcome.moving, t.elapsed()); }
+        Ok(outcome)
+    }
+
+    /// Batch rounds with momentum, until few rows move. Returns `false` if a plain batch failed to
+    /// lower the sum of squares.
+    fn stampede(&mut self, crowd: u64, max_iter: usize) -> Result<bool> {
+        let (mut before, mut streak) = (self.ledger.means.clone(), 0.0);
+        while self.rounds < max_iter {
+            let momentum = f64::min(streak / (streak + tune("RAMP", 2.0)), tune("BETA", 0.9));
+            let mut ahead = self.ledger.means.clone();
+            for cluster in 0..ahead.points.len() {
+                approach(&mut ahead.points[cluster], &before.points[cluster], -momentum);
+                ahead.lightness[cluster] = ahead.lightness[cluster].min(1.0 / LEAST_BATCH_WEIGHT);
+            }
+            before.clone_from(&self.ledger.means);
+            let outcome = self.round(ahead, Mode::Batch(self.ledger.grid.clone()))?;
+            self.ledger.post(&outcome.changes, 1);
+            let gained = explained_gain(&before, &self.ledger.means) > 0.0;
+            if outcome.moving <= crowd || !gained && momentum == 0.0 || self.ledger.empty_clusters().next().is_some() {
+                return Ok(gained || outcome.moving == 0);
+            }
+            streak = if gained { streak + 1.0 } else { 0.0 };
+        }
+        Ok(false)
+    }
+
+    /// Moves each mover that still gains against the current means. Copies move together: if one
+    /// gains by moving, each further one gains more.
+    fn commit(&mut self, movers: &[Mover]) {
+        let mut empty: Vec<usize> = self.ledger.empty_clusters().collect();
+        for mover in movers {
+            let weight = mover.weight * mover.copies as f64;
+            let among = [mover.to].into_iter().chain(empty.last().copied());
+            let response = self.ledger.means.respond(&mover.values, weight, mover.from, among);
+            if response.improves {
+                self.ledger.transfer(&mover.values, mover.weight, mover.copies, mover.from, response.to);
+                self.accepted.insert(mover.key, response.to as u32);
+                empty.retain(|&cluster| cluster != response.to);
+            }
+        }
+    }
+
+    /// How the bounds of the last audit weaken under the current means.
+    ///
+    /// A root cost is `distance × factor`. The distance changes by at most the mean's shift. The
+    /// factor, `(1 ∓ w/W)^-½`, changes most for the heaviest row, and no row weighs over 1.
+    fn decay(&mut self) -> Decay {
+        /// Covers the rounding of the `f32` arithmetic that applies the decay.
+        const SLACK: f64 = 1.0 + 4.0 * f32::EPSILON as f64;
+        let (old, new) = (&self.audited, &self.ledger.means);
+        let table = vec![0.0; new.points.len().next_multiple_of(32)];
+        let mut decay = Decay { stay_times: table.clone(), stay_plus: table, join_minus: 0.0, join_times: 1.0 };
+        for cluster in 0..new.points.len() {
+            let shift = squared(&old.points[cluster], &new.points[cluster]).sqrt() * SLACK;
+            let (was, is) = (old.lightness[cluster], new.lightness[cluster]);
+            let (growth, stay_factor) = (((1.0 - was) / (1.0 - is)).max(1.0), (1.0 - is).recip());
+            decay.stay_times[cluster] = (growth.sqrt() * SLACK) as f32;
+            decay.stay_plus[cluster] = if is < 1.0 { (shift * stay_factor.sqrt()) as f32 } else { f32::INFINITY };
+            decay.join_minus = decay.join_minus.max(shift as f32);
+            let shrinkage = if is.is_finite() { ((1.0 + was) / (1.0 + is)).min(1.0) } else { 0.0 };
+            decay.join_times = decay.join_times.min((shrinkage.sqrt() / SLACK) as f32);
+        }
+        self.audited.clone_from(new);
+        decay
+    }
+}
+
+/// The fall in the sum of squares between two partitions, which is the rise in `Σ W·|mean|²`.
+fn explained_gain(before: &Means, after: &Means) -> f64 {
+    let explained = |means: &Means, c: usize| dot(&means.points[c], &means.points[c]) / means.lightness[c];
+    (0..before.points.len()).map(|cluster| explained(after, cluster) - explained(before, cluster)).sum()
+}

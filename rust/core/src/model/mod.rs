@@ -1,0 +1,50 @@
+//! A fitted model, and what it says about rows.
+
+pub(crate) mod inspect;
+mod mixture;
+mod predict;
+pub(crate) mod summary;
+
+use crate::error::{Error, Result};
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::Probe;
+use crate::rows::{Missing, Space};
+
+pub use predict::{Measure, NO_LABEL};
+
+/// All that is needed to label rows.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) space: Space,
+    pub(crate) points: Matrix,
+    missing: Missing,
+    probe: Probe,
+}
+
+impl Model {
+    /// A model from its space and its row-major prototypes in that space.
+    pub fn new(space: Space, points: &[f64], missing: Missing) -> Result<Model> {
+        let width = space.width;
+        crate::limits::check(0, width, points.len() / width.max(1))?;
+        if !points.len().is_multiple_of(width) {
+            return Err(Error::Invalid(format!("each prototype must have {width} values")));
+        }
+        let points = Matrix::from_flat(width, points);
+        Ok(Model { space, probe: Probe::new(&points), points, missing })
+    }
+
+    /// The working space.
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    /// The row-major prototypes in working space.
+    pub fn points(&self) -> Vec<f64> {
+        self.points.to_flat()
+    }
+
+    /// The number of clusters.
+    pub fn clusters(&self) -> usize {
+        self.points.len()
+    }
+}

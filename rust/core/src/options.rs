@@ -1,0 +1,128 @@
+//! What to fit.
+
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::model::Model;
+use crate::rows::{Missing, Scale};
+
+/// A method and its own options.
+#[derive(Clone, Debug)]
+pub enum Method {
+    /// Prototypes are extreme rows.
+    Maxoids {
+        /// The number of starts.
+        restarts: usize,
+        /// The share of the rows, the most isolated, that may not be prototypes.
+        trim: f64,
+    },
+    /// Prototypes are the rows nearest their clusters' means.
+    Medoids {
+        /// The number of starts.
+        restarts: usize,
+    },
+    /// Prototypes are means, and no row gains by moving.
+    Nash(Nash),
+    /// Prototypes are means weighted by memberships.
+    Fuzzy(Fuzzy),
+}
+
+/// How to reach an equilibrium.
+#[derive(Clone, Debug)]
+pub enum Nash {
+    /// A search on a sample, then the fast path.
+    Auto {
+        /// Scales the search's budget. The default is 1, and 0 turns the search off.
+        effort: f64,
+    },
+    /// S-IBRC: random rows, then sweeps in row order.
+    Sequential,
+    /// FS-IBRC: fuzzy c-means, then sweeps in row order.
+    FuzzySequential {
+        /// As in [`Fuzzy`].
+        fuzziness: Option<f64>,
+    },
+}
+
+/// The options of fuzzy c-means.
+#[derive(Clone, Debug)]
+pub struct Fuzzy {
+    /// The exponent `m`. `None` chooses one at which the centres stay apart.
+    pub fuzziness: Option<f64>,
+    /// The fit ends when the objective falls by this share or less.
+    pub tolerance: f64,
+    /// The number of starts.
+    pub restarts: usize,
+}
+
+impl Default for Fuzzy {
+    fn default() -> Self {
+        Fuzzy { fuzziness: None, tolerance: 1e-7, restarts: 4 }
+    }
+}
+
+/// Where to start. With a start there is one run and no search.
+#[derive(Clone, Debug)]
+pub enum Init {
+    /// Row-major prototypes in input units.
+    Points(Vec<f64>),
+    /// One label per row, for [`Method::Nash`].
+    Labels(Vec<u32>),
+    /// An earlier model, whose scaling and numbering are kept.
+    Model(Model),
+}
+
+/// All the options of a fit.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The method.
+    pub method: Method,
+    /// The number of clusters. A table with fewer distinct rows gets fewer.
+    pub clusters: usize,
+    /// A start.
+    pub init: Option<Init>,
+    /// The scaling to learn.
+    pub scale: Scale,
+    /// What to do with incomplete rows.
+    pub missing: Missing,
+    /// A limit on the iterations over all rows.
+    pub max_iter: Option<usize>,
+    /// With the same seed, the same rows give the same clusters.
+    pub seed: u64,
+}
+
+impl Options {
+    /// No start, no scaling, no limit and seed 0.
+    pub fn new(method: Method, clusters: usize) -> Options {
+        Options { method, clusters, init: None, scale: Scale::None, missing: Missing::Skip, max_iter: None, seed: 0 }
+    }
+
+    /// Refuses options that cannot work on a table of this shape.
+    pub(crate) fn check(&self, rows: u64, width: usize) -> Result<()> {
+        limits::check(rows, width, self.clusters)?;
+        let usable = |fuzziness: Option<f64>| fuzziness.is_none_or(|m| m > 1.0 && m <= limits::MAX_FUZZINESS);
+        let in_range = match self.method {
+            Method::Maxoids { restarts, trim } => restarts > 0 && (0.0..1.0).contains(&trim),
+            Method::Medoids { restarts } => restarts > 0,
+            Method::Nash(Nash::Auto { effort }) => (0.0..=limits::MAX_EFFORT).contains(&effort),
+            Method::Nash(Nash::Sequential) => true,
+            Method::Nash(Nash::FuzzySequential { fuzziness }) => usable(fuzziness),
+            Method::Fuzzy(Fuzzy { fuzziness, tolerance, restarts }) => usable(fuzziness) && tolerance >= 0.0 && restarts > 0,
+        };
+        let start_fits = match &self.init {
+            None => true,
+            Some(Init::Points(values)) => values.len() == self.clusters * width,
+            Some(Init::Labels(labels)) => labels.len() as u64 == rows && matches!(self.method, Method::Nash(_)),
+            Some(Init::Model(model)) => {
+                (model.clusters(), model.space.width, model.space.curve) == (self.clusters, width, self.scale.curve())
+            }
+        };
+        match (in_range, start_fits) {
+            (false, _) => Err(Error::Invalid(format!("an option is out of range in {:?}", self.method))),
+            (_, false) => Err(Error::Invalid(format!(
+                "init must hold {} prototypes of {width} features or, for NashKMeans, {rows} labels",
+                self.clusters
+            ))),
+            _ => Ok(()),
+        }
+    }
+}

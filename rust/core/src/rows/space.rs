@@ -1,0 +1,175 @@
+//! The map from input units to the working space, in which all distances are measured.
+
+use crate::error::Problem;
+use crate::kernel::matrix::{Matrix, padded};
+use crate::kernel::load;
+use crate::limits::MAX_MAGNITUDE;
+use serde::{Deserialize, Serialize};
+
+/// How features are scaled before they are clustered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scale {
+    /// As they are.
+    #[default]
+    None,
+    /// By the standard deviation.
+    Standard,
+    /// By the interquartile range, or the standard deviation where that range is zero.
+    Robust,
+    /// `log1p`, then by the standard deviation.
+    Log,
+    /// The square root of each value's share of its row.
+    Share,
+    /// Rows of length 1.
+    Unit,
+}
+
+impl Scale {
+    /// The part of the scaling that needs no statistics.
+    pub fn curve(self) -> Curve {
+        match self {
+            Scale::None | Scale::Standard | Scale::Robust => Curve::None,
+            Scale::Log => Curve::Log,
+            Scale::Share => Curve::Share,
+            Scale::Unit => Curve::Unit,
+        }
+    }
+}
+
+/// What happens to a row with a missing value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Missing {
+    /// It gets no label.
+    #[default]
+    Skip,
+    /// It is an error.
+    Error,
+    /// It is labelled by the values it has.
+    Partial,
+}
+
+/// A non-linear step applied to each row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Curve {
+    /// No step.
+    #[default]
+    None,
+    /// See [`Scale::Log`].
+    Log,
+    /// See [`Scale::Share`].
+    Share,
+    /// See [`Scale::Unit`].
+    Unit,
+}
+
+impl Curve {
+    /// Bends a row in place. A missing value, or one that is refused, becomes NaN.
+    pub(crate) fn apply(self, row: &mut [f64]) {
+        for value in row.iter_mut().filter(|value| self.problem(**value).is_some()) {
+            *value = f64::NAN;
+        }
+        match self {
+            Curve::None => {}
+            Curve::Log => row.iter_mut().for_each(|value| *value = value.ln_1p()),
+            Curve::Share => {
+                let total: f64 = row.iter().filter(|value| !value.is_nan()).sum();
+                if total > 0.0 {
+                    row.iter_mut().for_each(|value| *value = (*value / total).sqrt());
+                }
+            }
+            Curve::Unit => {
+                // Dividing by the largest value first keeps the squares from overflowing.
+                let largest = row.iter().fold(0.0, |most, value| value.abs().max(most));
+                if largest > 0.0 {
+                    row.iter_mut().for_each(|value| *value /= largest);
+                    let length = row.iter().map(|value| (value * value).max(0.0)).sum::<f64>().sqrt();
+                    row.iter_mut().for_each(|value| *value /= length);
+                }
+            }
+        }
+    }
+
+    /// What is wrong with an input value, if anything.
+    pub(crate) fn problem(self, value: f64) -> Option<Problem> {
+        match self {
+            _ if value.is_nan() => Some(Problem::Missing),
+            _ if value.abs() > MAX_MAGNITUDE => Some(Problem::TooLarge(value)),
+            Curve::Log if value <= -1.0 => Some(Problem::NoLogarithm(value)),
+            Curve::Share if value < 0.0 => Some(Problem::NegativeShare(value)),
+            _ => None,
+        }
+    }
+}
+
+/// A row `x` is at `(curve(x) - origin) * factor` in working space.
+///
+/// The origin lies among the rows, so a large offset costs no precision. The factors are
+/// `unit / spread`, where the power of two `unit` keeps squares in range for `f32`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Space {
+    pub(crate) curve: Curve,
+    pub(crate) width: usize,
+    pub(crate) origin: Vec<f64>,
+    pub(crate) factor: Vec<f64>,
+    pub(crate) unit: f64,
+    /// A power of two that brings the largest weight to 1 or just under.
+    pub(crate) weight_unit: f64,
+}
+
+impl Space {
+    /// A space with one origin and one factor per feature.
+    pub fn new(curve: Curve, origin: &[f64], factor: &[f64], unit: f64) -> Space {
+        let pad = |values: &[f64]| {
+            let mut values = values.to_vec();
+            values.resize(padded(origin.len()), 0.0);
+            values
+        };
+        Space { curve, width: origin.len(), origin: pad(origin), factor: pad(factor), unit, weight_unit: 1.0 }
+    }
+
+    /// The curve alone.
+    pub(crate) fn bent(curve: Curve, width: usize) -> Space {
+        Space::new(curve, &vec![0.0; width], &vec![1.0; width], 1.0)
+    }
+
+    /// One value per feature.
+    pub fn origin(&self) -> &[f64] {
+        &self.origin[..self.width]
+    }
+
+    /// One value per feature.
+    pub fn factor(&self) -> &[f64] {
+        &self.factor[..self.width]
+    }
+
+    /// The length in working space of 1 in the scaled space that distances are reported in.
+    pub fn unit(&self) -> f64 {
+        self.unit
+    }
+
+    /// Takes rows from input units to working space.
+    pub(crate) fn enter(&self, rows: &mut Matrix) {
+        if self.curve != Curve::None {
+            rows.rows_mut().for_each(|row| self.curve.apply(&mut row[..self.width]));
+        }
+        load::centre(rows, &self.origin, &self.factor);
+    }
+
+    /// Undoes the origin and the factors, but not the curve.
+    pub(crate) fn leave(&self, rows: &Matrix) -> Matrix {
+        let mut rows = rows.clone();
+        for row in rows.rows_mut() {
+            (0..self.width).for_each(|j| row[j] = row[j] / self.factor[j] + self.origin[j]);
+        }
+        rows
+    }
+
+    /// The origin in `f32`, if `f32` input can enter this space by one rounding.
+    pub(crate) fn narrow_origin(&self) -> Option<Vec<f32>> {
+        let plain = self.curve == Curve::None
+            && (1e-30..1e30).contains(&self.unit)
+            && self.factor().iter().all(|&factor| factor == self.unit)
+            && self.origin().iter().all(|&origin| f64::from(origin as f32) == origin && origin.abs() < 1e30);
+        plain.then(|| self.origin().iter().map(|&origin| origin as f32).collect())
+    }
+}

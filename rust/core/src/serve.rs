@@ -1,0 +1,26 @@
+//! The worker's side of a distributed fit.
+
+use crate::error::{Error, Result};
+use crate::methods::{assign, election, fuzzy, nash, trim};
+use crate::model::summary;
+use crate::rows::table::Pass;
+use crate::rows::{Partition, Space, moments, quantiles, sample, survey};
+use crate::team::Team;
+
+/// Runs one request from a [`crate::Transport`] on a partition, and returns the answer.
+pub fn serve(partition: &mut Partition, request: &[u8], team: &Team) -> Result<Vec<u8>> {
+    let ((name, space), pass): ((&str, Space), _) = postcard::take_from_bytes(request)?;
+    macro_rules! passes {
+        ($($pass:ty),*) => {$(
+            if name == <$pass>::NAME {
+                let pass: $pass = postcard::from_bytes(pass)?;
+                return Ok(postcard::to_stdvec(&partition.run(&pass, &space, team)?)?);
+            }
+        )*};
+    }
+    passes!(survey::Weigh, survey::Survey, survey::Span, moments::Moments, quantiles::Histogram);
+    passes!(sample::Lowest, sample::Gauge, sample::Fetch, trim::Isolation, trim::Bar);
+    passes!(election::Poll, election::Snap, election::Locate, fuzzy::Step);
+    passes!(assign::Assign, nash::round::Round, summary::Finish);
+    Err(Error::Invalid(format!("a worker does not know the pass {name:?}; install the same version everywhere")))
+}
