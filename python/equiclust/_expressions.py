@@ -200,7 +200,7 @@ def _packed(features: Features, *others: pl.Expr) -> pl.Expr:
 
     A selector leaves out the columns that play another part.
     """
-    taken = cs.by_name(filter(None, map(column_name, others)), require_all=False)
+    taken = cs.by_name(*filter(None, map(column_name, others)), require_all=False)
     items = [item - taken if cs.is_selector(item) else item for item in as_list(features)]
     return pl.struct(items).alias("features")
 
@@ -216,7 +216,7 @@ class _GroupFit:
 
     def __init__(self, settings: Settings, extras: Sequence[str]) -> None:
         self._settings, self._extras = settings, extras
-        self._prepared: tuple[object, Layout, _core.Options] | None = None
+        self._known: tuple[object, tuple[Layout, _core.Options, bool]] | None = None
 
     def __call__(
         self, inputs: Sequence[pl.Series]
@@ -229,8 +229,11 @@ class _GroupFit:
                 weights = as_weights(_stretched(role, series, rows))
             else:
                 eligible = as_eligible(_stretched(role, series, rows))
-        layout, options = self._prepare(frame)
-        parts = layout.parts(frame, weights, eligible)
+        layout, options, plain = self._prepare(frame)
+        if plain and rows <= _LARGE_GROUP:
+            parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
+        else:
+            parts = layout.parts(frame, weights, eligible)
         # Polars drops a column's name when it hands over one group of it. A group may lack what a
         # whole frame must have, so that one small group never fails a query.
         if rows == 0:
@@ -246,18 +249,22 @@ class _GroupFit:
         report(result[0], settings)
         return layout, parts, result
 
-    def _prepare(self, frame: pl.DataFrame) -> tuple[Layout, _core.Options]:
-        """The same for every group, unless the width of a list or a start depends on its rows."""
-        key, prepared = (frame.columns, frame.dtypes), self._prepared
-        if prepared is None or prepared[0] != key:
+    def _prepare(self, frame: pl.DataFrame) -> tuple[Layout, _core.Options, bool]:
+        """The layout, the options, and whether the frame is plain enough to convert in one call.
+
+        These are the same for every group, unless the width of a list depends on its rows.
+        """
+        key, known = (frame.columns, frame.dtypes), self._known
+        if known is None or known[0] != key:
             layout = Layout.of(frame)
-            prepared = (key, layout, self._settings.options(layout, frame.height))
+            plain = all(dtype in (pl.Float64, pl.Int64, pl.Int32) for dtype in key[1])
+            known = (key, (layout, self._settings.options(layout, frame.height), plain))
             if all(column.width is None for column in layout.columns):
-                self._prepared = prepared
-        return prepared[1], prepared[2]
+                self._known = known
+        return known[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_prepared": None}
+        return vars(self) | {"_known": None}
 
 
 def _clustering(
@@ -274,8 +281,9 @@ def _clustering(
     are_rows, fuzzy = settings.method in ROW_METHODS, settings.method == "FuzzyCMeans"
     details_type = _results.details_type(pl.UInt32(), rows=are_rows, fuzzy=fuzzy, new=False)
 
-    def label(inputs: Sequence[pl.Series]) -> pl.Series:
-        _, _, result = fit(inputs)
+    def label(inputs: Sequence[pl.Series], **_: object) -> pl.Series:
+        # Taking Polars' keywords spares it a failed call for each group.
+        result = fit(inputs)[2]
         if result is None:
             return pl.Series(dtype=pl.UInt32).clear(len(inputs[0]))
         return _results.label_series(result[1])

@@ -110,7 +110,7 @@ class Selection:
                 needed.update([extra] if isinstance(extra, str) else extra.meta.root_names())
         if absent := sorted(needed - {*schema, self.id if self.layout else None}):
             raise missing_columns(absent)
-        return frame.select(cs.by_name(name for name in schema if name in needed))
+        return frame.select(cs.by_name([name for name in schema if name in needed]))
 
     def _feature_names(self, schema: pl.Schema) -> list[str]:
         taken = {column_name(extra) for extra in (self.id, self.weights, self.eligible)}

@@ -4,7 +4,8 @@ use crate::arrays::{Part, output, sources, total_len};
 use crate::job::Job;
 use crate::model::Model;
 use crate::options::Options;
-use equiclust_core::{Error, Scratch, Table};
+use crate::turns::{between_turns, keep_thread_state};
+use equiclust_core::{Error, Scratch, Table, Team};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -59,7 +60,7 @@ impl Fit {
 }
 
 /// Fits the rows, and labels them unless their state is kept on disk, under `folder`.
-/// With `lenient`, a table without one usable row gives `None` and not an error.
+/// `lenient` is for one group of a frame: a table without one usable row gives `None` and not an error.
 #[pyfunction]
 #[pyo3(signature = (parts, options, job, lenient = false, folder = None))]
 pub fn fit<'py>(
@@ -74,7 +75,7 @@ pub fn fit<'py>(
     let labels = output::<u32>(py, if in_memory { total_len(&parts) } else { 0 })?;
     let mut writer = labels.readwrite();
     let out = writer.as_slice_mut()?;
-    let fitted = job.run(py, |team, _| {
+    let work = |team: &Team| {
         let mut scratch = Scratch::new(options.0.clusters, folder);
         let mut table = Table::local(&sources, &mut scratch, team)?;
         match equiclust_core::fit(&mut table, &options.0) {
@@ -82,7 +83,11 @@ pub fn fit<'py>(
             Ok(fit) if in_memory => fit.labels(&mut table, out).map(|()| Some(fit)),
             result => result.map(Some),
         }
-    })?;
+    };
+    if lenient {
+        keep_thread_state(py);
+    }
+    let fitted = job.run(py, |team, _| if lenient { between_turns(|| work(team)) } else { work(team) })?;
     Ok(fitted.map(|fit| (Fit(fit), labels)))
 }
 

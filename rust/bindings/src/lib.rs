@@ -6,6 +6,7 @@ mod job;
 mod model;
 mod options;
 mod remote;
+mod turns;
 
 use equiclust_core::{Isa, limits};
 use pyo3::exceptions::PyValueError;

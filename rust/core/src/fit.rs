@@ -16,9 +16,7 @@ use crate::limits;
 pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     options.check(table.len, table.width())?;
     limits::reserve(working_memory(table, options.clusters))?;
-    let t = std::time::Instant::now();
     let context = Context::prepare(table, options)?;
-    if nash::tune("TRACE", 0.0) > 0.0 { eprintln!("prepared {:?}", t.elapsed()); }
     let start = starting_points(table, options)?.map(|points| points.select(&Vec::from_iter(0..context.clusters)));
     let found = match (&options.method, &options.init) {
         (Method::Nash(algorithm), Some(Init::Labels(labels))) => {
@@ -37,10 +35,7 @@ pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
             Found { points, sums, hashes: None, fuzzy: Some(solution), iterations, converged }
         }
     };
-    if nash::tune("TRACE", 0.0) > 0.0 { eprintln!("found {:?}", t.elapsed()); }
-    let fit = Fit::describe(table, &context, found, options);
-    if nash::tune("TRACE", 0.0) > 0.0 { eprintln!("described {:?}", t.elapsed()); }
-    fit
+    Fit::describe(table, &context, found, options)
 }
 
 fn equilibrium(table: &mut Table, context: &Context, start: Option<Start>, algorithm: &crate::Nash) -> Result<Found> {

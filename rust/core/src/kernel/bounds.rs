@@ -4,39 +4,30 @@
 //! a multiple of 32.
 
 use super::simd::{Simd, dispatch};
-use super::{TILE, set_bits};
+use super::TILE;
 use serde::{Deserialize, Serialize};
 
-/// Lists the rows whose two clusters' clocks add up to their due time, or more.
-pub fn due_rows(clocks: &[f32], labels: &[u32], rivals: &[u32], due: &[f32], out: &mut Vec<u32>) {
-    out.clear();
-    dispatch!(s => due_rows_with(s, clocks, labels, rivals, due, out))
+/// Lists, at the start of `out`, the rows whose two clusters' clocks add up to their due time.
+pub fn due_rows<'a>(clocks: &[f32], labels: &[u32], rivals: &[u32], due: &[f32], out: &'a mut Vec<u32>) -> &'a [u32] {
+    out.resize(out.len().max(due.len()), 0);
+    let len = dispatch!(s => due_rows_with(s, clocks, labels, rivals, due, out));
+    &out[..len]
 }
 
 #[inline(always)]
-fn due_rows_with<S: Simd>(
-    s: S,
-    clocks: &[f32],
-    labels: &[u32],
-    rivals: &[u32],
-    due: &[f32],
-    out: &mut Vec<u32>,
-) {
+fn due_rows_with<S: Simd>(s: S, clocks: &[f32], labels: &[u32], rivals: &[u32], due: &[f32], out: &mut [u32]) -> usize {
     let pairs = labels.as_chunks::<TILE>().0.iter().zip(rivals.as_chunks::<TILE>().0);
+    let mut len = 0;
     for (tile, ((labels, rivals), due)) in pairs.zip(due.as_chunks::<TILE>().0).enumerate() {
+        let (own, other) = (s.lookup(clocks, labels), s.lookup(clocks, rivals));
         let mut early = 0;
-        for v in 0..TILE / S::LANES {
-            let at = v * S::LANES;
-            let now = s.add(s.lookup(clocks, &labels[at..]), s.lookup(clocks, &rivals[at..]));
+        for at in (0..TILE / S::LANES).map(|v| v * S::LANES) {
+            let now = s.add(s.load(&own[at..]), s.load(&other[at..]));
             early |= u64::from(s.less(now, s.load(&due[at..]))) << at;
         }
-        list(!early, tile, out);
+        len += s.list(!early, (tile * TILE) as u32, &mut out[len..]);
     }
-}
-
-#[inline(always)]
-fn list(mask: u64, tile: usize, out: &mut Vec<u32>) {
-    out.extend(set_bits(mask).map(|lane| (tile * TILE + lane) as u32));
+    len
 }
 
 /// How much the clusters' changes can have weakened each row's bounds.
@@ -53,35 +44,29 @@ pub struct Decay {
 }
 
 impl Decay {
-    /// Weakens the bounds, and lists the rows that they no longer prove settled.
+    /// Weakens the bounds, and lists in `out` the rows that they no longer prove settled.
     pub fn apply(&self, labels: &[u32], stay: &mut [f32], join: &mut [f32], out: &mut Vec<u32>) {
-        out.clear();
-        dispatch!(s => self.apply_with(s, labels, stay, join, out))
+        out.resize(labels.len(), 0);
+        let len = dispatch!(s => self.apply_with(s, labels, stay, join, out));
+        out.truncate(len);
     }
 
     #[inline(always)]
-    fn apply_with<S: Simd>(
-        &self,
-        s: S,
-        labels: &[u32],
-        stay: &mut [f32],
-        join: &mut [f32],
-        out: &mut Vec<u32>,
-    ) {
+    fn apply_with<S: Simd>(&self, s: S, labels: &[u32], stay: &mut [f32], join: &mut [f32], out: &mut [u32]) -> usize {
         let bounds = stay.as_chunks_mut::<TILE>().0.iter_mut().zip(join.as_chunks_mut::<TILE>().0);
+        let mut len = 0;
         for (tile, ((stay, join), labels)) in bounds.zip(labels.as_chunks::<TILE>().0).enumerate() {
+            let (times, plus) = (s.lookup(&self.stay_times, labels), s.lookup(&self.stay_plus, labels));
             let mut proven = 0;
-            for v in 0..TILE / S::LANES {
-                let at = v * S::LANES;
-                let times = s.lookup(&self.stay_times, &labels[at..]);
-                let high = s.fma(s.load(&stay[at..]), times, s.lookup(&self.stay_plus, &labels[at..]));
-                let low = s.sub(s.load(&join[at..]), s.splat(self.join_minus));
-                let low = s.mul(low, s.splat(self.join_times));
-                s.store(high, &mut stay[at..]);
-                s.store(low, &mut join[at..]);
-                proven |= u64::from(s.less(high, low)) << at;
+            for lane in 0..TILE {
+                stay[lane] = stay[lane] * times[lane] + plus[lane];
+                join[lane] = (join[lane] - self.join_minus) * self.join_times;
             }
-            list(!proven, tile, out);
+            for at in (0..TILE / S::LANES).map(|v| v * S::LANES) {
+                proven |= u64::from(s.less(s.load(&stay[at..]), s.load(&join[at..]))) << at;
+            }
+            len += s.list(!proven, (tile * TILE) as u32, &mut out[len..]);
         }
+        len
     }
 }

@@ -2,7 +2,7 @@
 
 use super::TILE;
 use super::algebra::sum_eight;
-use super::matrix::{Aligned, Matrix};
+use super::matrix::{Aligned, Matrix, padded};
 use super::simd::{Simd, dispatch};
 
 /// Sums in the same lanes and order whatever the vector width, so instruction sets agree.
@@ -69,13 +69,28 @@ impl Columns {
         if self.0.len() != width * TILE {
             self.0 = Aligned::zeros(width * TILE);
         }
-        let columns = self.0.as_chunks_mut::<TILE>().0;
-        let stride = super::matrix::padded(width);
-        for (first, columns) in (0..).step_by(8).zip(columns.chunks_mut(8)) {
-            let lanes = rows.chunks_exact(stride).chain(std::iter::repeat(rows));
-            for (lane, row) in (0..TILE).zip(lanes) {
-                for (column, value) in columns.iter_mut().zip(&row[first..first + 8]) {
-                    column[lane] = *value;
+        dispatch!(s => self.fill_with(s, rows, padded(width)))
+    }
+
+    #[inline(always)]
+    fn fill_with<S: Simd>(&mut self, s: S, rows: &[f64], stride: usize) {
+        let n = S::LANES_D;
+        for group in 0..TILE / n {
+            let mut sources = [&rows[..stride]; 8];
+            for lane in 0..n {
+                let start = (group * n + lane) * stride;
+                sources[lane] = rows.get(start..start + stride).unwrap_or(&rows[..stride]);
+            }
+            for (part, columns) in self.0.as_chunks_mut::<TILE>().0.chunks_mut(n).enumerate() {
+                let mut square = [s.splat_d(0.0); 8];
+                for lane in 0..n {
+                    square[lane] = s.load_d(&sources[lane][part * n..][..n]);
+                }
+                s.transpose_d(&mut square);
+                for j in 0..n {
+                    if let Some(column) = columns.get_mut(j) {
+                        s.store_d(square[j], &mut column[group * n..]);
+                    }
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Reading rows into padded `f64`, and what is computed value by value on the way.
 
-use super::matrix::Matrix;
+use super::TILE;
+use super::matrix::{Matrix, padded};
 use super::simd::{Simd, dispatch};
 use crate::random::{GOLDEN, mix};
 
@@ -68,17 +69,54 @@ pub(crate) fn scatter<T: Copy>(
     out: &mut Matrix,
     widen: impl Fn(T) -> f64,
 ) {
-    if width == 1 {
-        for (&row, out) in rows.iter().zip(out.rows_mut()) {
-            out[first] = widen(values[row as usize]);
-        }
-        return;
-    }
     dispatch!(_s => for (&row, out) in rows.iter().zip(out.rows_mut()) {
         for (to, &from) in out[first..].iter_mut().zip(&values[row as usize * width..][..width]) {
             *to = widen(from);
         }
     })
+}
+
+/// Sets `out` to the chosen rows of one column, which are in order.
+pub(crate) fn column<T: Copy>(values: &[T], rows: &[u32], out: &mut [f64; TILE], widen: impl Fn(T) -> f64) {
+    let first = rows[0] as usize;
+    dispatch!(s => if rows.len() == TILE && rows[TILE - 1] as usize - first == TILE - 1 {
+        let run = &values[first..][..TILE];
+        // A wide table has more columns than the processor can follow by itself.
+        for line in 0..size_of::<T>() {
+            s.prefetch(run.as_ptr().wrapping_add(TILE).wrapping_byte_add(64 * line));
+        }
+        for lane in 0..TILE {
+            out[lane] = widen(run[lane]);
+        }
+    } else {
+        for (out, &row) in out.iter_mut().zip(rows) {
+            *out = widen(values[row as usize]);
+        }
+    })
+}
+
+/// Writes eight columns to every row of `out`, from column `first` on.
+pub(crate) fn turn(columns: &[[f64; TILE]; 8], first: usize, out: &mut Matrix) {
+    dispatch!(s => turn_with(s, columns, first, out))
+}
+
+#[inline(always)]
+fn turn_with<S: Simd>(s: S, columns: &[[f64; TILE]; 8], first: usize, out: &mut Matrix) {
+    let (n, stride) = (S::LANES_D, padded(out.width()));
+    for (group, rows) in out.values_mut().chunks_mut(n * stride).enumerate().take(TILE / n) {
+        for part in 0..8 / n {
+            let mut square = [s.splat_d(0.0); 8];
+            for j in 0..n {
+                square[j] = s.load_d(&columns[part * n + j][group * n..][..n]);
+            }
+            s.transpose_d(&mut square);
+            for lane in 0..n {
+                if let Some(row) = rows.get_mut(lane * stride + first + part * n..).filter(|row| row.len() >= n) {
+                    s.store_d(square[lane], row);
+                }
+            }
+        }
+    }
 }
 
 /// Replaces each row by `(row - origin) * factor`.
@@ -104,11 +142,19 @@ pub(crate) fn square(rows: &mut Matrix) {
     })
 }
 
-/// Rounds the rows to `f32`, without their padding.
+/// Rounds the rows to `f32`, end to end, at the start of `out`. What follows may be overwritten.
 pub(crate) fn narrow(rows: &Matrix, out: &mut [f32]) {
-    dispatch!(_s => for (row, out) in rows.rows().zip(out.chunks_exact_mut(rows.width())) {
-        for (to, &from) in out.iter_mut().zip(row) {
-            *to = from as f32;
+    let width = rows.width();
+    dispatch!(_s => for (start, row) in (0..).step_by(width).zip(rows.rows()) {
+        // Writing the padding too keeps to whole vectors. The next row then overwrites it.
+        if let Some(out) = out.get_mut(start..start + row.len()).filter(|_| width < 32) {
+            for (to, from) in out.as_chunks_mut::<8>().0.iter_mut().zip(row.as_chunks::<8>().0) {
+                *to = from.map(|value| value as f32);
+            }
+        } else {
+            for (to, &from) in out[start..start + width].iter_mut().zip(row) {
+                *to = from as f32;
+            }
         }
     })
 }
@@ -119,6 +165,17 @@ pub(crate) fn all_within(values: &[f64], limit: f64) -> bool {
         let mut all = true;
         for value in values {
             all &= value.abs() <= limit;
+        }
+        all
+    })
+}
+
+/// Whether rounding to `f32` changes no value.
+pub(crate) fn fits_f32(values: &[f64]) -> bool {
+    dispatch!(_s => {
+        let mut all = true;
+        for &value in values {
+            all &= (f64::from(value as f32) == value) | value.is_nan();
         }
         all
     })
@@ -144,22 +201,23 @@ fn extend_range_with<S: Simd>(s: S, rows: &[f64], low: &mut [f64], high: &mut [f
     }
 }
 
-/// Hashes each row's values, and overwrites them. `keys` repeats one key per padded column.
-pub(crate) fn hash(rows: &mut Matrix, keys: &[u64], out: &mut [u64]) {
-    dispatch!(_s => {
-        let words: &mut [u64] = bytemuck::cast_slice_mut(rows.values_mut());
-        for words in words.chunks_mut(keys.len()) {
-            for (word, key) in words.iter_mut().zip(keys) {
-                // Adding zero turns -0.0 into 0.0.
-                *word = mix((f64::from_bits(*word) + 0.0).to_bits() ^ key);
-            }
+/// Hashes each row's values. `keys` repeats one key per padded column, and `words` is as long.
+pub(crate) fn hash(rows: &Matrix, keys: &[u64], words: &mut [u64], out: &mut [u64]) {
+    let eights = padded(rows.width()) / 8;
+    dispatch!(_s => for (values, out) in rows.values().chunks(keys.len()).zip(out.chunks_mut(keys.len() / 8 / eights)) {
+        for ((word, value), key) in words.iter_mut().zip(values).zip(keys) {
+            // Adding zero turns -0.0 into 0.0.
+            *word = mix((value + 0.0).to_bits() ^ key);
         }
-        for (row, out) in rows.rows().zip(out) {
-            let mut sum = GOLDEN;
-            for eight in row.as_chunks::<8>().0 {
-                sum = eight.iter().fold(sum, |sum, word| sum.wrapping_add(word.to_bits()));
+        let words = words.as_chunks::<8>().0;
+        for (row, out) in out.iter_mut().enumerate() {
+            let mut lanes = [0u64; 8];
+            for eight in &words[row * eights..][..eights] {
+                for lane in 0..8 {
+                    lanes[lane] = lanes[lane].wrapping_add(eight[lane]);
+                }
             }
-            *out = sum;
+            *out = lanes.iter().fold(GOLDEN, |sum, &lane| sum.wrapping_add(lane));
         }
     })
 }

@@ -216,10 +216,7 @@ impl Screen {
     #[inline(always)]
     fn conclude<S: Simd>(&mut self, s: S, tile: &Tile, probe: &Probe, weights: &[f32; TILE]) {
         let (margin, n) = (Margin::new(tile.width()), S::LANES);
-        let mut lightness = [0.0; TILE];
-        for v in 0..TILE / n {
-            s.store(s.lookup(&probe.lightness, &self.first[v * n..]), &mut lightness[v * n..]);
-        }
+        let lightness = s.lookup(&probe.lightness, &self.first);
         for lane in 0..TILE {
             let (share, norm) = (weights[lane] * lightness[lane], tile.norms[lane]);
             let [first, second, third] = [0, 1, 2].map(|place| self.costs[place][lane]);

@@ -77,12 +77,12 @@ pub(crate) trait Sink<S: Simd, const V: usize> {
 }
 
 impl Tile {
-    /// Gathers the chosen rows, of which there are 1 to `TILE`.
+    /// Gathers the first `TILE` of the chosen rows, or all, and starts to fetch the next ones.
     pub fn pack(&mut self, from: Narrow, rows: &[u32]) {
         if self.columns.len() != from.origin.len() * TILE {
             self.columns = Aligned::zeros(from.origin.len() * TILE);
         }
-        self.len = rows.len();
+        self.len = rows.len().min(TILE);
         dispatch!(s => self.pack_with(s, from, rows))
     }
 
@@ -90,12 +90,17 @@ impl Tile {
     fn pack_with<S: Simd>(&mut self, s: S, from: Narrow, rows: &[u32]) {
         let (width, n) = (from.origin.len(), S::LANES);
         let columns = self.columns.as_chunks_mut::<TILE>().0;
-        let unit = s.splat(from.unit);
+        let (unit, last) = (s.splat(from.unit), rows.len() - 1);
+        let lead = if width <= TILE { TILE } else { n };
         for group in 0..rows.len().div_ceil(n).min(TILE / n) {
-            let mut sources = [from.values; 16];
+            let (mut sources, mut upcoming) = ([from.values; 16], [from.values.as_ptr(); 16]);
             for lane in 0..n {
-                let row = rows[(group * n + lane).min(rows.len() - 1)] as usize;
-                sources[lane] = &from.values[row * width..][..width];
+                sources[lane] = &from.values[rows[(group * n + lane).min(last)] as usize * width..][..width];
+                // Past the end of the list, guess that rows go on one after another.
+                let ahead = group * n + lane + lead;
+                let row = rows[ahead.min(last)] as usize + ahead.saturating_sub(last);
+                upcoming[lane] = from.values.as_ptr().wrapping_add(row * width);
+                s.prefetch(upcoming[lane].wrapping_add(width - 1));
             }
             let mut norms = s.splat(0.0);
             for (part, columns) in columns.chunks_mut(n).enumerate() {
@@ -104,7 +109,7 @@ impl Tile {
                 let mut square = [origin; 16];
                 for lane in 0..n {
                     let values = &sources[lane][span.clone()];
-                    s.prefetch(values.as_ptr().wrapping_add(64));
+                    s.prefetch(upcoming[lane].wrapping_add(span.start));
                     square[lane] = s.mul(s.sub(s.load(values), origin), unit);
                 }
                 s.transpose(&mut square);

@@ -35,7 +35,7 @@ impl<'a> Mixer<'a> {
 
     pub fn solver(&self) -> Solver<'_> {
         let zeros = || vec![0.0; self.points.len()];
-        Solver { mixer: self, reach: zeros(), slopes: zeros(), trial: zeros(), active: Vec::new(), factor: Vec::new(), products: Vec::new(), scale: 1.0 }
+        Solver { mixer: self, reach: zeros(), slopes: zeros(), trial: zeros(), active: Vec::new(), displaced: Vec::new(), factor: Vec::new(), products: Vec::new(), scale: 1.0 }
     }
 }
 
@@ -47,6 +47,8 @@ pub(super) struct Solver<'a> {
     slopes: Vec<f64>,
     trial: Vec<f64>,
     active: Vec<usize>,
+    /// Active prototypes that wait to be factored again.
+    displaced: Vec<usize>,
     /// The rows of the active prototypes in `A = qᵢ·qⱼ/s + 1`.
     products: Vec<f64>,
     /// The Cholesky factor of the active part of `A`, row after row, with its diagonal inverted.
@@ -146,9 +148,9 @@ impl Solver<'_> {
                 weights[member] = (weights[member] + step * (*value - weights[member])).max(0.0);
             }
             weights[self.active[blocker]] = 0.0;
-            let later = self.active.split_off(blocker + 1);
+            self.displaced.extend(self.active.drain(blocker + 1..).rev());
             self.truncate(blocker);
-            for member in later {
+            while let Some(member) = self.displaced.pop() {
                 if !self.admit(member) {
                     weights[member] = 0.0;
                 }

@@ -50,6 +50,14 @@ impl Model {
         let mixer = matches!(measure, Measure::Mixture).then(|| Mixer::new(&self.points)).transpose()?;
         self.each_tile(sources, team, per_row, out, |reader, rows, work, out| {
             let labels = self.label_tile(reader, rows, work)?;
+            if let Some(mixer) = &mixer {
+                reader.exact(rows, &mut work.exact);
+                let mut solver = mixer.solver();
+                for ((row, out), label) in work.exact.rows().zip(out.chunks_exact_mut(per_row)).zip(labels) {
+                    if label == NO_LABEL { out.fill(f64::NAN) } else { solver.solve(row, out) }
+                }
+                return Ok(());
+            }
             reader.distances(rows, &self.points, work);
             for (lane, row) in work.exact.rows().enumerate().filter(|(_, row)| !load::all_within(row, f64::MAX)) {
                 work.distances.iter_mut().zip(self.partial_distances(row)).for_each(|(lanes, value)| lanes[lane] = value);
@@ -57,12 +65,11 @@ impl Model {
             if let Measure::Memberships(fuzziness) = measure {
                 fuzzy::memberships(&mut work.distances, fuzziness);
             }
-            let mut solver = mixer.as_ref().map(Mixer::solver);
             for (lane, out) in out.chunks_exact_mut(per_row).enumerate() {
                 let (label, values) = (labels[lane] as usize, work.distances.iter().map(|lanes| lanes[lane]));
-                match (measure, &mut solver) {
+                match measure {
                     _ if labels[lane] == NO_LABEL => out.fill(f64::NAN),
-                    (Measure::Details, _) => {
+                    Measure::Details => {
                         let others = values.enumerate().filter(|other| other.0 != label);
                         let second = others.min_by(|a, b| a.1.total_cmp(&b.1));
                         let distance = work.distances[label][lane].sqrt() / unit;
@@ -70,9 +77,8 @@ impl Model {
                         let margin = second.map_or(f64::NAN, |second| (second.1.sqrt() / unit - distance).max(0.0));
                         out.copy_from_slice(&[label as f64, distance, runner_up, margin]);
                     }
-                    (Measure::Distances, _) => out.iter_mut().zip(values).for_each(|(out, value)| *out = value.sqrt() / unit),
-                    (_, Some(solver)) => solver.solve(&work.exact[lane], out),
-                    (_, None) => out.iter_mut().zip(values).for_each(|(out, value)| *out = value),
+                    Measure::Distances => out.iter_mut().zip(values).for_each(|(out, value)| *out = value.sqrt() / unit),
+                    _ => out.iter_mut().zip(values).for_each(|(out, value)| *out = value),
                 }
             }
             Ok(())

@@ -1,5 +1,6 @@
 //! The rows in one process, cut into blocks, with the state that a fit keeps for each row.
 
+use super::copy::Copied;
 use super::reader::{Reader, Workspace};
 use super::store::{Store, carve};
 use super::table::Pass;
@@ -80,14 +81,16 @@ pub struct Scratch {
     folder: Option<PathBuf>,
     block_rows: usize,
     state: Option<Store>,
-    /// The rows in working space as `f32`, if the input cannot be screened as it is.
+    /// Row-major `f32` rows, for input that cannot be screened as it is.
     copy: Option<Store>,
+    /// What each block's part of the copy holds.
+    copied: Vec<Copied>,
 }
 
 impl Scratch {
     /// Empty state for a fit of this many clusters, kept in files under `folder` if one is given.
     pub fn new(clusters: usize, folder: Option<PathBuf>) -> Scratch {
-        Scratch { clusters, folder, block_rows: 0, state: None, copy: None }
+        Scratch { clusters, folder, block_rows: 0, state: None, copy: None, copied: Vec::new() }
     }
 }
 
@@ -140,26 +143,25 @@ impl<'a> Partition<'a> {
         screens: bool,
         run: impl Fn(&mut Block, &mut Workspace, &mut R) -> Result<()> + Sync,
     ) -> Result<Vec<R>> {
-        let Scratch { folder, state, copy, .. } = &mut *self.scratch;
+        let Scratch { folder, state, copy, copied, .. } = &mut *self.scratch;
         let (narrow_origin, zeros) = (space.narrow_origin(), vec![0.0; space.width]);
         let readers = self.pieces.iter().map(|piece| Reader::new(piece, space, narrow_origin.as_deref()));
         let slots = |rows: &Reader| rows.source.len().next_multiple_of(TILE);
-        let copy_len = |rows: &Reader| if rows.narrow.is_none() { rows.source.len() * space.width } else { 0 };
+        let copy_len = |rows: &Reader| rows.source.len() * space.width;
 
         if state.is_none() {
             let bytes = STATE_BYTES * readers.clone().map(|rows| slots(&rows)).sum::<usize>();
             *state = Some(Store::new(bytes, folder.as_deref())?);
+            *copied = vec![Copied::Untried; self.pieces.len()];
         }
-        // Only the last space that a fit sets is ever screened, so the copy is made once.
-        let fill = screens && copy.is_none();
-        if fill {
+        if copy.is_none() && readers.clone().any(|rows| Copied::is_needed(&rows, screens)) {
             let bytes = 4 * readers.clone().map(|rows| copy_len(&rows)).sum::<usize>();
             *copy = Some(Store::new(bytes, folder.as_deref())?);
         }
         let mut state = state.as_mut().map_or(&mut [][..], Store::bytes);
-        let mut copy = copy.as_mut().filter(|_| screens).map(Store::bytes);
+        let mut copy = copy.as_mut().map(Store::bytes);
 
-        let blocks: Vec<_> = readers.map(|rows| {
+        let blocks: Vec<_> = readers.zip(copied).map(|(rows, copied)| {
             let (state, len) = (&mut state, slots(&rows));
             let block = Block {
                 rows,
@@ -172,20 +174,19 @@ impl<'a> Partition<'a> {
                 join_low: carve(state, len),
                 role: carve(state, len),
             };
-            (block, copy.as_mut().map(|copy| carve::<f32>(copy, copy_len(&rows))))
+            (block, copy.as_mut().map(|copy| (copied, carve::<f32>(copy, copy_len(&rows)))))
         }).collect();
         let start = || (Workspace::default(), R::default());
         let results = team.fold(blocks.into_iter(), parallel, start, |(work, reply), (mut block, copy)| {
-            if let Some(values) = copy.filter(|values| !values.is_empty()) {
-                if fill {
-                    let all = block.with_role(role::ABSENT);
-                    for (rows, out) in all.chunks(TILE).zip(values.chunks_mut(TILE * space.width)) {
-                        block.rows.narrowed(rows, &mut work.exact, out);
-                    }
-                }
-                block.rows.narrow = Some(Narrow { values, origin: &zeros, unit: 1.0 });
-            }
-            run(&mut block, work, reply)
+            let Some((copied, values)) = copy else { return run(&mut block, work, reply) };
+            copied.update(&block.rows, screens, narrow_origin.is_some(), values, &mut work.exact);
+            let (values, piece) = (&*values, (block.rows.position, block.rows.source.with_values(values)));
+            let rows = match copied {
+                Copied::Input => Reader::new(&piece, space, narrow_origin.as_deref()),
+                Copied::Working => Reader { narrow: Some(Narrow { values, origin: &zeros, unit: 1.0 }), ..block.rows },
+                Copied::Untried | Copied::Nothing => block.rows,
+            };
+            run(&mut Block { rows, ..block }, work, reply)
         })?;
         Ok(results.into_iter().map(|(_, reply)| reply).collect())
     }

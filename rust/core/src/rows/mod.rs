@@ -4,6 +4,8 @@
 //! this process or on workers, and merges the replies.
 
 pub(crate) mod block;
+pub(crate) mod cells;
+mod copy;
 pub(crate) mod moments;
 pub(crate) mod prepare;
 pub(crate) mod projection;

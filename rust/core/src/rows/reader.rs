@@ -24,6 +24,7 @@ pub(crate) struct Workspace {
     pub columns: Columns,
     pub distances: Vec<[f64; TILE]>,
     pub narrow: Vec<f32>,
+    pub list: Vec<u32>,
 }
 
 /// A value that is refused. The first in row order is the one reported.
@@ -102,12 +103,12 @@ impl<'a> Reader<'a> {
         self.batches(rows, buffer, |lane, batch| load::narrow(batch, &mut out[lane * batch.width()..]));
     }
 
-    /// Packs up to `TILE` rows into `work.tile`. It may overwrite `work.exact`.
+    /// As `Tile::pack`, into `work.tile`. It may overwrite `work.exact`.
     pub fn pack(&self, rows: &[u32], work: &mut Workspace) {
         if let Some(narrow) = self.narrow {
             return work.tile.pack(narrow, rows);
         }
-        let width = self.space.width;
+        let (width, rows) = (self.space.width, &rows[..rows.len().min(TILE)]);
         work.narrow.resize(width * (TILE + 1), 0.0);
         let (origin, values) = work.narrow.split_at_mut(width);
         self.narrowed(rows, &mut work.exact, values);
@@ -136,6 +137,15 @@ impl<'a> Reader<'a> {
             weights.iter_mut().zip(rows).for_each(|(to, &row)| *to = self.weight(row as usize));
         }
         weights
+    }
+
+    /// As `weights`, for the rows from `first` on.
+    #[inline]
+    pub fn weights_from(&self, first: usize) -> [f64; TILE] {
+        let mut lanes = [1.0; TILE];
+        let weights = self.source.weights.map_or(&[][..], |weights| &weights[first..]);
+        lanes.iter_mut().zip(weights).for_each(|(to, weight)| *to = weight * self.space.weight_unit);
+        lanes
     }
 
     /// A row in input units.

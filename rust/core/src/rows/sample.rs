@@ -7,7 +7,8 @@ use super::sketch::Copies;
 use super::survey::Census;
 use super::table::Pass;
 use crate::error::Result;
-use crate::kernel::TILE;
+use crate::kernel::simd::dispatch;
+use crate::kernel::{TILE, set_bits};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::Probe;
 use crate::kernel::tile::Targets;
@@ -183,8 +184,9 @@ pub(crate) struct Design {
 }
 
 impl Design {
+    #[inline(always)]
     fn draws(&self, hash: u64, chance: f64) -> bool {
-        hash <= self.floor || fraction(hash) < chance
+        (hash <= self.floor) | (fraction(hash) < chance)
     }
 
     /// Fetches the rows of every sample up to this boost, projected on `basis` if one is given.
@@ -265,25 +267,32 @@ impl Pass for Fetch {
     fn run(&self, block: &mut Block, work: &mut Workspace, reply: &mut Fetched) -> Result<()> {
         let Design { role, per_weight, per_cost, ref copies, .. } = self.design;
         let width = self.basis.as_ref().map_or(block.rows.space.width, Targets::len);
-        let mut fresh = Vec::new();
-        for row in 0..block.rows.source.len() {
-            let (hash, weight) = (block.hash[row], block.rows.weight(row));
-            let cost = if per_cost > 0.0 { per_cost * f64::from(block.due[row]) } else { 0.0 };
-            let chance = copies.of(hash) * (per_weight * weight + cost);
-            if self.design.draws(hash, chance * self.boost) && block.role[row] >= role {
+        let mut fresh = Vec::with_capacity(block.rows.source.len().min(256));
+        reply.known.reserve(fresh.capacity());
+        for first in (0..block.rows.source.len()).step_by(TILE) {
+            let (hashes, costs) = (&block.hash[first..][..TILE], &block.due[first..][..TILE]);
+            let weights = block.rows.weights_from(first);
+            let (mut chances, mut drawn) = (copies.of(hashes), 0u64);
+            dispatch!(_s => for lane in 0..TILE {
+                let cost = if per_cost > 0.0 { per_cost * f64::from(costs[lane]) } else { 0.0 };
+                chances[lane] *= per_weight * weights[lane] + cost;
+                drawn |= u64::from(self.design.draws(hashes[lane], chances[lane] * self.boost)) << lane;
+            });
+            for lane in set_bits(drawn).filter(|lane| block.role[first + lane] >= role) {
+                let (hash, weight, chance) = (hashes[lane], weights[lane], chances[lane]);
                 let index = *reply.known.entry((hash, weight.to_bits())).or_insert_with(|| {
                     let at = reply.entries.len() * width;
                     reply.entries.push(Entry { hash, weight, chance, copies: 0, at });
-                    fresh.push(row as u32);
+                    fresh.push((first + lane) as u32);
                     reply.entries.len() - 1
                 });
                 reply.entries[index].copies += 1;
             }
         }
         let mut products = vec![[0.0; TILE]; self.basis.as_ref().map_or(0, Targets::len)];
-        for rows in fresh.chunks(TILE) {
+        for (tile, rows) in fresh.chunks(TILE).enumerate() {
             if let Some(basis) = &self.basis {
-                block.rows.pack(rows, work);
+                block.rows.pack(&fresh[tile * TILE..], work);
                 work.tile.products(basis, &mut products);
                 for lane in 0..rows.len() {
                     reply.values.extend(products.iter().map(|lanes| f64::from(lanes[lane])));

@@ -3,6 +3,7 @@
 //! Rows are sampled by a hash of their values, so all copies of a row are drawn together or not at
 //! all. A row with many copies must therefore be drawn more readily than a single one.
 
+use crate::kernel::TILE;
 use serde::{Deserialize, Serialize};
 
 /// A count-min sketch of two tables, indexed by different bits of a row's hash.
@@ -61,10 +62,16 @@ pub(crate) struct Copies {
 }
 
 impl Copies {
+    /// The estimate for each of a tile of hashes.
     #[inline]
-    pub fn of(&self, hash: u64) -> f64 {
-        let Some([first, second]) = &self.excess else { return self.usual };
-        let at = |table: &[f32], bits: u64| table[bits as usize & (table.len() - 1)];
-        f64::from(at(first, hash).min(at(second, hash >> SECOND_SHIFT))).max(self.usual)
+    pub fn of(&self, hashes: &[u64]) -> [f64; TILE] {
+        let mut copies = [self.usual; TILE];
+        if let Some([first, second]) = &self.excess {
+            let at = |table: &[f32], bits: u64| table[bits as usize & (table.len() - 1)];
+            for (copies, &hash) in copies.iter_mut().zip(hashes).filter(|(_, hash)| at(first, **hash) > 0.0) {
+                *copies = copies.max(at(first, hash).min(at(second, hash >> SECOND_SHIFT)).into());
+            }
+        }
+        copies
     }
 }

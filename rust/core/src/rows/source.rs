@@ -28,6 +28,12 @@ macro_rules! values {
                 match self { $(Values::$variant(values) => Values::$variant(&values[range])),* }
             }
 
+            fn column(self, rows: &[u32], out: &mut [f64; TILE]) {
+                match self {
+                    $(Values::$variant(values) => load::column(values, rows, out, |x| x as f64)),*
+                }
+            }
+
             fn scatter(self, width: usize, rows: &[u32], first: usize, out: &mut Matrix) {
                 match self {
                     $(Values::$variant(values) => {
@@ -123,6 +129,11 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// The same rows, with their features in another place.
+    pub(crate) fn with_values(&self, values: &'a [f32]) -> Self {
+        Source { panels: vec![Panel { values: values.into(), width: values.len() / self.len }], ..*self }
+    }
+
     /// Writes the rows end to end at the start of `out`, and returns the rest of it.
     pub fn copy_to<'o, T>(&self, out: &'o mut [T], convert: impl Fn(f64) -> T) -> &'o mut [T] {
         let (width, lanes) = (self.width(), Vec::from_iter(0..TILE as u32));
@@ -142,8 +153,17 @@ impl<'a> Source<'a> {
         (self.panels.len() == 1).then(|| self.panels[0].values)
     }
 
-    /// Copies the chosen rows as they are into `out`, which has their shape.
+    /// Copies 1 to `TILE` rows, given in order, into `out`, which has their shape.
     pub(crate) fn read(&self, rows: &[u32], out: &mut Matrix) {
+        if self.panels.len() == out.width() {
+            let mut columns = [[0.0; TILE]; 8];
+            for (first, panels) in (0..).step_by(8).zip(self.panels.chunks(8)) {
+                panels.iter().zip(&mut columns).for_each(|(panel, column)| panel.values.column(rows, column));
+                columns[panels.len()..].iter_mut().filter(|_| first > 0).for_each(|spare| spare.fill(0.0));
+                load::turn(&columns, first, out);
+            }
+            return;
+        }
         let mut first = 0;
         for panel in &self.panels {
             panel.values.scatter(panel.width, rows, first, out);

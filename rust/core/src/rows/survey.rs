@@ -157,6 +157,7 @@ impl Pass for Survey {
         census.seen.resize(width, false);
         let keys: Vec<u64> = (0..padded(width) as u64).map(|column| combine(self.seed, column)).collect();
         let keys = keys.repeat(512usize.div_ceil(keys.len()));
+        let mut words = keys.clone();
         let mut hashes = Vec::with_capacity(reader.source.len());
 
         for rows in block.with_role(role::ABSENT).chunks(TILE) {
@@ -178,7 +179,7 @@ impl Pass for Survey {
                         }
                     }
                 }
-                load::hash(batch, &keys, &mut block.hash[span.clone()]);
+                load::hash(batch, &keys, &mut words, &mut block.hash[span.clone()]);
                 if clean {
                     hashes.extend_from_slice(&block.hash[span]);
                 } else {

@@ -1,6 +1,6 @@
 //! `Simd` on AVX2 with FMA.
 
-use super::{Simd, TAG_MASK};
+use super::{Simd, TAG_MASK, TILE};
 use std::arch::x86_64::*;
 
 /// Proof that the processor runs AVX2 and FMA: only `run` makes one.
@@ -79,6 +79,29 @@ impl Simd for Avx2 {
             let at = counters[..4].as_mut_ptr().cast();
             let step = _mm256_sub_epi64(_mm256_castpd_si256(a), _mm256_castpd_si256(b));
             _mm256_storeu_si256(at, _mm256_add_epi64(_mm256_loadu_si256(at), step))
+        };
+
+        // The gather clamps its indices to the table.
+        lookup(table: &[f32], indices: &[u32; TILE]) -> [f32; TILE] = {
+            let last = _mm256_set1_epi32((table[1..].len()).min(i32::MAX as usize) as i32);
+            let indices: [__m256i; 8] = std::mem::transmute(*indices);
+            let mut found = [_mm256_setzero_ps(); 8];
+            for v in 0..8 {
+                found[v] = _mm256_i32gather_ps::<4>(table.as_ptr(), _mm256_min_epu32(indices[v], last));
+            }
+            std::mem::transmute::<[__m256; 8], [f32; TILE]>(found)
+        };
+
+        transpose_d(square: &mut [__m256d; 8]) -> () = {
+            let mut pairs = *square;
+            for i in [0, 2] {
+                pairs[i] = _mm256_unpacklo_pd(square[i], square[i + 1]);
+                pairs[i + 1] = _mm256_unpackhi_pd(square[i], square[i + 1]);
+            }
+            for i in 0..2 {
+                square[i] = _mm256_permute2f128_pd::<0x20>(pairs[i], pairs[i + 2]);
+                square[i + 2] = _mm256_permute2f128_pd::<0x31>(pairs[i], pairs[i + 2]);
+            }
         };
 
         transpose(square: &mut [__m256; 16]) -> () = {

@@ -1,6 +1,6 @@
 //! `Simd` on AVX-512.
 
-use super::{Simd, TAG_MASK};
+use super::{Simd, TAG_MASK, TILE};
 use std::arch::x86_64::*;
 
 /// Proof that the processor runs AVX-512: only `run` makes one.
@@ -95,20 +95,56 @@ impl Simd for Avx512 {
             }
         };
 
+        transpose_d(square: &mut [__m512d; 8]) -> () = {
+            let (mut pairs, mut quads) = (*square, *square);
+            for i in [0, 2, 4, 6] {
+                pairs[i] = _mm512_unpacklo_pd(square[i], square[i + 1]);
+                pairs[i + 1] = _mm512_unpackhi_pd(square[i], square[i + 1]);
+            }
+            for i in [0, 1, 4, 5] {
+                quads[i] = _mm512_shuffle_f64x2::<0x88>(pairs[i], pairs[i + 2]);
+                quads[i + 2] = _mm512_shuffle_f64x2::<0xdd>(pairs[i], pairs[i + 2]);
+            }
+            for i in 0..4 {
+                square[i] = _mm512_shuffle_f64x2::<0x88>(quads[i], quads[i + 4]);
+                square[i + 4] = _mm512_shuffle_f64x2::<0xdd>(quads[i], quads[i + 4]);
+            }
+        };
+
+        list(mask: u64, first: u32, out: &mut [u32]) -> usize = {
+            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            let (out, mut len) = (&mut out[..TILE], 0);
+            for at in [0, 16, 32, 48] {
+                let all = _mm512_add_epi32(lanes, _mm512_set1_epi32((first + at) as i32));
+                let set = _mm512_mask_compress_epi32(all, (mask >> at) as u16, all);
+                _mm512_storeu_epi32(out[len..][..16].as_mut_ptr().cast(), set);
+                len += ((mask >> at) as u16).count_ones() as usize;
+            }
+            len
+        };
+
         // Permutes beat a gather on short tables. The gather clamps its indices to the table.
-        lookup(table: &[f32], indices: &[u32]) -> __m512 = {
-            let indices = _mm512_loadu_epi32(indices[..16].as_ptr().cast());
+        lookup(table: &[f32], indices: &[u32; TILE]) -> [f32; TILE] = {
+            let indices: [__m512i; 4] = std::mem::transmute(*indices);
+            let mut found = [_mm512_setzero_ps(); 4];
             if table.len() > 256 {
                 let last = _mm512_set1_epi32((table.len() - 1).min(i32::MAX as usize) as i32);
-                return _mm512_i32gather_ps::<4>(_mm512_min_epu32(indices, last), table.as_ptr());
+                for v in 0..4 {
+                    let within = _mm512_min_epu32(indices[v], last);
+                    found[v] = _mm512_i32gather_ps::<4>(within, table.as_ptr());
+                }
+            } else {
+                for (index, part) in (0..).zip(table.as_chunks::<32>().0) {
+                    let low = _mm512_loadu_ps(part.as_ptr());
+                    let high = _mm512_loadu_ps(part[16..].as_ptr());
+                    for v in 0..4 {
+                        let here = _mm512_cmpge_epu32_mask(indices[v], _mm512_set1_epi32(32 * index));
+                        let values = _mm512_permutex2var_ps(low, indices[v], high);
+                        found[v] = _mm512_mask_mov_ps(found[v], here, values);
+                    }
+                }
             }
-            let mut found = _mm512_setzero_ps();
-            for (index, part) in (0..).zip(table.as_chunks::<32>().0) {
-                let here = _mm512_cmpge_epu32_mask(indices, _mm512_set1_epi32(32 * index));
-                let (low, high) = (_mm512_loadu_ps(part.as_ptr()), _mm512_loadu_ps(part[16..].as_ptr()));
-                found = _mm512_mask_mov_ps(found, here, _mm512_permutex2var_ps(low, indices, high));
-            }
-            found
+            std::mem::transmute::<[__m512; 4], [f32; TILE]>(found)
         };
     }
 

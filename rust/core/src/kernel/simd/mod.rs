@@ -1,5 +1,6 @@
 //! The vector operations that kernels are written in, and the run-time choice among them.
 
+use super::{TILE, set_bits};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// Implements `Simd` methods that are one expression of intrinsics on registers.
@@ -54,14 +55,24 @@ pub(crate) trait Simd: Copy {
     /// Transposes the square held in the first `LANES` vectors.
     fn transpose(self, square: &mut [Self::F; 16]);
 
-    /// `table[index]` for the first `LANES` indices. The table's length is a multiple of 32.
+    /// `table[index]` for each index. The table's length is a multiple of 32.
     #[inline(always)]
-    fn lookup(self, table: &[f32], indices: &[u32]) -> Self::F {
-        let mut found = [0.0; 16];
-        for lane in 0..Self::LANES {
+    fn lookup(self, table: &[f32], indices: &[u32; TILE]) -> [f32; TILE] {
+        let mut found = [0.0; TILE];
+        for lane in 0..TILE {
             found[lane] = table[indices[lane] as usize];
         }
-        self.load(&found)
+        found
+    }
+
+    /// Writes `first + position` for each set bit, and returns how many. The rest of the first
+    /// `TILE` slots may be overwritten.
+    #[inline(always)]
+    fn list(self, mask: u64, first: u32, out: &mut [u32]) -> usize {
+        for (position, out) in set_bits(mask).zip(out) {
+            *out = first + position as u32;
+        }
+        mask.count_ones() as usize
     }
 
     /// Hints that this address, which need not be valid, will be read soon.
@@ -80,6 +91,8 @@ pub(crate) trait Simd: Copy {
     fn fma_d(self, a: Self::D, b: Self::D, c: Self::D) -> Self::D;
     fn min_d(self, a: Self::D, b: Self::D) -> Self::D;
     fn max_d(self, a: Self::D, b: Self::D) -> Self::D;
+    /// Transposes the square held in the first `LANES_D` vectors.
+    fn transpose_d(self, square: &mut [Self::D; 8]);
     /// Adds the upper half of the lanes to the lower half until one lane is left.
     fn sum_d(self, v: Self::D) -> f64;
     /// Adds `a - b`, both read as integers, to the first `LANES_D` counters.

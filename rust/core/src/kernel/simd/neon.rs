@@ -54,6 +54,10 @@ impl Simd for Neon {
         fma_d(a: D, b: D, c: D) -> D = vfmaq_f64(c, a, b);
         min_d(a: D, b: D) -> D = vminq_f64(a, b);
         max_d(a: D, b: D) -> D = vmaxq_f64(a, b);
+        transpose_d(square: &mut [D; 8]) -> () = {
+            let (top, bottom) = (square[0], square[1]);
+            (square[0], square[1]) = (vzip1q_f64(top, bottom), vzip2q_f64(top, bottom));
+        };
         sum_d(v: D) -> f64 = vaddvq_f64(v);
         tally_d(counters: &mut [i64], a: D, b: D) -> () = {
             let at = counters[..2].as_mut_ptr();

@@ -105,6 +105,11 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn transpose_d(self, square: &mut [[f64; 2]; 8]) {
+        (square[0][1], square[1][0]) = (square[1][0], square[0][1]);
+    }
+
+    #[inline(always)]
     fn sum_d(self, v: [f64; 2]) -> f64 {
         v[0] + v[1]
     }

@@ -7,6 +7,10 @@
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 
+/// With more features than this, clocks run slow: a mean's step is then nearly at right angles to
+/// most rows. Slower clocks screen fewer rows, but leave more movers for the audits to find.
+const FULL_RATE_FEATURES: f64 = 16.0;
+
 #[derive(Clone)]
 pub(super) struct Clocks {
     /// Padded for lookups.
@@ -18,8 +22,7 @@ pub(super) struct Clocks {
 
 impl Clocks {
     pub fn new(points: &Matrix) -> Clocks {
-        // In many dimensions a mean's step is nearly at right angles to most rows.
-        let rate = (super::tune("RATE", 1.0) / (points.width() as f64).powf(super::tune("POW", 0.3))).min(1.0);
+        let rate = (FULL_RATE_FEATURES / points.width() as f64).sqrt().sqrt().min(1.0);
         Clocks { times: vec![0.0; points.len().next_multiple_of(32)], marks: points.clone(), rate }
     }
 

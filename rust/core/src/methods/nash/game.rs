@@ -6,13 +6,20 @@ use super::rule::Means;
 use crate::error::Result;
 use crate::kernel::algebra::{approach, dot};
 use crate::kernel::bounds::due_rows;
-use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::{Probe, Screen};
 use crate::kernel::tile::{Narrow, Tile};
 use crate::kernel::{TILE, load, set_bits};
 use crate::rows::sample::Sample;
 use crate::team::Team;
+
+/// The work between checks for an interrupt: a fraction of a millisecond.
+const CHECK_WORK: u64 = 1 << 20;
+
+/// The work of screening this many rows.
+pub(super) fn look_work(rows: usize, width: usize, clusters: usize) -> u64 {
+    rows as u64 * (16 + width / 3 + clusters * (width + 6) / 32) as u64
+}
 
 /// A sample in both precisions.
 pub(super) struct Board {
@@ -48,7 +55,7 @@ pub(super) struct Position {
     pub stay: Vec<f32>,
     pub join: Vec<f32>,
     due: Vec<f32>,
-    members: Vec<u32>,
+    pub members: Vec<u32>,
     weights: Vec<f64>,
     clocks: Clocks,
     probe: Probe,
@@ -60,6 +67,7 @@ pub(super) struct Game<'a> {
     pub position: Position,
     /// Roughly the processor cycles spent, as a count that is the same on every machine.
     pub work: u64,
+    checked: u64,
     moved: Vec<bool>,
     tile: Tile,
     screen: Screen,
@@ -84,13 +92,13 @@ impl<'a> Game<'a> {
             probe: Probe::new(points),
         };
         let (tile, screen, chosen) = (Tile::default(), Screen::default(), Vec::new());
-        let mut game = Game { board, team, position, work: 0, moved: vec![true; clusters], tile, screen, chosen };
+        let mut game = Game { board, team, position, work: 0, checked: 0, moved: vec![true; clusters], tile, screen, chosen };
         for rows in Vec::from_iter(0..board.len() as u32).chunks(TILE) {
-            team.check()?;
-            let unsettled = game.look(rows, false);
+            game.check()?;
+            game.look(rows, false);
             for (lane, row) in rows.iter().map(|&row| row as usize).enumerate() {
                 let mut label = game.screen.first[lane] as usize;
-                if (unsettled & game.screen.doubtful) >> lane & 1 == 1 {
+                if game.screen.doubtful >> lane & 1 == 1 {
                     label = game.screen.nearest(lane, &board.sample.rows[row], points);
                     game.position.due[row] = 0.0;
                 }
@@ -101,13 +109,22 @@ impl<'a> Game<'a> {
         Ok(game)
     }
 
+    fn check(&mut self) -> Result<()> {
+        if self.work - self.checked < CHECK_WORK {
+            return Ok(());
+        }
+        self.checked = self.work;
+        self.team.check()
+    }
+
     /// Computes the sum of squares afresh, without the rounding that tracking it gathers.
-    pub fn recount(&mut self) {
+    pub fn recount(&mut self) -> f64 {
         let (Sample { rows, weights, .. }, Position { means, labels, .. }) = (&self.board.sample, &self.position);
         let mut distances = vec![0.0; rows.len()];
         crate::kernel::distance::to_labelled(rows, labels, &means.points, &mut distances);
         self.position.cost = distances.iter().zip(weights).map(|(distance, weight)| distance * weight).sum();
         self.work += (rows.len() * (8 + rows.width() / 4)) as u64;
+        self.position.cost
     }
 
     /// Screens up to `TILE` rows, and returns the lanes that need an exact look.
@@ -123,14 +140,12 @@ impl<'a> Game<'a> {
         for ((&row, stay), join) in rows.iter().zip(self.screen.stay).zip(self.screen.join) {
             (position.stay[row as usize], position.join[row as usize]) = (stay, join);
         }
-        let (width, clusters) = (board.origin.len(), position.members.len());
-        self.work += (150 + rows.len().next_multiple_of(16) * (16 + width / 3 + clusters * (width + 6) / 32)) as u64;
+        self.work += 150 + look_work(rows.len().next_multiple_of(16), board.origin.len(), position.members.len());
         schedule(&self.screen, rows, position.clocks.times(), &position.labels, &mut position.rivals, &mut position.due)
     }
 
     /// Lets every row that is due take its best response, and returns the fall in cost.
     pub fn round(&mut self) -> Result<f64> {
-        self.team.check()?;
         let (Sample { rows: values, weights, .. }, position) = (&self.board.sample, &mut self.position);
         for cluster in (0..self.moved.len()).filter(|&cluster| self.moved[cluster]) {
             let point = &position.means.points[cluster];
@@ -140,15 +155,13 @@ impl<'a> Game<'a> {
             self.work += 60 + values.width() as u64;
         }
         self.moved.fill(false);
-        let mut chosen = std::mem::take(&mut self.chosen);
-        due_rows(position.clocks.times(), &position.labels, &position.rivals, &position.due, &mut chosen);
+        let mut list = std::mem::take(&mut self.chosen);
+        let chosen = due_rows(position.clocks.times(), &position.labels, &position.rivals, &position.due, &mut list);
         self.work += 200 + values.len() as u64 / 2;
 
         let mut gain = 0.0;
-        for (tile, rows) in chosen.chunks(TILE).enumerate() {
-            if tile % 16 == 15 {
-                self.team.check()?;
-            }
+        for rows in chosen.chunks(TILE) {
+            self.check()?;
             for lane in set_bits(self.look(rows, true)) {
                 let (row, position) = (rows[lane] as usize, &mut self.position);
                 let own = position.labels[row] as usize;
@@ -167,7 +180,7 @@ impl<'a> Game<'a> {
                 self.work += 150 + values.width() as u64;
             }
         }
-        self.chosen = chosen;
+        self.chosen = list;
         self.position.cost -= gain;
         Ok(gain)
     }
@@ -181,13 +194,12 @@ impl<'a> Game<'a> {
     /// old cluster must be another one with more rows.
     pub fn relocate(&mut self, cluster: usize, founder: usize) {
         let (host, dissolved) = (self.position.labels[founder], cluster as u32);
-        let mut affected = std::mem::take(&mut self.chosen);
-        let mut signal = vec![0.0; self.position.clocks.times().len()];
-        (signal[cluster], signal[host as usize]) = (f32::MAX, f32::MAX);
-        // A row is listed if either of its clusters is signalled, since due times are finite.
-        let position = &mut self.position;
-        position.due[..self.board.len()].iter_mut().for_each(|due| *due = due.min(f32::MAX));
-        due_rows(&signal, &position.labels, &position.rivals, &position.due, &mut affected);
+        let mut list = std::mem::take(&mut self.chosen);
+        // Running two clocks out lists every row that belongs to either cluster or would join it.
+        let mut alarm = vec![0.0; self.position.clocks.times().len()];
+        (alarm[cluster], alarm[host as usize]) = (f32::INFINITY, f32::INFINITY);
+        let Position { labels, rivals, due, .. } = &self.position;
+        let affected = due_rows(&alarm, labels, rivals, due, &mut list);
         for row in affected.iter().map(|&row| row as usize).filter(|&row| row < self.board.len()) {
             self.position.due[row] = 0.0;
             if self.position.labels[row] == dissolved {
@@ -196,12 +208,8 @@ impl<'a> Game<'a> {
             }
         }
         self.force(founder, cluster);
-        self.chosen = affected;
-        self.work += 2 * self.board.len() as u64;
-    }
-
-    pub fn members(&self, cluster: usize) -> u32 {
-        self.position.members[cluster]
+        self.chosen = list;
+        self.work += self.board.len() as u64;
     }
 
     /// Moves a row whatever it costs.
@@ -244,6 +252,5 @@ impl<'a> Game<'a> {
     pub fn restore(&mut self, position: &Position) {
         self.position.clone_from(position);
         self.moved.fill(false);
-        let _ = squared;
     }
 }

@@ -7,6 +7,7 @@ pub(crate) mod round;
 mod rule;
 mod search;
 mod settle;
+mod swaps;
 mod sweep;
 
 use super::context::Context;
@@ -17,16 +18,6 @@ use crate::options::{Fuzzy, Nash};
 use crate::rows::Table;
 use ledger::Ledger;
 use settle::Settler;
-
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    thread_local!(static C: std::cell::RefCell<Vec<(usize, f64)>> = const { std::cell::RefCell::new(Vec::new()) });
-    C.with_borrow_mut(|c| {
-        if let Some(e) = c.iter().find(|e| e.0 == name.as_ptr().addr()) { return e.1; }
-        let v = std::env::var(name).ok().map_or(default, |v| v.parse().unwrap());
-        c.push((name.as_ptr().addr(), v));
-        v
-    })
-}
 
 pub(crate) struct Progress {
     pub iterations: usize,
@@ -57,7 +48,7 @@ pub(crate) fn fit(table: &mut Table, context: &Context, start: Option<Start>, al
     loop {
         let left = context.max_iter - iterations;
         let progress = match algorithm {
-            Nash::Auto { .. } => Settler::new(table, &mut ledger, points).run(start.is_some(), left)?,
+            Nash::Auto { .. } => Settler::new(table, &mut ledger, points).run(context.census.rows, start.is_some(), left)?,
             Nash::Sequential | Nash::FuzzySequential { .. } => sweep::sweep(table, &mut ledger, left)?,
         };
         iterations += progress.iterations;

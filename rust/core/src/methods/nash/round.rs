@@ -53,7 +53,7 @@ pub(super) struct Mover {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Outcome {
-    pub(super) screened: u64,
+    /// How many rows moved in a batch.
     pub(super) moving: u64,
     pub(super) changes: Sums,
     pub(super) movers: Vec<Mover>,
@@ -115,8 +115,8 @@ impl Round {
         if !response.improves {
             return;
         }
-        outcome.moving += 1;
         if let Mode::Batch(grid) = &self.mode {
+            outcome.moving += 1;
             outcome.changes.transfer(grid, values, weight, from, to);
             block.relabel(row, to);
             block.rival[row] = from as u32;
@@ -140,18 +140,18 @@ impl Pass for Round {
         if !self.accepted.is_empty() {
             self.take_verdicts(block);
         }
-        let mut chosen = Vec::new();
-        if let Mode::Audit(decay) = &self.mode {
-            decay.apply(block.label, block.stay_high, block.join_low, &mut chosen);
-            chosen.retain(|&row| block.role[row as usize] != role::ABSENT);
+        let mut list = std::mem::take(&mut work.list);
+        let chosen = if let Mode::Audit(decay) = &self.mode {
+            decay.apply(block.label, block.stay_high, block.join_low, &mut list);
+            list.retain(|&row| block.role[row as usize] != role::ABSENT);
+            &list
         } else {
-            due_rows(&self.clocks, block.label, block.rival, block.due, &mut chosen);
-        }
-        outcome.screened += chosen.len() as u64;
+            due_rows(&self.clocks, block.label, block.rival, block.due, &mut list)
+        };
 
         let (audit, mut unsure) = (matches!(self.mode, Mode::Audit(_)), Vec::with_capacity(TILE));
-        for rows in chosen.chunks(TILE) {
-            block.rows.pack(rows, work);
+        for (tile, rows) in chosen.chunks(TILE).enumerate() {
+            block.rows.pack(&chosen[tile * TILE..], work);
             let weights = block.rows.source.weights.map(|_| block.rows.weights(rows).map(|weight| weight as f32));
             work.screen.run(&work.tile, &self.probe, weights.as_ref());
             let screen = &work.screen;
@@ -175,11 +175,11 @@ impl Pass for Round {
                 }
             });
         }
+        work.list = list;
         Ok(())
     }
 
     fn merge(&self, into: &mut Outcome, other: Outcome) {
-        into.screened += other.screened;
         into.moving += other.moving;
         into.changes.merge(&other.changes, 1);
         into.movers.extend(other.movers);

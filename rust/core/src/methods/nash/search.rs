@@ -1,139 +1,107 @@
-//! The search among equilibria: move one whole centre, repair by best response, keep it if the
-//! sum of squares fell.
+//! The plan of the search: which rows it plays on, for how long, and which result goes on.
 
-use super::game::{Board, Game, Position};
-use super::tune;
+use super::game::{Board, look_work};
+use super::swaps::{Budget, explore};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::methods::context::{Context, SAMPLE_VALUES};
 use crate::methods::seeding::{Seeder, greedy_trials};
 use crate::random::Rng;
 use crate::rows::Table;
+use crate::rows::cells::{CELL_FEATURES, compress};
 use crate::rows::projection::{leading_directions, lift};
-use crate::team::Team;
 
-/// Centres from which the full table is close to a good equilibrium.
+/// A table of up to this many rows is searched whole, which is what finds its very best clustering.
+const WHOLE_ROWS: usize = 6144;
+
+/// A chain's work at effort 1, in the units of `Game::work`. A table that is searched whole has
+/// nothing else to spend time on. A larger one gets the cost of one pass over it, but at least
+/// `LEAST_WORK`, and at most that of `MOST_PASSES` over its largest board.
+const WHOLE_WORK: u64 = 60_000_000;
+const LEAST_WORK: u64 = 10_000_000;
+const MOST_PASSES: u64 = 12;
+
+/// The rows that cells are made from, at effort 1 and at most.
+const CELL_ROWS: std::ops::Range<f64> = 65_536.0..262_144.0;
+
+/// How many times larger the board is on which the chains' results are compared.
+const FINAL_BOOST: f64 = 4.0;
+
+/// The rows that principal directions are learnt from.
+const GLIMPSE_ROWS: usize = 512;
+
+/// Centres from which all rows are close to a good equilibrium.
+///
+/// Independent chains swap centres on each board but the last, and the best of their results on the last board wins.
+/// Their number depends on the effort alone, so the result does not depend on the threads.
 pub(super) fn search(table: &mut Table, context: &Context, effort: f64) -> Result<Matrix> {
-    let t = std::time::Instant::now();
     let (clusters, width, rows) = (context.clusters, table.width(), context.census.rows as usize);
-    let whole = context.pilot.complete || rows <= tune("WHOLE", 6144.0) as usize && rows * width <= SAMPLE_VALUES;
-    let mut basis = None;
-    let boards = if whole {
-        vec![Board::new(context.pilot.everything(table)?)]
+    let (boards, basis, work) = if context.pilot.complete || rows <= WHOLE_ROWS.min(SAMPLE_VALUES / width) {
+        (vec![Board::new(context.pilot.everything(table)?)], None, WHOLE_WORK)
     } else {
-        let size = (tune("PERK", 48.0) as usize * clusters).max(tune("LEAST", 2048.0) as usize);
-        let design = context.design(table, &context.pilot, size)?;
-        let rank = if clusters <= 32 { tune("RANK1", 32.0) } else { tune("RANK2", 48.0) } as usize;
-        if width > 2 * rank {
-            let boost = (512.0 / size as f64).min(SAMPLE_VALUES as f64 / (width * size) as f64);
-            let glimpse = design.draw(table, boost, None)?.sample(boost);
-            basis = Some(leading_directions(&glimpse.rows, rank)).filter(|basis| !basis.is_empty());
-        }
-        let room = SAMPLE_VALUES / basis.as_ref().map_or(width, Matrix::len) / 2;
-        let top = (tune("TOP", 4.0) * effort.max(1.0)).min(room as f64 / size as f64);
-        let draw = design.draw(table, top.max(1.0), basis.as_ref())?;
-        let boosts = if top > 2.0 { vec![1.0, top] } else { vec![1.0] };
-        boosts.into_iter().map(|boost| Board::new(draw.sample(boost))).collect()
+        let (boards, basis) = sampled_boards(table, context, effort.max(1.0))?;
+        let last = &boards[boards.len() - 1].sample.rows;
+        let most = MOST_PASSES * look_work(last.len(), last.width(), clusters);
+        (boards, basis, look_work(rows, width, clusters).min(most).max(LEAST_WORK))
     };
-    if tune("TRACE", 0.0) > 0.0 { eprintln!("sampled {:?} {:?}", boards.iter().map(Board::len).collect::<Vec<_>>(), t.elapsed()); }
+
     let (team, seed, first) = (table.team, context.seed, &boards[0]);
-    let seeder = Seeder::new(&first.sample);
-    let chains = if effort == 0.0 { 1 } else { 2 * effort.sqrt().ceil() as usize };
+    let chains = if effort > 0.0 { 2 * effort.sqrt().ceil() as usize } else { 1 };
     let share = 2.0 * effort / chains as f64;
-    let budget = (share * if whole { tune("WB", 40e6) } else { tune("SB", 10e6) }) as u64;
-    let patience = (share * (tune("P0", 4.0) + tune("P1", 4.0) * clusters as f64 + tune("P2", 0.5) * (clusters * clusters) as f64)) as usize;
-    let found = team.map(chains, first.len() * clusters > 2000, |chain| {
+    let budget = |board: &Board| Budget {
+        work: (share * work as f64) as u64 / (boards.len() as u64 - 1).max(1),
+        failures: (share * patience(board.len(), clusters)) as usize,
+    };
+    let seeder = Seeder::new(&first.sample);
+    let results = team.map(chains, first.len() * clusters > 1000, |chain| {
         let mut rng = Rng::new(seed, chain);
         let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, team)?;
-        let mut position = explore(first, &first.sample.rows.select(&seeds), budget, patience, &mut rng, team)?;
-        for board in &boards[1..] {
-            position = explore(board, &position.means.points, (budget as f64 * tune("B2", 0.0)) as u64, patience, &mut rng, team)?;
+        let mut result = explore(first, &first.sample.rows.select(&seeds), budget(first), &mut rng, team)?;
+        for (level, board) in boards.iter().enumerate().skip(1) {
+            let budget = if level + 1 < boards.len() { budget(board) } else { Budget::NONE };
+            result = explore(board, &result.1, budget, &mut rng, team)?;
         }
-        Ok(position)
+        Ok(result)
     })?;
-    if tune("TRACE", 0.0) > 0.0 { eprintln!("searched {:?}", t.elapsed()); }
-    let best = found.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)).map(|best| best.means.points).unwrap_or_default();
-    Ok(basis.map_or_else(|| best.clone(), |basis| lift(&best, &basis)))
+    let best = results.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1;
+    Ok(basis.map(|basis| lift(&best, &basis)).unwrap_or(best))
 }
 
-fn explore(board: &Board, start: &Matrix, budget: u64, patience: usize, rng: &mut Rng, team: &Team) -> Result<Position> {
-    let t = std::time::Instant::now();
-    let mut game = Game::new(board, start, team)?;
-    descend(&mut game, f64::INFINITY)?;
-    let (mut best, mut prospects) = (game.position.clone(), Prospects::new(board, &game.position));
-    let (mut failures, mut trials, mut wins, c0) = (0, 0, 0, best.cost);
-    let budget = budget + game.work;
-    while game.work < budget && failures < patience {
-        let Some((cluster, founder)) = prospects.propose(board, &game, rng) else { break };
-        game.relocate(cluster, founder);
-        trials += 1;
-        if descend(&mut game, best.cost)? {
-            game.recount();
-        }
-        if game.position.cost < best.cost * (1.0 - 1e-9) {
-            (failures, prospects) = (0, Prospects::new(board, &game.position));
-            best.clone_from(&game.position);
-            wins += 1;
-        } else {
-            failures += 1;
-            game.restore(&best);
-        }
-    }
-    game.wake_all();
-    descend(&mut game, f64::INFINITY)?;
-    if tune("TRACE", 0.0) > 0.0 { eprintln!("explore trials {trials} wins {wins} ratio {} work {} {:?}", game.position.cost / c0, game.work, t.elapsed()); }
-    Ok(game.position)
+/// How many swaps in a row may fail. There are about k² different swaps to try. A tiny problem has
+/// few equilibria, and often comes by the thousand as the groups of a frame, so it gets far fewer.
+fn patience(rows: usize, clusters: usize) -> f64 {
+    let (size, k) = ((rows as f64 / 100.0).max(1.0), clusters as f64);
+    f64::min(10.0 * k + 2.0 * k * k, size * size * (0.5 + k.powi(4) / 56.0))
 }
 
-/// Plays rounds until no row moves, or until the cost has no hope of getting under `goal`.
-fn descend(game: &mut Game, goal: f64) -> Result<bool> {
-    let mut last = 0.0;
-    for _ in 0..200 {
-        let gain = game.round()?;
-        if gain == 0.0 {
-            break;
-        }
-        if gain < last && game.position.cost - tune("HOPE", 8.0) * gain > goal {
-            return Ok(false);
-        }
-        last = gain;
-    }
-    Ok(game.position.cost < goal * (1.0 - 1e-9))
-}
-
-/// Where a centre is least missed and most wanted.
-struct Prospects {
-    /// Per cluster, the cost of sending its rows to their rivals.
-    losses: Vec<f64>,
-    /// Per cluster, its sum of squares.
-    errors: Vec<f64>,
-    rows: Vec<Vec<u32>>,
-}
-
-impl Prospects {
-    fn new(board: &Board, position: &Position) -> Prospects {
-        let clusters = position.means.points.len();
-        let mut prospects = Prospects { losses: vec![0.0; clusters], errors: vec![0.0; clusters], rows: vec![Vec::new(); clusters] };
-        for (row, weight) in board.sample.weights.iter().enumerate() {
-            let (cluster, stay, join) = (position.labels[row] as usize, f64::from(position.stay[row]), f64::from(position.join[row]));
-            prospects.losses[cluster] += weight * (join * join - stay * stay);
-            prospects.errors[cluster] += weight * stay * stay;
-            prospects.rows[cluster].push(row as u32);
-        }
-        prospects
+/// Boards of rising size that stand for a large table, and the directions they are projected on.
+fn sampled_boards(table: &mut Table, context: &Context, effort: f64) -> Result<(Vec<Board>, Option<Matrix>)> {
+    let (clusters, width) = (context.clusters, table.width());
+    let size = (48 * clusters).max(2048);
+    let design = context.design(table, &context.pilot, size)?;
+    if width <= CELL_FEATURES {
+        let boost = ((CELL_ROWS.start * effort).min(CELL_ROWS.end) / size as f64).max(1.0);
+        let sample = design.draw(table, boost, None)?.sample(boost);
+        let cells = ((24 * clusters).max(1024) as f64 * effort.sqrt()) as usize;
+        return Ok((compress(&sample, &[cells, 8 * cells]).into_iter().map(Board::new).collect(), None));
     }
 
-    fn propose(&self, board: &Board, game: &Game, rng: &mut Rng) -> Option<(usize, usize)> {
-        let clusters = self.rows.len();
-        let splittable = |cluster: usize| if game.members(cluster) > 1 { self.errors[cluster].max(0.0) } else { 0.0 };
-        let size = |rng: &mut Rng| (clusters as f64 * tune("TOUR", 0.5)).max(1.0).powf(rng.uniform()).round() as usize;
-        let entrants = size(rng);
-        let hosts = (0..entrants).filter_map(|_| rng.weighted((0..clusters).map(splittable)));
-        let host = hosts.max_by(|&a, &b| self.errors[a].total_cmp(&self.errors[b])).filter(|_| clusters > 1)?;
-        let entrants = size(rng);
-        let others = (0..entrants).map(|_| (host + 1 + rng.below(clusters - 1)) % clusters);
-        let cluster = others.min_by(|&a, &b| self.losses[a].total_cmp(&self.losses[b]))?;
-        let costs = self.rows[host].iter().map(|&row| board.sample.weights[row as usize] * f64::from(game.position.stay[row as usize]).powi(2));
-        Some((cluster, self.rows[host][rng.weighted(costs)?] as usize))
+    let (rank, mut basis) = (clusters.clamp(32, 48), None);
+    if width > 2 * rank {
+        let boost = GLIMPSE_ROWS.min(SAMPLE_VALUES / width) as f64 / size as f64;
+        let glimpse = design.draw(table, boost, None)?.sample(boost);
+        basis = Some(leading_directions(&glimpse.rows, rank)).filter(|basis| !basis.is_empty());
     }
+    let room = (SAMPLE_VALUES / 2 / basis.as_ref().map_or(width, Matrix::len)) as f64 / size as f64;
+    // Swaps are cheap on a small board. A long table can also afford a larger one, whose lower
+    // noise tells close clusterings apart.
+    let long = (context.census.rows as f64 / 64.0).min(16_384.0) / size as f64;
+    let mut boosts = vec![effort.sqrt().min(room.max(0.5))];
+    for boost in [long * effort.sqrt(), FINAL_BOOST * long.max(1.0) * effort].map(|boost| boost.min(room)) {
+        if boost >= 2.0 * boosts[boosts.len() - 1] {
+            boosts.push(boost);
+        }
+    }
+    let draw = design.draw(table, boosts[boosts.len() - 1], basis.as_ref())?;
+    Ok((boosts.into_iter().map(|boost| Board::new(draw.sample(boost))).collect(), basis))
 }

@@ -17,7 +17,6 @@ use crate::kernel::matrix::Matrix;
 use crate::random::Prehashed;
 use crate::rows::Table;
 use std::collections::HashMap;
-use super::tune;
 
 /// The movers' values that may travel to the driver in one round.
 const MOVER_VALUES: usize = 1 << 20;
@@ -25,6 +24,24 @@ const MOVER_VALUES: usize = 1 << 20;
 /// In a batch a cluster counts as weighing at least this. With the true size factors, a small
 /// cluster could lose or gain all its neighbours at once.
 const LEAST_BATCH_WEIGHT: f64 = 16.0;
+
+/// Batches need clusters that barely notice one row. A smaller table is settled one move at a time.
+const CROWDED_ROWS: u64 = 2048;
+
+/// Batches start when a round makes this many moves, and end when one makes this few.
+const STAMPEDE_STARTS: usize = 256;
+const STAMPEDE_ENDS: u64 = 32;
+
+/// The largest share of its last step that a mean is pushed ahead by. More takes fewer rounds on
+/// data without structure, and overshoots more often.
+const MOST_MOMENTUM: f64 = 0.95;
+
+#[derive(PartialEq)]
+enum Next {
+    Stampede,
+    Propose,
+    Audit,
+}
 
 pub(super) struct Settler<'a, 't> {
     table: &'a mut Table<'t>,
@@ -45,23 +62,25 @@ impl<'a, 't> Settler<'a, 't> {
     }
 
     /// Runs to an equilibrium. A `careful` run starts with a round that can only lower the cost.
-    pub fn run(mut self, careful: bool, max_iter: usize) -> Result<Progress> {
-        let crowd = tune("CROWD", 16.0) as u64;
-        let (mut moving, mut may_batch) = (if careful { 0 } else { u64::MAX }, true);
+    pub fn run(mut self, rows: u64, careful: bool, max_iter: usize) -> Result<Progress> {
+        let crowded = rows > CROWDED_ROWS;
+        let mut next = if crowded && !careful { Next::Stampede } else { Next::Audit };
+        let mut may_stampede = crowded;
         while self.rounds < max_iter {
-            if moving > crowd && may_batch && self.ledger.empty_clusters().next().is_none() && (self.rounds > 0 || !careful) {
-                may_batch = self.stampede(crowd, max_iter)?;
-                moving = 1;
+            if next == Next::Stampede {
+                may_stampede = self.stampede(max_iter)?;
+                next = Next::Propose;
                 continue;
             }
-            let audit = moving == 0;
-            let mode = if audit { Mode::Audit(self.decay()) } else { Mode::Propose };
+            let mode = if next == Next::Audit { Mode::Audit(self.decay()) } else { Mode::Propose };
             let outcome = self.round(self.ledger.means.clone(), mode)?;
             self.commit(&outcome.movers);
-            if audit && self.accepted.is_empty() {
-                return Ok(Progress { iterations: self.rounds, converged: true });
-            }
-            moving = if self.accepted.is_empty() { 0 } else if outcome.movers.len() > tune("REBATCH", 256.0) as usize { outcome.moving } else { 1 };
+            next = match self.accepted.len() {
+                0 if next == Next::Audit => return Ok(Progress { iterations: self.rounds, converged: true }),
+                0 => Next::Audit,
+                STAMPEDE_STARTS.. if may_stampede => Next::Stampede,
+                _ => Next::Propose,
+            };
         }
         Ok(Progress { iterations: self.rounds, converged: false })
     }
@@ -72,20 +91,17 @@ impl<'a, 't> Settler<'a, 't> {
         let most_movers = (MOVER_VALUES / means.points.width()).clamp(16, 8192);
         let (probe, clocks) = (means.probe(), self.clocks.times().to_vec());
         let accepted = std::mem::take(&mut self.accepted);
-        let t = std::time::Instant::now();
-        let name = match mode { Mode::Audit(_) => "audit", Mode::Propose => "prop", _ => "batch" };
         let mut outcome = self.table.run(&Round { means, probe, clocks, mode, accepted, most_movers })?;
         outcome.rank(most_movers);
-        if tune("TRACE", 0.0) > 1.0 { eprintln!("{} {name} screened {} moving {} {:?}", self.rounds, outcome.screened, outcome.moving, t.elapsed()); }
         Ok(outcome)
     }
 
     /// Batch rounds with momentum, until few rows move. Returns `false` if a plain batch failed to
     /// lower the sum of squares.
-    fn stampede(&mut self, crowd: u64, max_iter: usize) -> Result<bool> {
+    fn stampede(&mut self, max_iter: usize) -> Result<bool> {
         let (mut before, mut streak) = (self.ledger.means.clone(), 0.0);
-        while self.rounds < max_iter {
-            let momentum = f64::min(streak / (streak + tune("RAMP", 2.0)), tune("BETA", 0.9));
+        while self.rounds < max_iter && self.ledger.empty_clusters().next().is_none() {
+            let momentum = f64::min(streak / (streak + 1.0), MOST_MOMENTUM);
             let mut ahead = self.ledger.means.clone();
             for cluster in 0..ahead.points.len() {
                 approach(&mut ahead.points[cluster], &before.points[cluster], -momentum);
@@ -95,12 +111,12 @@ impl<'a, 't> Settler<'a, 't> {
             let outcome = self.round(ahead, Mode::Batch(self.ledger.grid.clone()))?;
             self.ledger.post(&outcome.changes, 1);
             let gained = explained_gain(&before, &self.ledger.means) > 0.0;
-            if outcome.moving <= crowd || !gained && momentum == 0.0 || self.ledger.empty_clusters().next().is_some() {
+            if outcome.moving <= STAMPEDE_ENDS || !gained && momentum == 0.0 {
                 return Ok(gained || outcome.moving == 0);
             }
             streak = if gained { streak + 1.0 } else { 0.0 };
         }
-        Ok(false)
+        Ok(true)
     }
 
     /// Moves each mover that still gains against the current means. Copies move together: if one

@@ -1,0 +1,48 @@
+//! The one row-major `f32` copy that a fit may make of its input.
+
+use super::Values;
+use super::reader::Reader;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::{TILE, load};
+
+/// What a block's part of the copy holds. This changes how fast rows are read, but not their values.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Copied {
+    Untried,
+    Nothing,
+    /// The input itself, which `f32` holds exactly, as it does counts and `f32` columns. The copy
+    /// then serves every read.
+    Input,
+    /// The rows in working space, rounded. The copy then serves the screen alone.
+    Working,
+}
+
+impl Copied {
+    /// Whether a pass gains by a copy of these rows.
+    pub fn is_needed(rows: &Reader, screens: bool) -> bool {
+        rows.narrow.is_none() && (screens || !matches!(rows.source.row_major(), Some(Values::F32(_))))
+    }
+
+    /// Fills the copy for a pass. `plain` says that `f32` input can be screened in this space.
+    pub fn update(&mut self, rows: &Reader, screens: bool, plain: bool, copy: &mut [f32], buffer: &mut Matrix) {
+        // Only the last space that a fit sets is ever screened, so working rows never go stale.
+        let unfit = |copied: Copied| screens && (copied == Copied::Nothing || copied == Copied::Input && !plain);
+        if *self != Copied::Untried && !unfit(*self) {
+            return;
+        }
+        let (all, width) = (Vec::from_iter(0..rows.source.len() as u32), rows.space.width);
+        if *self == Copied::Untried {
+            let exact = all.chunks(TILE).zip(copy.chunks_mut(TILE * width)).all(|(tile, out)| {
+                buffer.reshape(tile.len(), width);
+                rows.source.read(tile, buffer);
+                load::narrow(buffer, out);
+                load::fits_f32(buffer.values())
+            });
+            *self = if exact { Copied::Input } else { Copied::Nothing };
+        }
+        if unfit(*self) {
+            all.chunks(TILE).zip(copy.chunks_mut(TILE * width)).for_each(|(tile, out)| rows.narrowed(tile, buffer, out));
+            *self = Copied::Working;
+        }
+    }
+}
