@@ -47,7 +47,9 @@ def measure(tool: str, folder: Path, seeds: int) -> pl.DataFrame:
     fit, runs = fit_of(tool), []
     fit(np.random.default_rng(0).random((100, 2)), 3, 0)
     for name, k, best in pl.read_csv(folder / "best_known.csv")["dataset", "k", "objective"].rows():
-        table = pl.read_parquet(folder / f"{name}.parquet").drop("id", "name", "label", strict=False)
+        table = pl.read_parquet(folder / f"{name}.parquet").drop(
+            "id", "name", "label", strict=False
+        )
         X = table.cast(pl.Float64).to_numpy(order="c")
         for seed in range(seeds):
             started = time.perf_counter()
@@ -71,7 +73,10 @@ def main() -> None:
         "worst %": (pl.col("excess").max() * 100).round(2),
         "seconds per seed": (pl.col("seconds").sum() / seeds).round(3),
     }
-    for title, chosen in [(f"Under {SMALL_ROWS:,} rows", pl.col("rows") < SMALL_ROWS), ("All", True)]:
+    for title, chosen in [
+        (f"Under {SMALL_ROWS:,} rows", pl.col("rows") < SMALL_ROWS),
+        ("All", True),
+    ]:
         subset = runs.filter(chosen)
         print(f"{title}: {subset.n_unique(['dataset', 'k'])} optima")
         show(subset.group_by("tool", maintain_order=True).agg(**figures))

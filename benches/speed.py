@@ -112,21 +112,31 @@ def ratios(results: pl.DataFrame) -> pl.DataFrame:
         (of(["scikit-learn"]) / of([AVX2])).alias("AVX2 × scikit-learn"),
     )
     headline = table.filter(pl.col("workload").is_in(list(HEADLINE)))
-    mean = headline.select(pl.lit("geometric mean").alias("workload"), pl.col("^.*×.*$").log().mean().exp())
+    mean = headline.select(
+        pl.lit("geometric mean").alias("workload"), pl.col("^.*×.*$").log().mean().exp()
+    )
     return pl.concat([table, mean]).with_columns(pl.col(pl.Float64).round(1))
 
 
 def draw(results: pl.DataFrame, path: str) -> None:
     import altair as alt
 
-    table = results.filter(pl.col("workload").is_in(list(HEADLINE)), pl.col("tool").is_in([OURS, *PEERS]))
-    table = table.with_columns(ours=pl.col("tool") == OURS, text=pl.format("{} ms", pl.col("ms").round().cast(int)))
+    table = results.filter(
+        pl.col("workload").is_in(list(HEADLINE)), pl.col("tool").is_in([OURS, *PEERS])
+    )
+    table = table.with_columns(
+        ours=pl.col("tool") == OURS, text=pl.format("{} ms", pl.col("ms").round().cast(int))
+    )
     bars = alt.Chart(table, width=150).encode(
         x=alt.X("ms", axis=None), y=alt.Y("tool", sort=[OURS, *PEERS], title=None)
     )
     colour = alt.Color("ours", legend=None).scale(range=["#bbbbbb", "#0072b2"])
-    layers = bars.mark_bar().encode(color=colour) + bars.mark_text(align="left", dx=3).encode(text="text")
-    chart = layers.facet(alt.Facet("workload", sort=list(HEADLINE), title="Time of a whole fit"), columns=3)
+    layers = bars.mark_bar().encode(color=colour) + bars.mark_text(align="left", dx=3).encode(
+        text="text"
+    )
+    chart = layers.facet(
+        alt.Facet("workload", sort=list(HEADLINE), title="Time of a whole fit"), columns=3
+    )
     chart.resolve_scale(x="independent").configure_view(stroke=None).save(path, scale_factor=1.5)
 
 
@@ -141,7 +151,9 @@ def main() -> None:
         for workload in arguments.workloads
         for tool in TOOLS
     ]
-    results = pl.DataFrame(rows, ["workload", "tool", "ms", "sum of squares", "improvable"], orient="row")
+    results = pl.DataFrame(
+        rows, ["workload", "tool", "ms", "sum of squares", "improvable"], orient="row"
+    )
     ours = pl.col("sum of squares").first().over("workload")
     show(
         results.with_columns(

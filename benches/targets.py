@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Iterator
 
+import equiclust as ec
 import numpy as np
 import polars as pl
 import polars.selectors as cs
@@ -15,8 +16,6 @@ import workloads
 from harness import anonymous_memory, in_new_process, seconds, show, with_peak_memory
 from numpy.typing import NDArray
 from workloads import HEADLINE, Table
-
-import equiclust as ec
 
 # What was measured, our time, the other time, and how many times faster we are.
 Rows = Iterator[tuple[str, str, str, str]]
@@ -110,7 +109,9 @@ def groups(_: str | None) -> Rows:
 
     X = np.random.default_rng(0).standard_normal((1_000_000, 4))
     frame = pl.DataFrame(X).with_columns(group=pl.int_range(pl.len()) // 100)
-    ours = seconds(lambda s: frame.select(ec.nash_kmeans(cs.float(), 3, random_state=s).over("group")))
+    ours = seconds(
+        lambda s: frame.select(ec.nash_kmeans(cs.float(), 3, random_state=s).over("group"))
+    )
     theirs = seconds(lambda s: [KMeans(3, random_state=s).fit(g) for g in X.reshape(-1, 100, 4)], 1)
     yield versus("over(), 10,000 groups of 100 × 4, k = 3", ours, "scikit-learn loop", theirs)
 
@@ -123,7 +124,9 @@ def frames(_: str | None) -> Rows:
 
 def threads(_: str | None) -> Rows:
     X = workloads.fashion()
-    yield versus("Two threads, fashion-100", nash(X, 100, n_threads=2), "one", nash(X, 100, n_threads=1))
+    yield versus(
+        "Two threads, fashion-100", nash(X, 100, n_threads=2), "one", nash(X, 100, n_threads=1)
+    )
 
 
 def scaling(_: str | None) -> Rows:
@@ -140,7 +143,12 @@ def mixtures(_: str | None) -> Rows:
     system = np.vstack([model.cluster_centers_.T, np.full(10, 1e3)])
     goals = np.hstack([X, np.full((len(X), 1), 1e3)])
     theirs = seconds(lambda _: [nnls(system, goal) for goal in goals])
-    yield versus("mixture(), 100,000 rows, k = 10", seconds(lambda _: model.mixture(X), 7), "nnls loop", theirs)
+    yield versus(
+        "mixture(), 100,000 rows, k = 10",
+        seconds(lambda _: model.mixture(X), 7),
+        "nnls loop",
+        theirs,
+    )
 
 
 def peak_of(name: str, as_frame: bool) -> tuple[int, int]:
@@ -161,7 +169,12 @@ def memory(_: str | None) -> Rows:
         for as_frame, kind in enumerate(["f32 array", "Float64 frame"]):
             used, allowed = in_new_process(peak_of, name, bool(as_frame))
             what = f"Memory above the input, {name}, {kind}"
-            yield what, f"{used / 1e6:.0f} MB", f"bound: {allowed / 1e6:.0f} MB", f"{allowed / used:.2f}"
+            yield (
+                what,
+                f"{used / 1e6:.0f} MB",
+                f"bound: {allowed / 1e6:.0f} MB",
+                f"{allowed / used:.2f}",
+            )
 
 
 ALL = [assignment, maxoids, faces, fuzzy, groups, frames, threads, scaling, mixtures, memory]

@@ -13,7 +13,9 @@ VERSION: str
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = NDArray[np.uint32]
-_Parts: TypeAlias = Sequence[tuple[int, list[NDArray[Any]], _Floats | None, NDArray[np.bool_] | None]]
+_Parts: TypeAlias = Sequence[
+    tuple[int, list[NDArray[Any]], _Floats | None, NDArray[np.bool_] | None]
+]
 _Job: TypeAlias = tuple[Sequence[str], int | None, Callable[[int], None] | None]
 
 class Options:
@@ -37,6 +39,7 @@ class Model:
     def exemplar_scores(
         self, parts: _Parts, extreme: bool, trim: float, job: _Job
     ) -> tuple[_Floats, NDArray[np.uint64]]: ...
+    def scaled(self, values: _Floats) -> _Floats: ...
     def silhouettes(self, values: _Floats, labels: _Labels, job: _Job) -> list[float]: ...
 
 class Fit:

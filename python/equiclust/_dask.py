@@ -104,7 +104,9 @@ def _common_layout(shapes: list[_Shape]) -> Layout:
     for index, shape in filled[1:]:
         for name in reference.types | shape.types:
             ours, theirs = (s.types.get(name, "absent") for s in (reference, shape))
-            if str(ours) != str(theirs) and ("absent" in (str(ours), str(theirs)) or pl.Null not in (ours, theirs)):
+            if str(ours) != str(theirs) and (
+                "absent" in (str(ours), str(theirs)) or pl.Null not in (ours, theirs)
+            ):
                 raise ValueError(
                     f"column {name!r} is {ours} in partition {first} but {theirs} in partition "
                     f"{index}; cast or select so that all partitions have the same schema"
@@ -180,7 +182,15 @@ class _Partition:
 class _Ticket:
     """Requests for one partition, from number `first` on."""
 
-    def __init__(self, first: int, requests: list[bytes], span: tuple[int, int], layout: Layout, clusters: int, threads: int) -> None:
+    def __init__(
+        self,
+        first: int,
+        requests: list[bytes],
+        span: tuple[int, int],
+        layout: Layout,
+        clusters: int,
+        threads: int,
+    ) -> None:
         self.layout = layout
         self.first, self.requests, self.clusters, self.threads = first, requests, clusters, threads
         self.position, self.rows = span[0], span[1] - span[0]
@@ -189,14 +199,23 @@ class _Ticket:
 class _Courier:
     """Sends each request to every partition, and keeps it for any that must catch up."""
 
-    def __init__(self, client: Client, partitions: list[Any], starts: list[int], layout: Layout, settings: Settings) -> None:
+    def __init__(
+        self,
+        client: Client,
+        partitions: list[Any],
+        starts: list[int],
+        layout: Layout,
+        settings: Settings,
+    ) -> None:
         self._layout = layout
         self._client, self._partitions, self._clusters = client, partitions, settings.n_clusters
         self._spans = list(itertools.pairwise(starts))
         self._requests: list[bytes] = []
         # Dask already runs as many partitions at once as a worker has threads.
         threads = client.nthreads().values()  # type: ignore[no-untyped-call]
-        self._threads = settings.n_threads or max(1, min(sum(threads) // len(partitions), *threads, 4096))
+        self._threads = settings.n_threads or max(
+            1, min(sum(threads) // len(partitions), *threads, 4096)
+        )
 
     def __call__(self, request: bytes) -> list[bytes]:
         self._requests.append(request)
@@ -210,6 +229,9 @@ class _Courier:
 
     def _send(self, indices: Sequence[int], first: int) -> list[Any]:
         requests = self._requests[first:]
-        tickets = [_Ticket(first, requests, self._spans[i], self._layout, self._clusters, self._threads) for i in indices]
+        tickets = [
+            _Ticket(first, requests, self._spans[i], self._layout, self._clusters, self._threads)
+            for i in indices
+        ]
         partitions = [self._partitions[index] for index in indices]
         return _call(self._client, _Partition.serve, list(zip(partitions, tickets, strict=True)))

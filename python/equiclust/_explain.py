@@ -16,7 +16,9 @@ _MOST = 2**31
 def profile(fitted: Fitted, top: int) -> pl.DataFrame:
     deviation = np.where(fitted.overall_deviation > 0, fitted.overall_deviation, np.inf)
     z_scores = (fitted.centres - fitted.overall_mean) / deviation
-    ranked = np.argsort(-np.abs(z_scores), axis=1, kind="stable")[:, : integer("top", top, 1, _MOST)]
+    ranked = np.argsort(-np.abs(z_scores), axis=1, kind="stable")[
+        :, : integer("top", top, 1, _MOST)
+    ]
     cluster, rank = np.indices(ranked.shape).reshape(2, -1)
     feature = ranked.ravel()
     return pl.DataFrame(

@@ -16,6 +16,7 @@ from equiclust._features import Layout, Part, as_eligible, as_weights
 from equiclust._fitted import Fitted
 from equiclust._fitting import fit_parts, report, require_clusters
 from equiclust._inputs import Features, as_list, column_name
+from equiclust._progress import heed_interrupt
 from equiclust._settings import (
     ROW_METHODS,
     Algorithm,
@@ -157,10 +158,12 @@ def best_response(features: Features, labels: str | pl.Expr) -> pl.Expr:
         known = given.drop_nulls().unique().sort()
         codes = (given.rank("dense") - 1).fill_null(0).cast(pl.UInt32).to_numpy()
         parts = layout.parts(frame, as_weights(given.is_not_null()))
-        job = (layout.names, None, None)
+        job = (layout.names, None, heed_interrupt)
         best, gains = _core.best_response(parts, codes, max(len(known), 1), job)
         cluster = known.gather(_results.label_series(best))
-        return pl.DataFrame({"cluster": cluster, "gain": pl.Series(gains, nan_to_null=True)}).to_struct()
+        return pl.DataFrame(
+            {"cluster": cluster, "gain": pl.Series(gains, nan_to_null=True)}
+        ).to_struct()
 
     dtype = pl.dtype_of(pl.struct(cluster=labels, gain=pl.lit(0.0, pl.Float64)))
     inputs = [_packed(features, labels), labels]
@@ -243,7 +246,7 @@ class _GroupFit:
             if eligible is not None:
                 require_clusters(result[0], settings, result[0].distinct_rows)
         else:
-            job = (layout.names, settings.n_threads if rows > _LARGE_GROUP else 1, None)
+            job = (layout.names, settings.n_threads if rows > _LARGE_GROUP else 1, heed_interrupt)
             if (result := _core.fit(parts, options, job, lenient=True)) is None:
                 return layout, parts, None
         report(result[0], settings)

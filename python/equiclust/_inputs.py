@@ -247,11 +247,15 @@ def as_matrix(X: Any) -> NDArray[Any]:
             "X.reshape(-1, 1) makes one feature, and X.reshape(len(X), -1) flattens each row"
         )
     if matrix.shape[1] == 0:
-        raise ValueError(f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
+        )
     _core.check_limits(*matrix.shape, 1)
     kind, size = matrix.dtype.kind, matrix.dtype.itemsize
     if kind == "c":
-        raise ValueError("Complex data not supported; pass the real and imaginary parts as features")
+        raise ValueError(
+            "Complex data not supported; pass the real and imaginary parts as features"
+        )
     if kind not in "biufO":
         raise TypeError(f"X holds {matrix.dtype}, but features must be numeric; use astype(float)")
     if kind == "b":

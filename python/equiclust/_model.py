@@ -116,7 +116,9 @@ class Model(Parameters):
     ) -> Self:
         labels, from_frame = None, True
         if memory_limit is not None and client is not None:
-            raise ValueError("pass memory_limit= or client=, not both; workers have their own limits")
+            raise ValueError(
+                "pass memory_limit= or client=, not both; workers have their own limits"
+            )
         if client is not None:
             from equiclust._dask import fit_on_workers
 
@@ -201,7 +203,9 @@ class Model(Parameters):
         labels = self._state.model.predict(rows.parts, self._job())
         return self._as_labels(labels, rows.frame is not None)
 
-    def fit_predict(self, X: Any, y: object = None, **options: Any) -> pl.Series | NDArray[np.int32]:
+    def fit_predict(
+        self, X: Any, y: object = None, **options: Any
+    ) -> pl.Series | NDArray[np.int32]:
         """`fit`, then `labels_`."""
         if options.get("memory_limit") is not None or options.get("client") is not None:
             raise ValueError("a fit beyond memory keeps no labels; use fit, then predict_expr()")
@@ -224,7 +228,7 @@ class Model(Parameters):
 
     def score(self, X: Any, y: object = None, sample_weight: PerRow | None = None) -> float:
         """Minus the weighted sum of squared distances to the nearest prototypes."""
-        rows = Selection(weights=sample_weight, layout=self._state.layout).read(X)
+        rows = self._read(X, weights=sample_weight)
         weights = rows.weights()
         for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
             raise ValueError(f"the weight in row {row} is {weights[row]}; it must be 0 or more")
@@ -256,7 +260,7 @@ class Model(Parameters):
         clusters' extreme rows. `eligible` and `trim` bar rows as in `KMaxoids`.
         """
         X = X.collect() if isinstance(X, pl.LazyFrame) else X  # All its columns are returned.
-        rows = Selection(eligible=eligible, layout=self._state.layout).read(X)
+        rows = self._read(X, eligible=eligible)
         return _explain.exemplars(self._state, rows, n, kind, trim, self._job()[1])
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str]) -> Self:
@@ -280,15 +284,20 @@ class Model(Parameters):
     def _repr_html_(self) -> str | None:
         return _display.html(self._call(), self._fitted) if self.__sklearn_is_fitted__() else None
 
-    def _read(self, X: Any) -> Rows:
-        return Selection(layout=self._state.layout, owner=type(self).__name__).read(X)
+    def _read(self, X: Any, weights: PerRow | None = None, eligible: PerRow | None = None) -> Rows:
+        layout, owner = self._state.layout, type(self).__name__
+        return Selection(weights=weights, eligible=eligible, layout=layout, owner=owner).read(X)
 
     def _job(self) -> tuple[list[str], int | None, None]:
         threads = check_option("n_threads", self.n_threads)
         return self._state.layout.names, threads, None
 
     def _as_labels(self, labels: NDArray[np.uint32], framed: bool) -> pl.Series | NDArray[np.int32]:
-        return _results.label_series(labels, self._state.label_type) if framed else labels.view(np.int32)
+        return (
+            _results.label_series(labels, self._state.label_type)
+            if framed
+            else labels.view(np.int32)
+        )
 
     def _per_cluster(self, X: Any, what: str) -> pl.DataFrame | NDArray[np.float64]:
         fitted, rows = self._state, self._read(X)

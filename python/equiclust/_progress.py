@@ -1,14 +1,26 @@
-"""The progress bar of a long fit."""
+"""Watching a long fit: its progress bar, and Ctrl-C inside a query."""
 
 from __future__ import annotations
 
 import sys
+import threading
 import time
 from typing import Any, Self
+
+import polars as pl
 
 from equiclust._settings import Settings
 
 _QUIET_SECONDS = 2.0
+
+
+def heed_interrupt(_passes: int) -> None:
+    """Raises `KeyboardInterrupt` if a running Polars query has had a Ctrl-C.
+
+    Python tells only its main thread, but Polars raises it from any call that it is then given.
+    """
+    if threading.get_ident() != threading.main_thread().ident:
+        pl.Series([0]).sum()
 
 
 class Bar:
@@ -27,6 +39,7 @@ class Bar:
             self._bar.close()
 
     def update(self, passes: int) -> None:
+        heed_interrupt(passes)
         if self._bar is not None:
             self._bar.update(passes - self._bar.n)
         elif self._is_wanted():

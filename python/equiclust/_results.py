@@ -92,7 +92,9 @@ def details(fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: 
         shares = fitted.model.measure(parts, "memberships", job, fitted.fuzziness)
         fields["memberships"] = pl.Series(shares.reshape(-1, fitted.clusters)).arr.to_list()
     if new:
-        fields["is_outlier"] = distance > pl.Series(fitted.outlier_distances.take(cluster, mode="clip"))
+        fields["is_outlier"] = distance > pl.Series(
+            fitted.outlier_distances.take(cluster, mode="clip")
+        )
     table = pl.DataFrame(fields)
     if distance.has_nulls():
         table = table.select(pl.when(distance.is_not_null()).then(pl.all()))

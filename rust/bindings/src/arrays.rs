@@ -1,7 +1,10 @@
 //! NumPy arrays, borrowed as the core's sources.
 
 use equiclust_core::{Panel, Source, Values};
-use numpy::{Element, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn,
+    PyUntypedArrayMethods,
+};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -52,7 +55,8 @@ pub fn sources<'a>(parts: &'a [Part]) -> PyResult<Vec<Source<'a>>> {
         let panels = arrays.iter().map(Numbers::panel).collect::<PyResult<_>>()?;
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         let eligible = eligible.as_ref().map(|eligible| eligible.as_slice()).transpose()?;
-        Source::new(*len, panels, weights, eligible).map_err(|error| PyValueError::new_err(error.to_string()))
+        Source::new(*len, panels, weights, eligible)
+            .map_err(|error| PyValueError::new_err(error.to_string()))
     };
     parts.iter().map(source).collect()
 }
@@ -69,14 +73,31 @@ pub fn output<T: Element>(py: Python<'_>, len: usize) -> PyResult<Bound<'_, PyAr
 
 /// The parts' features as one flat row-major array, of `f32` if `narrow` and else of `f64`.
 #[pyfunction]
-pub fn row_major<'py>(py: Python<'py>, parts: Vec<Part<'py>>, narrow: bool) -> PyResult<Bound<'py, PyAny>> {
-    fn fill<'py, T: Element + Send>(py: Python<'py>, sources: &[Source], convert: impl Fn(f64) -> T + Sync) -> PyResult<Bound<'py, PyAny>> {
-        let values = output::<T>(py, sources.iter().map(|source| source.len() * source.width()).sum())?;
+pub fn row_major<'py>(
+    py: Python<'py>,
+    parts: Vec<Part<'py>>,
+    narrow: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    fn fill<'py, T: Element + Send>(
+        py: Python<'py>,
+        sources: &[Source],
+        convert: impl Fn(f64) -> T + Sync,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let values =
+            output::<T>(py, sources.iter().map(|source| source.len() * source.width()).sum())?;
         let mut writer = values.readwrite();
         let mut out = writer.as_slice_mut()?;
-        py.detach(|| sources.iter().for_each(|source| out = source.copy_to(std::mem::take(&mut out), &convert)));
+        py.detach(|| {
+            sources
+                .iter()
+                .for_each(|source| out = source.copy_to(std::mem::take(&mut out), &convert))
+        });
         Ok(values.into_any())
     }
     let sources = sources(&parts)?;
-    if narrow { fill(py, &sources, |value| value as f32) } else { fill(py, &sources, |value| value) }
+    if narrow {
+        fill(py, &sources, |value| value as f32)
+    } else {
+        fill(py, &sources, |value| value)
+    }
 }

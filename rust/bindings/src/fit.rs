@@ -54,7 +54,16 @@ impl Fit {
             ($($field:ident),*) => { $(summary.set_item(stringify!($field), &fit.$field)?;)* };
         }
         arrays!(centres, shares, radii, means, overall_mean, overall_deviation);
-        values!(positions, sizes, typical_distance, inertia, objective, fuzziness, iterations, converged);
+        values!(
+            positions,
+            sizes,
+            typical_distance,
+            inertia,
+            objective,
+            fuzziness,
+            iterations,
+            converged
+        );
         Ok(summary)
     }
 }
@@ -87,7 +96,8 @@ pub fn fit<'py>(
     if lenient {
         keep_thread_state(py);
     }
-    let fitted = job.run(py, |team, _| if lenient { between_turns(|| work(team)) } else { work(team) })?;
+    let fitted =
+        job.run(py, |team, _| if lenient { between_turns(|| work(team)) } else { work(team) })?;
     Ok(fitted.map(|fit| (Fit(fit), labels)))
 }
 

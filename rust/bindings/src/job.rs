@@ -1,7 +1,7 @@
 //! Running the core without the GIL: threads, Ctrl-C, progress, and errors in Python's terms.
 
 use equiclust_core::{Error, Team};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use std::sync::OnceLock;
 
@@ -29,7 +29,11 @@ impl Cause {
 }
 
 impl Job {
-    pub fn run<T: Send>(&self, py: Python, work: impl FnOnce(&Team, &Cause) -> equiclust_core::Result<T> + Send) -> PyResult<T> {
+    pub fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Team, &Cause) -> equiclust_core::Result<T> + Send,
+    ) -> PyResult<T> {
         let Job(_, threads, progress) = self;
         let cause = Cause::default();
         let monitor = |passes: u64| {
@@ -49,15 +53,16 @@ impl Job {
             name.map_or(column.to_string(), |name| name.to_string())
         };
         match error {
-            Error::Value { row, column, problem } => {
-                PyValueError::new_err(format!("the value in column {}, row {row} {problem}", name(column)))
-            }
+            Error::Value { row, column, problem } => PyValueError::new_err(format!(
+                "the value in column {}, row {row} {problem}",
+                name(column)
+            )),
             Error::NoRows { empty_column: Some(column) } => PyValueError::new_err(format!(
                 "column {} is null or NaN in every row; fill it or leave it out of the features",
                 name(column)
             )),
             Error::OutOfMemory(_) | Error::Threads(_) => PyMemoryError::new_err(error.to_string()),
-            Error::Spill(error) => error.into(),
+            Error::Spill(error) => PyOSError::new_err((error.raw_os_error(), error.to_string())),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
             _ => PyValueError::new_err(error.to_string()),
         }

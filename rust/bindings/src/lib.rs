@@ -26,29 +26,32 @@ fn use_simd(name: &str) -> PyResult<()> {
         return Ok(());
     }
     let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
-    Err(PyValueError::new_err(format!("EQUICLUST_SIMD is {name:?}, but this processor runs only {names:?}")))
+    Err(PyValueError::new_err(format!(
+        "EQUICLUST_SIMD is {name:?}, but this processor runs only {names:?}"
+    )))
 }
 
 /// Refuses a job that is past a limit.
 #[pyfunction]
 fn check_limits(rows: u64, features: usize, clusters: usize) -> PyResult<()> {
-    limits::check(rows, features, clusters).map_err(|error| PyValueError::new_err(error.to_string()))
+    limits::check(rows, features, clusters)
+        .map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{check_limits, simd, use_simd};
+    use super::arrays::row_major;
     #[pymodule_export]
     use super::fit::{Fit, best_response, fit};
     #[pymodule_export]
     use super::model::Model;
     #[pymodule_export]
-    use super::arrays::row_major;
-    #[pymodule_export]
     use super::options::Options;
     #[pymodule_export]
     use super::remote::{Worker, fit_remote};
+    #[pymodule_export]
+    use super::{check_limits, simd, use_simd};
 
     #[pymodule_export]
     const MAX_CLUSTERS: usize = super::limits::MAX_CLUSTERS;

@@ -25,18 +25,32 @@ impl Model {
         unit: f64,
         points: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
-        let space = Space::new(options::scale(scale)?.curve(), origin.as_slice()?, factor.as_slice()?, unit);
-        let model = equiclust_core::Model::new(space, points.as_slice()?, options::missing(missing)?);
+        let space = Space::new(
+            options::scale(scale)?.curve(),
+            origin.as_slice()?,
+            factor.as_slice()?,
+            unit,
+        );
+        let model =
+            equiclust_core::Model::new(space, points.as_slice()?, options::missing(missing)?);
         model.map(Model).map_err(|error| PyValueError::new_err(error.to_string()))
     }
 
     /// The constructor's `origin`, `factor`, `unit` and `points`.
-    fn geometry<'py>(&self, py: Python<'py>) -> (Array<'py, f64>, Array<'py, f64>, f64, Array<'py, f64>) {
+    fn geometry<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> (Array<'py, f64>, Array<'py, f64>, f64, Array<'py, f64>) {
         let (space, array) = (self.0.space(), |values: &[f64]| PyArray1::from_slice(py, values));
         (array(space.origin()), array(space.factor()), space.unit(), array(&self.0.points()))
     }
 
-    fn predict<'py>(&self, py: Python<'py>, parts: Vec<Part<'py>>, job: Job) -> PyResult<Array<'py, u32>> {
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        parts: Vec<Part<'py>>,
+        job: Job,
+    ) -> PyResult<Array<'py, u32>> {
         let (sources, labels) = (sources(&parts)?, output(py, total_len(&parts))?);
         let mut writer = labels.readwrite();
         let out = writer.as_slice_mut()?;
@@ -46,7 +60,14 @@ impl Model {
 
     /// A flat array of each row's details, distances, mixture, or memberships at `fuzziness`.
     #[pyo3(signature = (parts, what, job, fuzziness = None))]
-    fn measure<'py>(&self, py: Python<'py>, parts: Vec<Part<'py>>, what: &str, job: Job, fuzziness: Option<f64>) -> PyResult<Array<'py, f64>> {
+    fn measure<'py>(
+        &self,
+        py: Python<'py>,
+        parts: Vec<Part<'py>>,
+        what: &str,
+        job: Job,
+        fuzziness: Option<f64>,
+    ) -> PyResult<Array<'py, f64>> {
         let measure = match (what, fuzziness) {
             ("details", _) => Measure::Details,
             ("distances", _) => Measure::Distances,
@@ -77,13 +98,30 @@ impl Model {
         let out = (writers.0.as_slice_mut()?, writers.1.as_slice_mut()?);
         job.run(py, |team, _| {
             let mut scratch = Scratch::new(self.0.clusters(), None);
-            self.0.exemplar_scores(&mut Table::local(&sources, &mut scratch, team)?, extreme, trim, out.0, out.1)
+            self.0.exemplar_scores(
+                &mut Table::local(&sources, &mut scratch, team)?,
+                extreme,
+                trim,
+                out.0,
+                out.1,
+            )
         })?;
         Ok((scores, hashes))
     }
 
+    /// A few flat rows in the scaled space.
+    fn scaled<'py>(&self, values: PyReadonlyArray1<'py, f64>) -> PyResult<Array<'py, f64>> {
+        Ok(PyArray1::from_vec(values.py(), self.0.scaled(values.as_slice()?)))
+    }
+
     /// The silhouette of each of a few rows, given flat.
-    fn silhouettes(&self, py: Python, values: PyReadonlyArray1<f64>, labels: PyReadonlyArray1<u32>, job: Job) -> PyResult<Vec<f64>> {
+    fn silhouettes(
+        &self,
+        py: Python,
+        values: PyReadonlyArray1<f64>,
+        labels: PyReadonlyArray1<u32>,
+        job: Job,
+    ) -> PyResult<Vec<f64>> {
         let (values, labels) = (values.as_slice()?, labels.as_slice()?);
         job.run(py, |team, _| self.0.silhouettes(values, labels, team))
     }

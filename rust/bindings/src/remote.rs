@@ -15,9 +15,17 @@ struct Courier<'a> {
 }
 
 impl Transport for Courier<'_> {
-    fn broadcast(&mut self, request: &[u8], receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    fn broadcast(
+        &mut self,
+        request: &[u8],
+        receive: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         Python::attach(|py| {
-            let answers = self.broadcast.bind(py).call1((PyBytes::new(py, request),)).and_then(|answers| answers.try_iter());
+            let answers = self
+                .broadcast
+                .bind(py)
+                .call1((PyBytes::new(py, request),))
+                .and_then(|answers| answers.try_iter());
             for answer in answers.map_err(|error| self.cause.keep(error))? {
                 let answer = answer.and_then(|answer| Ok(answer.cast_into::<PyBytes>()?));
                 receive(answer.map_err(|error| self.cause.keep(error))?.as_bytes())?;
@@ -29,10 +37,18 @@ impl Transport for Courier<'_> {
 
 /// Drives a fit of rows, of this shape, that workers hold.
 #[pyfunction]
-pub fn fit_remote(py: Python, broadcast: Py<PyAny>, shape: (u64, usize), weighted: bool, options: &Options, job: Job) -> PyResult<Fit> {
+pub fn fit_remote(
+    py: Python,
+    broadcast: Py<PyAny>,
+    shape: (u64, usize),
+    weighted: bool,
+    options: &Options,
+    job: Job,
+) -> PyResult<Fit> {
     job.run(py, |team, cause| {
         let mut courier = Courier { broadcast: &broadcast, cause };
-        equiclust_core::fit(&mut Table::remote(&mut courier, shape, weighted, team), &options.0).map(Fit)
+        equiclust_core::fit(&mut Table::remote(&mut courier, shape, weighted, team), &options.0)
+            .map(Fit)
     })
 }
 
@@ -52,7 +68,13 @@ impl Worker {
     }
 
     /// Answers one request. The parts must be the same every time.
-    fn serve(&mut self, py: Python, parts: Vec<Part>, request: &[u8], job: Job) -> PyResult<Vec<u8>> {
+    fn serve(
+        &mut self,
+        py: Python,
+        parts: Vec<Part>,
+        request: &[u8],
+        job: Job,
+    ) -> PyResult<Vec<u8>> {
         let sources = sources(&parts)?;
         job.run(py, |team, _| {
             let mut partition = Partition::new(&sources, self.position, &mut self.scratch, team);

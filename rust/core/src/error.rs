@@ -12,13 +12,17 @@ pub enum Problem {
     #[error("is missing; fill it, or pass missing=\"skip\" or missing=\"partial\"")]
     Missing,
     /// Infinite, or past [`crate::limits::MAX_MAGNITUDE`].
-    #[error("is {0:e}, but values must be finite and within ±1e300; replace it with null to skip the row")]
+    #[error(
+        "is {0:e}, but values must be finite and within ±1e300; replace it with null to skip the row"
+    )]
     TooLarge(f64),
     /// So far from the training rows that its distance overflows.
     #[error("is {0:e}, too far from the training rows to measure; check its units")]
     TooFar(f64),
     /// Outside the domain of `log1p`.
-    #[error("is {0}, but scale=\"log\" needs values above -1; shift the column or use another scale")]
+    #[error(
+        "is {0}, but scale=\"log\" needs values above -1; shift the column or use another scale"
+    )]
     NoLogarithm(f64),
     /// A negative count.
     #[error("is {0}, but scale=\"share\" needs values of 0 or more; use another scale")]
@@ -39,7 +43,9 @@ pub enum Error {
         problem: Problem,
     },
     /// A bad weight.
-    #[error("the weight in row {row} is {weight}, but weights must be finite and not negative; give a row weight 0 to leave it out")]
+    #[error(
+        "the weight in row {row} is {weight}, but weights must be finite and not negative; give a row weight 0 to leave it out"
+    )]
     Weight {
         /// Its row.
         row: u64,

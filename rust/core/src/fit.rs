@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::kernel::load;
 use crate::kernel::matrix::{Matrix, padded};
+use crate::limits;
 use crate::methods::assign::assign;
 use crate::methods::context::Context;
 use crate::methods::nash::{self, Start};
@@ -10,42 +11,55 @@ use crate::methods::{fuzzy, maxoids, medoids, restarts, trim};
 use crate::model::summary::{Fit, Found};
 use crate::options::{Init, Method, Options};
 use crate::rows::Table;
-use crate::limits;
 
 /// Fits a model to the table. Afterwards [`Fit::labels`] reads the labels from the same table.
 pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     options.check(table.len, table.width())?;
     limits::reserve(working_memory(table, options.clusters))?;
     let context = Context::prepare(table, options)?;
-    let start = starting_points(table, options)?.map(|points| points.select(&Vec::from_iter(0..context.clusters)));
+    let start = starting_points(table, options)?
+        .map(|points| points.select(&Vec::from_iter(0..context.clusters)));
     let found = match (&options.method, &options.init) {
         (Method::Nash(algorithm), Some(Init::Labels(labels))) => {
             equilibrium(table, &context, Some(Start::Labels(labels, options.clusters)), algorithm)?
         }
-        (Method::Nash(algorithm), _) => equilibrium(table, &context, start.map(Start::Points), algorithm)?,
+        (Method::Nash(algorithm), _) => {
+            equilibrium(table, &context, start.map(Start::Points), algorithm)?
+        }
         (&Method::Maxoids { restarts, trim }, _) => {
             trim::bar_isolated(table, &context.census, &context.pilot, trim)?;
             rows_as_prototypes(table, &context, start, restarts, maxoids::update)?
         }
-        (&Method::Medoids { restarts }, _) => rows_as_prototypes(table, &context, start, restarts, medoids::update)?,
+        (&Method::Medoids { restarts }, _) => {
+            rows_as_prototypes(table, &context, start, restarts, medoids::update)?
+        }
         (Method::Fuzzy(fuzzy), _) => {
             let solution = fuzzy::fit(table, &context, start, fuzzy)?;
             let sums = assign(table, &solution.centres, &context.grid)?;
-            let (points, iterations, converged) = (solution.centres.clone(), solution.iterations, solution.converged);
+            let (points, iterations, converged) =
+                (solution.centres.clone(), solution.iterations, solution.converged);
             Found { points, sums, hashes: None, fuzzy: Some(solution), iterations, converged }
         }
     };
     Fit::describe(table, &context, found, options)
 }
 
-fn equilibrium(table: &mut Table, context: &Context, start: Option<Start>, algorithm: &crate::Nash) -> Result<Found> {
-    let (ledger, nash::Progress { iterations, converged }) = nash::fit(table, context, start, algorithm)?;
+fn equilibrium(
+    table: &mut Table,
+    context: &Context,
+    start: Option<Start>,
+    algorithm: &crate::Nash,
+) -> Result<Found> {
+    let (ledger, nash::Progress { iterations, converged }) =
+        nash::fit(table, context, start, algorithm)?;
     let empty: Vec<usize> = ledger.empty_clusters().collect();
     let (mut points, mut sums) = (ledger.means.points, ledger.sums);
     // At an equilibrium every row is with its nearest mean, and a cluster is empty only if the
     // distinct rows ran out.
     if converged && !empty.is_empty() {
-        points = points.select(&Vec::from_iter((0..points.len()).filter(|cluster| empty.binary_search(cluster).is_err())));
+        points = points.select(&Vec::from_iter(
+            (0..points.len()).filter(|cluster| empty.binary_search(cluster).is_err()),
+        ));
     }
     if !converged || !empty.is_empty() {
         sums = assign(table, &points, &context.grid)?;
@@ -60,9 +74,17 @@ fn rows_as_prototypes(
     restarts: usize,
     update: restarts::Update,
 ) -> Result<Found> {
-    let restarts::Run { prototypes, iterations, converged } = restarts::best_run(table, context, start, restarts, update)?;
+    let restarts::Run { prototypes, iterations, converged } =
+        restarts::best_run(table, context, start, restarts, update)?;
     let sums = assign(table, &prototypes.points, &context.grid)?;
-    Ok(Found { points: prototypes.points, sums, hashes: Some(prototypes.hashes), fuzzy: None, iterations, converged })
+    Ok(Found {
+        points: prototypes.points,
+        sums,
+        hashes: Some(prototypes.hashes),
+        fuzzy: None,
+        iterations,
+        converged,
+    })
 }
 
 /// The start in working space, if it is given as points.
@@ -85,7 +107,9 @@ fn starting_points(table: &Table, options: &Options) -> Result<Option<Matrix>> {
         }
     };
     if !load::all_within(points.values(), 1e100) {
-        return Err(Error::Invalid("the start is too far from the rows; give it in the same units".into()));
+        return Err(Error::Invalid(
+            "the start is too far from the rows; give it in the same units".into(),
+        ));
     }
     Ok(Some(points))
 }
@@ -95,5 +119,6 @@ fn working_memory(table: &Table, clusters: usize) -> usize {
     let row = 8 * padded(table.width());
     let sampled = (table.len as usize).min((64 * clusters).max(1 << 14));
     let per_thread = row * (4 * clusters.min(table.len as usize) + 256);
-    (4 * sampled * row).min((64 << 20) + 16 * clusters * row) + (table.team.threads() + 2) * per_thread
+    (4 * sampled * row).min((64 << 20) + 16 * clusters * row)
+        + (table.team.threads() + 2) * per_thread
 }

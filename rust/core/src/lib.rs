@@ -42,6 +42,8 @@ pub use model::inspect::best_response;
 pub use model::summary::Fit;
 pub use model::{Measure, Model, NO_LABEL};
 pub use options::{Fuzzy, Init, Method, Nash, Options};
-pub use rows::{Curve, Missing, Panel, Partition, Scale, Scratch, Source, Space, Table, Transport, Values};
+pub use rows::{
+    Curve, Missing, Panel, Partition, Scale, Scratch, Source, Space, Table, Transport, Values,
+};
 pub use serve::serve;
 pub use team::{Monitor, Team};

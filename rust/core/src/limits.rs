@@ -23,10 +23,16 @@ pub fn check(rows: u64, features: usize, clusters: usize) -> Result<()> {
         ("rows", rows, MAX_ROWS),
         ("features", features as u64, MAX_FEATURES as u64),
         ("clusters", clusters as u64, MAX_CLUSTERS as u64),
-        ("clusters × features", features.saturating_mul(clusters) as u64, MAX_PROTOTYPE_VALUES as u64),
+        (
+            "clusters × features",
+            features.saturating_mul(clusters) as u64,
+            MAX_PROTOTYPE_VALUES as u64,
+        ),
     ];
     if let Some((what, size, limit)) = sizes.into_iter().find(|(_, size, limit)| size > limit) {
-        return Err(Error::Invalid(format!("{size} {what} is past the limit of {limit}; use fewer")));
+        return Err(Error::Invalid(format!(
+            "{size} {what} is past the limit of {limit}; use fewer"
+        )));
     }
     if features == 0 || clusters == 0 {
         return Err(Error::Invalid("at least one feature and one cluster are needed".into()));

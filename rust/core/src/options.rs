@@ -93,31 +93,48 @@ pub struct Options {
 impl Options {
     /// No start, no scaling, no limit and seed 0.
     pub fn new(method: Method, clusters: usize) -> Options {
-        Options { method, clusters, init: None, scale: Scale::None, missing: Missing::Skip, max_iter: None, seed: 0 }
+        Options {
+            method,
+            clusters,
+            init: None,
+            scale: Scale::None,
+            missing: Missing::Skip,
+            max_iter: None,
+            seed: 0,
+        }
     }
 
     /// Refuses options that cannot work on a table of this shape.
     pub(crate) fn check(&self, rows: u64, width: usize) -> Result<()> {
         limits::check(rows, width, self.clusters)?;
-        let usable = |fuzziness: Option<f64>| fuzziness.is_none_or(|m| m > 1.0 && m <= limits::MAX_FUZZINESS);
+        let usable = |fuzziness: Option<f64>| {
+            fuzziness.is_none_or(|m| m > 1.0 && m <= limits::MAX_FUZZINESS)
+        };
         let in_range = match self.method {
             Method::Maxoids { restarts, trim } => restarts > 0 && (0.0..1.0).contains(&trim),
             Method::Medoids { restarts } => restarts > 0,
             Method::Nash(Nash::Auto { effort }) => (0.0..=limits::MAX_EFFORT).contains(&effort),
             Method::Nash(Nash::Sequential) => true,
             Method::Nash(Nash::FuzzySequential { fuzziness }) => usable(fuzziness),
-            Method::Fuzzy(Fuzzy { fuzziness, tolerance, restarts }) => usable(fuzziness) && tolerance >= 0.0 && restarts > 0,
+            Method::Fuzzy(Fuzzy { fuzziness, tolerance, restarts }) => {
+                usable(fuzziness) && tolerance >= 0.0 && restarts > 0
+            }
         };
         let start_fits = match &self.init {
             None => true,
             Some(Init::Points(values)) => values.len() == self.clusters * width,
-            Some(Init::Labels(labels)) => labels.len() as u64 == rows && matches!(self.method, Method::Nash(_)),
+            Some(Init::Labels(labels)) => {
+                labels.len() as u64 == rows && matches!(self.method, Method::Nash(_))
+            }
             Some(Init::Model(model)) => {
-                (model.clusters(), model.space.width, model.space.curve) == (self.clusters, width, self.scale.curve())
+                (model.clusters(), model.space.width, model.space.curve)
+                    == (self.clusters, width, self.scale.curve())
             }
         };
         match (in_range, start_fits) {
-            (false, _) => Err(Error::Invalid(format!("an option is out of range in {:?}", self.method))),
+            (false, _) => {
+                Err(Error::Invalid(format!("an option is out of range in {:?}", self.method)))
+            }
             (_, false) => Err(Error::Invalid(format!(
                 "init must hold {} prototypes of {width} features or, for NashKMeans, {rows} labels",
                 self.clusters

@@ -22,5 +22,7 @@ pub fn serve(partition: &mut Partition, request: &[u8], team: &Team) -> Result<V
     passes!(sample::Lowest, sample::Gauge, sample::Fetch, trim::Isolation, trim::Bar);
     passes!(election::Poll, election::Snap, election::Locate, fuzzy::Step);
     passes!(assign::Assign, nash::round::Round, summary::Finish);
-    Err(Error::Invalid(format!("a worker does not know the pass {name:?}; install the same version everywhere")))
+    Err(Error::Invalid(format!(
+        "a worker does not know the pass {name:?}; install the same version everywhere"
+    )))
 }

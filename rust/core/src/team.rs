@@ -33,7 +33,8 @@ impl<'a> Team<'a> {
     /// A team of this many threads, or of one per core. Helpers start only if the job needs them.
     pub fn new(threads: Option<usize>, monitor: Option<Monitor<'a>>) -> Self {
         static CORES: OnceLock<usize> = OnceLock::new();
-        let cores = || *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
+        let cores =
+            || *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
         Team {
             threads: threads.unwrap_or_else(cores).max(1),
             owner: thread::current().id(),
@@ -158,7 +159,9 @@ fn pool(helpers: usize) -> Result<Arc<ThreadPool>> {
     match slot.take() {
         // The parent's threads do not exist here, so its pool must not even be dropped.
         Some(inherited) if inherited.0 != process => std::mem::forget(inherited),
-        Some(kept) if kept.1.current_num_threads() == helpers => return Ok(slot.insert(kept).1.clone()),
+        Some(kept) if kept.1.current_num_threads() == helpers => {
+            return Ok(slot.insert(kept).1.clone());
+        }
         _ => {}
     }
     let builder = ThreadPoolBuilder::new().num_threads(helpers);

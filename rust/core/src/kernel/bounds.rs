@@ -3,19 +3,32 @@
 //! Per-row slices have a length that is a multiple of `TILE`, and per-cluster tables one that is
 //! a multiple of 32.
 
-use super::simd::{Simd, dispatch};
 use super::TILE;
+use super::simd::{Simd, dispatch};
 use serde::{Deserialize, Serialize};
 
 /// Lists, at the start of `out`, the rows whose two clusters' clocks add up to their due time.
-pub fn due_rows<'a>(clocks: &[f32], labels: &[u32], rivals: &[u32], due: &[f32], out: &'a mut Vec<u32>) -> &'a [u32] {
+pub fn due_rows<'a>(
+    clocks: &[f32],
+    labels: &[u32],
+    rivals: &[u32],
+    due: &[f32],
+    out: &'a mut Vec<u32>,
+) -> &'a [u32] {
     out.resize(out.len().max(due.len()), 0);
     let len = dispatch!(s => due_rows_with(s, clocks, labels, rivals, due, out));
     &out[..len]
 }
 
 #[inline(always)]
-fn due_rows_with<S: Simd>(s: S, clocks: &[f32], labels: &[u32], rivals: &[u32], due: &[f32], out: &mut [u32]) -> usize {
+fn due_rows_with<S: Simd>(
+    s: S,
+    clocks: &[f32],
+    labels: &[u32],
+    rivals: &[u32],
+    due: &[f32],
+    out: &mut [u32],
+) -> usize {
     let pairs = labels.as_chunks::<TILE>().0.iter().zip(rivals.as_chunks::<TILE>().0);
     let mut len = 0;
     for (tile, ((labels, rivals), due)) in pairs.zip(due.as_chunks::<TILE>().0).enumerate() {
@@ -52,11 +65,19 @@ impl Decay {
     }
 
     #[inline(always)]
-    fn apply_with<S: Simd>(&self, s: S, labels: &[u32], stay: &mut [f32], join: &mut [f32], out: &mut [u32]) -> usize {
+    fn apply_with<S: Simd>(
+        &self,
+        s: S,
+        labels: &[u32],
+        stay: &mut [f32],
+        join: &mut [f32],
+        out: &mut [u32],
+    ) -> usize {
         let bounds = stay.as_chunks_mut::<TILE>().0.iter_mut().zip(join.as_chunks_mut::<TILE>().0);
         let mut len = 0;
         for (tile, ((stay, join), labels)) in bounds.zip(labels.as_chunks::<TILE>().0).enumerate() {
-            let (times, plus) = (s.lookup(&self.stay_times, labels), s.lookup(&self.stay_plus, labels));
+            let (times, plus) =
+                (s.lookup(&self.stay_times, labels), s.lookup(&self.stay_plus, labels));
             let mut proven = 0;
             for lane in 0..TILE {
                 stay[lane] = stay[lane] * times[lane] + plus[lane];

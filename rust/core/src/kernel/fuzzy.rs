@@ -132,7 +132,8 @@ fn exp2<S: Simd>(s: S, x: f64) -> f64 {
     let rounded = x + 1.5 * TWO_52;
     let rest = (x - (rounded - 1.5 * TWO_52)) * LN_2;
     let mut series = 1.0 / 39916800.0;
-    for factorial in [3628800.0, 362880.0, 40320.0, 5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+    for factorial in [3628800.0, 362880.0, 40320.0, 5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0]
+    {
         series = s.mul_add(series, rest, 1.0 / factorial);
     }
     f64::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 52))

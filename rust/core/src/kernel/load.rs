@@ -49,7 +49,9 @@ fn gather_with<S: Simd, T: Float>(
     for (&row, out) in rows.iter().zip(out.rows_mut()) {
         let row = &values[row as usize * width..][..width];
         let map = origin.chunks_exact(n).zip(factor.chunks_exact(n));
-        for ((from, to), (origin, factor)) in row.chunks_exact(n).zip(out.chunks_exact_mut(n)).zip(map) {
+        for ((from, to), (origin, factor)) in
+            row.chunks_exact(n).zip(out.chunks_exact_mut(n)).zip(map)
+        {
             s.prefetch(from.as_ptr().wrapping_byte_add(2048));
             s.store_d(s.mul_d(s.sub_d(T::load(s, from), s.load_d(origin)), s.load_d(factor)), to);
         }
@@ -77,7 +79,12 @@ pub(crate) fn scatter<T: Copy>(
 }
 
 /// Sets `out` to the chosen rows of one column, which are in order.
-pub(crate) fn column<T: Copy>(values: &[T], rows: &[u32], out: &mut [f64; TILE], widen: impl Fn(T) -> f64) {
+pub(crate) fn column<T: Copy>(
+    values: &[T],
+    rows: &[u32],
+    out: &mut [f64; TILE],
+    widen: impl Fn(T) -> f64,
+) {
     let first = rows[0] as usize;
     dispatch!(s => if rows.len() == TILE && rows[TILE - 1] as usize - first == TILE - 1 {
         let run = &values[first..][..TILE];
@@ -111,7 +118,9 @@ fn turn_with<S: Simd>(s: S, columns: &[[f64; TILE]; 8], first: usize, out: &mut 
             }
             s.transpose_d(&mut square);
             for lane in 0..n {
-                if let Some(row) = rows.get_mut(lane * stride + first + part * n..).filter(|row| row.len() >= n) {
+                if let Some(row) =
+                    rows.get_mut(lane * stride + first + part * n..).filter(|row| row.len() >= n)
+                {
                     s.store_d(square[lane], row);
                 }
             }
@@ -130,7 +139,10 @@ fn centre_with<S: Simd>(s: S, rows: &mut Matrix, origin: &[f64], factor: &[f64])
     for row in rows.rows_mut() {
         let map = origin.chunks_exact(n).zip(factor.chunks_exact(n));
         for (values, (origin, factor)) in row.chunks_exact_mut(n).zip(map) {
-            s.store_d(s.mul_d(s.sub_d(s.load_d(values), s.load_d(origin)), s.load_d(factor)), values);
+            s.store_d(
+                s.mul_d(s.sub_d(s.load_d(values), s.load_d(origin)), s.load_d(factor)),
+                values,
+            );
         }
     }
 }

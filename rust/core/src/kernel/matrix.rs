@@ -1,12 +1,13 @@
 //! Buffers laid out for vector loads.
 
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
 const CACHE_LINE: usize = 64;
 
 /// A slice that starts on a cache line, so that no vector load straddles two.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(from = "Vec<T>", into = "Vec<T>")]
 pub struct Aligned<T: Copy + Default> {
     buffer: Vec<T>,
@@ -41,6 +42,12 @@ impl<T: Copy + Default> DerefMut for Aligned<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.buffer[self.start..]
+    }
+}
+
+impl<T: Copy + Default + fmt::Debug> fmt::Debug for Aligned<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.deref().fmt(formatter)
     }
 }
 
@@ -82,7 +89,10 @@ impl Matrix {
     }
 
     /// Copies the first `width` values of each row.
-    pub fn from_rows<R: AsRef<[f64]>>(width: usize, rows: impl ExactSizeIterator<Item = R>) -> Self {
+    pub fn from_rows<R: AsRef<[f64]>>(
+        width: usize,
+        rows: impl ExactSizeIterator<Item = R>,
+    ) -> Self {
         let mut matrix = Self::zeros(rows.len(), width);
         for (i, row) in rows.enumerate() {
             matrix[i][..width].copy_from_slice(&row.as_ref()[..width]);

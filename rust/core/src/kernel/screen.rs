@@ -32,7 +32,10 @@ impl Margin {
     /// The margin for rows of `width` features.
     pub fn new(width: usize) -> Margin {
         let gamma = (width + 8) as f32 * (f32::EPSILON / 2.0);
-        Margin { per_norm: 7.0 * gamma, relative: 10.0 * gamma + (GROUP + 64) as f32 * f32::EPSILON }
+        Margin {
+            per_norm: 7.0 * gamma,
+            relative: 10.0 * gamma + (GROUP + 64) as f32 * f32::EPSILON,
+        }
     }
 
     /// The part that depends on a row's squared length. It is infinite if a product may overflow.
@@ -222,7 +225,8 @@ impl Screen {
             let [first, second, third] = [0, 1, 2].map(|place| self.costs[place][lane]);
             let undiscount = (1.0 + share) / (1.0 - share);
             // Near a share of 1 the factor has no precision left, so such a row stays doubtful.
-            let high = if share <= 0.5 { margin.high(first, norm) * undiscount } else { f32::INFINITY };
+            let high =
+                if share <= 0.5 { margin.high(first, norm) * undiscount } else { f32::INFINITY };
             self.stay[lane] = (first * undiscount).abs().sqrt();
             self.join[lane] = second.abs().sqrt();
             self.stay_high[lane] = high.sqrt();
@@ -238,7 +242,13 @@ impl Screen {
     }
 
     /// Corrects `labels` for the doubtful ones among `rows`, which start at lane `first`.
-    pub fn settle_doubts(&self, first: usize, rows: &Matrix, points: &Matrix, labels: &mut [u32; TILE]) {
+    pub fn settle_doubts(
+        &self,
+        first: usize,
+        rows: &Matrix,
+        points: &Matrix,
+        labels: &mut [u32; TILE],
+    ) {
         for at in set_bits(self.doubtful >> first).take_while(|&at| at < rows.len()) {
             labels[first + at] = self.nearest(first + at, &rows[at], points) as u32;
         }

@@ -39,9 +39,8 @@ impl Grid {
     pub fn new(bounds: &[f64], bits: i32, weight_bits: i32, terms: u64) -> Grid {
         let per_limb = (61 - terms.max(1).ilog2() as i32).min(50);
         let limbs = |bits: i32| (bits.clamp(1, MOST_BITS) + per_limb - 1) / per_limb;
-        let rounder = |bound: f64, limb: i32| {
-            ROUNDER * two_to(exponent_above(bound) - per_limb * (limb + 1))
-        };
+        let rounder =
+            |bound: f64, limb: i32| ROUNDER * two_to(exponent_above(bound) - per_limb * (limb + 1));
         let mut rounders = Matrix::zeros(limbs(bits) as usize, bounds.len());
         for (limb, row) in (0..).zip(rounders.rows_mut()) {
             row.iter_mut().zip(bounds).for_each(|(to, &bound)| *to = rounder(bound, limb));

@@ -95,7 +95,8 @@ impl Tile {
         for group in 0..rows.len().div_ceil(n).min(TILE / n) {
             let (mut sources, mut upcoming) = ([from.values; 16], [from.values.as_ptr(); 16]);
             for lane in 0..n {
-                sources[lane] = &from.values[rows[(group * n + lane).min(last)] as usize * width..][..width];
+                sources[lane] =
+                    &from.values[rows[(group * n + lane).min(last)] as usize * width..][..width];
                 // Past the end of the list, guess that rows go on one after another.
                 let ahead = group * n + lane + lead;
                 let row = rows[ahead.min(last)] as usize + ahead.saturating_sub(last);

@@ -1,10 +1,10 @@
 //! Labelling every row by its nearest point.
 
 use crate::error::Result;
+use crate::kernel::TILE;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::Probe;
 use crate::kernel::sums::{Grid, Sums};
-use crate::kernel::TILE;
 use crate::rows::Table;
 use crate::rows::block::{Block, role};
 use crate::rows::reader::Workspace;

@@ -33,7 +33,9 @@ impl Context {
         let pilot = Pilot::take(table, role::MEMBER, pilot_size(options.clusters))?;
         let extent = Extent::measure(table, &census, &census.range, &pilot)?;
         let spreads = match &options.init {
-            Some(Init::Model(model)) => model.space.factor().iter().map(|factor| model.space.unit() / factor).collect(),
+            Some(Init::Model(model)) => {
+                model.space.factor().iter().map(|factor| model.space.unit() / factor).collect()
+            }
             _ => extent.spreads(table, &census, options.scale)?,
         };
         table.enter(extent.space(&spreads));
@@ -56,7 +58,12 @@ impl Context {
     /// Centres seeded on the pilot alone. They tell which rows a sample must not miss.
     pub fn rough_centres(&self, table: &mut Table, pilot: &Pilot) -> Result<Matrix> {
         let sample = pilot.rows(table)?;
-        let seeds = Seeder::new(&sample).seed(self.clusters, 1, &mut Rng::new(self.seed, usize::MAX), table.team)?;
+        let seeds = Seeder::new(&sample).seed(
+            self.clusters,
+            1,
+            &mut Rng::new(self.seed, usize::MAX),
+            table.team,
+        )?;
         Ok(sample.rows.select(&seeds))
     }
 

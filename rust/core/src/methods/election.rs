@@ -49,7 +49,9 @@ impl Nominee {
 
 fn merge_nominees(into: &mut Vec<Nominee>, other: &[Nominee]) {
     into.resize(into.len().max(other.len()), Nominee::NOBODY);
-    into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.challenge(theirs.score, theirs.hash, &theirs.values));
+    into.iter_mut()
+        .zip(other)
+        .for_each(|(ours, theirs)| ours.challenge(theirs.score, theirs.hash, &theirs.values));
 }
 
 /// One restart's clusters, and a point per cluster that its rows are measured against.
@@ -97,7 +99,12 @@ impl Pass for Poll {
     const SCREENS: bool = true;
     type Reply = Vec<Answer>;
 
-    fn run(&self, block: &mut Block, work: &mut Workspace, answers: &mut Vec<Answer>) -> Result<()> {
+    fn run(
+        &self,
+        block: &mut Block,
+        work: &mut Workspace,
+        answers: &mut Vec<Answer>,
+    ) -> Result<()> {
         answers.resize_with(self.contests.len(), Answer::default);
         let (role, sign) = match self.question {
             Question::Farthest => (role::CANDIDATE, 1.0),
@@ -126,7 +133,8 @@ impl Pass for Poll {
                 }
                 answer.winners.resize(contest.points.len(), Nominee::NOBODY);
                 for lane in 0..rows.len() {
-                    let (winner, score) = (&mut answer.winners[labels[lane] as usize], sign * distances[lane]);
+                    let (winner, score) =
+                        (&mut answer.winners[labels[lane] as usize], sign * distances[lane]);
                     if score >= winner.score {
                         winner.challenge(score, block.hash[rows[lane] as usize], &work.exact[lane]);
                     }
@@ -158,14 +166,19 @@ pub(crate) fn snap(table: &mut Table, points: &Matrix) -> Result<Prototypes> {
         }
         let mut nearest = nearest.iter();
         waiting.retain(|&point| {
-            let Some(winner) = nearest.next().filter(|winner| !taken.contains(&winner.hash)) else { return true };
+            let Some(winner) = nearest.next().filter(|winner| !taken.contains(&winner.hash)) else {
+                return true;
+            };
             found.replace(point, winner);
             taken.push(winner.hash);
             false
         });
     }
     let kept: Vec<usize> = (0..points.len()).filter(|point| !waiting.contains(point)).collect();
-    Ok(Prototypes { points: found.points.select(&kept), hashes: kept.iter().map(|&point| found.hashes[point]).collect() })
+    Ok(Prototypes {
+        points: found.points.select(&kept),
+        hashes: kept.iter().map(|&point| found.hashes[point]).collect(),
+    })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -178,7 +191,12 @@ impl Pass for Snap {
     const NAME: &str = "snap";
     type Reply = Vec<Nominee>;
 
-    fn run(&self, block: &mut Block, work: &mut Workspace, nearest: &mut Vec<Nominee>) -> Result<()> {
+    fn run(
+        &self,
+        block: &mut Block,
+        work: &mut Workspace,
+        nearest: &mut Vec<Nominee>,
+    ) -> Result<()> {
         nearest.resize(self.points.len(), Nominee::NOBODY);
         let mut free = block.with_role(role::CANDIDATE);
         free.retain(|&row| !self.taken.contains(&block.hash[row as usize]));
@@ -187,7 +205,11 @@ impl Pass for Snap {
             block.rows.distances(rows, &self.points, work);
             for (nominee, distances) in nearest.iter_mut().zip(&work.distances) {
                 for (lane, &row) in rows.iter().enumerate() {
-                    nominee.challenge(-distances[lane], block.hash[row as usize], &work.exact[lane]);
+                    nominee.challenge(
+                        -distances[lane],
+                        block.hash[row as usize],
+                        &work.exact[lane],
+                    );
                 }
             }
         }
@@ -213,7 +235,8 @@ impl Pass for Locate {
 
     fn run(&self, block: &mut Block, _: &mut Workspace, found: &mut Located) -> Result<()> {
         found.resize(self.hashes.len(), (u64::MAX, Vec::new()));
-        let places: std::collections::HashMap<u64, usize, crate::random::Prehashed> = self.hashes.iter().copied().zip(0..).collect();
+        let places: std::collections::HashMap<u64, usize, crate::random::Prehashed> =
+            self.hashes.iter().copied().zip(0..).collect();
         for row in block.with_role(role::CANDIDATE) {
             let position = block.rows.position + u64::from(row);
             if let Some(&place) = places.get(&block.hash[row as usize])
@@ -227,7 +250,10 @@ impl Pass for Locate {
 
     fn merge(&self, into: &mut Located, other: Located) {
         into.resize(self.hashes.len(), (u64::MAX, Vec::new()));
-        into.iter_mut().zip(other).filter(|(ours, theirs)| theirs.0 < ours.0).for_each(|(ours, theirs)| *ours = theirs);
+        into.iter_mut()
+            .zip(other)
+            .filter(|(ours, theirs)| theirs.0 < ours.0)
+            .for_each(|(ours, theirs)| *ours = theirs);
     }
 }
 

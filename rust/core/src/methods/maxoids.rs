@@ -56,12 +56,21 @@ pub(crate) fn accept_in_turn(prototypes: &mut Prototypes, proposals: &[Nominee])
     }
     let (mut sum, mut changed) = (sum(&prototypes.points), false);
     // The sum is only as precise as its largest term.
-    let noise = prototypes.points.values().iter().fold(0.0, |most, value| value.abs().max(most)) * 8.0 * f64::EPSILON;
-    for (cluster, proposal) in proposals.iter().enumerate().filter(|(_, proposal)| !proposal.values.is_empty()) {
+    let noise = prototypes.points.values().iter().fold(0.0, |most, value| value.abs().max(most))
+        * 8.0
+        * f64::EPSILON;
+    for (cluster, proposal) in
+        proposals.iter().enumerate().filter(|(_, proposal)| !proposal.values.is_empty())
+    {
         let current = &prototypes.points[cluster];
         let mut others = current.to_vec();
         exclude(&mut others, &sum, count);
-        if clearly_less(squared(current, &others), squared(&proposal.values, &others), &others, noise) {
+        if clearly_less(
+            squared(current, &others),
+            squared(&proposal.values, &others),
+            &others,
+            noise,
+        ) {
             add_scaled(&mut sum, current, -1.0);
             add_scaled(&mut sum, &proposal.values, 1.0);
             prototypes.replace(cluster, proposal);

@@ -12,14 +12,25 @@ use crate::rows::Table;
 pub(crate) fn update(table: &mut Table, context: &Context, runs: &mut [&mut Run]) -> Result<()> {
     let points: Vec<&Matrix> = runs.iter().map(|run| &run.prototypes.points).collect();
     let means = cluster_means(table, context, &points)?;
-    let contests = points.iter().zip(&means).map(|(points, means)| Contest::new(points, means.clone())).collect();
+    let contests = points
+        .iter()
+        .zip(&means)
+        .map(|(points, means)| Contest::new(points, means.clone()))
+        .collect();
     let answers = table.run(&Poll { contests, question: Question::Nearest })?;
     for ((run, answer), means) in runs.iter_mut().zip(answers).zip(means) {
         run.converged = true;
-        for (cluster, winner) in answer.winners.iter().enumerate().filter(|(_, winner)| !winner.values.is_empty()) {
+        for (cluster, winner) in
+            answer.winners.iter().enumerate().filter(|(_, winner)| !winner.values.is_empty())
+        {
             let (mean, current) = (&means[cluster], &run.prototypes.points[cluster]);
             // Only a nearer row is taken, so the sum of squares falls with every change.
-            if clearly_less(squared(&winner.values, mean), squared(current, mean), mean, context.resolution()) {
+            if clearly_less(
+                squared(&winner.values, mean),
+                squared(current, mean),
+                mean,
+                context.resolution(),
+            ) {
                 run.prototypes.replace(cluster, winner);
                 run.converged = false;
             }
@@ -29,10 +40,17 @@ pub(crate) fn update(table: &mut Table, context: &Context, runs: &mut [&mut Run]
 }
 
 /// For each set of points, the mean of the rows nearest to each point.
-pub(crate) fn cluster_means(table: &mut Table, context: &Context, sets: &[&Matrix]) -> Result<Vec<Matrix>> {
+pub(crate) fn cluster_means(
+    table: &mut Table,
+    context: &Context,
+    sets: &[&Matrix],
+) -> Result<Vec<Matrix>> {
     let contests = sets.iter().map(|points| Contest::new(points, Matrix::default())).collect();
     let answers = table.run(&Poll { contests, question: Question::Sums(context.grid.clone()) })?;
     let mut means: Vec<Matrix> = sets.iter().map(|&points| points.clone()).collect();
-    means.iter_mut().zip(answers).for_each(|(means, answer)| _ = answer.sums.means(&context.grid, means));
+    means
+        .iter_mut()
+        .zip(answers)
+        .for_each(|(means, answer)| _ = answer.sums.means(&context.grid, means));
     Ok(means)
 }

@@ -32,24 +32,43 @@ pub(crate) fn best_run(
 ) -> Result<Run> {
     if let Some(start) = start {
         let start = Some(snap(table, &start)?).filter(|start| !start.hashes.is_empty());
-        return converge(table, context, vec![start.ok_or(Error::NoCandidates)?], update)?.pop().ok_or(Error::NoCandidates);
+        return converge(table, context, vec![start.ok_or(Error::NoCandidates)?], update)?
+            .pop()
+            .ok_or(Error::NoCandidates);
     }
     let pilot = Pilot::take(table, role::CANDIDATE, pilot_size(context.clusters))?;
     if pilot.len() == 0 {
         return Err(Error::NoCandidates);
     }
     let sample = context.seeding_sample(table, &pilot)?;
-    let (seeder, team, clusters, seed) = (Seeder::new(&sample), table.team, context.clusters, context.seed);
+    let (seeder, team, clusters, seed) =
+        (Seeder::new(&sample), table.team, context.clusters, context.seed);
     let together = (SHARED_VALUES / (clusters * table.width())).clamp(1, 128);
     let mut best: Option<(f64, Run)> = None;
     for first in (0..restarts).step_by(together) {
-        let starts = team.map(together.min(restarts - first), sample.rows.values().len() * clusters > 1 << 16, |restart| {
-            let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut Rng::new(seed, first + restart), team)?;
-            Ok(Prototypes { points: sample.rows.select(&seeds), hashes: seeds.iter().map(|&row| sample.hashes[row]).collect() })
-        })?;
+        let starts = team.map(
+            together.min(restarts - first),
+            sample.rows.values().len() * clusters > 1 << 16,
+            |restart| {
+                let seeds = seeder.seed(
+                    clusters,
+                    greedy_trials(clusters),
+                    &mut Rng::new(seed, first + restart),
+                    team,
+                )?;
+                Ok(Prototypes {
+                    points: sample.rows.select(&seeds),
+                    hashes: seeds.iter().map(|&row| sample.hashes[row]).collect(),
+                })
+            },
+        )?;
         let runs = converge(table, context, starts, update)?;
-        let contests = runs.iter().map(|run| &run.prototypes.points).map(|points| Contest::new(points, points.clone()));
-        let answers = table.run(&Poll { contests: contests.collect(), question: Question::Cost })?;
+        let contests = runs
+            .iter()
+            .map(|run| &run.prototypes.points)
+            .map(|points| Contest::new(points, points.clone()));
+        let answers =
+            table.run(&Poll { contests: contests.collect(), question: Question::Cost })?;
         for (run, answer) in runs.into_iter().zip(answers) {
             if best.as_ref().is_none_or(|best| answer.cost.value() < best.0) {
                 best = Some((answer.cost.value(), run));
@@ -59,8 +78,16 @@ pub(crate) fn best_run(
     best.map(|best| best.1).ok_or(Error::NoCandidates)
 }
 
-fn converge(table: &mut Table, context: &Context, starts: Vec<Prototypes>, update: Update) -> Result<Vec<Run>> {
-    let mut runs: Vec<Run> = starts.into_iter().map(|prototypes| Run { prototypes, iterations: 0, converged: false }).collect();
+fn converge(
+    table: &mut Table,
+    context: &Context,
+    starts: Vec<Prototypes>,
+    update: Update,
+) -> Result<Vec<Run>> {
+    let mut runs: Vec<Run> = starts
+        .into_iter()
+        .map(|prototypes| Run { prototypes, iterations: 0, converged: false })
+        .collect();
     for _ in 0..context.max_iter {
         let mut active: Vec<&mut Run> = runs.iter_mut().filter(|run| !run.converged).collect();
         if active.is_empty() {
@@ -70,7 +97,11 @@ fn converge(table: &mut Table, context: &Context, starts: Vec<Prototypes>, updat
         update(table, context, &mut active)?;
         // Runs that have met will never part, so one of them is enough.
         let mut seen = std::collections::HashSet::new();
-        runs.retain(|run| seen.insert(run.prototypes.hashes.iter().fold(0u64, |sum, &hash| sum.wrapping_add(hash))));
+        runs.retain(|run| {
+            seen.insert(
+                run.prototypes.hashes.iter().fold(0u64, |sum, &hash| sum.wrapping_add(hash)),
+            )
+        });
     }
     Ok(runs)
 }

@@ -45,7 +45,13 @@ impl<'a> Seeder<'a> {
 
     /// Up to `clusters` rows of the sample that are apart from each other. Each is the best of
     /// `trials` candidates drawn by their share of the sum of squares.
-    pub fn seed(&self, clusters: usize, trials: usize, rng: &mut Rng, team: &Team) -> Result<Vec<usize>> {
+    pub fn seed(
+        &self,
+        clusters: usize,
+        trials: usize,
+        rng: &mut Rng,
+        team: &Team,
+    ) -> Result<Vec<usize>> {
         let mut seeds = Vec::new();
         let mut candidates = Vec::from_iter(rng.weighted(self.sample.weights.iter().copied()));
         // Each row's weighted squared distance to its nearest seed, now and under each candidate.
@@ -55,8 +61,10 @@ impl<'a> Seeder<'a> {
         while !candidates.is_empty() && seeds.len() < clusters {
             team.check()?;
             self.offer(&candidates, &costs, &mut offers, &mut subtotals);
-            let totals = subtotals[..candidates.len()].iter().map(|parts| parts.iter().sum::<f64>());
-            let best = totals.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |best| best.0);
+            let totals =
+                subtotals[..candidates.len()].iter().map(|parts| parts.iter().sum::<f64>());
+            let best =
+                totals.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |best| best.0);
             seeds.push(candidates[best]);
             std::mem::swap(&mut costs, &mut offers[best]);
             let draw = |_| {
@@ -69,7 +77,13 @@ impl<'a> Seeder<'a> {
     }
 
     /// Finds every row's cost, and every tile's, if each candidate in turn became a seed.
-    fn offer(&self, candidates: &[usize], costs: &[Lanes], offers: &mut [Vec<Lanes>], subtotals: &mut [Vec<f64>]) {
+    fn offer(
+        &self,
+        candidates: &[usize],
+        costs: &[Lanes],
+        offers: &mut [Vec<Lanes>],
+        subtotals: &mut [Vec<f64>],
+    ) {
         let rows = &self.sample.rows;
         let (targets, margin) = (Targets::new(&rows.select(candidates)), Margin::new(rows.width()));
         let mut screened = vec![[0.0; TILE]; candidates.len()];

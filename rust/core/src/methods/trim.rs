@@ -17,7 +17,12 @@ const LANDMARKS: usize = 1024;
 
 /// Bars the `share` of the rows that must reach farthest to find that share of the other rows.
 /// Rows tied with one that stays are not barred.
-pub(crate) fn bar_isolated(table: &mut Table, census: &Census, pilot: &Pilot, share: f64) -> Result<()> {
+pub(crate) fn bar_isolated(
+    table: &mut Table,
+    census: &Census,
+    pilot: &Pilot,
+    share: f64,
+) -> Result<()> {
     let barred = ((share * census.rows as f64 - 1e-9).ceil() as u64).min(census.rows - 1);
     if barred == 0 {
         return Ok(());
@@ -52,7 +57,8 @@ impl Isolation {
         loop {
             // Landmarks weigh about 1, so the answer is near this rank.
             let rank = (needed as usize).min(near.len() - 1);
-            let (closer, pivot, farther) = near.select_nth_unstable_by_key(rank, |landmark| landmark.0.to_bits());
+            let (closer, pivot, farther) =
+                near.select_nth_unstable_by_key(rank, |landmark| landmark.0.to_bits());
             let mass: f64 = closer.iter().map(|landmark| landmark.1).sum();
             if mass >= needed && !closer.is_empty() {
                 near = closer;
@@ -77,7 +83,12 @@ impl Pass for Isolation {
             block.rows.distances(rows, &self.landmarks, work);
             for (lane, &row) in rows.iter().enumerate() {
                 near.clear();
-                near.extend(work.distances.iter().zip(&self.masses).map(|(lanes, &mass)| (lanes[lane], mass)));
+                near.extend(
+                    work.distances
+                        .iter()
+                        .zip(&self.masses)
+                        .map(|(lanes, &mass)| (lanes[lane], mass)),
+                );
                 if let Ok(itself) = self.hashes.binary_search(&block.hash[row as usize]) {
                     near[itself].1 = (near[itself].1 - 1.0).max(0.0);
                 }
@@ -100,7 +111,9 @@ impl Pass for Bar {
     type Reply = ();
 
     fn run(&self, block: &mut Block, _: &mut Workspace, _: &mut ()) -> Result<()> {
-        for (role, _) in block.role.iter_mut().zip(block.due.iter()).filter(|(_, score)| **score > self.limit) {
+        for (role, _) in
+            block.role.iter_mut().zip(block.due.iter()).filter(|(_, score)| **score > self.limit)
+        {
             *role = (*role).min(role::MEMBER);
         }
         Ok(())

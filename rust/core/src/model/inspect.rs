@@ -2,22 +2,28 @@
 
 use super::{Model, NO_LABEL};
 use crate::error::{Error, Result};
+use crate::kernel::TILE;
 use crate::kernel::distance::{self, squared};
 use crate::kernel::matrix::Matrix;
-use crate::kernel::TILE;
 use crate::methods::context::{Context, pilot_size};
 use crate::methods::election::{Contest, Poll, Prototypes, Question};
 use crate::methods::nash::ledger::Ledger;
 use crate::methods::{maxoids, trim};
 use crate::options::{Method, Nash, Options};
+use crate::rows::Table;
 use crate::rows::block::role;
 use crate::rows::sample::Pilot;
 use crate::rows::survey::Census;
-use crate::rows::Table;
 
 /// Writes each row's best response under the given labels, and how much the sum of squares would
 /// fall if it alone moved. A row with a missing value or no weight gets [`NO_LABEL`] and NaN.
-pub fn best_response(table: &mut Table, labels: &[u32], clusters: usize, best: &mut [u32], gains: &mut [f64]) -> Result<()> {
+pub fn best_response(
+    table: &mut Table,
+    labels: &[u32],
+    clusters: usize,
+    best: &mut [u32],
+    gains: &mut [f64],
+) -> Result<()> {
     let options = Options::new(Method::Nash(Nash::Sequential), clusters);
     options.check(table.len, table.width())?;
     best.fill(NO_LABEL);
@@ -33,9 +39,17 @@ pub fn best_response(table: &mut Table, labels: &[u32], clusters: usize, best: &
             block.rows.exact(rows, &mut work.exact);
             for (lane, &row) in rows.iter().enumerate() {
                 let at = block.rows.position as usize + row as usize;
-                let response = means.respond_after(&work.screen, lane, &work.exact[lane], weights[lane], labels[at] as usize);
-                let gain = (response.stay - response.join) / unit / unit * weights[lane] / weight_unit;
-                (best[at], gains[at]) = if response.improves { (response.to as u32, gain) } else { (labels[at], 0.0) };
+                let response = means.respond_after(
+                    &work.screen,
+                    lane,
+                    &work.exact[lane],
+                    weights[lane],
+                    labels[at] as usize,
+                );
+                let gain =
+                    (response.stay - response.join) / unit / unit * weights[lane] / weight_unit;
+                (best[at], gains[at]) =
+                    if response.improves { (response.to as u32, gain) } else { (labels[at], 0.0) };
             }
         }
         Ok(())
@@ -48,7 +62,14 @@ impl Model {
     ///
     /// A central row is near its prototype. An extreme row is far from the other clusters' extreme
     /// rows, which the guarded maxoid update finds with the labels held fixed.
-    pub fn exemplar_scores(&self, table: &mut Table, extreme: bool, trim: f64, scores: &mut [f64], hashes: &mut [u64]) -> Result<()> {
+    pub fn exemplar_scores(
+        &self,
+        table: &mut Table,
+        extreme: bool,
+        trim: f64,
+        scores: &mut [f64],
+        hashes: &mut [u64],
+    ) -> Result<()> {
         if table.width() != self.space.width {
             return Err(Error::Invalid(format!("expected rows of {} features", self.space.width)));
         }
@@ -56,7 +77,8 @@ impl Model {
         table.enter(self.space.clone());
         let pilot = Pilot::take(table, role::MEMBER, pilot_size(1))?;
         trim::bar_isolated(table, &census, &pilot, trim)?;
-        let (aims, chosen) = if extreme { self.extreme_aims(table)? } else { (self.points.clone(), Vec::new()) };
+        let (aims, chosen) =
+            if extreme { self.extreme_aims(table)? } else { (self.points.clone(), Vec::new()) };
         scores.fill(f64::NAN);
         table.walk(|block, work| {
             let mut distances = [0.0; TILE];
@@ -88,9 +110,12 @@ impl Model {
             return Ok((self.points.clone(), Vec::new()));
         }
         // A cluster with no candidate keeps its prototype.
-        let mut extremes = Prototypes { points: self.points.clone(), hashes: vec![0; self.clusters()] };
+        let mut extremes =
+            Prototypes { points: self.points.clone(), hashes: vec![0; self.clusters()] };
         let first = poll(&maxoids::means_of_others(&self.points))?;
-        for (cluster, winner) in first.iter().enumerate().filter(|(_, winner)| !winner.values.is_empty()) {
+        for (cluster, winner) in
+            first.iter().enumerate().filter(|(_, winner)| !winner.values.is_empty())
+        {
             extremes.replace(cluster, winner);
         }
         loop {
@@ -101,19 +126,37 @@ impl Model {
         }
     }
 
+    /// Row-major rows in input units, as they lie in the scaled space.
+    pub fn scaled(&self, values: &[f64]) -> Vec<f64> {
+        let mut rows = Matrix::from_flat(self.space.width, values);
+        self.space.enter(&mut rows);
+        rows.to_flat().into_iter().map(|value| value / self.space.unit).collect()
+    }
+
     /// The silhouette of each of a few complete rows, given in input units, among those rows.
-    pub fn silhouettes(&self, values: &[f64], labels: &[u32], team: &crate::Team) -> Result<Vec<f64>> {
+    pub fn silhouettes(
+        &self,
+        values: &[f64],
+        labels: &[u32],
+        team: &crate::Team,
+    ) -> Result<Vec<f64>> {
         let mut rows = Matrix::from_flat(self.space.width, values);
         self.space.enter(&mut rows);
         let mut sizes = vec![0.0; self.clusters()];
         labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
         let silhouette = |(row, &own): (&[f64], &u32)| {
             let (own, mut totals) = (own as usize, vec![0.0; sizes.len()]);
-            rows.rows().zip(labels).for_each(|(other, &label)| totals[label as usize] += squared(row, other).sqrt());
+            rows.rows()
+                .zip(labels)
+                .for_each(|(other, &label)| totals[label as usize] += squared(row, other).sqrt());
             let within = totals[own] / (sizes[own] - 1.0);
             let others = (0..sizes.len()).filter(|&cluster| cluster != own && sizes[cluster] > 0.0);
-            let between = others.map(|cluster| totals[cluster] / sizes[cluster]).fold(f64::INFINITY, f64::min);
-            Some((between - within) / between.max(within)).filter(|value| value.is_finite()).unwrap_or(0.0)
+            let between = others
+                .map(|cluster| totals[cluster] / sizes[cluster])
+                .fold(f64::INFINITY, f64::min);
+            Some((between - within) / between.max(within))
+                .filter(|value| value.is_finite())
+                .unwrap_or(0.0)
         };
         team.map(labels.len(), true, |row| Ok(silhouette((&rows[row], &labels[row]))))
     }

@@ -24,7 +24,9 @@ pub(super) struct Mixer<'a> {
 impl<'a> Mixer<'a> {
     pub fn new(points: &'a Matrix) -> Result<Self> {
         if points.len() > MAX_PROTOTYPES {
-            return Err(Error::Invalid(format!("mixture takes at most {MAX_PROTOTYPES} clusters; fit fewer")));
+            return Err(Error::Invalid(format!(
+                "mixture takes at most {MAX_PROTOTYPES} clusters; fit fewer"
+            )));
         }
         let mut apart = Matrix::zeros(points.len(), points.len());
         for (row, point) in apart.rows_mut().zip(points.rows()) {
@@ -35,7 +37,17 @@ impl<'a> Mixer<'a> {
 
     pub fn solver(&self) -> Solver<'_> {
         let zeros = || vec![0.0; self.points.len()];
-        Solver { mixer: self, reach: zeros(), slopes: zeros(), trial: zeros(), active: Vec::new(), displaced: Vec::new(), factor: Vec::new(), products: Vec::new(), scale: 1.0 }
+        Solver {
+            mixer: self,
+            reach: zeros(),
+            slopes: zeros(),
+            trial: zeros(),
+            active: Vec::new(),
+            displaced: Vec::new(),
+            factor: Vec::new(),
+            products: Vec::new(),
+            scale: 1.0,
+        }
     }
 }
 
@@ -59,7 +71,8 @@ impl Solver<'_> {
     /// Writes the weights for a row. Features that the row lacks are left out.
     pub fn solve(&mut self, row: &[f64], weights: &mut [f64]) {
         if dot(row, row).is_nan() {
-            let present = Vec::from_iter((0..self.mixer.points.width()).filter(|&j| !row[j].is_nan()));
+            let present =
+                Vec::from_iter((0..self.mixer.points.width()).filter(|&j| !row[j].is_nan()));
             let keep = |values: &[f64]| Vec::from_iter(present.iter().map(|&j| values[j]));
             let points = Matrix::from_rows(present.len(), self.mixer.points.rows().map(keep));
             if let Ok(mixer) = Mixer::new(&points) {
@@ -67,8 +80,13 @@ impl Solver<'_> {
             }
             return;
         }
-        self.reach.iter_mut().zip(self.mixer.points.rows()).for_each(|(to, point)| *to = squared(row, point));
-        let mut entrant = (0..weights.len()).min_by(|&a, &b| self.reach[a].total_cmp(&self.reach[b])).unwrap_or(0);
+        self.reach
+            .iter_mut()
+            .zip(self.mixer.points.rows())
+            .for_each(|(to, point)| *to = squared(row, point));
+        let mut entrant = (0..weights.len())
+            .min_by(|&a, &b| self.reach[a].total_cmp(&self.reach[b]))
+            .unwrap_or(0);
         weights.fill(0.0);
         if self.reach[entrant] == 0.0 {
             weights[entrant] = 1.0;
@@ -83,11 +101,19 @@ impl Solver<'_> {
             self.descend(weights);
             // Where `1 - A·b` is positive, raising that weight from zero improves the fit.
             self.slopes.fill(1.0);
-            for (&member, products) in self.active.iter().zip(self.products.chunks_exact(weights.len())) {
-                self.slopes.iter_mut().zip(products).for_each(|(slope, product)| *slope -= weights[member] * product);
+            for (&member, products) in
+                self.active.iter().zip(self.products.chunks_exact(weights.len()))
+            {
+                self.slopes
+                    .iter_mut()
+                    .zip(products)
+                    .for_each(|(slope, product)| *slope -= weights[member] * product);
             }
             self.active.iter().for_each(|&member| self.slopes[member] = 0.0);
-            let steepest = self.slopes.iter().enumerate().fold((0, 0.0), |best, (i, &slope)| if slope > best.1 { (i, slope) } else { best });
+            let steepest =
+                self.slopes.iter().enumerate().fold((0, 0.0), |best, (i, &slope)| {
+                    if slope > best.1 { (i, slope) } else { best }
+                });
             if steepest.1 <= NEGLIGIBLE {
                 break;
             }
@@ -132,7 +158,9 @@ impl Solver<'_> {
             let trial = &mut self.trial[..self.active.len()];
             for i in 0..trial.len() {
                 let row = &self.factor[i * (i + 1) / 2..][..=i];
-                trial[i] = (1.0 - row[..i].iter().zip(trial.iter()).map(|(a, b)| a * b).sum::<f64>()) * row[i];
+                trial[i] = (1.0
+                    - row[..i].iter().zip(trial.iter()).map(|(a, b)| a * b).sum::<f64>())
+                    * row[i];
             }
             for i in (0..trial.len()).rev() {
                 let row = &self.factor[i * (i + 1) / 2..][..=i];
@@ -140,9 +168,14 @@ impl Solver<'_> {
                 (0..i).for_each(|j| trial[j] -= row[j] * trial[i]);
             }
             let falling = (0..trial.len()).filter(|&i| trial[i] < 0.0);
-            let steps = falling.map(|i| (i, weights[self.active[i]] / (weights[self.active[i]] - trial[i])));
+            let steps = falling
+                .map(|i| (i, weights[self.active[i]] / (weights[self.active[i]] - trial[i])));
             let Some((blocker, step)) = steps.min_by(|a, b| a.1.total_cmp(&b.1)) else {
-                return self.active.iter().zip(trial).for_each(|(&member, value)| weights[member] = *value);
+                return self
+                    .active
+                    .iter()
+                    .zip(trial)
+                    .for_each(|(&member, value)| weights[member] = *value);
             };
             for (&member, value) in self.active.iter().zip(trial) {
                 weights[member] = (weights[member] + step * (*value - weights[member])).max(0.0);

@@ -45,28 +45,43 @@ impl Model {
     }
 
     /// Writes [`Measure::per_row`] numbers for each row.
-    pub fn measure(&self, sources: &[Source], measure: Measure, team: &Team, out: &mut [f64]) -> Result<()> {
+    pub fn measure(
+        &self,
+        sources: &[Source],
+        measure: Measure,
+        team: &Team,
+        out: &mut [f64],
+    ) -> Result<()> {
         let (per_row, unit) = (measure.per_row(self.clusters()), self.space.unit);
-        let mixer = matches!(measure, Measure::Mixture).then(|| Mixer::new(&self.points)).transpose()?;
+        let mixer =
+            matches!(measure, Measure::Mixture).then(|| Mixer::new(&self.points)).transpose()?;
         self.each_tile(sources, team, per_row, out, |reader, rows, work, out| {
             let labels = self.label_tile(reader, rows, work)?;
             if let Some(mixer) = &mixer {
                 reader.exact(rows, &mut work.exact);
                 let mut solver = mixer.solver();
-                for ((row, out), label) in work.exact.rows().zip(out.chunks_exact_mut(per_row)).zip(labels) {
+                for ((row, out), label) in
+                    work.exact.rows().zip(out.chunks_exact_mut(per_row)).zip(labels)
+                {
                     if label == NO_LABEL { out.fill(f64::NAN) } else { solver.solve(row, out) }
                 }
                 return Ok(());
             }
             reader.distances(rows, &self.points, work);
-            for (lane, row) in work.exact.rows().enumerate().filter(|(_, row)| !load::all_within(row, f64::MAX)) {
-                work.distances.iter_mut().zip(self.partial_distances(row)).for_each(|(lanes, value)| lanes[lane] = value);
+            for (lane, row) in
+                work.exact.rows().enumerate().filter(|(_, row)| !load::all_within(row, f64::MAX))
+            {
+                work.distances
+                    .iter_mut()
+                    .zip(self.partial_distances(row))
+                    .for_each(|(lanes, value)| lanes[lane] = value);
             }
             if let Measure::Memberships(fuzziness) = measure {
                 fuzzy::memberships(&mut work.distances, fuzziness);
             }
             for (lane, out) in out.chunks_exact_mut(per_row).enumerate() {
-                let (label, values) = (labels[lane] as usize, work.distances.iter().map(|lanes| lanes[lane]));
+                let (label, values) =
+                    (labels[lane] as usize, work.distances.iter().map(|lanes| lanes[lane]));
                 match measure {
                     _ if labels[lane] == NO_LABEL => out.fill(f64::NAN),
                     Measure::Details => {
@@ -74,10 +89,15 @@ impl Model {
                         let second = others.min_by(|a, b| a.1.total_cmp(&b.1));
                         let distance = work.distances[label][lane].sqrt() / unit;
                         let runner_up = second.map_or(f64::NAN, |second| second.0 as f64);
-                        let margin = second.map_or(f64::NAN, |second| (second.1.sqrt() / unit - distance).max(0.0));
+                        let margin = second.map_or(f64::NAN, |second| {
+                            (second.1.sqrt() / unit - distance).max(0.0)
+                        });
                         out.copy_from_slice(&[label as f64, distance, runner_up, margin]);
                     }
-                    Measure::Distances => out.iter_mut().zip(values).for_each(|(out, value)| *out = value.sqrt() / unit),
+                    Measure::Distances => out
+                        .iter_mut()
+                        .zip(values)
+                        .for_each(|(out, value)| *out = value.sqrt() / unit),
                     _ => out.iter_mut().zip(values).for_each(|(out, value)| *out = value),
                 }
             }
@@ -86,7 +106,12 @@ impl Model {
     }
 
     /// Labels up to `TILE` rows. Bad values fail the screen, so only doubtful rows need checking.
-    pub(crate) fn label_tile(&self, reader: &Reader, rows: &[u32], work: &mut Workspace) -> TileResult<[u32; TILE]> {
+    pub(crate) fn label_tile(
+        &self,
+        reader: &Reader,
+        rows: &[u32],
+        work: &mut Workspace,
+    ) -> TileResult<[u32; TILE]> {
         reader.pack(rows, work);
         work.screen.run(&work.tile, &self.probe, None);
         let mut labels = work.screen.first;
@@ -95,11 +120,17 @@ impl Model {
             let row = &work.exact[0];
             labels[lane] = if load::all_within(row, MAX_WORKING) {
                 work.screen.nearest(lane, row, &self.points) as u32
-            } else if let Some(fault) = reader.fault(rows[lane], self.missing).or_else(|| reader.too_far(rows[lane], row)) {
+            } else if let Some(fault) =
+                reader.fault(rows[lane], self.missing).or_else(|| reader.too_far(rows[lane], row))
+            {
                 return Err(fault);
-            } else if self.missing == Missing::Partial && row[..self.space.width].iter().any(|value| !value.is_nan()) {
+            } else if self.missing == Missing::Partial
+                && row[..self.space.width].iter().any(|value| !value.is_nan())
+            {
                 let ranked = self.partial_distances(row).zip(self.points.rows()).zip(0..);
-                let best = ranked.min_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then_with(|| by_coordinates(a.1, b.1)));
+                let best = ranked.min_by(|(a, _), (b, _)| {
+                    a.0.total_cmp(&b.0).then_with(|| by_coordinates(a.1, b.1))
+                });
                 best.map_or(NO_LABEL, |best| best.1)
             } else {
                 NO_LABEL
@@ -138,21 +169,28 @@ impl Model {
     ) -> Result<()> {
         let (len, width) = (sources.iter().map(Source::len).sum::<usize>(), self.space.width);
         if sources.iter().any(|source| source.width() != width) || out.len() != len * per_row {
-            return Err(Error::Invalid(format!("expected rows of {width} features, and room for {len} results")));
+            return Err(Error::Invalid(format!(
+                "expected rows of {width} features, and room for {len} results"
+            )));
         }
         let (block_rows, parallel) = block_size(len, width, self.clusters(), team);
-        let (pieces, narrow_origin) = (Source::split(sources, block_rows, 0), self.space.narrow_origin());
-        let jobs: Vec<_> = pieces.iter().filter_map(|piece| Some((piece, out.split_off_mut(..piece.1.len() * per_row)?))).collect();
+        let (pieces, narrow_origin) =
+            (Source::split(sources, block_rows, 0), self.space.narrow_origin());
+        let jobs: Vec<_> = pieces
+            .iter()
+            .filter_map(|piece| Some((piece, out.split_off_mut(..piece.1.len() * per_row)?)))
+            .collect();
         let start = || (Workspace::default(), None);
-        let results = team.fold(jobs.into_iter(), parallel, start, |(work, fault), (piece, out)| {
-            let reader = Reader::new(piece, &self.space, narrow_origin.as_deref());
-            let all = Vec::from_iter(0..piece.1.len() as u32);
-            for (rows, out) in all.chunks(TILE).zip(out.chunks_mut(TILE * per_row)) {
-                team.check()?;
-                Fault::keep_first(fault, each(&reader, rows, work, out).err());
-            }
-            Ok(())
-        })?;
+        let results =
+            team.fold(jobs.into_iter(), parallel, start, |(work, fault), (piece, out)| {
+                let reader = Reader::new(piece, &self.space, narrow_origin.as_deref());
+                let all = Vec::from_iter(0..piece.1.len() as u32);
+                for (rows, out) in all.chunks(TILE).zip(out.chunks_mut(TILE * per_row)) {
+                    team.check()?;
+                    Fault::keep_first(fault, each(&reader, rows, work, out).err());
+                }
+                Ok(())
+            })?;
         let mut first = None;
         results.into_iter().for_each(|(_, fault)| Fault::keep_first(&mut first, fault));
         first.map_or(Ok(()), |fault| Err(fault.into()))

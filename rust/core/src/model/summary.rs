@@ -73,20 +73,28 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub(crate) fn describe(table: &mut Table, context: &Context, found: Found, options: &Options) -> Result<Fit> {
+    pub(crate) fn describe(
+        table: &mut Table,
+        context: &Context,
+        found: Found,
+        options: &Options,
+    ) -> Result<Fit> {
         let Found { points, sums, hashes, fuzzy, iterations, converged } = found;
         let (space, clusters, width) = (table.space.clone(), points.len(), table.width());
         let mut moments = context.extent.moments(&space);
         let finish = Finish { points, square_grid: moments.square_grid.clone() };
         let (totals, points) = (table.run(&finish)?, finish.points);
-        let weights: Vec<f64> = (0..clusters).map(|cluster| sums.weight(&context.grid, cluster)).collect();
+        let weights: Vec<f64> =
+            (0..clusters).map(|cluster| sums.weight(&context.grid, cluster)).collect();
 
         // A curve cannot be undone, so under one the rows are summed again in input units.
-        let (mut tallies, mut summed_in) = (Tallies { sums, squares: totals.squares }, space.clone());
+        let (mut tallies, mut summed_in) =
+            (Tallies { sums, squares: totals.squares }, space.clone());
         let (mut centres, mut means) = (space.leave(&points), points.clone());
         let mut input = None;
         if space.curve != Curve::None {
-            let extent = input.insert(Extent::before_curve(table, &context.census, &context.pilot)?);
+            let extent =
+                input.insert(Extent::before_curve(table, &context.census, &context.pilot)?);
             summed_in = extent.balanced();
             table.enter(summed_in.clone());
             moments = extent.moments(&summed_in);
@@ -104,14 +112,20 @@ impl Fit {
             positions = Some(Vec::from_iter(located.iter().map(|found| found.0)));
         } else if let Some(input) = &input {
             centres = match &fuzzy {
-                Some(solution) => fuzzy::centres_in_input(table, &points, solution.fuzziness, input)?,
+                Some(solution) => {
+                    fuzzy::centres_in_input(table, &points, solution.fuzziness, input)?
+                }
                 None => means.clone(),
             };
         }
 
         let mut order = Vec::from_iter(0..clusters);
         if !matches!(options.init, Some(Init::Model(_))) {
-            order.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]).then_with(|| by_coordinates(&points[a], &points[b])));
+            order.sort_by(|&a, &b| {
+                weights[b]
+                    .total_cmp(&weights[a])
+                    .then_with(|| by_coordinates(&points[a], &points[b]))
+            });
         }
         let mut numbers = vec![0; clusters];
         (0..).zip(&order).for_each(|(number, &cluster)| numbers[cluster] = number);
@@ -126,7 +140,11 @@ impl Fit {
             typical_distance: (totals.cost.value() / total_weight).sqrt() / space.unit,
             means: means.select(&order).to_flat(),
             overall_mean: summed_in.leave(&overall_mean).to_flat(),
-            overall_deviation: deviation.iter().zip(summed_in.factor()).map(|(value, factor)| value / factor).collect(),
+            overall_deviation: deviation
+                .iter()
+                .zip(summed_in.factor())
+                .map(|(value, factor)| value / factor)
+                .collect(),
             inertia: reported(totals.cost.value()),
             objective: fuzzy.as_ref().map(|solution| reported(solution.objective)),
             fuzziness: fuzzy.as_ref().map(|solution| solution.fuzziness),
@@ -147,7 +165,9 @@ impl Fit {
                 *out = self.numbers.get(label as usize).copied().unwrap_or(NO_LABEL);
             });
             if block.role[..out.len()].contains(&role::ABSENT) {
-                let absent = Vec::from_iter((0..out.len() as u32).filter(|&row| block.role[row as usize] == role::ABSENT));
+                let absent = Vec::from_iter(
+                    (0..out.len() as u32).filter(|&row| block.role[row as usize] == role::ABSENT),
+                );
                 for rows in absent.chunks(TILE) {
                     let labels = self.model.label_tile(&block.rows, rows, work)?;
                     rows.iter().zip(labels).for_each(|(&row, label)| out[row as usize] = label);
@@ -187,17 +207,24 @@ impl Pass for Finish {
                 for (lane, values) in (first..).zip(batch.rows()) {
                     let row = rows[lane] as usize;
                     if block.stay_high[row] >= block.join_low[row] {
-                        labels[lane] = distance::nearest(values, &self.points, 0..self.points.len()) as u32;
+                        labels[lane] =
+                            distance::nearest(values, &self.points, 0..self.points.len()) as u32;
                         block.label[row] = labels[lane];
                     }
                 }
-                distance::to_labelled(batch, &labels[first..], &self.points, &mut distances[first..]);
+                distance::to_labelled(
+                    batch,
+                    &labels[first..],
+                    &self.points,
+                    &mut distances[first..],
+                );
                 add_squares(&mut totals.squares, &self.square_grid, batch, &weights[first..]);
             });
             totals.cost.add(&distances[..rows.len()], &weights);
             for (&label, &distance) in labels.iter().zip(&distances[..rows.len()]) {
                 let (size, farthest) = &mut totals.clusters[label as usize];
-                (*size, *farthest) = (*size + 1, if distance > *farthest { distance } else { *farthest });
+                (*size, *farthest) =
+                    (*size + 1, if distance > *farthest { distance } else { *farthest });
             }
         }
         Ok(())

@@ -71,7 +71,8 @@ impl Block<'_> {
 
     /// Gives a row a label of which nothing is proven.
     pub fn relabel(&mut self, row: usize, label: usize) {
-        (self.label[row], self.stay_high[row], self.join_low[row]) = (label as u32, f32::INFINITY, 0.0);
+        (self.label[row], self.stay_high[row], self.join_low[row]) =
+            (label as u32, f32::INFINITY, 0.0);
     }
 }
 
@@ -104,19 +105,35 @@ pub struct Partition<'a> {
 impl<'a> Partition<'a> {
     /// `position` is that of the first row in the whole table. A `Scratch` must always meet the
     /// same sources.
-    pub fn new(sources: &[Source<'a>], position: u64, scratch: &'a mut Scratch, team: &Team) -> Self {
+    pub fn new(
+        sources: &[Source<'a>],
+        position: u64,
+        scratch: &'a mut Scratch,
+        team: &Team,
+    ) -> Self {
         let len: usize = sources.iter().map(Source::len).sum();
         let width = sources.first().map_or(1, Source::width);
         let (block_rows, parallel) = block_size(len, width, scratch.clusters, team);
         if scratch.block_rows == 0 {
             scratch.block_rows = block_rows;
         }
-        Partition { pieces: Source::split(sources, scratch.block_rows, position), scratch, parallel }
+        Partition {
+            pieces: Source::split(sources, scratch.block_rows, position),
+            scratch,
+            parallel,
+        }
     }
 
     /// Runs a pass on every block, in parallel.
-    pub(crate) fn run<P: Pass>(&mut self, pass: &P, space: &Space, team: &Team) -> Result<P::Reply> {
-        let run = |block: &mut Block, work: &mut Workspace, reply: &mut P::Reply| pass.run(block, work, reply);
+    pub(crate) fn run<P: Pass>(
+        &mut self,
+        pass: &P,
+        space: &Space,
+        team: &Team,
+    ) -> Result<P::Reply> {
+        let run = |block: &mut Block, work: &mut Workspace, reply: &mut P::Reply| {
+            pass.run(block, work, reply)
+        };
         let mut replies = self.visit(space, team, self.parallel, P::SCREENS, run)?.into_iter();
         let mut merged = replies.next().unwrap_or_default();
         replies.for_each(|reply| pass.merge(&mut merged, reply));
@@ -131,7 +148,9 @@ impl<'a> Partition<'a> {
         each: impl FnMut(&mut Block, &mut Workspace) -> Result<()> + Send,
     ) -> Result<()> {
         let each = std::sync::Mutex::new(each);
-        let run = |block: &mut Block, work: &mut Workspace, _: &mut ()| crate::team::lock(&each)(block, work);
+        let run = |block: &mut Block, work: &mut Workspace, _: &mut ()| {
+            crate::team::lock(&each)(block, work)
+        };
         self.visit(space, team, false, false, run).map(drop)
     }
 
@@ -145,7 +164,8 @@ impl<'a> Partition<'a> {
     ) -> Result<Vec<R>> {
         let Scratch { folder, state, copy, copied, .. } = &mut *self.scratch;
         let (narrow_origin, zeros) = (space.narrow_origin(), vec![0.0; space.width]);
-        let readers = self.pieces.iter().map(|piece| Reader::new(piece, space, narrow_origin.as_deref()));
+        let readers =
+            self.pieces.iter().map(|piece| Reader::new(piece, space, narrow_origin.as_deref()));
         let slots = |rows: &Reader| rows.source.len().next_multiple_of(TILE);
         let copy_len = |rows: &Reader| rows.source.len() * space.width;
 
@@ -161,33 +181,47 @@ impl<'a> Partition<'a> {
         let mut state = state.as_mut().map_or(&mut [][..], Store::bytes);
         let mut copy = copy.as_mut().map(Store::bytes);
 
-        let blocks: Vec<_> = readers.zip(copied).map(|(rows, copied)| {
-            let (state, len) = (&mut state, slots(&rows));
-            let block = Block {
-                rows,
-                team,
-                hash: carve(state, len),
-                label: carve(state, len),
-                rival: carve(state, len),
-                due: carve(state, len),
-                stay_high: carve(state, len),
-                join_low: carve(state, len),
-                role: carve(state, len),
-            };
-            (block, copy.as_mut().map(|copy| (copied, carve::<f32>(copy, copy_len(&rows)))))
-        }).collect();
+        let blocks: Vec<_> = readers
+            .zip(copied)
+            .map(|(rows, copied)| {
+                let (state, len) = (&mut state, slots(&rows));
+                let block = Block {
+                    rows,
+                    team,
+                    hash: carve(state, len),
+                    label: carve(state, len),
+                    rival: carve(state, len),
+                    due: carve(state, len),
+                    stay_high: carve(state, len),
+                    join_low: carve(state, len),
+                    role: carve(state, len),
+                };
+                (block, copy.as_mut().map(|copy| (copied, carve::<f32>(copy, copy_len(&rows)))))
+            })
+            .collect();
         let start = || (Workspace::default(), R::default());
-        let results = team.fold(blocks.into_iter(), parallel, start, |(work, reply), (mut block, copy)| {
-            let Some((copied, values)) = copy else { return run(&mut block, work, reply) };
-            copied.update(&block.rows, screens, narrow_origin.is_some(), values, &mut work.exact);
-            let (values, piece) = (&*values, (block.rows.position, block.rows.source.with_values(values)));
-            let rows = match copied {
-                Copied::Input => Reader::new(&piece, space, narrow_origin.as_deref()),
-                Copied::Working => Reader { narrow: Some(Narrow { values, origin: &zeros, unit: 1.0 }), ..block.rows },
-                Copied::Untried | Copied::Nothing => block.rows,
-            };
-            run(&mut Block { rows, ..block }, work, reply)
-        })?;
+        let results =
+            team.fold(blocks.into_iter(), parallel, start, |(work, reply), (mut block, copy)| {
+                let Some((copied, values)) = copy else { return run(&mut block, work, reply) };
+                copied.update(
+                    &block.rows,
+                    screens,
+                    narrow_origin.is_some(),
+                    values,
+                    &mut work.exact,
+                );
+                let (values, piece) =
+                    (&*values, (block.rows.position, block.rows.source.with_values(values)));
+                let rows = match copied {
+                    Copied::Input => Reader::new(&piece, space, narrow_origin.as_deref()),
+                    Copied::Working => Reader {
+                        narrow: Some(Narrow { values, origin: &zeros, unit: 1.0 }),
+                        ..block.rows
+                    },
+                    Copied::Untried | Copied::Nothing => block.rows,
+                };
+                run(&mut Block { rows, ..block }, work, reply)
+            })?;
         Ok(results.into_iter().map(|(_, reply)| reply).collect())
     }
 }

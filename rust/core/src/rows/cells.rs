@@ -39,8 +39,10 @@ impl Cell {
                 squares[j] += point.weight * offset * offset;
             }
         }
-        let spreads: [f64; CELL_FEATURES] = std::array::from_fn(|j| squares[j] - sums[j] * sums[j] / weight);
-        let axis = (1..CELL_FEATURES).fold(0, |best, j| if spreads[j] > spreads[best] { j } else { best });
+        let spreads: [f64; CELL_FEATURES] =
+            std::array::from_fn(|j| squares[j] - sums[j] * sums[j] / weight);
+        let axis =
+            (1..CELL_FEATURES).fold(0, |best, j| if spreads[j] > spreads[best] { j } else { best });
         let mean = std::array::from_fn(|j| anchor[j] + sums[j] / weight);
         Cell { span, weight, mean, axis, spread: spreads[axis].max(0.0) }
     }
@@ -50,12 +52,15 @@ impl Cell {
 /// squares is halved at its mean, again and again.
 pub(crate) fn compress(sample: &Sample, sizes: &[usize]) -> Vec<Sample> {
     let width = sample.rows.width();
-    let point = |(row, &weight): (&[f64], &f64)| Point { values: std::array::from_fn(|j| row[j]), weight };
+    let point =
+        |(row, &weight): (&[f64], &f64)| Point { values: std::array::from_fn(|j| row[j]), weight };
     let mut points: Vec<Point> = sample.rows.rows().zip(&sample.weights).map(point).collect();
     let mut cells = vec![Cell::new(&points, 0..points.len())];
     let mut widest = BinaryHeap::from([(cells[0].spread.to_bits(), 0)]);
     let level = |&size: &usize| {
-        while cells.len() < size && let Some((1.., index)) = widest.pop() {
+        while cells.len() < size
+            && let Some((1.., index)) = widest.pop()
+        {
             let Cell { span, mean, axis, .. } = &cells[index];
             let (span, mut middle) = (span.clone(), span.start);
             for at in span.clone() {
@@ -66,12 +71,18 @@ pub(crate) fn compress(sample: &Sample, sizes: &[usize]) -> Vec<Sample> {
             if span.start < middle && middle < span.end {
                 cells[index] = Cell::new(&points, span.start..middle);
                 cells.push(Cell::new(&points, middle..span.end));
-                widest.extend([index, cells.len() - 1].map(|index| (cells[index].spread.to_bits(), index)));
+                widest.extend(
+                    [index, cells.len() - 1].map(|index| (cells[index].spread.to_bits(), index)),
+                );
             }
         }
         let heaviest = cells.iter().fold(0.0, |most, cell| cell.weight.max(most));
         let weights = cells.iter().map(|cell| cell.weight / heaviest).collect();
-        Sample { rows: Matrix::from_rows(width, cells.iter().map(|cell| cell.mean)), weights, hashes: Vec::new() }
+        Sample {
+            rows: Matrix::from_rows(width, cells.iter().map(|cell| cell.mean)),
+            weights,
+            hashes: Vec::new(),
+        }
     };
     sizes.iter().map(level).collect()
 }

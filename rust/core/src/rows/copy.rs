@@ -20,13 +20,23 @@ pub(super) enum Copied {
 impl Copied {
     /// Whether a pass gains by a copy of these rows.
     pub fn is_needed(rows: &Reader, screens: bool) -> bool {
-        rows.narrow.is_none() && (screens || !matches!(rows.source.row_major(), Some(Values::F32(_))))
+        rows.narrow.is_none()
+            && (screens || !matches!(rows.source.row_major(), Some(Values::F32(_))))
     }
 
     /// Fills the copy for a pass. `plain` says that `f32` input can be screened in this space.
-    pub fn update(&mut self, rows: &Reader, screens: bool, plain: bool, copy: &mut [f32], buffer: &mut Matrix) {
+    pub fn update(
+        &mut self,
+        rows: &Reader,
+        screens: bool,
+        plain: bool,
+        copy: &mut [f32],
+        buffer: &mut Matrix,
+    ) {
         // Only the last space that a fit sets is ever screened, so working rows never go stale.
-        let unfit = |copied: Copied| screens && (copied == Copied::Nothing || copied == Copied::Input && !plain);
+        let unfit = |copied: Copied| {
+            screens && (copied == Copied::Nothing || copied == Copied::Input && !plain)
+        };
         if *self != Copied::Untried && !unfit(*self) {
             return;
         }
@@ -41,7 +51,9 @@ impl Copied {
             *self = if exact { Copied::Input } else { Copied::Nothing };
         }
         if unfit(*self) {
-            all.chunks(TILE).zip(copy.chunks_mut(TILE * width)).for_each(|(tile, out)| rows.narrowed(tile, buffer, out));
+            all.chunks(TILE)
+                .zip(copy.chunks_mut(TILE * width))
+                .for_each(|(tile, out)| rows.narrowed(tile, buffer, out));
             *self = Copied::Working;
         }
     }

@@ -55,7 +55,8 @@ impl Moments {
         let (mut mean, mut square) = (Matrix::zeros(1, width), Matrix::zeros(1, width));
         tallies.sums.pooled().means(&self.grid, &mut mean);
         tallies.squares.means(&self.square_grid, &mut square);
-        let deviation = (0..width).map(|j| (square[0][j] - mean[0][j].powi(2)).max(0.0).sqrt()).collect();
+        let deviation =
+            (0..width).map(|j| (square[0][j] - mean[0][j].powi(2)).max(0.0).sqrt()).collect();
         (mean, deviation)
     }
 }

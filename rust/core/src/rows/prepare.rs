@@ -31,9 +31,15 @@ pub(crate) struct Extent {
 
 impl Extent {
     /// The table must be in the space of a curve alone, and `range` measured there.
-    pub fn measure(table: &mut Table, census: &Census, range: &Range, pilot: &Pilot) -> Result<Extent> {
+    pub fn measure(
+        table: &mut Table,
+        census: &Census,
+        range: &Range,
+        pilot: &Pilot,
+    ) -> Result<Extent> {
         let typical = pilot.first(ORIGIN_ROWS).rows(table)?.rows;
-        let median = |values: &mut [f64]| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
+        let median =
+            |values: &mut [f64]| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
         let (mut origin, mut reach, mut range_bits) = (Vec::new(), Vec::new(), 0);
         let mut column = Vec::with_capacity(typical.len());
         for j in 0..table.width() {
@@ -44,11 +50,19 @@ impl Extent {
             column.retain(|&value| value != origin[j]);
             column.iter_mut().for_each(|value| *value = (*value - origin[j]).abs());
             if !column.is_empty() {
-                range_bits = range_bits.max(exponent_above(reach[j]) - exponent_above(median(&mut column)));
+                range_bits =
+                    range_bits.max(exponent_above(reach[j]) - exponent_above(median(&mut column)));
             }
         }
         let weight_bits = table.weighted.then(|| 1 - exponent_above(census.least_weight()));
-        Ok(Extent { curve: table.space.curve, origin, reach, range_bits, weight_bits, rows: census.rows })
+        Ok(Extent {
+            curve: table.space.curve,
+            origin,
+            reach,
+            range_bits,
+            weight_bits,
+            rows: census.rows,
+        })
     }
 
     /// The extent of the same rows in input units. It changes the table's space.
@@ -60,22 +74,33 @@ impl Extent {
 
     /// A space in which every column on its own has a convenient range.
     pub fn balanced(&self) -> Space {
-        let factor: Vec<f64> = self.reach.iter().map(|&reach| two_to(-exponent_above(reach))).collect();
+        let factor: Vec<f64> =
+            self.reach.iter().map(|&reach| two_to(-exponent_above(reach))).collect();
         Space::new(self.curve, &self.origin, &factor, 1.0)
     }
 
     /// The working space for columns that are divided by `spreads`.
     pub fn space(&self, spreads: &[f64]) -> Space {
-        let reach = self.reach.iter().zip(spreads).map(|(reach, spread)| reach / spread).fold(0.0, f64::max);
-        let unit = if reach > 0.0 { two_to((RANGE_BITS - exponent_above(reach)).min(900)) } else { 1.0 };
-        let factor: Vec<f64> = spreads.iter().map(|spread| (unit / spread).clamp(f64::MIN_POSITIVE, f64::MAX)).collect();
+        let reach = self
+            .reach
+            .iter()
+            .zip(spreads)
+            .map(|(reach, spread)| reach / spread)
+            .fold(0.0, f64::max);
+        let unit =
+            if reach > 0.0 { two_to((RANGE_BITS - exponent_above(reach)).min(900)) } else { 1.0 };
+        let factor: Vec<f64> = spreads
+            .iter()
+            .map(|spread| (unit / spread).clamp(f64::MIN_POSITIVE, f64::MAX))
+            .collect();
         Space::new(self.curve, &self.origin, &factor, unit)
     }
 
     /// A grid that resolves `bits` binary digits of a typical row of the least weight, where every
     /// weight may be a further `faint_bits` digits smaller.
     pub fn fine_grid(&self, space: &Space, bits: i32, faint_bits: Option<i32>) -> Grid {
-        let bounds: Vec<f64> = self.reach.iter().zip(&space.factor).map(|(reach, factor)| reach * factor).collect();
+        let bounds: Vec<f64> =
+            self.reach.iter().zip(&space.factor).map(|(reach, factor)| reach * factor).collect();
         let bits = bits + self.weight_bits.unwrap_or(0) + faint_bits.unwrap_or(0);
         let whole_weights = self.weight_bits.is_none() && faint_bits.is_none();
         Grid::new(&bounds, bits + self.range_bits, if whole_weights { 1 } else { bits }, self.rows)
@@ -87,9 +112,15 @@ impl Extent {
     }
 
     pub fn moments(&self, space: &Space) -> Moments {
-        let squares: Vec<f64> = self.reach.iter().zip(&space.factor).map(|(reach, factor)| (reach * factor).powi(2)).collect();
+        let squares: Vec<f64> = self
+            .reach
+            .iter()
+            .zip(&space.factor)
+            .map(|(reach, factor)| (reach * factor).powi(2))
+            .collect();
         let bits = f64::MANTISSA_DIGITS as i32 + self.weight_bits.unwrap_or(0);
-        let square_grid = Grid::new(&squares, bits, self.weight_bits.map_or(1, |_| bits), self.rows);
+        let square_grid =
+            Grid::new(&squares, bits, self.weight_bits.map_or(1, |_| bits), self.rows);
         Moments { grid: self.grid(space), square_grid }
     }
 
@@ -104,10 +135,14 @@ impl Extent {
             if spreads.contains(&0.0) {
                 let moments = self.moments(&table.space);
                 let (_, deviations) = moments.overall(&table.run(&moments)?, table.width());
-                let unset = spreads.iter_mut().zip(deviations).filter(|(spread, _)| **spread == 0.0);
+                let unset =
+                    spreads.iter_mut().zip(deviations).filter(|(spread, _)| **spread == 0.0);
                 unset.for_each(|(spread, deviation)| *spread = deviation);
             }
-            spreads.iter_mut().zip(&table.space.factor).for_each(|(spread, factor)| *spread /= factor);
+            spreads
+                .iter_mut()
+                .zip(&table.space.factor)
+                .for_each(|(spread, factor)| *spread /= factor);
         }
         Ok(spreads.into_iter().map(|spread| if spread > 0.0 { spread } else { 1.0 }).collect())
     }
@@ -118,9 +153,15 @@ fn interquartile_ranges(table: &mut Table, census: &Census) -> Result<Vec<f64>> 
     let per_weight = two_to(61 - census.rows.ilog2() as i32);
     let step = table.space.weight_unit.min(census.least_weight());
     let positions = [0.25, 0.75].map(|share| share * (census.total_weight() / step - 1.0));
-    let ranks = positions.map(|at| [0.5, 1.5].map(|past| ((at.floor() + past) * step * per_weight) as u64));
-    let wanted: Vec<_> = (0..table.width()).flat_map(|j| ranks.concat().into_iter().map(move |rank| (j, rank))).collect();
+    let ranks =
+        positions.map(|at| [0.5, 1.5].map(|past| ((at.floor() + past) * step * per_weight) as u64));
+    let wanted: Vec<_> = (0..table.width())
+        .flat_map(|j| ranks.concat().into_iter().map(move |rank| (j, rank)))
+        .collect();
     let found = quantiles::select(table, Ranked::Features(per_weight), &wanted)?;
     let quartile = |pair: &[f64], at: f64| pair[0] + (pair[1] - pair[0]) * at.fract();
-    Ok(found.chunks(4).map(|four| quartile(&four[2..], positions[1]) - quartile(four, positions[0])).collect())
+    Ok(found
+        .chunks(4)
+        .map(|four| quartile(&four[2..], positions[1]) - quartile(four, positions[0]))
+        .collect())
 }

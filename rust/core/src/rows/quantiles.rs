@@ -37,11 +37,16 @@ struct Window {
 }
 
 /// For each `(column, rank)`, the least value with more than `rank` counts at or below it.
-pub(crate) fn select(table: &mut Table, ranked: Ranked, wanted: &[(usize, u64)]) -> Result<Vec<f64>> {
+pub(crate) fn select(
+    table: &mut Table,
+    ranked: Ranked,
+    wanted: &[(usize, u64)],
+) -> Result<Vec<f64>> {
     let whole = |&(column, rank): &(usize, u64)| (Window { column, low: 0, high: u64::MAX }, rank);
     let mut searches: Vec<_> = wanted.iter().map(whole).collect();
     loop {
-        let mut windows: Vec<_> = searches.iter().map(|search| search.0).filter(|w| w.low < w.high).collect();
+        let mut windows: Vec<_> =
+            searches.iter().map(|search| search.0).filter(|w| w.low < w.high).collect();
         windows.sort_unstable();
         windows.dedup();
         if windows.is_empty() {
@@ -81,7 +86,11 @@ impl Bin {
     const EMPTY: Bin = Bin { count: 0, low: u64::MAX, high: 0 };
 
     fn add(&mut self, other: Bin) {
-        *self = Bin { count: self.count + other.count, low: self.low.min(other.low), high: self.high.max(other.high) };
+        *self = Bin {
+            count: self.count + other.count,
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+        };
     }
 }
 
@@ -91,7 +100,11 @@ impl Histogram {
             let key = key(values[window.column]);
             if (window.low..=window.high).contains(&key) {
                 let shift = ((window.high - window.low).ilog2() + 1).saturating_sub(self.bits);
-                bins[((key - window.low) >> shift) as usize].add(Bin { count, low: key, high: key });
+                bins[((key - window.low) >> shift) as usize].add(Bin {
+                    count,
+                    low: key,
+                    high: key,
+                });
             }
         }
     }

@@ -67,7 +67,9 @@ impl<'a> Reader<'a> {
         narrow_origin: Option<&'a [f32]>,
     ) -> Self {
         let narrow = match (source.row_major(), narrow_origin) {
-            (Some(Values::F32(values)), Some(origin)) => Some(Narrow { values, origin, unit: space.unit as f32 }),
+            (Some(Values::F32(values)), Some(origin)) => {
+                Some(Narrow { values, origin, unit: space.unit as f32 })
+            }
             _ => None,
         };
         Reader { source, space, position: *position, narrow }
@@ -78,8 +80,12 @@ impl<'a> Reader<'a> {
         let Space { curve, width, origin, factor, .. } = self.space;
         out.reshape(rows.len(), *width);
         match (self.source.row_major(), curve) {
-            (Some(Values::F32(values)), Curve::None) => load::gather(values, rows, origin, factor, out),
-            (Some(Values::F64(values)), Curve::None) => load::gather(values, rows, origin, factor, out),
+            (Some(Values::F32(values)), Curve::None) => {
+                load::gather(values, rows, origin, factor, out)
+            }
+            (Some(Values::F64(values)), Curve::None) => {
+                load::gather(values, rows, origin, factor, out)
+            }
             _ => {
                 self.source.read(rows, out);
                 self.space.enter(out);
@@ -88,7 +94,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads up to `TILE` rows in cache-sized batches. `each` also gets the batch's first lane.
-    pub fn batches(&self, rows: &[u32], out: &mut Matrix, mut each: impl FnMut(usize, &mut Matrix)) {
+    pub fn batches(
+        &self,
+        rows: &[u32],
+        out: &mut Matrix,
+        mut each: impl FnMut(usize, &mut Matrix),
+    ) {
         // Columns are read a whole tile at a time, to use all of each cache line.
         let row_major = self.source.row_major().is_some();
         let size = if row_major { (BATCH_VALUES / self.space.width).clamp(1, TILE) } else { TILE };
@@ -100,7 +111,9 @@ impl<'a> Reader<'a> {
 
     /// Reads up to `TILE` rows into the start of `out`, rounded to `f32`.
     pub fn narrowed(&self, rows: &[u32], buffer: &mut Matrix, out: &mut [f32]) {
-        self.batches(rows, buffer, |lane, batch| load::narrow(batch, &mut out[lane * batch.width()..]));
+        self.batches(rows, buffer, |lane, batch| {
+            load::narrow(batch, &mut out[lane * batch.width()..])
+        });
     }
 
     /// As `Tile::pack`, into `work.tile`. It may overwrite `work.exact`.
@@ -144,7 +157,10 @@ impl<'a> Reader<'a> {
     pub fn weights_from(&self, first: usize) -> [f64; TILE] {
         let mut lanes = [1.0; TILE];
         let weights = self.source.weights.map_or(&[][..], |weights| &weights[first..]);
-        lanes.iter_mut().zip(weights).for_each(|(to, weight)| *to = weight * self.space.weight_unit);
+        lanes
+            .iter_mut()
+            .zip(weights)
+            .for_each(|(to, weight)| *to = weight * self.space.weight_unit);
         lanes
     }
 
@@ -158,7 +174,8 @@ impl<'a> Reader<'a> {
     /// The first value in a row that is refused under this policy.
     pub fn fault(&self, row: u32, missing: Missing) -> Option<Fault> {
         self.input(row).into_iter().enumerate().find_map(|(column, value)| {
-            let refused = |problem: &Problem| *problem != Problem::Missing || missing == Missing::Error;
+            let refused =
+                |problem: &Problem| *problem != Problem::Missing || missing == Missing::Error;
             let problem = self.space.curve.problem(value).filter(refused)?;
             Some(Fault { row: self.position + u64::from(row), column, problem })
         })

@@ -7,11 +7,11 @@ use super::sketch::Copies;
 use super::survey::Census;
 use super::table::Pass;
 use crate::error::Result;
-use crate::kernel::simd::dispatch;
-use crate::kernel::{TILE, set_bits};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::Probe;
+use crate::kernel::simd::dispatch;
 use crate::kernel::tile::Targets;
+use crate::kernel::{TILE, set_bits};
 use crate::random::fraction;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -75,10 +75,18 @@ impl Pilot {
 
     /// A design that draws about `size` rows: half by weight, and half by their share of the sum
     /// of squares around `rough` centres. The second half keeps heavy tails and rare clusters.
-    pub fn by_importance(&self, table: &mut Table, census: &Census, rough: &Matrix, size: usize) -> Result<Design> {
+    pub fn by_importance(
+        &self,
+        table: &mut Table,
+        census: &Census,
+        rough: &Matrix,
+        size: usize,
+    ) -> Result<Design> {
         let counts = table.run(&Gauge { role: self.role, probe: Probe::new(rough) })?;
         let bins = (0u32..).zip(counts).filter(|bin| bin.1 > 0);
-        let bins: Vec<_> = bins.map(|(bin, count)| (f64::from(f32::from_bits(bin << BIN_SHIFT)), count as f64)).collect();
+        let bins: Vec<_> = bins
+            .map(|(bin, count)| (f64::from(f32::from_bits(bin << BIN_SHIFT)), count as f64))
+            .collect();
         // A row is drawn once at most, so the worst rows pass their surplus chances down.
         let (mut left, mut per_cost) = (size as f64 / 2.0, 0.0);
         for end in (0..bins.len()).rev().filter(|&end| bins[end].0 > 0.0) {
@@ -229,7 +237,9 @@ impl Draw {
     pub fn sample(&self, boost: f64) -> Sample {
         let (mut starts, mut weights, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
         let least_chance = fraction(self.design.floor).max(1e-18);
-        for entry in self.entries.iter().filter(|entry| self.design.draws(entry.hash, entry.chance * boost)) {
+        for entry in
+            self.entries.iter().filter(|entry| self.design.draws(entry.hash, entry.chance * boost))
+        {
             if hashes.last() != Some(&entry.hash) {
                 starts.push(entry.at);
                 weights.push(0.0);
@@ -307,7 +317,9 @@ impl Pass for Fetch {
 
     fn merge(&self, into: &mut Fetched, other: Fetched) {
         let offset = into.values.len();
-        into.entries.extend(other.entries.into_iter().map(|entry| Entry { at: entry.at + offset, ..entry }));
+        into.entries.extend(
+            other.entries.into_iter().map(|entry| Entry { at: entry.at + offset, ..entry }),
+        );
         into.values.extend(other.values);
     }
 }

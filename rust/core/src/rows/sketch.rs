@@ -35,7 +35,9 @@ impl Sketch {
     pub fn merge(&mut self, other: &Sketch) {
         for (ours, theirs) in self.tables.iter_mut().zip(&other.tables) {
             ours.resize(ours.len().max(theirs.len()), 0);
-            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours = ours.saturating_add(*theirs));
+            ours.iter_mut()
+                .zip(theirs)
+                .for_each(|(ours, theirs)| *ours = ours.saturating_add(*theirs));
         }
     }
 
@@ -46,8 +48,11 @@ impl Sketch {
         let noise = level + 4.0 * (level * usual).sqrt();
         // Folding to the size for the rows that were counted hides how many were skipped.
         let excess = self.tables.each_ref().map(|table| -> Vec<f32> {
-            let folded = (0..len).map(|at| table.iter().skip(at).step_by(len).map(|&n| f64::from(n)).sum());
-            folded.map(|count: f64| if count > noise { (count - level) as f32 } else { 0.0 }).collect()
+            let folded =
+                (0..len).map(|at| table.iter().skip(at).step_by(len).map(|&n| f64::from(n)).sum());
+            folded
+                .map(|count: f64| if count > noise { (count - level) as f32 } else { 0.0 })
+                .collect()
         });
         let any = excess.iter().all(|table| table.iter().any(|&excess| excess > 0.0));
         Copies { usual, excess: any.then_some(excess) }
@@ -68,7 +73,9 @@ impl Copies {
         let mut copies = [self.usual; TILE];
         if let Some([first, second]) = &self.excess {
             let at = |table: &[f32], bits: u64| table[bits as usize & (table.len() - 1)];
-            for (copies, &hash) in copies.iter_mut().zip(hashes).filter(|(_, hash)| at(first, **hash) > 0.0) {
+            for (copies, &hash) in
+                copies.iter_mut().zip(hashes).filter(|(_, hash)| at(first, **hash) > 0.0)
+            {
                 *copies = copies.max(at(first, hash).min(at(second, hash >> SECOND_SHIFT)).into());
             }
         }

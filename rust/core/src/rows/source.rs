@@ -1,8 +1,8 @@
 //! The user's values, borrowed as they are.
 
 use crate::error::{Error, Result};
-use crate::kernel::{TILE, load};
 use crate::kernel::matrix::Matrix;
+use crate::kernel::{TILE, load};
 use std::ops::Range;
 
 macro_rules! values {
@@ -131,7 +131,10 @@ impl<'a> Source<'a> {
 
     /// The same rows, with their features in another place.
     pub(crate) fn with_values(&self, values: &'a [f32]) -> Self {
-        Source { panels: vec![Panel { values: values.into(), width: values.len() / self.len }], ..*self }
+        Source {
+            panels: vec![Panel { values: values.into(), width: values.len() / self.len }],
+            ..*self
+        }
     }
 
     /// Writes the rows end to end at the start of `out`, and returns the rest of it.
@@ -158,8 +161,14 @@ impl<'a> Source<'a> {
         if self.panels.len() == out.width() {
             let mut columns = [[0.0; TILE]; 8];
             for (first, panels) in (0..).step_by(8).zip(self.panels.chunks(8)) {
-                panels.iter().zip(&mut columns).for_each(|(panel, column)| panel.values.column(rows, column));
-                columns[panels.len()..].iter_mut().filter(|_| first > 0).for_each(|spare| spare.fill(0.0));
+                panels
+                    .iter()
+                    .zip(&mut columns)
+                    .for_each(|(panel, column)| panel.values.column(rows, column));
+                columns[panels.len()..]
+                    .iter_mut()
+                    .filter(|_| first > 0)
+                    .for_each(|spare| spare.fill(0.0));
                 load::turn(&columns, first, out);
             }
             return;

@@ -1,8 +1,8 @@
 //! The map from input units to the working space, in which all distances are measured.
 
 use crate::error::Problem;
-use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::load;
+use crate::kernel::matrix::{Matrix, padded};
 use crate::limits::MAX_MAGNITUDE;
 use serde::{Deserialize, Serialize};
 
@@ -82,7 +82,8 @@ impl Curve {
                 let largest = row.iter().fold(0.0, |most, value| value.abs().max(most));
                 if largest > 0.0 {
                     row.iter_mut().for_each(|value| *value /= largest);
-                    let length = row.iter().map(|value| (value * value).max(0.0)).sum::<f64>().sqrt();
+                    let length =
+                        row.iter().map(|value| (value * value).max(0.0)).sum::<f64>().sqrt();
                     row.iter_mut().for_each(|value| *value /= length);
                 }
             }
@@ -124,7 +125,14 @@ impl Space {
             values.resize(padded(origin.len()), 0.0);
             values
         };
-        Space { curve, width: origin.len(), origin: pad(origin), factor: pad(factor), unit, weight_unit: 1.0 }
+        Space {
+            curve,
+            width: origin.len(),
+            origin: pad(origin),
+            factor: pad(factor),
+            unit,
+            weight_unit: 1.0,
+        }
     }
 
     /// The curve alone.
@@ -169,7 +177,10 @@ impl Space {
         let plain = self.curve == Curve::None
             && (1e-30..1e30).contains(&self.unit)
             && self.factor().iter().all(|&factor| factor == self.unit)
-            && self.origin().iter().all(|&origin| f64::from(origin as f32) == origin && origin.abs() < 1e30);
+            && self
+                .origin()
+                .iter()
+                .all(|&origin| f64::from(origin as f32) == origin && origin.abs() < 1e30);
         plain.then(|| self.origin().iter().map(|&origin| origin as f32).collect())
     }
 }

@@ -89,7 +89,9 @@ impl Pass for Span {
 
     fn run(&self, block: &mut Block, work: &mut Workspace, range: &mut Range) -> Result<()> {
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
-            block.rows.batches(rows, &mut work.exact, |_, batch| range.extend(batch.values(), batch.width()));
+            block.rows.batches(rows, &mut work.exact, |_, batch| {
+                range.extend(batch.values(), batch.width())
+            });
         }
         Ok(())
     }
@@ -155,7 +157,8 @@ impl Pass for Survey {
     fn run(&self, block: &mut Block, work: &mut Workspace, census: &mut Census) -> Result<()> {
         let (reader, width) = (block.rows, block.rows.space.width);
         census.seen.resize(width, false);
-        let keys: Vec<u64> = (0..padded(width) as u64).map(|column| combine(self.seed, column)).collect();
+        let keys: Vec<u64> =
+            (0..padded(width) as u64).map(|column| combine(self.seed, column)).collect();
         let keys = keys.repeat(512usize.div_ceil(keys.len()));
         let mut words = keys.clone();
         let mut hashes = Vec::with_capacity(reader.source.len());
@@ -183,16 +186,22 @@ impl Pass for Survey {
                 if clean {
                     hashes.extend_from_slice(&block.hash[span]);
                 } else {
-                    hashes.extend(span.filter(|&row| block.role[row] != role::ABSENT).map(|row| block.hash[row]));
+                    hashes.extend(
+                        span.filter(|&row| block.role[row] != role::ABSENT)
+                            .map(|row| block.hash[row]),
+                    );
                 }
             });
             if reader.source.weights.is_some() {
                 census.weight.add(&weights[..rows.len()], &[1.0; TILE]);
-                let inverses = weights.iter().filter(|&&weight| weight > 0.0).map(|weight| weight.recip());
+                let inverses =
+                    weights.iter().filter(|&&weight| weight > 0.0).map(|weight| weight.recip());
                 census.inverse_weight = inverses.fold(census.inverse_weight, f64::max);
             }
         }
-        for (role, &eligible) in block.role.iter_mut().zip(reader.source.eligible.unwrap_or_default()) {
+        for (role, &eligible) in
+            block.role.iter_mut().zip(reader.source.eligible.unwrap_or_default())
+        {
             *role = (*role).min(if eligible { role::CANDIDATE } else { role::VOTER });
         }
         census.rows += hashes.len() as u64;

@@ -25,7 +25,11 @@ pub trait Transport {
     /// Has each partition answer `request` with [`crate::serve`], and hands every answer to
     /// `receive`, in any order. A partition that is rebuilt must first be served all earlier
     /// requests again.
-    fn broadcast(&mut self, request: &[u8], receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+    fn broadcast(
+        &mut self,
+        request: &[u8],
+        receive: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()>;
 }
 
 enum Place<'a> {
@@ -45,10 +49,17 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// Rows in this process: in memory, or mapped from files.
-    pub fn local(sources: &[Source<'a>], scratch: &'a mut Scratch, team: &'a Team<'a>) -> Result<Self> {
+    pub fn local(
+        sources: &[Source<'a>],
+        scratch: &'a mut Scratch,
+        team: &'a Team<'a>,
+    ) -> Result<Self> {
         let width = sources.first().map_or(0, Source::width);
         let weighted = sources.iter().any(|source| source.weights.is_some());
-        if sources.iter().any(|source| source.width() != width || source.weights.is_some() != weighted) {
+        if sources
+            .iter()
+            .any(|source| source.width() != width || source.weights.is_some() != weighted)
+        {
             return Err(Error::Invalid("every source must have the same columns".into()));
         }
         let len = sources.iter().map(|source| source.len() as u64).sum();
@@ -63,7 +74,13 @@ impl<'a> Table<'a> {
         weighted: bool,
         team: &'a Team<'a>,
     ) -> Self {
-        Table { place: Place::Away(transport), team, space: Space::bent(Curve::None, width), len, weighted }
+        Table {
+            place: Place::Away(transport),
+            team,
+            space: Space::bent(Curve::None, width),
+            len,
+            weighted,
+        }
     }
 
     pub(crate) fn width(&self) -> usize {

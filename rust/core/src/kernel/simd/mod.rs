@@ -179,13 +179,29 @@ macro_rules! dispatch {
         match Isa::active() {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: only an instruction set that was detected becomes active.
-            Isa::Avx512 => unsafe { avx512::run(#[inline(always)] |$s| $body) },
+            Isa::Avx512 => unsafe {
+                avx512::run(
+                    #[inline(always)]
+                    |$s| $body,
+                )
+            },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: as above.
-            Isa::Avx2 => unsafe { avx2::run(#[inline(always)] |$s| $body) },
+            Isa::Avx2 => unsafe {
+                avx2::run(
+                    #[inline(always)]
+                    |$s| $body,
+                )
+            },
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => neon::run(#[inline(always)] |$s| $body),
-            _ => portable::run(#[inline(always)] |$s| $body),
+            Isa::Neon => neon::run(
+                #[inline(always)]
+                |$s| $body,
+            ),
+            _ => portable::run(
+                #[inline(always)]
+                |$s| $body,
+            ),
         }
     }};
 }

@@ -19,7 +19,11 @@ const APART: f64 = 0.15;
 pub(super) fn automatic(sample: &Sample) -> f64 {
     let (total, stride) = (sample.weights.iter().sum::<f64>(), sample.rows[0].len());
     let mut mean = vec![0.0; stride];
-    sample.rows.rows().zip(&sample.weights).for_each(|(row, weight)| add_scaled(&mut mean, row, weight / total));
+    sample
+        .rows
+        .rows()
+        .zip(&sample.weights)
+        .for_each(|(row, weight)| add_scaled(&mut mean, row, weight / total));
     let mut units = sample.rows.clone();
     for row in units.rows_mut() {
         add_scaled(row, &mean, -1.0);
@@ -27,7 +31,9 @@ pub(super) fn automatic(sample: &Sample) -> f64 {
     }
     // Unequal shares keep opposite rows from cancelling in the start.
     let (mut direction, mut eigenvalue) = (vec![0.0; stride], 0.0);
-    (1..).zip(units.rows()).for_each(|(rank, row)| add_scaled(&mut direction, row, f64::from(rank).sqrt().recip()));
+    (1..)
+        .zip(units.rows())
+        .for_each(|(rank, row)| add_scaled(&mut direction, row, f64::from(rank).sqrt().recip()));
     normalise(&mut direction);
     for _ in 0..POWER_STEPS {
         let mut next = vec![0.0; stride];

@@ -39,10 +39,16 @@ pub(crate) struct Solution {
 }
 
 /// Restarts run on a sample, and the best of them goes on to all rows.
-pub(crate) fn fit(table: &mut Table, context: &Context, start: Option<Matrix>, options: &Fuzzy) -> Result<Solution> {
+pub(crate) fn fit(
+    table: &mut Table,
+    context: &Context,
+    start: Option<Matrix>,
+    options: &Fuzzy,
+) -> Result<Solution> {
     let sample = context.seeding_sample(table, &context.pilot)?;
     let (team, space) = (table.team, table.space.clone());
-    let rehearsal = Rehearsal { sample: &sample, context, space: &space, restarts: options.restarts, team };
+    let rehearsal =
+        Rehearsal { sample: &sample, context, space: &space, restarts: options.restarts, team };
     let (mut fuzziness, mut rehearsed) = match (options.fuzziness, &start) {
         (Some(fuzziness), _) => (fuzziness, None),
         (None, Some(_)) => (rehearsal.keep_apart(fuzziness::automatic(&sample))?.fuzziness, None),
@@ -57,14 +63,16 @@ pub(crate) fn fit(table: &mut Table, context: &Context, start: Option<Matrix>, o
             None => rehearsal.best(fuzziness)?.centres,
         };
         let step = Step::new(centres, fuzziness, &context.extent, &space);
-        let mut solution = iterate(step, options.tolerance, context.max_iter, |step| table.run(step))?;
+        let mut solution =
+            iterate(step, options.tolerance, context.max_iter, |step| table.run(step))?;
         if !fuzziness::collapsed(&solution.centres, &sample) {
             return Ok(solution);
         }
         match fuzziness::lower(fuzziness) {
             Some(lower) if options.fuzziness.is_none() => fuzziness = lower,
             Some(lower) => {
-                solution.safer_fuzziness = Some(rehearsal.keep_apart(lower.min(fuzziness::automatic(&sample)))?.fuzziness);
+                solution.safer_fuzziness =
+                    Some(rehearsal.keep_apart(lower.min(fuzziness::automatic(&sample)))?.fuzziness);
                 return Ok(solution);
             }
             None => return Ok(solution),
@@ -73,7 +81,12 @@ pub(crate) fn fit(table: &mut Table, context: &Context, start: Option<Matrix>, o
 }
 
 /// Alternates eq. 10 and eq. 11 until the objective falls by a share of `tolerance` or less.
-fn iterate(mut step: Step, tolerance: f64, max_iter: usize, mut run: impl FnMut(&Step) -> Result<Moved>) -> Result<Solution> {
+fn iterate(
+    mut step: Step,
+    tolerance: f64,
+    max_iter: usize,
+    mut run: impl FnMut(&Step) -> Result<Moved>,
+) -> Result<Solution> {
     let (mut iterations, mut before) = (0, f64::INFINITY);
     loop {
         let moved = run(&step)?;
@@ -81,7 +94,14 @@ fn iterate(mut step: Step, tolerance: f64, max_iter: usize, mut run: impl FnMut(
         let converged = before - objective <= tolerance * objective;
         if converged || iterations == max_iter {
             let Step { centres, fuzziness, .. } = step;
-            return Ok(Solution { centres, fuzziness, objective, iterations, converged, safer_fuzziness: None });
+            return Ok(Solution {
+                centres,
+                fuzziness,
+                objective,
+                iterations,
+                converged,
+                safer_fuzziness: None,
+            });
         }
         moved.sums.means(&step.grid, &mut step.centres);
         (iterations, before) = (iterations + 1, objective);
@@ -101,10 +121,13 @@ impl Rehearsal<'_> {
     /// The restart with the lowest objective.
     fn best(&self, fuzziness: f64) -> Result<Solution> {
         let Rehearsal { sample, context, team, .. } = *self;
-        let (seeder, clusters, width) = (Seeder::new(sample), context.clusters, sample.rows.width());
+        let (seeder, clusters, width) =
+            (Seeder::new(sample), context.clusters, sample.rows.width());
         let on_sample = |step: &Step| {
             let (mut work, mut moved) = (Workspace::default(), Moved::default());
-            for (rows, weights) in sample.rows.values().chunks(TILE * padded(width)).zip(sample.weights.chunks(TILE)) {
+            for (rows, weights) in
+                sample.rows.values().chunks(TILE * padded(width)).zip(sample.weights.chunks(TILE))
+            {
                 team.check()?;
                 work.columns.fill(rows, width);
                 work.columns.distances(&step.centres, &mut work.distances);
@@ -112,14 +135,25 @@ impl Rehearsal<'_> {
             }
             Ok(moved)
         };
-        let mut solutions = team.map(self.restarts, sample.rows.values().len() * clusters > 1 << 14, |restart| {
-            let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut Rng::new(context.seed, restart), team)?;
-            let mut step = Step::new(sample.rows.select(&seeds), fuzziness, &context.extent, self.space);
-            // A sample's weights can be far fainter than the table's.
-            let faintest = sample.weights.iter().copied().fold(1.0, f64::min);
-            step.grid = grid(&context.extent, self.space, fuzziness * (clusters as f64).log2() - faintest.log2());
-            iterate(step, RESTART_TOLERANCE, RESTART_ITERATIONS, on_sample)
-        })?;
+        let mut solutions =
+            team.map(self.restarts, sample.rows.values().len() * clusters > 1 << 14, |restart| {
+                let seeds = seeder.seed(
+                    clusters,
+                    greedy_trials(clusters),
+                    &mut Rng::new(context.seed, restart),
+                    team,
+                )?;
+                let mut step =
+                    Step::new(sample.rows.select(&seeds), fuzziness, &context.extent, self.space);
+                // A sample's weights can be far fainter than the table's.
+                let faintest = sample.weights.iter().copied().fold(1.0, f64::min);
+                step.grid = grid(
+                    &context.extent,
+                    self.space,
+                    fuzziness * (clusters as f64).log2() - faintest.log2(),
+                );
+                iterate(step, RESTART_TOLERANCE, RESTART_ITERATIONS, on_sample)
+            })?;
         solutions.sort_by(|a, b| a.objective.total_cmp(&b.objective));
         Ok(solutions.swap_remove(0))
     }
@@ -129,7 +163,9 @@ impl Rehearsal<'_> {
         loop {
             let solution = self.best(fuzziness)?;
             match fuzziness::lower(fuzziness) {
-                Some(lower) if fuzziness::collapsed(&solution.centres, self.sample) => fuzziness = lower,
+                Some(lower) if fuzziness::collapsed(&solution.centres, self.sample) => {
+                    fuzziness = lower
+                }
                 _ => return Ok(solution),
             }
         }
@@ -163,10 +199,17 @@ impl Step {
         Step { centres, fuzziness, grid, other_space: None }
     }
 
-    fn add(&self, rows: &Columns, distances: &mut [[f64; TILE]], weights: &[f64], moved: &mut Moved) {
+    fn add(
+        &self,
+        rows: &Columns,
+        distances: &mut [[f64; TILE]],
+        weights: &[f64],
+        moved: &mut Moved,
+    ) {
         let mut lanes = [0.0; TILE];
         lanes[..weights.len()].copy_from_slice(weights);
-        let terms = fuzzy::accumulate(distances, self.fuzziness, rows, &lanes, &self.grid, &mut moved.sums);
+        let terms =
+            fuzzy::accumulate(distances, self.fuzziness, rows, &lanes, &self.grid, &mut moved.sums);
         moved.objective.add(&terms, weights);
     }
 }
@@ -183,7 +226,12 @@ impl Pass for Step {
                 Reader { space, ..block.rows }.exact(rows, &mut work.exact);
                 work.columns.fill(work.exact.values(), space.width);
             }
-            self.add(&work.columns, &mut work.distances, &block.rows.weights(rows)[..rows.len()], moved);
+            self.add(
+                &work.columns,
+                &mut work.distances,
+                &block.rows.weights(rows)[..rows.len()],
+                moved,
+            );
         }
         Ok(())
     }
@@ -195,9 +243,17 @@ impl Pass for Step {
 }
 
 /// The centres as weighted means of the rows' input values, whose extent is given.
-pub(crate) fn centres_in_input(table: &mut Table, centres: &Matrix, fuzziness: f64, input: &Extent) -> Result<Matrix> {
+pub(crate) fn centres_in_input(
+    table: &mut Table,
+    centres: &Matrix,
+    fuzziness: f64,
+    input: &Extent,
+) -> Result<Matrix> {
     let space = input.balanced();
-    let step = Step { other_space: Some(space.clone()), ..Step::new(centres.clone(), fuzziness, input, &space) };
+    let step = Step {
+        other_space: Some(space.clone()),
+        ..Step::new(centres.clone(), fuzziness, input, &space)
+    };
     let mut means = Matrix::zeros(centres.len(), centres.width());
     table.run(&step)?.sums.means(&step.grid, &mut means);
     Ok(space.leave(&means))

@@ -92,7 +92,17 @@ impl<'a> Game<'a> {
             probe: Probe::new(points),
         };
         let (tile, screen, chosen) = (Tile::default(), Screen::default(), Vec::new());
-        let mut game = Game { board, team, position, work: 0, checked: 0, moved: vec![true; clusters], tile, screen, chosen };
+        let mut game = Game {
+            board,
+            team,
+            position,
+            work: 0,
+            checked: 0,
+            moved: vec![true; clusters],
+            tile,
+            screen,
+            chosen,
+        };
         for rows in Vec::from_iter(0..board.len() as u32).chunks(TILE) {
             game.check()?;
             game.look(rows, false);
@@ -119,10 +129,12 @@ impl<'a> Game<'a> {
 
     /// Computes the sum of squares afresh, without the rounding that tracking it gathers.
     pub fn recount(&mut self) -> f64 {
-        let (Sample { rows, weights, .. }, Position { means, labels, .. }) = (&self.board.sample, &self.position);
+        let (Sample { rows, weights, .. }, Position { means, labels, .. }) =
+            (&self.board.sample, &self.position);
         let mut distances = vec![0.0; rows.len()];
         crate::kernel::distance::to_labelled(rows, labels, &means.points, &mut distances);
-        self.position.cost = distances.iter().zip(weights).map(|(distance, weight)| distance * weight).sum();
+        self.position.cost =
+            distances.iter().zip(weights).map(|(distance, weight)| distance * weight).sum();
         self.work += (rows.len() * (8 + rows.width() / 4)) as u64;
         self.position.cost
     }
@@ -134,19 +146,35 @@ impl<'a> Game<'a> {
         let mut weights = [1.0; TILE];
         let weighted = sized && board.weighted;
         if weighted {
-            weights.iter_mut().zip(rows).for_each(|(to, &row)| *to = board.sample.weights[row as usize] as f32);
+            weights
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(to, &row)| *to = board.sample.weights[row as usize] as f32);
         }
         self.screen.run(&self.tile, &position.probe, weighted.then_some(&weights));
         for ((&row, stay), join) in rows.iter().zip(self.screen.stay).zip(self.screen.join) {
             (position.stay[row as usize], position.join[row as usize]) = (stay, join);
         }
-        self.work += 150 + look_work(rows.len().next_multiple_of(16), board.origin.len(), position.members.len());
-        schedule(&self.screen, rows, position.clocks.times(), &position.labels, &mut position.rivals, &mut position.due)
+        self.work += 150
+            + look_work(
+                rows.len().next_multiple_of(16),
+                board.origin.len(),
+                position.members.len(),
+            );
+        schedule(
+            &self.screen,
+            rows,
+            position.clocks.times(),
+            &position.labels,
+            &mut position.rivals,
+            &mut position.due,
+        )
     }
 
     /// Lets every row that is due take its best response, and returns the fall in cost.
     pub fn round(&mut self) -> Result<f64> {
-        let (Sample { rows: values, weights, .. }, position) = (&self.board.sample, &mut self.position);
+        let (Sample { rows: values, weights, .. }, position) =
+            (&self.board.sample, &mut self.position);
         for cluster in (0..self.moved.len()).filter(|&cluster| self.moved[cluster]) {
             let point = &position.means.points[cluster];
             position.clocks.advance(cluster, point);
@@ -156,7 +184,13 @@ impl<'a> Game<'a> {
         }
         self.moved.fill(false);
         let mut list = std::mem::take(&mut self.chosen);
-        let chosen = due_rows(position.clocks.times(), &position.labels, &position.rivals, &position.due, &mut list);
+        let chosen = due_rows(
+            position.clocks.times(),
+            &position.labels,
+            &position.rivals,
+            &position.due,
+            &mut list,
+        );
         self.work += 200 + values.len() as u64 / 2;
 
         let mut gain = 0.0;
@@ -165,13 +199,24 @@ impl<'a> Game<'a> {
             for lane in set_bits(self.look(rows, true)) {
                 let (row, position) = (rows[lane] as usize, &mut self.position);
                 let own = position.labels[row] as usize;
-                let response = position.means.respond_after(&self.screen, lane, &values[row], weights[row], own);
+                let response = position.means.respond_after(
+                    &self.screen,
+                    lane,
+                    &values[row],
+                    weights[row],
+                    own,
+                );
                 let moves = response.improves && position.members[own] > 1;
-                let (stay, join) = if moves { (response.join, response.stay) } else { (response.stay, response.join) };
+                let (stay, join) = if moves {
+                    (response.join, response.stay)
+                } else {
+                    (response.stay, response.join)
+                };
                 let times = position.clocks.times();
                 position.due[row] = times[own] + times[response.to] + response.gap();
                 position.rivals[row] = if moves { own } else { response.to } as u32;
-                (position.stay[row], position.join[row]) = ((stay as f32).sqrt(), (join as f32).sqrt());
+                (position.stay[row], position.join[row]) =
+                    ((stay as f32).sqrt(), (join as f32).sqrt());
                 if moves {
                     self.leave(row);
                     self.join(row, response.to);
@@ -240,10 +285,15 @@ impl<'a> Game<'a> {
         let Position { means, weights, members, .. } = &mut self.position;
         // Rounding must not leave a cluster that has rows without weight.
         let least = weight.abs() * 1e-9;
-        weights[cluster] = if members[cluster] == 0 { 0.0 } else { (weights[cluster] + weight).max(least) };
+        weights[cluster] =
+            if members[cluster] == 0 { 0.0 } else { (weights[cluster] + weight).max(least) };
         means.lightness[cluster] = weights[cluster].recip();
         if members[cluster] > 0 {
-            approach(&mut means.points[cluster], &self.board.sample.rows[row], weight * means.lightness[cluster]);
+            approach(
+                &mut means.points[cluster],
+                &self.board.sample.rows[row],
+                weight * means.lightness[cluster],
+            );
         }
         self.moved[cluster] = true;
     }

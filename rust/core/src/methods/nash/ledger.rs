@@ -20,7 +20,8 @@ pub(crate) struct Ledger {
 impl Ledger {
     fn new(context: &Context, points: Matrix, sums: &Sums) -> Ledger {
         let (grid, resolution) = (context.grid.clone(), context.resolution());
-        let mut ledger = Ledger { means: Means::new(points), sums: Sums::default(), grid, resolution };
+        let mut ledger =
+            Ledger { means: Means::new(points), sums: Sums::default(), grid, resolution };
         ledger.post(sums, 1);
         ledger
     }
@@ -31,14 +32,21 @@ impl Ledger {
     }
 
     /// Gives each row its label, which is under `clusters` for every row that takes part.
-    pub fn from_labels(table: &mut Table, context: &Context, labels: &[u32], clusters: usize) -> Result<Ledger> {
+    pub fn from_labels(
+        table: &mut Table,
+        context: &Context,
+        labels: &[u32],
+        clusters: usize,
+    ) -> Result<Ledger> {
         table.walk(|block, _| {
             block.due.fill(f32::INFINITY);
             for row in block.with_role(role::MEMBER).into_iter().map(|row| row as usize) {
                 let position = block.rows.position + row as u64;
-                let label = labels.get(position as usize).map_or(usize::MAX, |&label| label as usize);
+                let label =
+                    labels.get(position as usize).map_or(usize::MAX, |&label| label as usize);
                 if label >= clusters {
-                    let message = format!("row {position} needs a label from 0 to {}", clusters - 1);
+                    let message =
+                        format!("row {position} needs a label from 0 to {}", clusters - 1);
                     return Err(crate::Error::Invalid(message));
                 }
                 block.relabel(row, label);

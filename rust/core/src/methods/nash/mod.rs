@@ -1,6 +1,7 @@
 //! Clustering as a potential game: rows move to their best response until none can improve.
 
 mod clocks;
+mod decay;
 mod game;
 pub(crate) mod ledger;
 pub(crate) mod round;
@@ -9,6 +10,8 @@ mod search;
 mod settle;
 mod swaps;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use super::context::Context;
 use super::fuzzy;
@@ -31,14 +34,21 @@ pub(crate) enum Start<'a> {
 }
 
 /// Leaves each row with its label, and returns the partition's ledger.
-pub(crate) fn fit(table: &mut Table, context: &Context, start: Option<Start>, algorithm: &Nash) -> Result<(Ledger, Progress)> {
+pub(crate) fn fit(
+    table: &mut Table,
+    context: &Context,
+    start: Option<Start>,
+    algorithm: &Nash,
+) -> Result<(Ledger, Progress)> {
     let (mut ledger, mut points) = match &start {
         Some(Start::Labels(labels, clusters)) => {
             let ledger = Ledger::from_labels(table, context, labels, *clusters)?;
             let points = ledger.means.points.clone();
             (ledger, points)
         }
-        Some(Start::Points(points)) => (Ledger::from_points(table, context, points)?, points.clone()),
+        Some(Start::Points(points)) => {
+            (Ledger::from_points(table, context, points)?, points.clone())
+        }
         None => {
             let points = first_centres(table, context, algorithm)?;
             (Ledger::from_points(table, context, &points)?, points)
@@ -48,8 +58,14 @@ pub(crate) fn fit(table: &mut Table, context: &Context, start: Option<Start>, al
     loop {
         let left = context.max_iter - iterations;
         let progress = match algorithm {
-            Nash::Auto { .. } => Settler::new(table, &mut ledger, points).run(context.census.rows, start.is_some(), left)?,
-            Nash::Sequential | Nash::FuzzySequential { .. } => sweep::sweep(table, &mut ledger, left)?,
+            Nash::Auto { .. } => Settler::new(table, &mut ledger, points).run(
+                context.census.rows,
+                start.is_some(),
+                left,
+            )?,
+            Nash::Sequential | Nash::FuzzySequential { .. } => {
+                sweep::sweep(table, &mut ledger, left)?
+            }
         };
         iterations += progress.iterations;
         if !progress.converged || !has_twins(&ledger) {
@@ -67,17 +83,20 @@ fn first_centres(table: &mut Table, context: &Context, algorithm: &Nash) -> Resu
         Nash::Auto { effort } => search::search(table, context, effort)?,
         Nash::Sequential => context.pilot.first(context.clusters).rows(table)?.rows,
         Nash::FuzzySequential { fuzziness } => {
-            fuzzy::fit(table, context, None, &Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() })?.centres
+            fuzzy::fit(table, context, None, &Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() })?
+                .centres
         }
     };
     // A centre that is short repeats another. Its cluster starts empty, and best response fills it.
-    Ok(centres.select(&Vec::from_iter((0..context.clusters).map(|cluster| cluster % centres.len()))))
+    Ok(centres
+        .select(&Vec::from_iter((0..context.clusters).map(|cluster| cluster % centres.len()))))
 }
 
 /// Whether two clusters with rows have the same mean.
 fn has_twins(ledger: &Ledger) -> bool {
     let means = ledger.means.points.rows().zip(&ledger.means.lightness);
-    let mut points: Vec<&[f64]> = means.filter(|(_, lightness)| lightness.is_finite()).map(|(point, _)| point).collect();
+    let mut points: Vec<&[f64]> =
+        means.filter(|(_, lightness)| lightness.is_finite()).map(|(point, _)| point).collect();
     points.sort_unstable_by(|a, b| crate::kernel::matrix::by_coordinates(a, b));
     points.windows(2).any(|pair| pair[0] == pair[1])
 }

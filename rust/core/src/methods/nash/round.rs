@@ -78,13 +78,22 @@ fn key(block: &Block, row: usize) -> u64 {
 /// Notes when each screened row is next due, and returns the lanes that need an exact look: those
 /// in doubt, and those whose cheapest cluster is not their own.
 #[inline]
-pub(super) fn schedule(screen: &Screen, rows: &[u32], clocks: &[f32], labels: &[u32], rivals: &mut [u32], due: &mut [f32]) -> u64 {
+pub(super) fn schedule(
+    screen: &Screen,
+    rows: &[u32],
+    clocks: &[f32],
+    labels: &[u32],
+    rivals: &mut [u32],
+    due: &mut [f32],
+) -> u64 {
     let mut unsettled = screen.doubtful;
     for (lane, &row) in rows.iter().enumerate().take(TILE) {
         let (row, first, second) = (row as usize, screen.first[lane], screen.second[lane]);
         unsettled |= u64::from(labels[row] != first) << lane;
         rivals[row] = second;
-        due[row] = clocks[first as usize] + clocks[second as usize] + (screen.join[lane] - screen.stay[lane]);
+        due[row] = clocks[first as usize]
+            + clocks[second as usize]
+            + (screen.join[lane] - screen.stay[lane]);
     }
     unsettled
 }
@@ -108,7 +117,14 @@ impl Round {
         }
     }
 
-    fn act(&self, block: &mut Block, row: usize, values: &[f64], response: Response, outcome: &mut Outcome) {
+    fn act(
+        &self,
+        block: &mut Block,
+        row: usize,
+        values: &[f64],
+        response: Response,
+        outcome: &mut Outcome,
+    ) {
         let (from, to, weight) = (block.label[row] as usize, response.to, block.rows.weight(row));
         block.rival[row] = to as u32;
         block.due[row] = self.clocks[from] + self.clocks[to] + response.gap();
@@ -124,7 +140,15 @@ impl Round {
         }
         block.due[row] = PROPOSED;
         let gain = weight * (response.stay - response.join);
-        outcome.movers.push(Mover { key: key(block, row), gain, values: values.to_vec(), weight, copies: 1, from, to });
+        outcome.movers.push(Mover {
+            key: key(block, row),
+            gain,
+            values: values.to_vec(),
+            weight,
+            copies: 1,
+            from,
+            to,
+        });
         if outcome.movers.len() >= 2 * self.most_movers {
             outcome.rank(self.most_movers);
         }
@@ -152,10 +176,15 @@ impl Pass for Round {
         let (audit, mut unsure) = (matches!(self.mode, Mode::Audit(_)), Vec::with_capacity(TILE));
         for (tile, rows) in chosen.chunks(TILE).enumerate() {
             block.rows.pack(&chosen[tile * TILE..], work);
-            let weights = block.rows.source.weights.map(|_| block.rows.weights(rows).map(|weight| weight as f32));
+            let weights = block
+                .rows
+                .source
+                .weights
+                .map(|_| block.rows.weights(rows).map(|weight| weight as f32));
             work.screen.run(&work.tile, &self.probe, weights.as_ref());
             let screen = &work.screen;
-            let unsettled = schedule(screen, rows, &self.clocks, block.label, block.rival, block.due);
+            let unsettled =
+                schedule(screen, rows, &self.clocks, block.label, block.rival, block.due);
             if audit {
                 crate::methods::assign::put(block.stay_high, rows, &screen.stay_high);
                 crate::methods::assign::put(block.join_low, rows, &screen.join_low);
@@ -170,7 +199,8 @@ impl Pass for Round {
                     if audit {
                         block.relabel(row, own);
                     }
-                    let response = self.means.respond_after(screen, lane, values, reader.weight(row), own);
+                    let response =
+                        self.means.respond_after(screen, lane, values, reader.weight(row), own);
                     self.act(block, row, values, response, outcome);
                 }
             });

@@ -37,7 +37,11 @@ pub(crate) struct Response {
 impl Means {
     /// Empty clusters at these points.
     pub fn new(points: Matrix) -> Means {
-        Means { lightness: vec![f64::INFINITY; points.len()], fuzz: vec![0.0; points.len()], points }
+        Means {
+            lightness: vec![f64::INFINITY; points.len()],
+            fuzz: vec![0.0; points.len()],
+            points,
+        }
     }
 
     /// Records a cluster's weight after its point was computed from sums of this resolution.
@@ -49,22 +53,39 @@ impl Means {
 
     pub fn probe(&self) -> Probe {
         let mut probe = Probe::new(&self.points);
-        self.lightness.iter().enumerate().for_each(|(cluster, &lightness)| probe.weigh(cluster, lightness));
+        self.lightness
+            .iter()
+            .enumerate()
+            .for_each(|(cluster, &lightness)| probe.weigh(cluster, lightness));
         probe
     }
 
     /// The best response, among the given clusters, of a row that is now in `own`.
     #[inline]
-    pub fn respond(&self, row: &[f64], weight: f64, own: usize, among: impl Iterator<Item = usize>) -> Response {
+    pub fn respond(
+        &self,
+        row: &[f64],
+        weight: f64,
+        own: usize,
+        among: impl Iterator<Item = usize>,
+    ) -> Response {
         dispatch!(s => self.respond_with(s, row, weight, own, among))
     }
 
     #[inline(always)]
-    fn respond_with<S: Simd>(&self, s: S, row: &[f64], weight: f64, own: usize, among: impl Iterator<Item = usize>) -> Response {
+    fn respond_with<S: Simd>(
+        &self,
+        s: S,
+        row: &[f64],
+        weight: f64,
+        own: usize,
+        among: impl Iterator<Item = usize>,
+    ) -> Response {
         let (mut to, mut join) = (own, f64::INFINITY);
         for cluster in among {
             if cluster != own {
-                let cost = squared_with(s, row, &self.points[cluster]) / (1.0 + weight * self.lightness[cluster]);
+                let cost = squared_with(s, row, &self.points[cluster])
+                    / (1.0 + weight * self.lightness[cluster]);
                 if cost < join || cost == join && cluster < to {
                     (to, join) = (cluster, cost);
                 }
@@ -72,18 +93,27 @@ impl Means {
         }
         // The share of its cluster that is left without the row. A row that is alone stays.
         let rest = 1.0 - weight * self.lightness[own];
-        let stay = if rest > LEAST_GAIN { squared_with(s, row, &self.points[own]) / rest } else { 0.0 };
+        let stay =
+            if rest > LEAST_GAIN { squared_with(s, row, &self.points[own]) / rest } else { 0.0 };
         // The gain must survive the means' own rounding, or the potential might not fall.
         let improves = join < stay && {
             let margin = LEAST_GAIN / 2.0 + 2.0 * f64::EPSILON / rest;
-            join.sqrt() * (1.0 + margin) + self.fuzz[to] + self.fuzz[own] / rest.sqrt() < stay.sqrt()
+            join.sqrt() * (1.0 + margin) + self.fuzz[to] + self.fuzz[own] / rest.sqrt()
+                < stay.sqrt()
         };
         Response { to, stay, join, improves }
     }
 
     /// The best response among all clusters, trying only those that the screen could not rule out.
     #[inline]
-    pub fn respond_after(&self, screen: &Screen, lane: usize, row: &[f64], weight: f64, own: usize) -> Response {
+    pub fn respond_after(
+        &self,
+        screen: &Screen,
+        lane: usize,
+        row: &[f64],
+        weight: f64,
+        own: usize,
+    ) -> Response {
         let pair = [screen.first[lane] as usize, screen.second[lane] as usize];
         let response = self.respond(row, weight, own, pair.into_iter());
         if f64::from(screen.rest_low[lane]).powi(2) > response.join.min(response.stay) {

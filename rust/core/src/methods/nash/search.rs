@@ -36,14 +36,15 @@ const GLIMPSE_ROWS: usize = 512;
 /// Their number depends on the effort alone, so the result does not depend on the threads.
 pub(super) fn search(table: &mut Table, context: &Context, effort: f64) -> Result<Matrix> {
     let (clusters, width, rows) = (context.clusters, table.width(), context.census.rows as usize);
-    let (boards, basis, work) = if context.pilot.complete || rows <= WHOLE_ROWS.min(SAMPLE_VALUES / width) {
-        (vec![Board::new(context.pilot.everything(table)?)], None, WHOLE_WORK)
-    } else {
-        let (boards, basis) = sampled_boards(table, context, effort.max(1.0))?;
-        let last = &boards[boards.len() - 1].sample.rows;
-        let most = MOST_PASSES * look_work(last.len(), last.width(), clusters);
-        (boards, basis, look_work(rows, width, clusters).min(most).max(LEAST_WORK))
-    };
+    let (boards, basis, work) =
+        if context.pilot.complete || rows <= WHOLE_ROWS.min(SAMPLE_VALUES / width) {
+            (vec![Board::new(context.pilot.everything(table)?)], None, WHOLE_WORK)
+        } else {
+            let (boards, basis) = sampled_boards(table, context, effort.max(1.0))?;
+            let last = &boards[boards.len() - 1].sample.rows;
+            let most = MOST_PASSES * look_work(last.len(), last.width(), clusters);
+            (boards, basis, look_work(rows, width, clusters).min(most).max(LEAST_WORK))
+        };
 
     let (team, seed, first) = (table.team, context.seed, &boards[0]);
     let chains = if effort > 0.0 { 2 * effort.sqrt().ceil() as usize } else { 1 };
@@ -56,7 +57,8 @@ pub(super) fn search(table: &mut Table, context: &Context, effort: f64) -> Resul
     let results = team.map(chains, first.len() * clusters > 1000, |chain| {
         let mut rng = Rng::new(seed, chain);
         let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, team)?;
-        let mut result = explore(first, &first.sample.rows.select(&seeds), budget(first), &mut rng, team)?;
+        let mut result =
+            explore(first, &first.sample.rows.select(&seeds), budget(first), &mut rng, team)?;
         for (level, board) in boards.iter().enumerate().skip(1) {
             let budget = if level + 1 < boards.len() { budget(board) } else { Budget::NONE };
             result = explore(board, &result.1, budget, &mut rng, team)?;
@@ -75,7 +77,11 @@ fn patience(rows: usize, clusters: usize) -> f64 {
 }
 
 /// Boards of rising size that stand for a large table, and the directions they are projected on.
-fn sampled_boards(table: &mut Table, context: &Context, effort: f64) -> Result<(Vec<Board>, Option<Matrix>)> {
+fn sampled_boards(
+    table: &mut Table,
+    context: &Context,
+    effort: f64,
+) -> Result<(Vec<Board>, Option<Matrix>)> {
     let (clusters, width) = (context.clusters, table.width());
     let size = (48 * clusters).max(2048);
     let design = context.design(table, &context.pilot, size)?;
@@ -83,7 +89,10 @@ fn sampled_boards(table: &mut Table, context: &Context, effort: f64) -> Result<(
         let boost = ((CELL_ROWS.start * effort).min(CELL_ROWS.end) / size as f64).max(1.0);
         let sample = design.draw(table, boost, None)?.sample(boost);
         let cells = ((24 * clusters).max(1024) as f64 * effort.sqrt()) as usize;
-        return Ok((compress(&sample, &[cells, 8 * cells]).into_iter().map(Board::new).collect(), None));
+        return Ok((
+            compress(&sample, &[cells, 8 * cells]).into_iter().map(Board::new).collect(),
+            None,
+        ));
     }
 
     let (rank, mut basis) = (clusters.clamp(32, 48), None);
@@ -97,7 +106,9 @@ fn sampled_boards(table: &mut Table, context: &Context, effort: f64) -> Result<(
     // noise tells close clusterings apart.
     let long = (context.census.rows as f64 / 64.0).min(16_384.0) / size as f64;
     let mut boosts = vec![effort.sqrt().min(room.max(0.5))];
-    for boost in [long * effort.sqrt(), FINAL_BOOST * long.max(1.0) * effort].map(|boost| boost.min(room)) {
+    for boost in
+        [long * effort.sqrt(), FINAL_BOOST * long.max(1.0) * effort].map(|boost| boost.min(room))
+    {
         if boost >= 2.0 * boosts[boosts.len() - 1] {
             boosts.push(boost);
         }

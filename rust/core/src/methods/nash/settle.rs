@@ -6,13 +6,12 @@
 
 use super::Progress;
 use super::clocks::Clocks;
+use super::decay::decay;
 use super::ledger::Ledger;
 use super::round::{Mode, Mover, Outcome, Round};
 use super::rule::Means;
 use crate::error::Result;
 use crate::kernel::algebra::{approach, dot};
-use crate::kernel::bounds::Decay;
-use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::random::Prehashed;
 use crate::rows::Table;
@@ -72,11 +71,13 @@ impl<'a, 't> Settler<'a, 't> {
                 next = Next::Propose;
                 continue;
             }
-            let mode = if next == Next::Audit { Mode::Audit(self.decay()) } else { Mode::Propose };
+            let mode = if next == Next::Audit { self.audit() } else { Mode::Propose };
             let outcome = self.round(self.ledger.means.clone(), mode)?;
             self.commit(&outcome.movers);
             next = match self.accepted.len() {
-                0 if next == Next::Audit => return Ok(Progress { iterations: self.rounds, converged: true }),
+                0 if next == Next::Audit => {
+                    return Ok(Progress { iterations: self.rounds, converged: true });
+                }
                 0 => Next::Audit,
                 STAMPEDE_STARTS.. if may_stampede => Next::Stampede,
                 _ => Next::Propose,
@@ -87,11 +88,13 @@ impl<'a, 't> Settler<'a, 't> {
 
     fn round(&mut self, means: Means, mode: Mode) -> Result<Outcome> {
         self.rounds += 1;
-        (0..means.points.len()).for_each(|cluster| self.clocks.advance(cluster, &means.points[cluster]));
+        (0..means.points.len())
+            .for_each(|cluster| self.clocks.advance(cluster, &means.points[cluster]));
         let most_movers = (MOVER_VALUES / means.points.width()).clamp(16, 8192);
         let (probe, clocks) = (means.probe(), self.clocks.times().to_vec());
         let accepted = std::mem::take(&mut self.accepted);
-        let mut outcome = self.table.run(&Round { means, probe, clocks, mode, accepted, most_movers })?;
+        let mut outcome =
+            self.table.run(&Round { means, probe, clocks, mode, accepted, most_movers })?;
         outcome.rank(most_movers);
         Ok(outcome)
     }
@@ -128,40 +131,31 @@ impl<'a, 't> Settler<'a, 't> {
             let among = [mover.to].into_iter().chain(empty.last().copied());
             let response = self.ledger.means.respond(&mover.values, weight, mover.from, among);
             if response.improves {
-                self.ledger.transfer(&mover.values, mover.weight, mover.copies, mover.from, response.to);
+                self.ledger.transfer(
+                    &mover.values,
+                    mover.weight,
+                    mover.copies,
+                    mover.from,
+                    response.to,
+                );
                 self.accepted.insert(mover.key, response.to as u32);
                 empty.retain(|&cluster| cluster != response.to);
             }
         }
     }
 
-    /// How the bounds of the last audit weaken under the current means.
-    ///
-    /// A root cost is `distance × factor`. The distance changes by at most the mean's shift. The
-    /// factor, `(1 ∓ w/W)^-½`, changes most for the heaviest row, and no row weighs over 1.
-    fn decay(&mut self) -> Decay {
-        /// Covers the rounding of the `f32` arithmetic that applies the decay.
-        const SLACK: f64 = 1.0 + 4.0 * f32::EPSILON as f64;
-        let (old, new) = (&self.audited, &self.ledger.means);
-        let table = vec![0.0; new.points.len().next_multiple_of(32)];
-        let mut decay = Decay { stay_times: table.clone(), stay_plus: table, join_minus: 0.0, join_times: 1.0 };
-        for cluster in 0..new.points.len() {
-            let shift = squared(&old.points[cluster], &new.points[cluster]).sqrt() * SLACK;
-            let (was, is) = (old.lightness[cluster], new.lightness[cluster]);
-            let (growth, stay_factor) = (((1.0 - was) / (1.0 - is)).max(1.0), (1.0 - is).recip());
-            decay.stay_times[cluster] = (growth.sqrt() * SLACK) as f32;
-            decay.stay_plus[cluster] = if is < 1.0 { (shift * stay_factor.sqrt()) as f32 } else { f32::INFINITY };
-            decay.join_minus = decay.join_minus.max(shift as f32);
-            let shrinkage = if is.is_finite() { ((1.0 + was) / (1.0 + is)).min(1.0) } else { 0.0 };
-            decay.join_times = decay.join_times.min((shrinkage.sqrt() / SLACK) as f32);
-        }
-        self.audited.clone_from(new);
-        decay
+    /// The mode of an audit, after which the rows' bounds refer to the current means.
+    fn audit(&mut self) -> Mode {
+        let old = std::mem::replace(&mut self.audited, self.ledger.means.clone());
+        Mode::Audit(decay(&old, &self.audited))
     }
 }
 
 /// The fall in the sum of squares between two partitions, which is the rise in `Σ W·|mean|²`.
 fn explained_gain(before: &Means, after: &Means) -> f64 {
-    let explained = |means: &Means, c: usize| dot(&means.points[c], &means.points[c]) / means.lightness[c];
-    (0..before.points.len()).map(|cluster| explained(after, cluster) - explained(before, cluster)).sum()
+    let explained =
+        |means: &Means, c: usize| dot(&means.points[c], &means.points[c]) / means.lightness[c];
+    (0..before.points.len())
+        .map(|cluster| explained(after, cluster) - explained(before, cluster))
+        .sum()
 }

@@ -29,7 +29,13 @@ impl Budget {
 }
 
 /// The sum of squares and the means of the best equilibrium found from `start`.
-pub(super) fn explore(board: &Board, start: &Matrix, budget: Budget, rng: &mut Rng, team: &Team) -> Result<(f64, Matrix)> {
+pub(super) fn explore(
+    board: &Board,
+    start: &Matrix,
+    budget: Budget,
+    rng: &mut Rng,
+    team: &Team,
+) -> Result<(f64, Matrix)> {
     let mut game = Game::new(board, start, team)?;
     repair(&mut game, f64::INFINITY)?;
     let (last_work, mut failures) = (game.work + budget.work, 0);
@@ -79,13 +85,18 @@ impl Prospects {
     fn new(board: &Board, position: &Position) -> Prospects {
         let clusters = position.means.points.len();
         let mut losses = vec![0.0; clusters];
-        let mut members = Vec::from_iter((0..clusters).map(|cluster| Vec::with_capacity(position.members[cluster] as usize)));
+        let mut members = Vec::from_iter(
+            (0..clusters).map(|cluster| Vec::with_capacity(position.members[cluster] as usize)),
+        );
         for (row, weight) in board.sample.weights.iter().enumerate() {
-            let [stay, join] = [position.stay[row], position.join[row]].map(|root| weight * f64::from(root).powi(2));
+            let [stay, join] = [position.stay[row], position.join[row]]
+                .map(|root| weight * f64::from(root).powi(2));
             losses[position.labels[row] as usize] += join - stay;
             members[position.labels[row] as usize].push((row, stay));
         }
-        let error = |rows: &Vec<(usize, f64)>| if rows.len() > 1 { rows.iter().map(|row| row.1).sum() } else { 0.0 };
+        let error = |rows: &Vec<(usize, f64)>| {
+            if rows.len() > 1 { rows.iter().map(|row| row.1).sum() } else { 0.0 }
+        };
         Prospects { losses, errors: members.iter().map(error).collect(), members }
     }
 
@@ -95,9 +106,12 @@ impl Prospects {
     /// small ones leave every swap possible.
     fn propose(&self, rng: &mut Rng) -> Option<(usize, usize)> {
         let clusters = self.members.len();
-        let entrants = |rng: &mut Rng| 0..1usize << rng.below((clusters / 4).max(1).ilog2() as usize + 1);
+        let entrants =
+            |rng: &mut Rng| 0..1usize << rng.below((clusters / 4).max(1).ilog2() as usize + 1);
         let hosts = entrants(rng).filter_map(|_| rng.weighted(self.errors.iter().copied()));
-        let host = hosts.max_by(|&a, &b| self.errors[a].total_cmp(&self.errors[b])).filter(|_| clusters > 1)?;
+        let host = hosts
+            .max_by(|&a, &b| self.errors[a].total_cmp(&self.errors[b]))
+            .filter(|_| clusters > 1)?;
         let others = entrants(rng).map(|_| (host + 1 + rng.below(clusters - 1)) % clusters);
         let cluster = others.min_by(|&a, &b| self.losses[a].total_cmp(&self.losses[b]))?;
         let founder = rng.weighted(self.members[host].iter().map(|row| row.1))?;

@@ -1,0 +1,56 @@
+# Every target sets up what it needs in .venv. It takes Python 3.11+, Rust and make.
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+OLDEST_POLARS := $(shell sed -n 's/.*"polars>=\([0-9.]*\)".*/\1/p' pyproject.toml)
+
+export VIRTUAL_ENV := $(VENV)
+export PYO3_PYTHON := $(BIN)/python
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test test-oldest lint bench wheel check-wheel build
+.PRECIOUS: $(VENV)/.%-group
+
+demo: build $(VENV)/.demo-group
+	$(BIN)/python examples/demo.py
+
+test: build $(VENV)/.test-group
+	cargo test
+	$(BIN)/python -m pytest -q
+
+# The tests of frames and expressions again, on the oldest Polars that pyproject.toml allows.
+test-oldest: build $(VENV)/.test-group
+	$(PIP) --upgrade --target $(VENV)/oldest "polars==$(OLDEST_POLARS)"
+	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q \
+		tests/test_expressions.py tests/test_real_tables.py tests/test_model_file.py
+
+lint: build $(VENV)/.test-group $(VENV)/.lint-group
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(VENV)/.build-group
+	$(BIN)/maturin develop --release --extras bench,plot,dask
+	$(BIN)/python benches/speed.py
+
+wheel: $(VENV)/.wheel-group
+	$(BIN)/maturin build --release --zig --compatibility manylinux2014 --out dist
+	$(BIN)/maturin sdist --out dist
+
+check-wheel: wheel
+	$(BIN)/python .ci/check_installs.py
+
+build: $(VENV)/.build-group
+	$(BIN)/maturin develop --release
+
+$(VENV)/.%-group: pyproject.toml | $(BIN)/python
+	$(PIP) "pip>=25.1"
+	$(PIP) --group $*
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,93 @@
+//! Each kernel on each instruction set, and whole passes of the methods on one thread.
+
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use equiclust_core::kernel::distance::{self, Columns};
+use equiclust_core::kernel::matrix::Matrix;
+use equiclust_core::kernel::screen::{Probe, Screen};
+use equiclust_core::kernel::sums::{Grid, Sums};
+use equiclust_core::kernel::tile::{Narrow, Tile};
+use equiclust_core::kernel::{TILE, fuzzy};
+use equiclust_core::{Init, Isa, Method, Nash, Options, Scratch, Source, Table, Team, fit};
+use std::time::Duration;
+
+fn values(len: usize, seed: usize) -> Vec<f64> {
+    (0..len).map(|i| (((i * 31 + seed * 7919) as f64).sin() * 43758.5453).rem_euclid(1.0)).collect()
+}
+
+fn kernels(criterion: &mut Criterion) {
+    for (isa, (width, clusters)) in
+        Isa::available().into_iter().flat_map(|isa| [(isa, (10, 16)), (isa, (784, 100))])
+    {
+        isa.activate();
+        let mut group = criterion.benchmark_group(format!("{}/d={width},k={clusters}", isa.name()));
+        group.throughput(Throughput::Elements(TILE as u64));
+        let (rows, points) = (
+            Matrix::from_flat(width, &values(TILE * width, 0)),
+            Matrix::from_flat(width, &values(clusters * width, 1)),
+        );
+        let (singles, origin) =
+            (Vec::from_iter(rows.to_flat().iter().map(|&value| value as f32)), vec![0.0; width]);
+        let (narrow, lanes) = (
+            Narrow { values: &singles, origin: &origin, unit: 1.0 },
+            Vec::from_iter(0..TILE as u32),
+        );
+        let (mut tile, mut screen, probe) =
+            (Tile::default(), Screen::default(), Probe::new(&points));
+        let (mut columns, mut distances, mut own) = (Columns::default(), Vec::new(), [0.0; TILE]);
+        let grid = Grid::new(&vec![1.0; width], 40, 40, 1 << 40);
+        let labels = Vec::from_iter(lanes.iter().map(|lane| lane % clusters as u32));
+        tile.pack(narrow, &lanes);
+        columns.fill(rows.values(), width);
+        columns.distances(&points, &mut distances);
+
+        group.bench_function("pack", |b| b.iter(|| tile.pack(narrow, &lanes)));
+        group.bench_function("nearest", |b| b.iter(|| screen.run(&tile, &probe, None)));
+        group.bench_function("distance", |b| b.iter(|| columns.distances(&points, &mut distances)));
+        group.bench_function("maxoid", |b| {
+            b.iter(|| distance::to_labelled(&rows, &labels, &points, &mut own))
+        });
+        let mut sums = Sums::default();
+        group.bench_function("sums", |b| {
+            b.iter(|| sums.add_rows(&grid, &rows, &labels, &[1.0; TILE]))
+        });
+        for m in [2.0, 1.3] {
+            let mut step = || {
+                fuzzy::accumulate(
+                    &mut distances.clone(),
+                    m,
+                    &columns,
+                    &[1.0; TILE],
+                    &grid,
+                    &mut sums,
+                )
+            };
+            group.bench_function(format!("fuzzy m={m}"), |b| b.iter(&mut step));
+        }
+    }
+}
+
+/// Five iterations from a fixed start, with the survey and the summary around them.
+fn methods(criterion: &mut Criterion) {
+    let (width, clusters) = (10, 16);
+    let (rows, team) = (values(100_000 * width, 2), Team::new(Some(1), None));
+    let sources = [Source::matrix(&rows[..], width).unwrap()];
+    for (name, method) in [
+        ("sweep", Method::Nash(Nash::Sequential)),
+        ("fast path", Method::Nash(Nash::Auto { effort: 0.0 })),
+        ("maxoids", Method::Maxoids { restarts: 1, trim: 0.0 }),
+    ] {
+        let init = Some(Init::Points(rows[..clusters * width].to_vec()));
+        let options = Options { init, max_iter: Some(5), ..Options::new(method, clusters) };
+        let run = || {
+            fit(&mut Table::local(&sources, &mut Scratch::new(clusters, None), &team)?, &options)
+        };
+        criterion.bench_function(name, |b| b.iter(|| run().unwrap()));
+    }
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
+    targets = kernels, methods
+}
+criterion_main!(benches);

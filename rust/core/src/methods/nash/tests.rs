@@ -1,0 +1,110 @@
+//! Each shortcut against the unpruned rule.
+
+use super::decay::decay;
+use super::rule::Means;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::Screen;
+use crate::kernel::tile::{Narrow, Tile};
+use crate::kernel::{TILE, load};
+use crate::random::Rng;
+
+/// A tile of weighted rows near some means, at a random offset and spread.
+struct Scene {
+    rows: Matrix,
+    weights: [f64; TILE],
+    means: Means,
+    spread: f64,
+    rng: Rng,
+}
+
+impl Scene {
+    fn new(seed: u64) -> Scene {
+        let mut rng = Rng::new(seed, 0);
+        let (width, clusters) = (1 + rng.below(40), [1, 2, 3, 9, 300][rng.below(5)]);
+        let (offset, spread) =
+            ([0.0, 3.0, 1e3, 1e7][rng.below(4)], [1.0, 1e-12, 1e9][rng.below(3)]);
+        let mut random = |len: usize| {
+            let values =
+                Vec::from_iter((0..len * width).map(|_| (offset + rng.uniform()) * spread));
+            Matrix::from_flat(width, &values)
+        };
+        let (rows, mut means) = (random(TILE), Means::new(random(clusters)));
+        (0..clusters)
+            .for_each(|cluster| means.weigh(cluster, 1.0 + 50.0 * rng.uniform().powi(3), 0.0));
+        Scene {
+            rows,
+            weights: std::array::from_fn(|_| 0.01 + 0.99 * rng.uniform()),
+            means,
+            spread,
+            rng,
+        }
+    }
+
+    fn screen(&self) -> Screen {
+        let (mut values, origin) =
+            (vec![0.0; TILE * self.rows.width()], vec![0.0; self.rows.width()]);
+        load::narrow(&self.rows, &mut values);
+        let (mut tile, mut screen) = (Tile::default(), Screen::default());
+        tile.pack(
+            Narrow { values: &values, origin: &origin, unit: 1.0 },
+            &Vec::from_iter(0..TILE as u32),
+        );
+        screen.run(&tile, &self.means.probe(), Some(&self.weights.map(|weight| weight as f32)));
+        screen
+    }
+
+    fn unpruned(&self, lane: usize, own: usize) -> super::rule::Response {
+        self.means.respond(&self.rows[lane], self.weights[lane], own, 0..self.means.points.len())
+    }
+}
+
+#[test]
+fn the_shortlist_gives_the_unpruned_best_response() {
+    for mut scene in (0..300).map(Scene::new) {
+        let screen = scene.screen();
+        for lane in 0..TILE {
+            let own = scene.rng.below(scene.means.points.len());
+            let pruned = scene.means.respond_after(
+                &screen,
+                lane,
+                &scene.rows[lane],
+                scene.weights[lane],
+                own,
+            );
+            let unpruned = scene.unpruned(lane, own);
+            assert_eq!(pruned.improves, unpruned.improves);
+            assert!(!unpruned.improves || pruned.to == unpruned.to);
+        }
+    }
+}
+
+#[test]
+fn decayed_bounds_still_hold_after_the_means_move() {
+    let mut skipped = 0;
+    for mut scene in (0..300).map(Scene::new) {
+        let mut screen = scene.screen();
+        for step in [0.0, 1e-3, 1e-2, 0.1] {
+            let old = scene.means.clone();
+            for cluster in 0..old.points.len() {
+                scene.means.points[cluster][0] += (scene.rng.uniform() - 0.5) * step * scene.spread;
+                let weight = old.lightness[cluster].recip()
+                    * (1.0 + 10.0 * step * (scene.rng.uniform() - 0.5));
+                scene.means.weigh(cluster, weight.max(1.0), 0.0);
+            }
+            let mut listed = Vec::new();
+            decay(&old, &scene.means).apply(
+                &screen.first,
+                &mut screen.stay_high,
+                &mut screen.join_low,
+                &mut listed,
+            );
+            for lane in (0..TILE).filter(|&lane| !listed.contains(&(lane as u32))) {
+                let unpruned = scene.unpruned(lane, screen.first[lane] as usize);
+                assert!(unpruned.stay.sqrt() <= screen.stay_high[lane].into());
+                assert!(unpruned.join.sqrt() >= screen.join_low[lane].into());
+                skipped += 1;
+            }
+        }
+    }
+    assert!(skipped > 5000, "the bounds proved only {skipped} rows settled");
+}

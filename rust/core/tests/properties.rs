@@ -1,0 +1,168 @@
+//! Any table gives a result that meets the definitions, wherever its rows live.
+
+use equiclust_core::{
+    Error, Fit, Fuzzy, Method, NO_LABEL, Nash, Options, Panel, Partition, Result, Scale, Scratch,
+    Source, Table, Team, Transport, fit, serve,
+};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+#[derive(Clone, Debug)]
+struct Rows {
+    width: usize,
+    values: Vec<f64>,
+    weights: Option<Vec<f64>>,
+}
+
+impl Rows {
+    fn len(&self) -> usize {
+        self.values.len() / self.width
+    }
+
+    fn source(&self, rows: std::ops::Range<usize>) -> Source<'_> {
+        let panel = Panel {
+            values: self.values[rows.start * self.width..rows.end * self.width].into(),
+            width: self.width,
+        };
+        Source::new(
+            rows.len(),
+            vec![panel],
+            self.weights.as_ref().map(|weights| &weights[rows.clone()]),
+            None,
+        )
+        .unwrap()
+    }
+
+    fn fit(&self, options: &Options) -> Result<(Fit, Vec<u32>)> {
+        let (team, mut scratch) = (Team::new(Some(2), None), Scratch::new(options.clusters, None));
+        let mut table = Table::local(&[self.source(0..self.len())], &mut scratch, &team)?;
+        let (fitted, mut labels) = (fit(&mut table, options)?, vec![0; self.len()]);
+        fitted.labels(&mut table, &mut labels)?;
+        Ok((fitted, labels))
+    }
+}
+
+fn rows(
+    value: impl Strategy<Value = f64> + Clone,
+    weight: impl Strategy<Value = f64> + Clone,
+) -> impl Strategy<Value = Rows> {
+    (1..150usize, 1..10usize).prop_flat_map(move |(len, width)| {
+        let weights = prop::option::of(prop::collection::vec(weight.clone(), len));
+        (prop::collection::vec(value.clone(), len * width), weights)
+            .prop_map(move |(values, weights)| Rows { width, values, weights })
+    })
+}
+
+/// Small integers, so that ties and duplicates are common, with some gaps and zero weights.
+fn tied_rows() -> impl Strategy<Value = Rows> {
+    rows(
+        prop_oneof![60 => (0..4).prop_map(f64::from), 1 => Just(f64::NAN)],
+        (0..20).prop_map(f64::from),
+    )
+}
+
+fn methods() -> impl Strategy<Value = Method> {
+    prop::sample::select(vec![
+        Method::Nash(Nash::Auto { effort: 1.0 }),
+        Method::Maxoids { restarts: 3, trim: 0.05 },
+        Method::Medoids { restarts: 2 },
+        Method::Fuzzy(Fuzzy { tolerance: 1e-3, restarts: 1, ..Fuzzy::default() }),
+    ])
+}
+
+fn scales() -> impl Strategy<Value = Scale> {
+    prop::sample::select(vec![
+        Scale::None,
+        Scale::Standard,
+        Scale::Robust,
+        Scale::Log,
+        Scale::Share,
+        Scale::Unit,
+    ])
+}
+
+/// Partitions that are reached only through bytes, and answer last first.
+struct Workers<'a>(Vec<(u64, Source<'a>, Scratch)>);
+
+impl Transport for Workers<'_> {
+    fn broadcast(
+        &mut self,
+        request: &[u8],
+        receive: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let team = Team::new(Some(1), None);
+        self.0.iter_mut().rev().try_for_each(|(position, source, scratch)| {
+            let mut partition =
+                Partition::new(std::slice::from_ref(source), *position, scratch, &team);
+            receive(&serve(&mut partition, request, &team)?)
+        })
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_row_gains_by_moving(rows in tied_rows(), clusters in 1..9usize, exponent in -400..400, sequential: bool, seed: u64) {
+        let algorithm = if sequential { Nash::Sequential } else { Nash::Auto { effort: 1.0 } };
+        let scaled = Rows { values: rows.values.iter().map(|value| value * 2f64.powi(exponent)).collect(), ..rows.clone() };
+        let Ok((fitted, mut labels)) = scaled.fit(&Options { seed, ..Options::new(Method::Nash(algorithm), clusters) }) else {
+            return Ok(());
+        };
+        let found = sum_of_squares(&rows, &labels);
+        prop_assert!((fitted.inertia / 4f64.powi(exponent) - found).abs() <= 1e-9 * (found + 1.0));
+        for row in 0..rows.len().min(40) {
+            for other in (0..clusters as u32).filter(|_| labels[row] != NO_LABEL).collect::<Vec<_>>() {
+                let own = std::mem::replace(&mut labels[row], other);
+                prop_assert!(sum_of_squares(&rows, &labels) >= found - 1e-9);
+                labels[row] = own;
+            }
+        }
+    }
+
+    #[test]
+    fn workers_give_the_same_fit(rows in tied_rows(), method in methods(), scale in scales(), clusters in 1..6usize, cut in 0.0..1.0) {
+        let (options, cut) = (Options { scale, ..Options::new(method, clusters) }, (cut * rows.len() as f64) as usize);
+        let parts = [0..cut, cut..rows.len()].map(|part| (part.start as u64, rows.source(part), Scratch::new(clusters, None)));
+        let (mut workers, team) = (Workers(parts.into()), Team::new(None, None));
+        let mut table = Table::remote(&mut workers, (rows.len() as u64, rows.width), rows.weights.is_some(), &team);
+        let (remote, local) = (fit(&mut table, &options), rows.fit(&options).map(|(fitted, _)| fitted));
+        prop_assert_eq!(format!("{remote:?}"), format!("{local:?}"));
+    }
+
+    #[test]
+    fn any_floats_give_labels_that_equal_predictions_or_a_refusal(
+        rows in rows(prop::num::f64::ANY.prop_map(|value| (value / 1e10).abs().min(1e299)), prop::num::f64::POSITIVE | prop::num::f64::NORMAL),
+        method in methods(),
+        scale in scales(),
+        clusters in 1..6usize,
+    ) {
+        match rows.fit(&Options { scale, ..Options::new(method, clusters) }) {
+            Ok((fitted, labels)) => {
+                let mut predicted = vec![0; rows.len()];
+                fitted.model.predict(&[rows.source(0..rows.len())], &Team::new(None, None), &mut predicted).unwrap();
+                prop_assert_eq!(predicted, labels);
+                prop_assert!(fitted.centres.iter().all(|value| value.is_finite()));
+            }
+            Err(error) => prop_assert!(matches!(error, Error::Value { .. }), "{error}"),
+        }
+    }
+}
+
+fn sum_of_squares(rows: &Rows, labels: &[u32]) -> f64 {
+    let mut total = 0.0;
+    for cluster in 0..9 {
+        let members = Vec::from_iter((0..rows.len()).filter(|&row| labels[row] == cluster));
+        let sum = |term: &dyn Fn(usize) -> f64| -> f64 {
+            members
+                .iter()
+                .map(|&row| rows.weights.as_ref().map_or(1.0, |weights| weights[row]) * term(row))
+                .sum()
+        };
+        for j in 0..rows.width {
+            let mean = sum(&|row| rows.values[row * rows.width + j]) / sum(&|_| 1.0).max(1e-9);
+            total += sum(&|row| (rows.values[row * rows.width + j] - mean).powi(2));
+        }
+    }
+    total
+}

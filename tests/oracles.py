@@ -1,0 +1,120 @@
+"""Slow checks written from the definitions, and the tables that several test files use."""
+
+import equiclust as ec
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+EXPRESSIONS = {
+    ec.KMaxoids: ec.k_maxoids,
+    ec.KMedoids: ec.k_medoids,
+    ec.NashKMeans: ec.nash_kmeans,
+    ec.FuzzyCMeans: ec.fuzzy_cmeans,
+}
+METHODS = list(EXPRESSIONS)
+SCALES = [None, "standard", "robust", "log", "share", "unit"]
+
+
+def column(values):
+    return np.array(values, dtype=float)[:, None]
+
+
+def normal(rows=200, width=2, seed=0):
+    return np.random.default_rng(seed).standard_normal((rows, width))
+
+
+def blobs(centres, each=50, spread=0.1, seed=0):
+    centres = np.array(centres, dtype=float)
+    truth = np.repeat(np.arange(len(centres)), each)
+    return centres[truth] + spread * normal(len(truth), centres.shape[1], seed), truth
+
+
+def three_blobs():
+    return blobs([[0, 0], [10, 0], [0, 10]])
+
+
+def frame(X):
+    return pl.DataFrame(X, schema=list("xyzuvw")[: X.shape[1]], orient="row")
+
+
+def by_estimator(method, table, k, weights=None, **options):
+    return method(k, **options).fit(table, sample_weight=weights).labels_.to_numpy()
+
+
+def by_expression(method, table, k, weights=None, **options):
+    expression = EXPRESSIONS[method](cs.all(), k, weights=weights, **options)
+    return table.select(expression).to_series().to_numpy()
+
+
+def same_partition(first, second):
+    pairs = set(zip(first, second, strict=True))
+    return len(pairs) == len(set(first)) == len(set(second))
+
+
+def squared_distances(X, points):
+    return np.stack([((X - point) ** 2).sum(axis=1) for point in points], axis=1)
+
+
+def means_and_weights(X, labels, k, weights):
+    totals = np.bincount(labels, weights, minlength=k)
+    sums = np.array([weights[labels == c] @ X[labels == c] for c in range(k)])
+    return sums / np.where(totals > 0, totals, 1)[:, None], totals
+
+
+def sum_of_squares(X, labels, weights=None):
+    weights = np.ones(len(X)) if weights is None else weights
+    means, _ = means_and_weights(X, labels, labels.max() + 1, weights)
+    return weights @ ((X - means[labels]) ** 2).sum(axis=1)
+
+
+def costs(X, labels, k, weights=None):
+    """Each row's cost of staying, and of joining each other cluster."""
+    weights = np.ones(len(X)) if weights is None else np.asarray(weights, dtype=float)
+    X = X.astype(float) - np.median(X.astype(float), axis=0)
+    means, totals = means_and_weights(X, labels, k, weights)
+    distances, rows = squared_distances(X, means), np.arange(len(X))
+    join = distances * weights[:, None] * totals / (totals + weights[:, None])
+    join[rows, labels] = np.inf
+    alone = np.bincount(labels, minlength=k)[labels] == 1
+    rest = np.where(alone, np.inf, totals[labels] - weights)
+    return distances[rows, labels] * weights * totals[labels] / rest, join
+
+
+def assert_equilibrium(X, labels, k, weights=None, slack=0.0):
+    stay, join = costs(X, np.asarray(labels), k, weights)
+    assert np.all(join.min(axis=1) >= stay * (1 - 1e-9) - slack)
+
+
+def naive_sweep(X, labels, k):
+    """S-IBRC after its first partition, with every mean computed afresh for every row."""
+    labels, sweeps, moved = labels.copy(), 0, True
+    while moved:
+        sweeps, moved = sweeps + 1, False
+        for row in range(len(X)):
+            stay, join = costs(X, labels, k)
+            if join[row].min() < stay[row] * (1 - 1e-12):
+                labels[row], moved = join[row].argmin(), True
+    return labels, sweeps
+
+
+def assert_maxoid_constraint(X, labels, prototypes, eligible=True):
+    """Eq. 10: no row of a cluster is farther from the other prototypes than its own prototype."""
+    distances = squared_distances(X, X[prototypes])
+    assert np.all(distances[np.arange(len(X)), labels] <= distances.min(axis=1) * (1 + 1e-9))
+    for cluster, prototype in enumerate(prototypes):
+        spread = np.delete(distances, cluster, axis=1).sum(axis=1)
+        assert labels[prototype] == cluster
+        assert spread[(labels == cluster) & eligible].max() <= spread[prototype] * (1 + 1e-9)
+
+
+def scaled(X, scale, training=None):
+    training = X if training is None else training
+    if scale == "log":
+        return scaled(np.log1p(X), "standard", np.log1p(training))
+    if scale == "standard":
+        return X / training.std(axis=0)
+    if scale == "robust":
+        return X / np.subtract(*np.percentile(training, [75, 25], axis=0))
+    if scale == "share":
+        return np.sqrt(X / X.sum(axis=1, keepdims=True))
+    return X / np.linalg.norm(X, axis=1, keepdims=True) if scale == "unit" else X

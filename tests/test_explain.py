@@ -1,0 +1,126 @@
+import equiclust as ec
+import numpy as np
+import polars as pl
+import pytest
+from equiclust._choose import _adjusted_rand
+from oracles import SCALES, blobs, frame, normal, scaled, squared_distances, three_blobs
+from scipy.optimize import nnls
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+
+X = np.exp(normal(400, 4))
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_profile_is_in_input_units(method, scale):
+    weights = np.random.default_rng(0).uniform(1, 2, 400)
+    model = method(3, scale=scale).fit(frame(X), sample_weight=weights)
+    mean = np.average(X, axis=0, weights=weights)
+    deviation = np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weights))
+    for (cluster,), rows in model.profile(top=2).group_by("cluster"):
+        members, prototype = model.labels_.to_numpy() == cluster, model.cluster_centers_[cluster]
+        z_scores = (prototype - mean) / deviation
+        top = np.argsort(-np.abs(z_scores))[:2]
+        assert rows["feature"].to_list() == ["xyzu"[j] for j in top]
+        own_mean = np.average(X[members], axis=0, weights=weights[members])
+        expected = np.column_stack([prototype, own_mean, mean, z_scores])[top]
+        np.testing.assert_allclose(
+            rows["prototype", "cluster_mean", "overall_mean", "z_score"], expected
+        )
+
+
+def test_central_exemplars_are_nearest_to_their_prototype(method):
+    table = frame(X).with_columns(rank=pl.format("r{}", pl.int_range(400)))
+    model = method(3).fit(table, id="rank")
+    exemplars = model.exemplars(table, n=3, kind="central")
+    assert exemplars.columns == ["cluster", "rank", "row_index", *"xyzu", "rank_right"]
+    distances = squared_distances(X, model.cluster_centers_)
+    distances[model.labels_.to_numpy()[:, None] != np.arange(3)] = np.inf
+    assert exemplars["row_index"].to_list() == distances.argsort(axis=0)[:3].T.ravel().tolist()
+    assert exemplars["rank"].to_list() == [1, 2, 3] * 3
+
+
+def test_extreme_exemplars_meet_the_maxoid_constraint_even_in_an_interior_cluster():
+    rows, _ = blobs([[0, 0], [6, 6], [-6, 6], [6, -6], [-6, -6]], spread=1)
+    model, eligible = ec.NashKMeans(5).fit(rows), np.arange(250) % 2 == 0
+    chosen = model.exemplars(rows, eligible=eligible)["row_index"].to_numpy()
+    assert model.labels_[chosen].tolist() == [0, 1, 2, 3, 4]
+    for cluster in range(5):
+        spread = squared_distances(rows, np.delete(rows[chosen], cluster, axis=0)).sum(axis=1)
+        assert (
+            np.where((model.labels_ == cluster) & eligible, spread, 0).argmax() == chosen[cluster]
+        )
+
+
+def test_trim_keeps_an_outlier_from_being_an_exemplar():
+    rows, _ = three_blobs()
+    model, rows = ec.NashKMeans(3).fit(rows), np.vstack([rows, [[50, 0]]])
+    assert 150 in model.exemplars(rows)["row_index"]
+    assert 150 not in model.exemplars(rows, n=100, trim=0.02)["row_index"]
+
+
+@pytest.mark.parametrize(("width", "k"), [(1, 3), (2, 8), (4, 5), (12, 10), (30, 25)])
+def test_mixtures_are_optimal(width, k):
+    rows = np.exp(normal(300, width))
+    model = ec.KMaxoids(k, scale="standard").fit(rows)
+    weights = model.mixture(rows)
+    assert weights.min() >= 0
+    np.testing.assert_allclose(weights.sum(axis=1), 1)
+    points, rows = scaled(model.cluster_centers_, "standard", rows), scaled(rows, "standard")
+    for row, ours in zip(rows, weights, strict=True):
+        theirs, _ = nnls(np.vstack([points.T, np.full(k, 1e5)]), np.append(row, 1e5))
+        errors = [np.sum((mix / mix.sum() @ points - row) ** 2) for mix in (ours, theirs)]
+        assert errors[0] <= errors[1] + 1e-9
+
+
+def test_mixtures_of_frames_have_a_column_per_cluster():
+    model = ec.KMaxoids(2, missing="partial").fit(frame(np.array([[0.0, 0], [0, 0], [10, 10]])))
+    rows = pl.DataFrame({"x": [4.0, None, None], "y": [4.0, 9.0, None]})
+    mixture = model.rename({0: "low", 1: "high"}).mixture(rows)
+    assert mixture.select(pl.all().round(9)).to_dict(as_series=False) == {
+        "low": [0.6, 0.1, None],
+        "high": [0.4, 0.9, None],
+    }
+
+
+def test_a_model_prints_its_clusters_and_escapes_users_text():
+    table = frame(X).rename({"x": "<b>"}).with_columns(name=pl.format("<i>{}", pl.int_range(400)))
+    model = ec.KMaxoids(3, scale="log").fit(table, id="name").rename({0: "<u>"})
+    assert repr(model).startswith("KMaxoids(n_clusters=3, scale='log')\ncluster")
+    assert all(name in repr(model) for name in model.prototypes_["name"])
+    html = model._repr_html_()
+    assert "&lt;u&gt;" in html
+    assert not any(tag in html for tag in ("<b>", "<i>", "<u>"))
+    assert len(repr(ec.NashKMeans(100).fit(X)).splitlines()) < 20
+
+
+def test_choose_k_finds_the_true_number():
+    rows, truth = blobs([[i, j] for i in range(5) for j in range(3)], each=400, spread=0.12)
+    table = ec.choose_k(ec.NashKMeans(), rows, range(12, 19))
+    assert table.columns == ["k", "inertia", "silhouette", "smallest_share", "stability"]
+    best = table.row(table["silhouette"].arg_max(), named=True)
+    assert best["k"] == 15
+    assert best["silhouette"] == pytest.approx(silhouette_score(rows, truth), abs=0.01)
+    assert best["stability"] > 0.99 > table["stability"][0]
+    assert best["inertia"] == ec.NashKMeans(15).fit(rows).inertia_
+    assert table.equals(ec.choose_k(ec.NashKMeans(), rows[::-1], range(12, 19)))
+
+
+def test_choose_k_with_one_cluster_gaps_and_scaling(method):
+    table = frame(X).with_columns(pl.when(pl.col("x") < 5).then("x"), name=pl.lit("a"))
+    result = ec.choose_k(method(scale="log"), table, [1, 3], id="name")
+    labels = method(3, scale="log").fit(table, id="name").labels_.drop_nulls()
+    expected = silhouette_score(scaled(X[X[:, 0] < 5], "log"), labels)
+    assert result["silhouette"].to_list() == [None, pytest.approx(expected)]
+
+
+def test_choose_k_covers_a_tiny_cluster():
+    rows = np.vstack([normal(200_000), np.full((10, 2), 100.0)])
+    result = ec.choose_k(ec.NashKMeans(), rows, [3]).row(0, named=True)
+    assert result["smallest_share"] == 10 / 200_010
+    assert 0.2 < result["silhouette"] < 0.4
+
+
+def test_the_stability_index_is_the_adjusted_rand_index():
+    first, second = np.random.default_rng(0).integers(4, size=(2, 500), dtype=np.uint32)
+    second = np.maximum(first, second)
+    assert _adjusted_rand(first, second) == pytest.approx(adjusted_rand_score(first, second))

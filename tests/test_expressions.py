@@ -1,0 +1,153 @@
+import equiclust as ec
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+from oracles import EXPRESSIONS, costs, frame, normal, squared_distances
+
+TABLE = frame(normal(300, 3)).with_columns(g=pl.int_range(300) % 3)
+XYZ = ["x", "y", "z"]
+
+
+@pytest.fixture(params=["eager", "in-memory", "streaming"])
+def run(request):
+    """Applies a query to a table."""
+    if request.param == "eager":
+        return lambda table, query: query(table)
+    return lambda table, query: query(table.lazy()).collect(engine=request.param)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        XYZ,
+        cs.float(),
+        pl.col(XYZ),
+        ["x", pl.col("y") * 1, cs.by_name("z")],
+        pl.struct(XYZ),
+        pl.concat_arr(XYZ),
+    ],
+    ids=range(6),
+)
+def test_labels_equal_the_estimators(method, run, features):
+    result = run(TABLE, lambda t: t.with_columns(EXPRESSIONS[method](features, 4)))
+    assert result.schema["cluster"] == pl.UInt32
+    assert result["cluster"].equals(method(4).fit(TABLE, features=XYZ).labels_)
+
+
+@pytest.mark.parametrize("output", ["label", "details"])
+def test_over_and_agg_equal_fitting_each_group_alone(method, run, output):
+    weights = pl.col("x").abs()
+    expression = EXPRESSIONS[method](XYZ, 4, scale="standard", weights=weights, output=output)
+    over = run(TABLE, lambda t: t.with_columns(expression.over("g")))
+    agg = run(TABLE, lambda t: t.group_by("g").agg(expression))
+    for g in range(3):
+        alone = TABLE.filter(g=g).select(expression).to_series().to_list()
+        assert over.filter(g=g)["cluster"].to_list() == alone
+        assert agg.filter(g=g)["cluster"].item().to_list() == alone
+
+
+def test_details(method, run):
+    query = lambda t: t.select(d=EXPRESSIONS[method](XYZ, 4, output="details")).unnest("d")  # noqa: E731
+    details, model = run(TABLE, query), method(4).fit(TABLE, features=XYZ)
+    assert details.schema == query(TABLE.lazy()).collect_schema()
+    distances = np.sqrt(squared_distances(TABLE[XYZ].to_numpy(), model.cluster_centers_))
+    nearest, second = np.sort(distances, axis=1)[:, :2].T
+    assert details["cluster", "runner_up"].rows() == list(map(tuple, distances.argsort()[:, :2]))
+    np.testing.assert_allclose(details["distance"], nearest, atol=1e-12)
+    np.testing.assert_allclose(details["margin"], second - nearest, atol=1e-12)
+    if method is ec.FuzzyCMeans:
+        np.testing.assert_allclose(details["memberships"].to_list(), model.predict_proba(TABLE))
+    elif method is not ec.NashKMeans:
+        assert set(details["is_prototype"].arg_true()) == set(model.prototype_indices_)
+
+
+def test_prototypes(method, run):
+    table = TABLE.with_columns(cluster=(pl.col("x") * 10).cast(pl.Int32))
+    expression = EXPRESSIONS[method]([*XYZ, "cluster"], 4, output="prototypes")
+    whole = run(table, lambda t: t.select(expression))
+    assert whole.schema == table.lazy().select(expression).collect_schema()
+    assert whole.item().struct.unnest().equals(method(4).fit(table.drop("g")).prototypes_)
+    grouped = run(table, lambda t: t.group_by("g").agg(expression))
+    spread = run(table, lambda t: t.with_columns(expression.over("g")))
+    expected = method(4).fit(table.filter(g=1).drop("g")).prototypes_
+    assert grouped.filter(g=1)["prototypes"].item().struct.unnest().equals(expected)
+    assert spread["prototypes"][1].struct.unnest().equals(expected)
+
+
+@pytest.mark.parametrize("vector", [pl.concat_arr(XYZ), pl.concat_list(XYZ)], ids=["array", "list"])
+def test_prototypes_of_embeddings(method, run, vector):
+    table = TABLE.select(v=vector)
+    result = run(table, lambda t: t.select(EXPRESSIONS[method]("v", 4, output="prototypes")))
+    centres = method(4).fit(table).cluster_centers_
+    assert result.item().struct.field("v").to_list() == centres.tolist()
+
+
+@pytest.mark.parametrize("output", ["label", "details", "prototypes"])
+def test_small_and_empty_groups_leave_the_others_alone(method, run, output):
+    odd = {"x": [1.0, 2, None, None, 3], "y": [1.0, 2, None, None, None], "z": 0.0}
+    odd = pl.DataFrame(odd | {"g": [7, 7, 8, 8, 9]})
+    expression = EXPRESSIONS[method](XYZ, 5, output=output).over("g")
+    result = run(pl.concat([TABLE, odd]), lambda t: t.select(expression)).to_series()
+    assert result[:300].equals(TABLE.select(expression).to_series())
+    if output == "prototypes":
+        assert result[300:].list.len().to_list() == [2, 2, 0, 0, 0]
+    else:
+        labels = result if output == "label" else result.struct.field("cluster")
+        assert labels[300:].to_list() == [0, 1, None, None, None]
+
+
+@pytest.mark.parametrize("output", ["label", "details", "prototypes"])
+def test_an_empty_frame_gives_an_empty_result(method, run, output):
+    expression = EXPRESSIONS[method](XYZ, 3, output=output)
+    result = run(TABLE.clear(), lambda t: t.select(expression))
+    assert result.schema == TABLE.select(expression).schema
+    assert len(result.item() if output == "prototypes" else result) == 0
+    assert run(TABLE.clear(), lambda t: t.with_columns(expression.over("g"))).is_empty()
+    assert run(TABLE.clear(), lambda t: t.group_by("g").agg(expression)).is_empty()
+
+
+def test_positions_work_like_arg_max(run):
+    table = pl.DataFrame({"g": [0, 0, 0, 0, 1, 1, 1, 2], "x": [0, 1, 2, 9, -9, 1, 2, None]})
+    table = table.with_columns(name=pl.Series(list("abcdefgh")))
+    picks = {"far": ec.arg_maxoid("x"), "near": ec.arg_medoid("x")}
+    named = {key: pl.col("name").get(position) for key, position in picks.items()}
+    result = run(table, lambda t: t.group_by("g").agg(**named).sort("g"))
+    assert result.rows() == [(0, "d", "c"), (1, "e", "f"), (2, None, None)]
+
+
+def test_best_response_audits_labels_of_any_type(run):
+    labels = np.random.default_rng(0).integers(3, size=300)
+    names = pl.Series("segment", ["a", "b", "c"]).gather(labels)
+    table = TABLE.with_columns(names).vstack(
+        TABLE[:1].with_columns(segment=pl.lit(None, pl.String))
+    )
+    audit = run(table, lambda t: t.select(a=ec.best_response(XYZ, "segment")).unnest("a"))
+    stay, join = costs(TABLE[XYZ].to_numpy(), labels, 3)
+    best = np.where(join.min(axis=1) < stay, join.argmin(axis=1), labels)
+    assert audit["cluster"].to_list() == [*np.array(["a", "b", "c"])[best], None]
+    np.testing.assert_allclose(
+        audit["gain"][:300], np.maximum(stay - join.min(axis=1), 0), atol=1e-12
+    )
+
+
+def test_best_response_finds_nothing_to_gain_in_an_equilibrium(run):
+    table = TABLE.with_columns(ec.nash_kmeans(XYZ, 6).over("g"))
+    audit = ec.best_response(cs.numeric() - cs.by_name("g"), "cluster").over("g")
+    best, gain = run(table, lambda t: t.select(audit)).to_series().struct.unnest()
+    assert best.equals(table["cluster"])
+    assert gain.max() == 0
+
+
+def test_predict_expr_streams_from_parquet_to_parquet(method, tmp_path):
+    model = method(3).fit(TABLE, features=XYZ).rename({0: "big"})
+    new = frame(normal(50_000, 3, seed=1))
+    new[0, "x"], new[1, "y"] = 1000.0, None
+    new.write_parquet(tmp_path / "in.parquet", row_group_size=4000)
+    scored = pl.scan_parquet(tmp_path / "in.parquet").select(d=model.predict_expr("details"))
+    scored.unnest("d").sink_parquet(tmp_path / "out.parquet")
+    details = pl.read_parquet(tmp_path / "out.parquet")
+    assert details["cluster"].equals(model.predict(new))
+    assert details["is_outlier"][:2].to_list() == [True, None]
+    assert details["is_outlier"].mean() < 0.002
+    assert not TABLE.select(model.predict_expr("details").struct.field("is_outlier").any()).item()

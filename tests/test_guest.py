@@ -1,0 +1,126 @@
+"""Living in someone else's process."""
+
+import gc
+import io
+import multiprocessing
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import equiclust as ec
+import polars as pl
+import psutil
+import pytest
+from equiclust import _progress
+from oracles import frame, normal
+
+X = normal(20_000, 6)
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, fork or rlimits")
+
+
+def run(script):
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=True).stdout
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "endless",
+    [
+        "ec.NashKMeans(200, effort=900_000).fit(X)",
+        "ec.KMaxoids(200, n_init=10**6).fit(X)",
+        "ec.KMedoids(200, n_init=10**6).fit(X)",
+        "ec.FuzzyCMeans(200, n_init=10**6).fit(X)",
+        "table.select(ec.k_maxoids(pl.all(), 200, n_init=10**6))",
+        "table.select(ec.k_maxoids(pl.all(), 200, n_init=10**6).over(pl.nth(0) > 0))",
+    ],
+)
+def test_ctrl_c_stops_a_fit_that_would_run_for_hours_and_the_next_one_works(endless):
+    script = f"""
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+        import numpy as np, polars as pl, equiclust as ec
+        X = np.random.default_rng(0).random((50_000, 8))
+        table = pl.DataFrame(X)
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {endless}
+        except KeyboardInterrupt:
+            print(ec.NashKMeans(2).fit(X).converged_)
+    """
+    assert run(script) == "True\n"
+
+
+@linux_only
+def test_a_fit_without_enough_memory_raises_memory_error():
+    script = """
+        import resource, numpy as np, psutil, equiclust as ec
+        X = np.random.default_rng(0).random((10_000_000, 1), dtype=np.float32)
+        ec.NashKMeans(2).fit(X[:100_000])
+        for room in (5, 45, 100, 200):
+            limit = psutil.Process().memory_info().vms + room * 2**20
+            resource.setrlimit(resource.RLIMIT_AS, (limit, -1))
+            try:
+                ec.NashKMeans(2).fit(X)
+            except MemoryError:
+                print(ec.NashKMeans(2).fit(X[:100]).converged_)
+    """
+    assert run(script) == "True\n" * 4
+
+
+def inertia(seed):
+    return ec.NashKMeans(8, random_state=seed, n_threads=2 + seed % 2).fit(X).inertia_
+
+
+def test_fits_from_several_threads():
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(inertia, range(12))) == list(map(inertia, range(12)))
+
+
+@linux_only
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fit_after_fork():
+    expected = inertia(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(inertia, (0,)).get(timeout=120) == expected
+
+
+def test_ten_thousand_small_fits_leak_nothing():
+    def usage_after(fits):
+        for seed in range(fits):
+            ec.NashKMeans(3, random_state=seed).fit(X[:40]).predict(X[:40])
+        gc.collect()
+        return psutil.Process().memory_info().rss, psutil.Process().num_threads()
+
+    (memory, threads), after = usage_after(500), usage_after(10_000)
+    assert after[0] - memory < 3_000_000
+    assert after[1] <= threads
+
+
+def test_importing_loads_no_optional_package():
+    script = "import sys, equiclust; print(*sys.modules)"
+    assert not {"sklearn", "altair", "pandas", "tqdm", "dask", "scipy"} & set(run(script).split())
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("stream", "progress", "grouped", "shown"),
+    [
+        (Terminal, "auto", False, True),
+        (io.StringIO, True, False, True),
+        (io.StringIO, "auto", False, False),
+        (Terminal, False, False, False),
+        (Terminal, "auto", True, False),
+    ],
+)
+def test_a_bar_is_shown_only_where_a_person_watches(monkeypatch, stream, progress, grouped, shown):
+    monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", stream())
+    expression = ec.k_medoids(pl.all(), 50, n_init=60, progress=progress)
+    frame(X).select(expression.over(pl.col("x") > 0) if grouped else expression)
+    assert ("KMedoids" in sys.stderr.getvalue()) == shown

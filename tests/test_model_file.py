@@ -1,0 +1,113 @@
+import json
+import os
+from datetime import date
+from pathlib import Path
+
+import equiclust as ec
+import numpy as np
+import polars as pl
+import pytest
+from equiclust._model_file import _checksum
+from oracles import SCALES, frame, normal
+
+TABLE = frame(np.exp(normal(200, 3))).rename({"x": "</script>", "y": "größe [m]", "z": "cluster"})
+VERSION_1 = Path(__file__).parent / "models" / "v1"
+
+
+@pytest.fixture
+def path(tmp_path):
+    ec.KMaxoids(3).fit(TABLE).save(tmp_path / "model.json")
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_a_loaded_model_is_the_saved_one(method, scale, path):
+    table = TABLE.with_columns(name=pl.format("p{}", pl.int_range(200)), w=2.0)
+    model = method(4, scale=scale, missing="partial", random_state=5)
+    model.fit(table, id="name", sample_weight="w").rename({1: "a.b"}).save(path)
+    loaded, new = ec.load(path), table.with_columns(pl.col("cluster").shift(3))
+    assert type(loaded) is method
+    assert loaded.get_params() == model.get_params()
+    assert loaded.prototypes_.equals(model.prototypes_)
+    assert loaded.profile().equals(model.profile())
+    assert new.select(loaded.predict_expr("details")).equals(
+        new.select(model.predict_expr("details"))
+    )
+    assert loaded.refit(new).prototypes_.equals(model.refit(new).prototypes_)
+    assert not hasattr(loaded, "labels_")
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pl.Series(range(200), dtype=pl.UInt16),
+        pl.Series([date(2020, 1, 1)] * 200),
+        pl.Series(["a"] * 200, dtype=pl.Categorical),
+        pl.Series([None] * 200, dtype=pl.String),
+    ],
+    ids=lambda ids: str(ids.dtype),
+)
+def test_ids_and_nested_features_keep_their_types(ids, path):
+    table = TABLE.select(v=pl.concat_arr(pl.all()), s=pl.struct("cluster"), key=ids)
+    model = ec.KMedoids(3).fit(table, id="key")
+    model.save(path)
+    assert ec.load(path).prototypes_.schema == model.prototypes_.schema
+    assert ec.load(path).prototypes_.equals(model.prototypes_)
+    assert ec.load(path).predict(table).equals(model.labels_)
+
+
+def test_an_inertia_that_overflows_is_kept(path):
+    ec.FuzzyCMeans(2).fit(normal() * 1e200).save(path)
+    assert ec.load(path).inertia_ == np.inf
+
+
+def test_version_1_files_still_open(method):
+    model = ec.load(VERSION_1 / f"{method.__name__}.json")
+    expected = json.loads((VERSION_1 / "expected.json").read_text())
+    rows, expected = pl.DataFrame(expected["rows"]), expected[method.__name__]
+    assert model.predict(rows).to_list() == expected["labels"]
+    np.testing.assert_allclose(model.transform(rows), expected["distances"], rtol=1e-12)
+    assert model.prototypes_.to_dict(as_series=False) == expected["prototypes"]
+    assert model.profile(1).to_dict(as_series=False) == expected["profile"]
+
+
+def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model\.json"):
+        ec.NashKMeans(2).fit(TABLE).save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "truncated"),
+        (lambda text: "", "truncated"),
+        (lambda text: "[1]", "not an equiclust model"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer release"),
+        (lambda text: text.replace('"skip"', '"error"'), "edited"),
+    ],
+)
+def test_a_damaged_file_names_the_cause(path, damage, message):
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(ValueError, match=message):
+        ec.load(path)
+
+
+def test_a_file_that_was_only_reformatted_opens(path):
+    text = json.dumps(json.loads(path.read_text()), indent=4, ensure_ascii=False, sort_keys=True)
+    path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert ec.load(path).n_clusters == 3
+
+
+def test_a_wrong_shape_is_refused_even_with_a_matching_checksum(path):
+    document = json.loads(path.read_text())
+    document["model"]["scaling"]["factor"].pop()
+    path.write_text(json.dumps(document | {"sha256": _checksum(document["model"])}))
+    with pytest.raises(ValueError, match="factor"):
+        ec.load(path)

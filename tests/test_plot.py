@@ -1,0 +1,67 @@
+import base64
+import io
+import sys
+
+import equiclust as ec
+import numpy as np
+import polars as pl
+import pytest
+from oracles import frame, normal
+from PIL import Image
+
+HOSTILE = "</script><img src=x>"
+
+
+def charts(model, table):
+    width = model.n_features_in_
+    return [
+        ec.plot.profile(model),
+        ec.plot.scatter(model, table),
+        ec.plot.images(model, (1, width)),
+    ]
+
+
+@pytest.mark.parametrize(("width", "k"), [(1, 3), (2, 3), (4, 30)])
+def test_charts_render_and_users_text_stays_text(width, k, tmp_path):
+    names = [HOSTILE, "a.b", "größe [m]", "cluster"][:width]
+    table = pl.DataFrame(normal(300, width), names, orient="row").with_columns(id=pl.lit(HOSTILE))
+    model = ec.KMaxoids(k).fit(table, id="id").rename({0: HOSTILE})
+    for chart in charts(model, table):
+        chart.save(tmp_path / "chart.html")
+        assert "<img" not in (tmp_path / "chart.html").read_text(encoding="utf-8")
+        chart.save(tmp_path / "chart.svg")
+        svg = (tmp_path / "chart.svg").read_text(encoding="utf-8").replace("\u2060", "")
+        assert "&lt;/script&gt;&lt;img src=x&gt;" in svg
+
+
+def test_a_scatter_of_a_million_rows_samples_every_cluster(tmp_path):
+    table = frame(np.vstack([normal(1_000_000, 3), 500 + normal(5, 3)]))
+    chart = ec.plot.scatter(ec.NashKMeans(3).fit(table), table)
+    points = max(chart.to_dict()["datasets"].values(), key=len)
+    assert len(points) < 5000
+    assert sum(point["cluster"] == "2" for point in points) == 5
+    chart.save(tmp_path / "chart.png")
+    assert Image.open(tmp_path / "chart.png").width > 500
+
+
+@pytest.mark.parametrize("shape", [(2, 6), (2, 2, 3)])
+def test_images_show_the_prototypes(shape):
+    model = ec.KMedoids(1).fit(np.linspace(0, 255, 12).round()[None])
+    [[panel]] = ec.plot.images(model, shape).to_dict()["datasets"].values()
+    picture = Image.open(io.BytesIO(base64.b64decode(panel["url"].split(",")[1])))
+    small = np.asarray(picture.resize(shape[1::-1], Image.Resampling.NEAREST))
+    assert np.array_equal(small, model.cluster_centers_.reshape(shape))
+    with pytest.raises(ValueError, match="12 values"):
+        ec.plot.images(model, (5, 5))
+
+
+def test_the_k_table_has_a_panel_per_figure(tmp_path):
+    chart = ec.plot.choose_k(ec.choose_k(ec.NashKMeans(), normal(), range(1, 5)))
+    chart.save(tmp_path / "chart.svg")
+    assert (tmp_path / "chart.svg").read_text(encoding="utf-8").count('"mark-line') == 4
+
+
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "altair", None)
+    with pytest.raises(ImportError, match="pip install altair"):
+        ec.plot.profile(ec.NashKMeans(2).fit(normal()))

@@ -1,0 +1,135 @@
+import equiclust as ec
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import (
+    assert_maxoid_constraint,
+    blobs,
+    column,
+    frame,
+    normal,
+    squared_distances,
+)
+from scipy.spatial import ConvexHull
+from sklearn.datasets import load_digits
+from sklearn.metrics import adjusted_rand_score
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.integers(6, 80), st.integers(2, 4), st.integers(0, 10_000))
+def test_lemmas_1_and_2(rows, width, seed):
+    X = np.exp(normal(rows, width, seed))
+    maxoid, medoid = frame(X).select(ec.arg_maxoid(pl.all()), ec.arg_medoid(pl.all())).row(0)
+    to_all, to_mean = squared_distances(X, X).mean(axis=1), squared_distances(X, [X.mean(axis=0)])
+    assert maxoid == to_all.argmax() == to_mean.argmax()
+    assert medoid == to_all.argmin() == to_mean.argmin()
+    assert maxoid in ConvexHull(X).vertices
+
+
+@pytest.mark.parametrize(("rows", "width", "k"), [(40, 2, 2), (500, 5, 7), (20_000, 12, 30)])
+def test_results_satisfy_the_constraint(rows, width, k):
+    X = normal(rows, width)
+    model = ec.KMaxoids(k).fit(X)
+    assert_maxoid_constraint(X, model.labels_, model.prototype_indices_)
+    assert np.array_equal(model.cluster_centers_, X[model.prototype_indices_])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_digits_converge(seed):
+    X = load_digits().data
+    model = ec.KMaxoids(10, n_init=1, random_state=seed).fit(X)
+    assert model.converged_
+    assert_maxoid_constraint(X, model.labels_, model.prototype_indices_)
+
+
+def test_more_restarts_keep_the_lowest_sum_of_squares():
+    X = load_digits().data
+    inertias = [ec.KMaxoids(10, n_init=n).fit(X).inertia_ for n in (1, 3, 10, 40)]
+    assert inertias == sorted(inertias, reverse=True)
+    assert inertias[-1] < inertias[0]
+
+
+def prototypes_both_ways(X, k, **options):
+    rows = set(ec.KMaxoids(k, **options).fit(X).prototype_indices_)
+    table = frame(X).select(ec.k_maxoids(pl.all(), k, output="prototypes", **options))
+    assert rows == {prototype["row_index"] for prototype in table.item()}
+    return rows
+
+
+def test_a_square_that_cycles_as_printed_ends_on_a_diagonal():
+    X = np.array([[0.0, 1], [0, 5], [6, 5], [7, 1]])
+    assert prototypes_both_ways(X, 2, init=X[:2]) in ({1, 3}, {0, 2})
+
+
+def test_two_prototypes_never_take_the_same_row():
+    X = np.array([[0.0, 0], [2, 0], [1, 9]])
+    assert len(prototypes_both_ways(X, 2, init=X[:2])) == 2
+    assert len(prototypes_both_ways(X, 3, init=np.zeros((3, 2)))) == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "k", "trim", "expected"),
+    [
+        ([0, 0, 5, 9], 3, 0, {0, 5, 9}),
+        ([0, 1, 2, 10], 1, 0, {10}),
+        ([0, 1, 2, 10, 11, 12, 100], 2, 0, {0, 100}),
+        ([0, 1, 2, 10, 11, 12, 100], 2, 0.1, {0, 12}),
+    ],
+)
+def test_maxoids_on_a_line(values, k, trim, expected):
+    assert {values[row] for row in prototypes_both_ways(column(values), k, trim=trim)} == expected
+
+
+@pytest.mark.parametrize("share", [0.001, 0.005, 0.01])
+@pytest.mark.parametrize("each", [200, 4000])
+def test_trim_recovers_blobs_among_outliers(share, each):
+    X, truth = blobs([[0, 0, 0], [20, 0, 0], [0, 20, 0], [0, 0, 20], [20, 20, 20]], each, spread=1)
+    outliers = np.random.default_rng(1).uniform(-300, 300, (round(share * len(X)), 3))
+    table = np.vstack([X, outliers])
+    scores = [
+        adjusted_rand_score(truth, ec.KMaxoids(5, trim=trim).fit(table).labels_[: len(X)])
+        for trim in (0, 0.02)
+    ]
+    assert scores[0] < 0.9
+    assert scores[1] >= 0.99
+
+
+def test_only_eligible_rows_are_prototypes():
+    X = normal(5000, 3)
+    table = frame(X).with_columns(tries=pl.int_range(5000))
+    model = ec.KMaxoids(4).fit(table, features=["x", "y", "z"], eligible=pl.col("tries") >= 4980)
+    assert model.prototype_indices_.min() >= 4980
+    labels = model.labels_.to_numpy()
+    assert_maxoid_constraint(X, labels, model.prototype_indices_, np.arange(5000) >= 4980)
+    expression = ec.k_maxoids(["x", "y", "z"], 4, eligible=pl.col("tries") >= 4980)
+    assert table.select(expression).to_series().equals(model.labels_)
+
+
+def test_the_eligible_copy_of_a_row_is_the_one_named():
+    model = ec.KMaxoids(2).fit(column([0, 0, 9]), eligible=[False, True, True])
+    assert model.prototype_indices_.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_too_few_eligible_rows_is_an_error(count):
+    table, eligible = frame(normal()), pl.int_range(pl.len()) < count
+    with pytest.raises(ValueError, match=f"{count} .*eligible"):
+        ec.KMaxoids(3).fit(table, eligible=eligible)
+    with pytest.raises(ValueError, match=f"{count} .*eligible"):
+        table.select(ec.k_maxoids(pl.all(), 3, eligible=eligible))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_each_medoid_is_the_row_nearest_its_clusters_mean(weighted):
+    X = normal(3000, 4)
+    weights = np.random.default_rng(0).uniform(0.1, 5, 3000) if weighted else np.ones(3000)
+    model = ec.KMedoids(6).fit(X, sample_weight=weights if weighted else None)
+    assert np.array_equal(
+        model.labels_, squared_distances(X, model.cluster_centers_).argmin(axis=1)
+    )
+    for cluster, medoid in enumerate(model.prototype_indices_):
+        members = np.flatnonzero(model.labels_ == cluster)
+        mean = np.average(X[members], axis=0, weights=weights[members])
+        assert members[squared_distances(X[members], [mean]).argmin()] == medoid
