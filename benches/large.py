@@ -11,12 +11,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import equiclust as ec
 import numpy as np
 import polars as pl
 from harness import in_new_process, show, with_peak_memory
 from workloads import mixture
-
-import equiclust as ec
 
 K, WIDTH, FILE_ROWS = 32, 16, 1_000_000
 
@@ -87,7 +86,10 @@ def dask(files: list[Path]) -> None:
     log.setLevel(logging.DEBUG)
     log.addHandler(traffic)
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as local, Client(local) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        Client(local) as client,
+    ):
         scans = [pl.scan_parquet(file) for file in files]
 
         def ours(seed: int) -> np.ndarray:
@@ -112,7 +114,8 @@ def dask(files: list[Path]) -> None:
     sent, received = np.array(traffic.passes).T
     print(f"{len(sent)} passes over {len(files)} partitions")
     for title, sizes in [("to each partition", sent), ("back from all", received)]:
-        print(f"Bytes {title}: median {np.median(sizes):,.0f}, most {sizes.max():,}, total {sizes.sum():,}")
+        figures = f"median {np.median(sizes):,.0f}, most {sizes.max():,}, total {sizes.sum():,}"
+        print(f"Bytes {title}: {figures}")
 
 
 def main() -> None:

@@ -176,3 +176,11 @@ def test_killing_a_worker_loses_nothing(client, caplog, victim_pass):
             logging.getLogger("equiclust").removeFilter(kill_once)
     assert len(killed) == 1
     assert_same(model, expected)
+
+
+def test_a_mask_that_depends_on_other_rows_is_refused_on_dask(client):
+    eligible = pl.col("x") > pl.col("x").median()
+    with pytest.raises(ValueError, match="its own rows alone"):
+        ec.KMaxoids(3).fit(partitions(PLAIN), client=client, eligible=eligible)
+    on_disk = ec.KMaxoids(3).fit(PLAIN.lazy(), memory_limit="1MB", eligible=eligible)
+    assert_same(on_disk, ec.KMaxoids(3).fit(PLAIN, eligible=eligible))

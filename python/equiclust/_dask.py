@@ -7,11 +7,10 @@ import itertools
 import logging
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from equiclust import _core
@@ -21,14 +20,14 @@ from equiclust._inputs import Selection, as_frame
 from equiclust._progress import Bar
 from equiclust._settings import Settings
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 _log = logging.getLogger("equiclust")
+
+# Bounds the driver's memory, however many partitions there are.
+_FETCHED_AT_ONCE = 32
 
 
 def fit_on_workers(
-    source: Any, selection: Selection, settings: Settings, client: Client
+    source: Any, selection: Selection, settings: Settings, client: Any
 ) -> tuple[_core.Fit, Layout, pl.Series | None]:
     """The fit, its features, and the prototypes' ids."""
     if settings.algorithm != "auto":
@@ -36,30 +35,52 @@ def fit_on_workers(
             f'algorithm="{settings.algorithm}" sweeps the rows in one order, which a cluster does '
             'not have; use algorithm="auto"'
         )
-    if isinstance(settings.init, np.ndarray) and settings.init.ndim == 1:
-        raise ValueError("labels as init need the rows in memory; give prototypes instead")
+    settings.refuse_labels_as_init()
     if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
+    for extra in (selection.weights, selection.eligible):
+        if isinstance(extra, pl.Expr) and not _is_row_by_row(extra):
+            raise ValueError(
+                f"each partition would compute {extra} from its own rows alone; add it to the "
+                "partitions as a column, and pass that column's name"
+            )
     partitions = _load_all(source, selection, client)
     try:
-        shapes: list[_Shape] = _call(client, _Partition.shape, [(p,) for p in partitions])
-        require_rows(sum(shape.rows for shape in shapes))
-        layout = _common_layout(shapes)
-        filled = [p for p, shape in zip(partitions, shapes, strict=True) if shape.rows]
-        starts = list(itertools.accumulate((s.rows for s in shapes if s.rows), initial=0))
-        courier = _Courier(client, filled, starts, layout, settings)
-        options, weighted = settings.options(layout, starts[-1]), selection.weights is not None
-        with Bar(settings) as bar:
-            job = (layout.names, settings.n_threads, bar.update)
-            fit = _core.fit_remote(courier, (starts[-1], layout.width), weighted, options, job)
-        places = [(p, bisect.bisect(starts, p) - 1) for p in fit.summary()["positions"] or []]
-        ids = _call(client, _Partition.id, [(filled[i], p - starts[i]) for p, i in places])
-        return fit, layout, pl.concat(ids) if ids and ids[0] is not None else None
+        return _fit(partitions, selection.weights is not None, settings, client)
     finally:
-        client.cancel(partitions)  # type: ignore[no-untyped-call]
+        client.cancel(partitions)
 
 
-def _load_all(source: Any, selection: Selection, client: Client) -> list[Any]:
+def _is_row_by_row(expression: pl.Expr) -> bool:
+    """Older versions of Polars can tell this only of a plain column."""
+    return bool(getattr(expression.meta, "is_row_separable", expression.meta.is_column)())
+
+
+def _fit(
+    partitions: list[Any], weighted: bool, settings: Settings, client: Any
+) -> tuple[_core.Fit, Layout, pl.Series | None]:
+    shapes: list[_Shape] = list(_call(client, _Partition.shape, [(p,) for p in partitions]))
+    filled = [future for future, shape in zip(partitions, shapes, strict=True) if shape.rows]
+    starts = list(itertools.accumulate((shape.rows for shape in shapes if shape.rows), initial=0))
+    require_rows(starts[-1])
+    layout, slots = _common_layout(shapes), list(client.nthreads().values()) or [1]
+    # Dask already runs as many partitions at once as a worker has threads.
+    threads = settings.n_threads or max(1, min(sum(slots) // len(filled), *slots))
+    places = [
+        _Place(start, end - start, layout, settings.n_clusters, threads)
+        for start, end in itertools.pairwise(starts)
+    ]
+    courier = _Courier(client, list(zip(filled, places, strict=True)))
+    options = settings.options(layout, starts[-1])
+    with Bar(settings) as bar:
+        job = (layout.names, settings.n_threads, bar.update)
+        fit = _core.fit_remote(courier, (starts[-1], layout.width), weighted, options, job)
+    homes = [(row, bisect.bisect(starts, row) - 1) for row in fit.summary()["positions"] or []]
+    ids = list(_call(client, _Partition.id, [(filled[i], row - starts[i]) for row, i in homes]))
+    return fit, layout, pl.concat(ids) if ids and ids[0] is not None else None
+
+
+def _load_all(source: Any, selection: Selection, client: Any) -> list[Any]:
     """Futures of the partitions. Dask computes one again if its worker is lost."""
     from dask.delayed import delayed
 
@@ -72,15 +93,16 @@ def _load_all(source: Any, selection: Selection, client: Client) -> list[Any]:
             raise TypeError("with client=, X must be a list of LazyFrames or a Dask DataFrame")
         pieces = [_Opaque(frame) for frame in frames]
     load = delayed(_Partition, pure=False)
-    return list(client.compute([load(piece, _Opaque(selection)) for piece in pieces]))  # type: ignore[no-untyped-call]
+    return list(client.compute([load(piece, _Opaque(selection)) for piece in pieces]))
 
 
-def _call(client: Client, function: Any, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-    if not arguments:
-        return []
-    key = f"equiclust_{function.__name__}-{uuid.uuid4().hex}"
-    keys = [(key, index) for index in range(len(arguments))]
-    return list(client.gather(client.map(function, *zip(*arguments, strict=True), key=keys)))  # type: ignore[no-untyped-call]
+def _call(client: Any, function: Any, arguments: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
+    """Starts all the calls at once, and fetches their results a few at a time."""
+    name = f"equiclust_{function.__name__}-{uuid.uuid4().hex}"
+    keys = [(name, index) for index in range(len(arguments))]
+    futures = client.map(function, *zip(*arguments, strict=True), key=keys) if keys else []
+    for start in range(0, len(futures), _FETCHED_AT_ONCE):
+        yield from client.gather(futures[start : start + _FETCHED_AT_ONCE])
 
 
 class _Opaque:
@@ -103,13 +125,13 @@ def _common_layout(shapes: list[_Shape]) -> Layout:
     first, reference = filled[0]
     for index, shape in filled[1:]:
         for name in reference.types | shape.types:
-            ours, theirs = (s.types.get(name, "absent") for s in (reference, shape))
-            if str(ours) != str(theirs) and (
-                "absent" in (str(ours), str(theirs)) or pl.Null not in (ours, theirs)
-            ):
+            ours, theirs = reference.types.get(name), shape.types.get(name)
+            # A column of nothing but nulls has no type of its own to disagree with.
+            if ours is None or theirs is None or (ours != theirs and pl.Null not in (ours, theirs)):
                 raise ValueError(
-                    f"column {name!r} is {ours} in partition {first} but {theirs} in partition "
-                    f"{index}; cast or select so that all partitions have the same schema"
+                    f"column {name!r} is {ours or 'absent'} in partition {first} but "
+                    f"{theirs or 'absent'} in partition {index}; cast or select so that all "
+                    "partitions have the same schema"
                 )
         for column in set(reference.layout.columns) ^ set(shape.layout.columns):
             raise ValueError(
@@ -137,7 +159,7 @@ class _Partition:
         self._reset()
 
     def _reset(self) -> None:
-        self._worker: _core.Worker | None = None
+        self._state: tuple[_core.Worker, list[Part]] | None = None
         self._served, self._answer, self._lock = 0, b"", threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -156,82 +178,60 @@ class _Partition:
     def id(self, row: int) -> pl.Series | None:
         return None if self._ids is None else self._ids.gather([row])
 
-    def serve(self, ticket: _Ticket) -> bytes | None:
-        """The answer to the ticket's last request, or None if earlier ones are needed first."""
+    def serve(self, message: _Opaque) -> bytes | None:
+        """Runs requests that are numbered from `first`, and answers the last.
+
+        Returns None if earlier requests are needed first.
+        """
+        place, first, requests = message.value
         with self._lock:
-            if self._served < ticket.first:
+            if self._served < first:
                 return None
-            if self._worker is None:
-                self._open(ticket)
-            assert self._worker is not None
-            job = (ticket.layout.names, ticket.threads, None)
-            for request in ticket.requests[self._served - ticket.first :]:
-                self._answer = self._worker.serve(self._ordered, request, job)
+            worker, parts = self._state = self._state or self._open(place)
+            job = (place.layout.names, place.threads, None)
+            for request in requests[self._served - first :]:
+                self._answer = worker.serve(parts, request, job)
                 self._served += 1
             return self._answer
 
-    def _open(self, ticket: _Ticket) -> None:
-        if self.shape().rows != ticket.rows:
+    def _open(self, place: _Place) -> tuple[_core.Worker, list[Part]]:
+        if self.shape().rows != place.rows:
             raise ValueError("a partition changed during the fit; its query must be repeatable")
         # Columns may come in another order here than in the first partition.
-        order = [self._layout.columns.index(column) for column in ticket.layout.columns]
-        self._ordered = [p._replace(panels=[p.panels[j] for j in order]) for p in self._parts]
-        self._worker = _core.Worker(ticket.clusters, ticket.position)
+        numbers = {column: j for j, column in enumerate(self._layout.columns)}
+        order = [numbers[column] for column in place.layout.columns]
+        parts = [part._replace(panels=[part.panels[j] for j in order]) for part in self._parts]
+        return _core.Worker(place.clusters, place.position), parts
 
 
-class _Ticket:
-    """Requests for one partition, from number `first` on."""
+@dataclass(frozen=True)
+class _Place:
+    """What a partition must know about the fit that it is part of."""
 
-    def __init__(
-        self,
-        first: int,
-        requests: list[bytes],
-        span: tuple[int, int],
-        layout: Layout,
-        clusters: int,
-        threads: int,
-    ) -> None:
-        self.layout = layout
-        self.first, self.requests, self.clusters, self.threads = first, requests, clusters, threads
-        self.position, self.rows = span[0], span[1] - span[0]
+    position: int
+    rows: int
+    layout: Layout
+    clusters: int
+    threads: int
 
 
 class _Courier:
     """Sends each request to every partition, and keeps it for any that must catch up."""
 
-    def __init__(
-        self,
-        client: Client,
-        partitions: list[Any],
-        starts: list[int],
-        layout: Layout,
-        settings: Settings,
-    ) -> None:
-        self._layout = layout
-        self._client, self._partitions, self._clusters = client, partitions, settings.n_clusters
-        self._spans = list(itertools.pairwise(starts))
+    def __init__(self, client: Any, partitions: list[tuple[Any, _Place]]) -> None:
+        self._client, self._partitions = client, partitions
         self._requests: list[bytes] = []
-        # Dask already runs as many partitions at once as a worker has threads.
-        threads = client.nthreads().values()  # type: ignore[no-untyped-call]
-        self._threads = settings.n_threads or max(
-            1, min(sum(threads) // len(partitions), *threads, 4096)
-        )
 
-    def __call__(self, request: bytes) -> list[bytes]:
+    def __call__(self, request: bytes) -> Iterator[bytes]:
         self._requests.append(request)
-        answers = self._send(range(len(self._partitions)), len(self._requests) - 1)
-        behind = [index for index, answer in enumerate(answers) if answer is None]
-        for index, answer in zip(behind, self._send(behind, 0), strict=True):
-            answers[index] = answer
-        received = sum(map(len, answers))
+        answers, received = self._send(self._partitions, len(self._requests) - 1), 0
+        for partition, answer in zip(self._partitions, answers, strict=True):
+            answer = next(self._send([partition], 0)) if answer is None else answer
+            received += len(answer)
+            yield answer
         _log.debug("pass: %d bytes to each partition, %d bytes back", len(request), received)
-        return answers
 
-    def _send(self, indices: Sequence[int], first: int) -> list[Any]:
+    def _send(self, partitions: list[tuple[Any, _Place]], first: int) -> Iterator[Any]:
         requests = self._requests[first:]
-        tickets = [
-            _Ticket(first, requests, self._spans[i], self._layout, self._clusters, self._threads)
-            for i in indices
-        ]
-        partitions = [self._partitions[index] for index in indices]
-        return _call(self._client, _Partition.serve, list(zip(partitions, tickets, strict=True)))
+        calls = [(future, _Opaque((place, first, requests))) for future, place in partitions]
+        return _call(self._client, _Partition.serve, calls)

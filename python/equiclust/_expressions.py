@@ -237,18 +237,19 @@ class _GroupFit:
             parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
         else:
             parts = layout.parts(frame, weights, eligible)
-        # Polars drops a column's name when it hands over one group of it. A group may lack what a
-        # whole frame must have, so that one small group never fails a query.
         if rows == 0:
             return layout, parts, None
+        # Polars drops a column's name when it hands over one group of it. A group may lack what a
+        # whole frame must have, so that one small group never fails a query.
         if inputs[0].name:
             result = fit_parts(parts, layout, settings)
             if eligible is not None:
                 require_clusters(result[0], settings, result[0].distinct_rows)
         else:
             job = (layout.names, settings.n_threads if rows > _LARGE_GROUP else 1, heed_interrupt)
-            if (result := _core.fit(parts, options, job, lenient=True)) is None:
+            if (found := _core.fit(parts, options, job, lenient=True)) is None:
                 return layout, parts, None
+            result = found
         report(result[0], settings)
         return layout, parts, result
 
@@ -335,6 +336,6 @@ def _position(features: Features, method: str) -> pl.Expr:
 def _scalar(
     inputs: list[pl.Expr],
     function: Callable[[Sequence[pl.Series]], pl.Series],
-    dtype: pl.DataType | pl.DataTypeExpr,
+    dtype: pl.DataType | type[pl.DataType] | pl.DataTypeExpr,
 ) -> pl.Expr:
     return pl.map_batches(inputs, function, return_dtype=dtype, returns_scalar=True)

@@ -54,7 +54,7 @@ class Fitted:
     @classmethod
     def of(cls, fit: _core.Fit, layout: Layout, settings: Settings) -> Fitted:
         origin, factor, unit, points = fit.model.geometry()
-        summary = fit.summary() | {"points": points}
+        summary: dict[str, Any] = fit.summary() | {"points": points}
         for name in ("points", "centres", "means"):
             summary[name] = summary[name].reshape(fit.clusters, -1)
         return cls(layout, settings.scale, settings.missing, origin, factor, unit, **summary)

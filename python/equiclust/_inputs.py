@@ -226,7 +226,7 @@ def as_frame(X: Any) -> pl.DataFrame | pl.LazyFrame | None:
     if isinstance(X, pl.Series):
         return X.to_frame()
     if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.DataFrame | pandas.Series):
-        return pl.from_pandas(pandas.DataFrame(X))  # type: ignore[no-any-return]
+        return pl.from_pandas(pandas.DataFrame(X))
     if hasattr(X, "to_delayed") or (isinstance(X, list) and X and isinstance(X[0], pl.LazyFrame)):
         raise TypeError("partitioned input needs fit(..., client=); or collect it into one frame")
     return pl.DataFrame(X) if hasattr(X, "__arrow_c_stream__") else None
@@ -237,7 +237,7 @@ def as_matrix(X: Any) -> NDArray[Any]:
     if hasattr(X, "toarray"):
         raise TypeError("sparse input is not supported; make it dense with X.toarray()")
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     matrix = np.asarray(X)
     if matrix.ndim == 0:
         raise TypeError(f"X must be a frame or a 2-D array, not {type(X).__name__}")
@@ -250,7 +250,7 @@ def as_matrix(X: Any) -> NDArray[Any]:
         raise ValueError(
             f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
         )
-    _core.check_limits(*matrix.shape, 1)
+    _core.check_limits(len(matrix), matrix.shape[1], 1)
     kind, size = matrix.dtype.kind, matrix.dtype.itemsize
     if kind == "c":
         raise ValueError(

@@ -96,7 +96,9 @@ class Model(Parameters):
                 warn(f"the model was fitted with {name} that refit does not have", UserWarning)
             elif given is None:
                 kept[name] = before
-        selection = Selection(None, self._selection.id, **kept, layout=old.layout)
+        selection = Selection(
+            None, self._selection.id, kept["weights"], kept["eligible"], layout=old.layout
+        )
         new.set_params(n_clusters=old.clusters, init=None, scale=old.scale)
         new._fit(X, selection, replace(new._settings(), init=old.model), memory_limit, client)
         new._fitted = replace(new._fitted, names=old.names)

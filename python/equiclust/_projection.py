@@ -35,7 +35,7 @@ def flatten(fitted: Fitted, rows: Rows) -> View:
     names = fitted.layout.names
     labels = fitted.model.predict(rows.parts, (names, None, None))
     chosen, rng = [], np.random.default_rng(0)
-    labelled = max(np.count_nonzero(labels != _core.NO_LABEL), 1)
+    labelled = int(np.count_nonzero(labels != _core.NO_LABEL)) or 1
     for cluster in range(fitted.clusters):
         members = np.flatnonzero(labels == cluster)
         count = max(_LEAST_PER_CLUSTER, int(_POINTS * len(members) // labelled))

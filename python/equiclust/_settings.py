@@ -68,6 +68,10 @@ class Settings:
         init = _check_init(options.pop("init", None), method, clusters)
         return cls(method, clusters, init, **{k: check_option(k, v) for k, v in options.items()})
 
+    def refuse_labels_as_init(self) -> None:
+        if isinstance(self.init, np.ndarray) and self.init.ndim == 1:
+            raise ValueError("labels as init need the rows in memory; give prototypes instead")
+
     def options(self, layout: Layout, rows: int) -> _core.Options:
         """The core's options for a table of this shape."""
         _core.check_limits(rows, layout.width, self.n_clusters)

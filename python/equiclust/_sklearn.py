@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any, Self
 
 
 @functools.cache
-def _defaults(cls: type) -> dict[str, Any]:
-    return {name: option.default for name, option in inspect.signature(cls).parameters.items()}
+def _signature(constructor: Callable[..., None]) -> dict[str, Any]:
+    options = list(inspect.signature(constructor).parameters.values())[1:]
+    return {option.name: option.default for option in options}
 
 
 class Parameters:
@@ -17,11 +19,11 @@ class Parameters:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        return {name: getattr(self, name) for name in _signature(type(self).__init__)}
 
     def set_params(self, **params: Any) -> Self:
         """Change constructor arguments. They take effect at the next fit."""
-        known = _defaults(type(self))
+        known = _signature(type(self).__init__)
         for name in params.keys() - known.keys():
             raise ValueError(
                 f"{type(self).__name__} has no option {name!r}; it takes {', '.join(known)}"
@@ -31,7 +33,7 @@ class Parameters:
 
     def _call(self) -> str:
         """The constructor call, without the arguments that have their default."""
-        defaults, shown = _defaults(type(self)), []
+        defaults, shown = _signature(type(self).__init__), []
         for name, value in self.get_params().items():
             if name == "init" and value is not None:
                 shown.append("init=...")

@@ -35,8 +35,7 @@ def fit_from_disk(
     limit, frame = _bytes(memory_limit), as_frame(X)
     if frame is None:
         raise TypeError("memory_limit= needs a LazyFrame; an array is used in place without it")
-    if isinstance(settings.init, np.ndarray) and settings.init.ndim == 1:
-        raise ValueError("labels as init need the rows in memory; give prototypes instead")
+    settings.refuse_labels_as_init()
     query, selection = selection.for_batches(frame.lazy())
     empty = selection.read(pl.DataFrame(schema=query.collect_schema()))
     batch_rows = max(_LEAST_BATCH_ROWS, limit // (_BATCHES_IN_LIMIT * 8 * empty.layout.width))

@@ -213,9 +213,8 @@ def _panels(chart: Any, clusters: int, columns: int) -> Any:
     altair = _altair()
     facet = altair.Facet("panel:N", title=None, sort=altair.EncodingSortField("number", op="min"))
     header = altair.Header(labelFontWeight="bold", labelFontSize=12, labelPadding=4, labelLimit=260)
-    return chart.facet(facet.header(header), columns=min(columns, clusters)).configure_view(
-        stroke=None
-    )
+    chart = chart.properties(view=altair.ViewBackground(stroke=None))
+    return chart.facet(facet.header(header), columns=min(columns, clusters))
 
 
 def _dodge(places: NDArray[np.float64], widths: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -78,7 +78,7 @@ impl Options {
             None => None,
             Some(Start::Points(points)) => Some(Init::Points(points.as_slice()?.to_vec())),
             Some(Start::Labels(labels)) => Some(Init::Labels(labels.as_slice()?.to_vec())),
-            Some(Start::Model(model)) => Some(Init::Model(model.0.clone())),
+            Some(Start::Model(model)) => Some(Init::Model(Box::new(model.0.clone()))),
         };
         Ok(Options(equiclust_core::Options {
             method,

@@ -8,9 +8,9 @@ use crate::methods::assign::assign;
 use crate::methods::context::Context;
 use crate::methods::nash::{self, Start};
 use crate::methods::{fuzzy, maxoids, medoids, restarts, trim};
-use crate::model::summary::{Fit, Found};
 use crate::options::{Init, Method, Options};
 use crate::rows::Table;
+use crate::summary::{Fit, Found};
 
 /// Fits a model to the table. Afterwards [`Fit::labels`] reads the labels from the same table.
 pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {

@@ -25,6 +25,7 @@
 
 mod error;
 mod fit;
+mod inspect;
 pub mod kernel;
 pub mod limits;
 mod methods;
@@ -33,17 +34,18 @@ mod options;
 mod random;
 mod rows;
 mod serve;
+mod summary;
 mod team;
 
 pub use error::{Error, Problem, Result};
 pub use fit::fit;
+pub use inspect::best_response;
 pub use kernel::Isa;
-pub use model::inspect::best_response;
-pub use model::summary::Fit;
 pub use model::{Measure, Model, NO_LABEL};
 pub use options::{Fuzzy, Init, Method, Nash, Options};
 pub use rows::{
     Curve, Missing, Panel, Partition, Scale, Scratch, Source, Space, Table, Transport, Values,
 };
 pub use serve::serve;
+pub use summary::Fit;
 pub use team::{Monitor, Team};

@@ -68,7 +68,7 @@ pub enum Init {
     /// One label per row, for [`Method::Nash`].
     Labels(Vec<u32>),
     /// An earlier model, whose scaling and numbering are kept.
-    Model(Model),
+    Model(Box<Model>),
 }
 
 /// All the options of a fit.

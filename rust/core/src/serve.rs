@@ -2,9 +2,9 @@
 
 use crate::error::{Error, Result};
 use crate::methods::{assign, election, fuzzy, nash, trim};
-use crate::model::summary;
 use crate::rows::table::Pass;
 use crate::rows::{Partition, Space, moments, quantiles, sample, survey};
+use crate::summary;
 use crate::team::Team;
 
 /// Runs one request from a [`crate::Transport`] on a partition, and returns the answer.

@@ -1,9 +1,7 @@
 //! A fitted model, and what it says about rows.
 
-pub(crate) mod inspect;
 mod mixture;
 mod predict;
-pub(crate) mod summary;
 
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
@@ -17,7 +15,7 @@ pub use predict::{Measure, NO_LABEL};
 pub struct Model {
     pub(crate) space: Space,
     pub(crate) points: Matrix,
-    missing: Missing,
+    pub(crate) missing: Missing,
     probe: Probe,
 }
 

@@ -16,7 +16,7 @@ const SECOND_SHIFT: u32 = 20;
 
 /// About 64 rows per counter notice a row with a few dozen copies, and stay in cache.
 fn counters_for(rows: u64) -> usize {
-    (rows / 64).next_power_of_two().clamp(16, 1 << 18) as usize
+    (rows / 64).next_power_of_two().clamp(16, 1 << 16) as usize
 }
 
 impl Sketch {
@@ -45,7 +45,7 @@ impl Sketch {
     pub fn copies(&self, rows: u64, distinct: f64) -> Copies {
         let (len, usual) = (counters_for(rows), (rows as f64 / distinct).max(1.0));
         let level = rows as f64 / len as f64;
-        let noise = level + 4.0 * (level * usual).sqrt();
+        let noise = level + 5.0 * (level * usual).sqrt();
         // Folding to the size for the rows that were counted hides how many were skipped.
         let excess = self.tables.each_ref().map(|table| -> Vec<f32> {
             let folded =

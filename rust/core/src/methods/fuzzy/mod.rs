@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::kernel::distance::Columns;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::sums::{Grid, Sums, Total};
-use crate::kernel::{TILE, fuzzy};
+use crate::kernel::{TILE, algebra, distance, fuzzy};
 use crate::options::Fuzzy;
 use crate::random::Rng;
 use crate::rows::block::{Block, role};
@@ -143,8 +143,12 @@ impl Rehearsal<'_> {
                     &mut Rng::new(context.seed, restart),
                     team,
                 )?;
-                let mut step =
-                    Step::new(sample.rows.select(&seeds), fuzziness, &context.extent, self.space);
+                let mut step = Step::new(
+                    hard_means(sample, &sample.rows.select(&seeds)),
+                    fuzziness,
+                    &context.extent,
+                    self.space,
+                );
                 // A sample's weights can be far fainter than the table's.
                 let faintest = sample.weights.iter().copied().fold(1.0, f64::min);
                 step.grid = grid(
@@ -170,6 +174,18 @@ impl Rehearsal<'_> {
             }
         }
     }
+}
+
+/// The mean of the rows nearest to each seed. In many dimensions a centre that starts on a row has
+/// that row to itself, and stays there.
+fn hard_means(sample: &Sample, seeds: &Matrix) -> Matrix {
+    let (mut means, mut totals) = (seeds.clone(), vec![0.0; seeds.len()]);
+    for (row, weight) in sample.rows.rows().zip(&sample.weights) {
+        let seed = distance::nearest(row, seeds, 0..seeds.len());
+        totals[seed] += weight;
+        algebra::approach(&mut means[seed], row, weight / totals[seed]);
+    }
+    means
 }
 
 fn grid(extent: &Extent, space: &Space, faint_bits: f64) -> Grid {

@@ -1,6 +1,5 @@
 //! The last pass of a fit, and the description of the clusters that it gives.
 
-use super::{Model, NO_LABEL};
 use crate::error::Result;
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::kernel::sums::{Grid, Sums, Total};
@@ -8,6 +7,7 @@ use crate::kernel::{TILE, distance};
 use crate::methods::context::Context;
 use crate::methods::election::Locate;
 use crate::methods::fuzzy;
+use crate::model::{Model, NO_LABEL};
 use crate::options::{Init, Options};
 use crate::rows::block::{Block, role};
 use crate::rows::moments::{Tallies, add_squares};

@@ -1,6 +1,5 @@
 //! Questions about a clustering that need all of a local table's rows at once.
 
-use super::{Model, NO_LABEL};
 use crate::error::{Error, Result};
 use crate::kernel::TILE;
 use crate::kernel::distance::{self, squared};
@@ -9,6 +8,7 @@ use crate::methods::context::{Context, pilot_size};
 use crate::methods::election::{Contest, Poll, Prototypes, Question};
 use crate::methods::nash::ledger::Ledger;
 use crate::methods::{maxoids, trim};
+use crate::model::{Model, NO_LABEL};
 use crate::options::{Method, Nash, Options};
 use crate::rows::Table;
 use crate::rows::block::role;

@@ -1,0 +1,39 @@
+"""Every Python example in the manual runs, and prints what the page says it prints."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
+WITH_CODE = [page for page in PAGES if EXAMPLE.search(page.read_text(encoding="utf-8"))]
+HELPERS = ("baseball.py", "drawing.py")
+SCRIPTS = sorted(path for path in ROOT.glob("examples/*.py") if path.name not in HELPERS)
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(compile(code, page.name, "exec"), namespace)
+        assert capsys.readouterr().out == printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
+def test_scripts(script, tmp_path):
+    printed = subprocess.check_output([sys.executable, script], cwd=tmp_path, encoding="utf-8")
+    assert printed or any(tmp_path.iterdir())
+    if script.name == "demo.py":
+        assert "Cy Young" in printed
+        assert "Barry Bonds" in (tmp_path / "demo-profile.html").read_text(encoding="utf-8")
