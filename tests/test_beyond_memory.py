@@ -184,3 +184,14 @@ def test_a_mask_that_depends_on_other_rows_is_refused_on_dask(client):
         ec.KMaxoids(3).fit(partitions(PLAIN), client=client, eligible=eligible)
     on_disk = ec.KMaxoids(3).fit(PLAIN.lazy(), memory_limit="1MB", eligible=eligible)
     assert_same(on_disk, ec.KMaxoids(3).fit(PLAIN, eligible=eligible))
+
+
+def test_lists_may_be_null_throughout_the_first_batches(client):
+    table = pl.DataFrame({"v": [None] * 3000 + X[:3000].tolist()}).with_columns(name=ROW)
+    expected = ec.KMedoids(3).fit(table, id="name")
+    assert_same(ec.KMedoids(3).fit(table.lazy(), id="name", memory_limit=1), expected)
+    assert_same(
+        ec.KMedoids(3).fit([table[:9].lazy(), table[9:].lazy()], id="name", client=client), expected
+    )
+    with pytest.raises(ValueError, match=r"v.*null or NaN in every row"):
+        ec.KMedoids(3).fit(table[:3000].lazy(), id="name", memory_limit=1)

@@ -160,3 +160,23 @@ def test_refit_warns_if_it_lacks_the_weights():
     model = ec.NashKMeans(2).fit(X, sample_weight=X[:, 0])
     with pytest.warns(UserWarning, match="weights"):
         pickle.loads(pickle.dumps(model)).refit(X)
+
+
+def test_init_finds_features_that_prototypes_renamed_or_unnested():
+    values = pl.DataFrame({"cluster_size": [100.0, 101, 200, 201, 300, 301, 302]})
+    for table in (values, values.select(s=pl.struct(pl.all()))):
+        first = ec.NashKMeans(3).fit(table)
+        for rows in (table, values.to_numpy()):
+            again = ec.NashKMeans(3, init=first.prototypes_).fit(rows)
+            assert np.array_equal(again.cluster_centers_, first.cluster_centers_)
+
+
+def test_odd_pandas_columns_matter_only_where_they_are_used():
+    table = TABLE.to_pandas().assign(odd=[1, "x"] * 150, zip=pd.Categorical([10001, 94110] * 150))
+    eligible = pd.Series([True, pd.NA] * 150, dtype="boolean")
+    model = ec.KMaxoids(2).fit(table, features=["x", "y"], eligible=eligible)
+    assert model.predict(table).equals(model.labels_)
+    assert not (model.prototype_indices_ % 2).any()
+    for name in ("odd", "zip"):
+        with pytest.raises(TypeError, match=f"column '{name}'"):
+            model.fit(table, features=["x", name])

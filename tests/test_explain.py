@@ -124,3 +124,13 @@ def test_the_stability_index_is_the_adjusted_rand_index():
     first, second = np.random.default_rng(0).integers(4, size=(2, 500), dtype=np.uint32)
     second = np.maximum(first, second)
     assert _adjusted_rand(first, second) == pytest.approx(adjusted_rand_score(first, second))
+
+
+def test_repeated_rows_are_stable():
+    assert ec.choose_k(ec.NashKMeans(), np.repeat(np.eye(6), 200, axis=0), [6])["stability"][0] == 1
+
+
+def test_rows_that_cannot_be_exemplars_give_an_empty_table():
+    model = ec.NashKMeans(2).fit(frame(X))
+    for rows in (frame(X).clear(), frame(X).with_columns(x=None)):
+        assert model.exemplars(rows).shape == (0, 7)

@@ -151,3 +151,35 @@ def test_predict_expr_streams_from_parquet_to_parquet(method, tmp_path):
     assert details["is_outlier"][:2].to_list() == [True, None]
     assert details["is_outlier"].mean() < 0.002
     assert not TABLE.select(model.predict_expr("details").struct.field("is_outlier").any()).item()
+
+
+@pytest.mark.parametrize(
+    "features", [pl.all(), "*", pl.exclude("q"), "^[aw]$", cs.numeric()], ids=range(5)
+)
+def test_a_selection_leaves_out_the_weights(features):
+    table = pl.DataFrame({"a": [0.0, 1, 10, 11], "w": [1.0, 100, 1, 100]})
+    assert table.select(ec.nash_kmeans(features, 2, weights="w"))["cluster"].to_list() == [
+        0,
+        0,
+        1,
+        1,
+    ]
+    assert table.select(ec.best_response(features, "w").struct.field("gain").max()).item() > 0
+
+
+def test_prototypes_per_group_leave_out_the_key(run):
+    result = run(
+        TABLE, lambda t: t.group_by("g").agg(ec.k_maxoids(cs.numeric(), 2, output="prototypes"))
+    )
+    assert result["prototypes"][0].struct.fields[-4:] == ["row_index", *XYZ]
+    with pytest.raises(TypeError, match="column 'g' is String"):
+        run(
+            TABLE.cast({"g": pl.String}),
+            lambda t: t.select(ec.k_maxoids(pl.all(), 2, output="prototypes")),
+        )
+
+
+def test_a_group_of_null_lists_does_not_fail_a_query_with_a_start(run):
+    table = pl.DataFrame({"g": [0, 0, 1], "v": [[1.0, 2], [3, 4], None]})
+    result = run(table, lambda t: t.select(ec.nash_kmeans("v", 2, init=np.eye(2)).over("g")))
+    assert result["cluster"].to_list() == [0, 1, None]

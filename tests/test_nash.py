@@ -142,3 +142,36 @@ def test_stopping_at_max_iter_warns(algorithm):
         model = ec.NashKMeans(10, algorithm=algorithm, max_iter=2, init=X[:10]).fit(X)
     assert (model.converged_, model.n_iter_) == (False, 2)
     assert np.array_equal(model.predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_copies_whose_means_differ_by_rounding_are_joined(algorithm):
+    model = ec.NashKMeans(3, algorithm=algorithm, init=[0, 0, 0, 1, 2, 2, 2, 2])
+    assert model.fit(column([0.1] * 4 + [5, 6, 7, 8])).inertia_ == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_labels_on_repeated_rows_end_in_an_equilibrium(seed):
+    rng = np.random.default_rng(seed)
+    X = normal(20, 2, seed)[rng.integers(20, size=3000)]
+    assert_equilibrium(
+        X, ec.NashKMeans(12, init=rng.integers(12, size=3000)).fit(X).labels_, 12, slack=1e-20
+    )
+
+
+def test_rows_that_differ_in_the_last_digit_can_be_clusters():
+    assert ec.NashKMeans(3).fit_predict(column([0, 0, 0, 0.3, 0.1 + 0.2])).tolist() == [
+        0,
+        0,
+        0,
+        1,
+        2,
+    ]
+
+
+def test_a_far_start_is_refilled_or_refused():
+    X = normal(1000)
+    start = ec.NashKMeans(299, effort=0).fit(X).cluster_centers_
+    assert_equilibrium(X, ec.NashKMeans(300, init=[*start, [1e5, 0]]).fit(X).labels_, 300)
+    with pytest.raises(ValueError, match="same units"):
+        ec.NashKMeans(300, init=[*start, [1e31, 0]]).fit(X)

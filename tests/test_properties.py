@@ -66,7 +66,7 @@ def test_results_meet_the_definitions(table, method, k, seed):
     st.sampled_from(SCALES),
     st.sampled_from(["skip", "partial"]),
     st.integers(1, 4),
-    st.none() | arrays.arrays(float, 12, elements=st.floats(0, 1e308)),
+    st.none() | arrays.arrays(float, 12, elements=st.floats(0, 1e300)),
 )
 def test_any_floats_give_a_result_or_a_value_error(X, method, scale, missing, k, weights):
     model = method(k, scale=scale, missing=missing)

@@ -121,7 +121,12 @@ def test_a_row_of_weight_zero_changes_nothing_and_is_labelled(method, route):
 
 @pytest.mark.parametrize(
     ("weights", "message"),
-    [([1, -1, 1], "row 1 is -1"), ([1, 1, np.nan], "row 2 is NaN"), ([0, 0, 0], "zero weight")],
+    [
+        ([1, -1, 1], "row 1 is -1"),
+        ([1, 1, np.nan], "row 2 is NaN"),
+        ([0, 0, 0], "zero weight"),
+        ([1e308, 1, 1], "row 0 is 1e308"),
+    ],
 )
 def test_bad_weights(method, route, weights, message):
     table = pl.DataFrame({"x": [1, 2, 3], "w": np.array(weights, dtype=float)})

@@ -86,3 +86,12 @@ def test_the_instruction_set_can_be_forced():
         subprocess.check_output([sys.executable, "-c", script], env=environment).strip()
         == b"portable"
     )
+
+
+@pytest.mark.parametrize("scale", [None, "share", "unit"])
+def test_rows_that_scaling_makes_equal_give_the_same_prototypes_in_any_order(method, scale):
+    X = RNG.integers(0, 5, (200, 2)) * np.where(RNG.random((200, 1)) < 0.5, 1.1, -0.0)
+    shuffles = [RNG.permutation(X) for _ in range(6)]
+    assert (
+        len({method(3, scale=scale).fit(rows).cluster_centers_.tobytes() for rows in shuffles}) == 1
+    )

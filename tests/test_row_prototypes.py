@@ -133,3 +133,8 @@ def test_each_medoid_is_the_row_nearest_its_clusters_mean(weighted):
         members = np.flatnonzero(model.labels_ == cluster)
         mean = np.average(X[members], axis=0, weights=weights[members])
         assert members[squared_distances(X[members], [mean]).argmin()] == medoid
+
+
+def test_starts_that_all_want_the_same_row_get_different_ones():
+    model = ec.KMedoids(40, init=np.full((40, 2), 50.0)).fit(normal(45))
+    assert len(set(model.prototype_indices_)) == 40

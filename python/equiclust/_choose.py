@@ -103,8 +103,12 @@ def _stability(
     weights: NDArray[np.float64],
 ) -> float | None:
     job, present, agreements = (rows.layout.names, settings.n_threads, None), weights > 0, []
+    # Copies of a row take turns, or they would all drop out together.
+    table = pl.DataFrame({"hash": hashes, "weight": weights})
+    turns = table.select(pl.col("weight").rank("ordinal", descending=True).over("hash"))
     for bit in range(_RESAMPLES):
-        half = rows.reweighted(np.where(hashes >> np.uint64(bit) & np.uint64(1), weights, 0.0))
+        drawn = ((hashes >> np.uint64(bit)) + turns.to_series().to_numpy()) % np.uint64(2)
+        half = rows.reweighted(np.where(drawn, weights, 0.0))
         reseeded = replace(settings, random_state=(settings.random_state + bit + 1) % 2**64)
         options = reseeded.options(rows.layout, len(rows))
         if result := _core.fit(half.parts, options, job, lenient=True):

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from equiclust import _core
@@ -122,8 +123,8 @@ class _Shape:
 def _common_layout(shapes: list[_Shape]) -> Layout:
     """The first partition's features, once all others are seen to have the same."""
     filled = [(index, shape) for index, shape in enumerate(shapes) if shape.rows]
-    first, reference = filled[0]
-    for index, shape in filled[1:]:
+    first, reference = min(filled, key=lambda item: len(item[1].layout.guessed))
+    for index, shape in filled:
         for name in reference.types | shape.types:
             ours, theirs = reference.types.get(name), shape.types.get(name)
             # A column of nothing but nulls has no type of its own to disagree with.
@@ -133,7 +134,10 @@ def _common_layout(shapes: list[_Shape]) -> Layout:
                     f"{theirs or 'absent'} in partition {index}; cast or select so that all "
                     "partitions have the same schema"
                 )
-        for column in set(reference.layout.columns) ^ set(shape.layout.columns):
+        known = {column for column in shape.layout.columns if column not in shape.layout.guessed}
+        for column in known - set(reference.layout.columns):
+            if reference.layout.guessed or shape.types[column.name] == pl.Null:
+                continue
             raise ValueError(
                 f"column {column.name!r} has lists of different lengths in partitions {first} and "
                 f"{index}; every row needs the same length"
@@ -154,7 +158,8 @@ class _Partition:
         query, chosen = selection.value.for_batches(frame.lazy())
         rows = chosen.read(query.collect())
         self._layout, self._ids = rows.layout, rows.ids
-        self._types = {name: rows.frame.schema[name] for name in rows.layout.inputs}
+        names = [*rows.layout.inputs, *([] if rows.ids is None else [rows.ids.name])]
+        self._types = {name: rows.frame.schema[name] for name in names}
         self._parts: list[Part] = rows.parts
         self._reset()
 
@@ -197,10 +202,16 @@ class _Partition:
     def _open(self, place: _Place) -> tuple[_core.Worker, list[Part]]:
         if self.shape().rows != place.rows:
             raise ValueError("a partition changed during the fit; its query must be repeatable")
-        # Columns may come in another order here than in the first partition.
-        numbers = {column: j for j, column in enumerate(self._layout.columns)}
-        order = [numbers[column] for column in place.layout.columns]
-        parts = [part._replace(panels=[part.panels[j] for j in order]) for part in self._parts]
+        # Columns may come in another order here, and one of only nulls may lack its true width.
+        numbers, parts = {column: j for j, column in enumerate(self._layout.columns)}, []
+        for part in self._parts:
+            panels = [
+                part.panels[numbers[column]]
+                if column in numbers
+                else np.full((part.rows, column.width or 1), np.nan, np.float32)
+                for column in place.layout.columns
+            ]
+            parts.append(part._replace(panels=panels))
         return _core.Worker(place.clusters, place.position), parts
 
 

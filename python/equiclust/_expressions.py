@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
@@ -201,10 +201,13 @@ def _expression(role: str, value: object) -> pl.Expr:
 def _packed(features: Features, *others: pl.Expr) -> pl.Expr:
     """One struct, since a bare selector would make one call per column.
 
-    A selector leaves out the columns that play another part.
+    A selection of several columns leaves out those that play another part.
     """
-    taken = cs.by_name(*filter(None, map(column_name, others)), require_all=False)
-    items = [item - taken if cs.is_selector(item) else item for item in as_list(features)]
+    items, taken = as_list(features), [name for name in map(column_name, others) if name]
+    for index, item in enumerate(items):
+        expression = pl.col(item) if isinstance(item, str) else item
+        if taken and column_name(item) is None and expression.meta.is_column_selection():
+            items[index] = expression.exclude(taken)
     return pl.struct(items).alias("features")
 
 
@@ -219,7 +222,7 @@ class _GroupFit:
 
     def __init__(self, settings: Settings, extras: Sequence[str]) -> None:
         self._settings, self._extras = settings, extras
-        self._known: tuple[object, tuple[Layout, _core.Options, bool]] | None = None
+        self._known: tuple[object, tuple[Layout, _core.Options | None, bool]] | None = None
 
     def __call__(
         self, inputs: Sequence[pl.Series]
@@ -237,14 +240,14 @@ class _GroupFit:
             parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
         else:
             parts = layout.parts(frame, weights, eligible)
-        if rows == 0:
-            return layout, parts, None
         # Polars drops a column's name when it hands over one group of it. A group may lack what a
         # whole frame must have, so that one small group never fails a query.
-        if inputs[0].name:
+        if rows and inputs[0].name:
             result = fit_parts(parts, layout, settings)
             if eligible is not None:
                 require_clusters(result[0], settings, result[0].distinct_rows)
+        elif rows == 0 or options is None:
+            return layout, parts, None
         else:
             job = (layout.names, settings.n_threads if rows > _LARGE_GROUP else 1, heed_interrupt)
             if (found := _core.fit(parts, options, job, lenient=True)) is None:
@@ -253,7 +256,7 @@ class _GroupFit:
         report(result[0], settings)
         return layout, parts, result
 
-    def _prepare(self, frame: pl.DataFrame) -> tuple[Layout, _core.Options, bool]:
+    def _prepare(self, frame: pl.DataFrame) -> tuple[Layout, _core.Options | None, bool]:
         """The layout, the options, and whether the frame is plain enough to convert in one call.
 
         These are the same for every group, unless the width of a list depends on its rows.
@@ -262,7 +265,8 @@ class _GroupFit:
         if known is None or known[0] != key:
             layout = Layout.of(frame)
             plain = all(dtype in (pl.Float64, pl.Int64, pl.Int32) for dtype in key[1])
-            known = (key, (layout, self._settings.options(layout, frame.height), plain))
+            options = None if layout.guessed else self._settings.options(layout, frame.height)
+            known = (key, (layout, options, plain))
             if all(column.width is None for column in layout.columns):
                 self._known = known
         return known[1]
@@ -303,20 +307,18 @@ def _clustering(
         # The width of a List column is not in the schema, so arrays are returned as lists.
         return table.with_columns(cs.array().arr.to_list()).to_struct().implode()
 
-    def prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
+    def prototypes(inputs: Sequence[pl.Series], return_dtype: object = None) -> pl.Series:
+        if return_dtype is None:
+            # Polars is learning the type from dummy rows. Any error must wait for the real ones.
+            return listed(_results.no_prototypes(_outline(inputs[0].struct.unnest()), are_rows))
         layout, _, result = fit(inputs)
         if result is None:
             return listed(_results.no_prototypes(layout, are_rows))
         return listed(_results.prototypes(Fitted.of(result[0], layout, settings)))
 
-    def blank(rows: pl.Series) -> pl.Series:
-        return listed(_results.no_prototypes(Layout.of(rows.struct.unnest().clear()), are_rows))
-
     inputs = [packed, *extras.values()]
     if output == "prototypes":
-        # Polars learns the type by calling `blank` on dummy rows, which a fit might refuse.
-        dtype = pl.dtype_of(packed.map_batches(blank, returns_scalar=True))
-        return _scalar(inputs, prototypes, dtype).alias("prototypes")
+        return pl.map_batches(inputs, prototypes, returns_scalar=True).alias("prototypes")
     if output == "details":
         return pl.map_batches(inputs, details, return_dtype=details_type).alias("cluster")
     return pl.map_batches(inputs, label, return_dtype=pl.UInt32).alias("cluster")
@@ -330,12 +332,12 @@ def _position(features: Features, method: str) -> pl.Expr:
         positions = [None] if result is None else result[0].summary()["positions"]
         return pl.Series(positions, dtype=pl.get_index_type())
 
-    return _scalar([_packed(features)], position, pl.get_index_type())
+    inputs = [_packed(features)]
+    return pl.map_batches(inputs, position, return_dtype=pl.get_index_type(), returns_scalar=True)
 
 
-def _scalar(
-    inputs: list[pl.Expr],
-    function: Callable[[Sequence[pl.Series]], pl.Series],
-    dtype: pl.DataType | type[pl.DataType] | pl.DataTypeExpr,
-) -> pl.Expr:
-    return pl.map_batches(inputs, function, return_dtype=dtype, returns_scalar=True)
+def _outline(features: pl.DataFrame) -> Layout:
+    try:
+        return Layout.of(features.clear())
+    except (TypeError, ValueError):
+        return Layout.numbered(1)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,20 +52,23 @@ class Layout:
     """The feature columns, in order."""
 
     columns: tuple[Column, ...]
+    guessed: frozenset[Column] = field(default=frozenset(), compare=False)
+    """List columns that were null in every row, so that their width of 1 says nothing."""
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> Layout:
         """Every column of the frame."""
         if frame.width == 0:
             raise ValueError("there are no feature columns; name some with features=")
-        columns = []
+        found: dict[Column, pl.Series] = {}
         for series in frame.get_columns():
             if isinstance(series.dtype, pl.Struct):
-                fields = series.struct.unnest().get_columns()
-                columns += [Column(series.name, field.name, _width(field)) for field in fields]
+                members = series.struct.unnest().get_columns()
+                found |= {Column(series.name, one.name, _width(one)): one for one in members}
             else:
-                columns.append(Column(series.name, None, _width(series)))
-        return cls(tuple(columns))
+                found[Column(series.name, None, _width(series))] = series
+        lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
+        return cls(tuple(found), frozenset(c for c in lists if found[c].count() == 0))
 
     @staticmethod
     @functools.lru_cache(maxsize=8)
@@ -79,11 +83,12 @@ class Layout:
     @functools.cached_property
     def names(self) -> list[str]:
         """One name per feature."""
-        return [
-            column.title if column.width is None else f"{column.title}[{j}]"
-            for column in self.columns
-            for j in range(1 if column.width is None else column.width)
-        ]
+        counts, names = Counter(column.title for column in self.columns), []
+        for name, member, width in self.columns:
+            if member is not None:
+                name = member if counts[member] == 1 else f"{name}.{member}"
+            names += [name] if width is None else [f"{name}[{j}]" for j in range(width)]
+        return names
 
     @functools.cached_property
     def inputs(self) -> list[str]:
@@ -176,6 +181,8 @@ def _shaped(series: pl.Series, width: int | None) -> pl.Series:
     dtype = series.dtype
     if width is None and type(dtype) in _NATIVE:
         return series
+    if width is not None and dtype == pl.Null:
+        return series.cast(pl.Array(pl.Float32, width))
     found = _width(series)
     if width is not None and isinstance(dtype, pl.List):
         lengths = series.list.len()

@@ -44,6 +44,7 @@ def require_clusters(fit: _core.Fit, settings: Settings, wanted: int) -> None:
         )
     raise ValueError(
         f"n_clusters is {settings.n_clusters}, but there are only {fit.clusters} distinct rows "
+        f"{'after scaling, ' if settings.scale in ('share', 'unit') else ''}"
         "with all their values and a positive weight; lower n_clusters"
     )
 

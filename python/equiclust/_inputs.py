@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -212,6 +213,8 @@ def _column(role: str, value: PerRow, frame: pl.DataFrame | None, rows: int) -> 
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"{role} cannot be computed from the frame: {error}") from None
         return selected.get_column("__equiclust")
+    if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Series):
+        value = _from_pandas(value)
     array = value if isinstance(value, pl.Series) else np.asarray(value)
     if array.shape != (rows,):
         raise ValueError(f"{role} must have one value for each of {rows} rows, not {array.shape}")
@@ -226,10 +229,27 @@ def as_frame(X: Any) -> pl.DataFrame | pl.LazyFrame | None:
     if isinstance(X, pl.Series):
         return X.to_frame()
     if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.DataFrame | pandas.Series):
-        return pl.from_pandas(pandas.DataFrame(X))
+        columns = [_from_pandas(column) for _, column in pandas.DataFrame(X).items()]
+        for name, count in Counter(column.name for column in columns).most_common(1):
+            if count > 1:
+                raise ValueError(f"{count} columns are named {name!r}; give each its own name")
+        return pl.DataFrame(columns)
     if hasattr(X, "to_delayed") or (isinstance(X, list) and X and isinstance(X[0], pl.LazyFrame)):
         raise TypeError("partitioned input needs fit(..., client=); or collect it into one frame")
-    return pl.DataFrame(X) if hasattr(X, "__arrow_c_stream__") else None
+    if not hasattr(X, "__arrow_c_stream__"):
+        return None
+    return pl.Series("column_0", X).to_frame() if hasattr(X, "chunks") else pl.DataFrame(X)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """A column that Polars has no type for becomes Object, which is an error only if it is used."""
+    name = str(column.name)
+    if column.dtype == "category":
+        return pl.Series(name, column.astype("string"), pl.String).cast(pl.Categorical)
+    try:
+        return pl.Series(name, column, nan_to_null=True)
+    except (TypeError, ValueError):
+        return pl.Series(name, column.to_list(), pl.Object)
 
 
 def as_matrix(X: Any) -> NDArray[Any]:

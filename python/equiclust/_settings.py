@@ -77,7 +77,7 @@ class Settings:
         _core.check_limits(rows, layout.width, self.n_clusters)
         init = self.init
         if isinstance(init, pl.DataFrame):
-            init = layout.matrix(init)
+            init = _check_finite(_start_from(init, layout))
         if not isinstance(init, np.ndarray):
             return _core.Options(self)
         if init.ndim == 1 and len(init) != rows:
@@ -143,12 +143,33 @@ def _check_init(init: Any, method: str, clusters: int) -> NDArray[Any] | pl.Data
             raise TypeError(f"{wanted}; leave it out for the default start ({error})") from None
         if init.ndim == 1 and method == "NashKMeans":
             return _check_labels(init, clusters)
-        if not np.isfinite(init).all():
-            raise ValueError("init has a missing or infinite value; give finite prototypes")
+        _check_finite(init)
     if len(init.shape) != 2 or len(init) != clusters:
         raise ValueError(f"{wanted}, but its shape is {init.shape}")
     checked: NDArray[Any] | pl.DataFrame = init
     return checked
+
+
+def _check_finite(prototypes: NDArray[np.float64]) -> NDArray[np.float64]:
+    if not np.isfinite(prototypes).all():
+        raise ValueError("init has a missing or infinite value; give finite prototypes")
+    return prototypes
+
+
+def _start_from(frame: pl.DataFrame, layout: Layout) -> NDArray[np.float64]:
+    """The features of a frame of prototypes, by name, or in order for the rows of an array."""
+    titles, last = [column.title for column in layout.columns], frame[:, -len(layout.columns) :]
+    # In `prototypes_` the features come last, some perhaps with a suffix.
+    in_place = [name.replace("_right", "") for name in last.columns] == [
+        title.replace("_right", "") for title in titles
+    ]
+    unnamed = layout == Layout.numbered(len(titles)) and not {*titles} & {*frame.columns}
+    if frame.columns[:3] == ["cluster", "cluster_size", "cluster_share"] and (in_place or unnamed):
+        return Layout.of(last).matrix(last)
+    try:
+        return (Layout.of(frame) if unnamed else layout).matrix(frame)
+    except ValueError as error:
+        raise ValueError(f"in init, {error}") from None
 
 
 def _check_labels(labels: NDArray[np.float64], clusters: int) -> NDArray[np.uint32]:

@@ -74,12 +74,22 @@ class _Spill:
         self._folder, self._selection, self._keeps_ids = folder, selection, keeps_ids
         self._types: dict[str, np.dtype[Any]] = {}
         self._starts = [0]
+        self._waiting: list[Path] = []
         self.layout: Layout | None = None
 
     def append(self, batch: pl.DataFrame) -> None:
         if batch.is_empty():
             return
-        rows = self._selection.read(batch)
+        try:
+            rows = self._selection.read(batch)
+        except ValueError as error:
+            raise ValueError(f"{error} (counting from row {self._starts[-1]})") from None
+        if self.layout is None and rows.layout.guessed:
+            # A list column has shown no value yet, so the width of a row is not known.
+            self._waiting.append(self._folder / f"waiting-{len(self._waiting)}")
+            with self._waiting[-1].open("wb") as file:
+                batch.write_ipc(file)
+            return
         if self.layout is None:
             self.layout = rows.layout
             self._selection = replace(self._selection, features=None, layout=rows.layout)
@@ -87,6 +97,8 @@ class _Spill:
             panels = rows.parts[0].panels
             exact = all(np.can_cast(panel.dtype, np.float32) for panel in panels)
             self._types["values"] = np.dtype(np.float32 if exact else np.float64)
+            for path in self._waiting:
+                self.append(pl.read_ipc(path.read_bytes()))
         for part in rows.parts:
             self._write("values", _core.row_major([part], self._types["values"] == np.float32))
             for name, values in (("weights", part.weights), ("eligible", part.eligible)):
@@ -108,7 +120,9 @@ class _Spill:
     def parts(self) -> list[Part]:
         rows = self._starts[-1]
         if rows == 0:
-            return []
+            # Rows that are still waiting cannot be fitted. Any of them will show the core why.
+            batches = (pl.read_ipc(path.read_bytes()) for path in self._waiting[:1])
+            return [part for batch in batches for part in self._selection.read(batch).parts]
         mapped = {k: np.memmap(self._folder / k, dtype, "r") for k, dtype in self._types.items()}
         values = mapped["values"].reshape(rows, -1)
         return [Part(rows, [values], mapped.get("weights"), mapped.get("eligible"))]

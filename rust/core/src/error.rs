@@ -44,7 +44,7 @@ pub enum Error {
     },
     /// A bad weight.
     #[error(
-        "the weight in row {row} is {weight}, but weights must be finite and not negative; give a row weight 0 to leave it out"
+        "the weight in row {row} is {weight:?}, but a weight must be from 0 to 1e300 and not null; give a row weight 0 to leave it out"
     )]
     Weight {
         /// Its row.

@@ -12,6 +12,10 @@ use crate::options::{Init, Method, Options};
 use crate::rows::Table;
 use crate::summary::{Fit, Found};
 
+/// How far out a start may be in working space: about a million times the rows' own range. The
+/// screen needs its squared length to fit `f32` at any width.
+const MAX_START: f64 = 1e15;
+
 /// Fits a model to the table. Afterwards [`Fit::labels`] reads the labels from the same table.
 pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     options.check(table.len, table.width())?;
@@ -55,7 +59,7 @@ fn equilibrium(
     let empty: Vec<usize> = ledger.empty_clusters().collect();
     let (mut points, mut sums) = (ledger.means.points, ledger.sums);
     // At an equilibrium every row is with its nearest mean, and a cluster is empty only if the
-    // distinct rows ran out.
+    // rows that `f64` can tell apart ran out.
     if converged && !empty.is_empty() {
         points = points.select(&Vec::from_iter(
             (0..points.len()).filter(|cluster| empty.binary_search(cluster).is_err()),
@@ -106,7 +110,7 @@ fn starting_points(table: &Table, options: &Options) -> Result<Option<Matrix>> {
             points
         }
     };
-    if !load::all_within(points.values(), 1e100) {
+    if !load::all_within(points.values(), MAX_START) {
         return Err(Error::Invalid(
             "the start is too far from the rows; give it in the same units".into(),
         ));
@@ -119,6 +123,6 @@ fn working_memory(table: &Table, clusters: usize) -> usize {
     let row = 8 * padded(table.width());
     let sampled = (table.len as usize).min((64 * clusters).max(1 << 14));
     let per_thread = row * (4 * clusters.min(table.len as usize) + 256);
-    (4 * sampled * row).min((64 << 20) + 16 * clusters * row)
+    (4 * sampled * row).min((64 << 20) + (16 * clusters).max(1024) * row)
         + (table.team.threads() + 2) * per_thread
 }

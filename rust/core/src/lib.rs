@@ -23,9 +23,10 @@
 
 #![warn(missing_docs)]
 
+mod audit;
 mod error;
+mod exemplars;
 mod fit;
-mod inspect;
 pub mod kernel;
 pub mod limits;
 mod methods;
@@ -37,9 +38,9 @@ mod serve;
 mod summary;
 mod team;
 
+pub use audit::best_response;
 pub use error::{Error, Problem, Result};
 pub use fit::fit;
-pub use inspect::best_response;
 pub use kernel::Isa;
 pub use model::{Measure, Model, NO_LABEL};
 pub use options::{Fuzzy, Init, Method, Nash, Options};

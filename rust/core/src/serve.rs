@@ -1,9 +1,9 @@
 //! The worker's side of a distributed fit.
 
 use crate::error::{Error, Result};
-use crate::methods::{assign, election, fuzzy, nash, trim};
+use crate::methods::{assign, election, fuzzy, lookup, nash, trim};
 use crate::rows::table::Pass;
-use crate::rows::{Partition, Space, moments, quantiles, sample, survey};
+use crate::rows::{Partition, Space, moments, pilot, quantiles, sample, survey};
 use crate::summary;
 use crate::team::Team;
 
@@ -19,8 +19,8 @@ pub fn serve(partition: &mut Partition, request: &[u8], team: &Team) -> Result<V
         )*};
     }
     passes!(survey::Weigh, survey::Survey, survey::Span, moments::Moments, quantiles::Histogram);
-    passes!(sample::Lowest, sample::Gauge, sample::Fetch, trim::Isolation, trim::Bar);
-    passes!(election::Poll, election::Snap, election::Locate, fuzzy::Step);
+    passes!(pilot::Lowest, pilot::Gauge, sample::Fetch, trim::Isolation, trim::Bar);
+    passes!(election::Poll, lookup::Snap, lookup::Locate, fuzzy::Step);
     passes!(assign::Assign, nash::round::Round, summary::Finish);
     Err(Error::Invalid(format!(
         "a worker does not know the pass {name:?}; install the same version everywhere"

@@ -5,13 +5,12 @@ use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::kernel::sums::{Grid, Sums, Total};
 use crate::kernel::{TILE, distance};
 use crate::methods::context::Context;
-use crate::methods::election::Locate;
 use crate::methods::fuzzy;
+use crate::methods::lookup::Locate;
 use crate::model::{Model, NO_LABEL};
 use crate::options::{Init, Options};
 use crate::rows::block::{Block, role};
 use crate::rows::moments::{Tallies, add_squares};
-use crate::rows::prepare::Extent;
 use crate::rows::reader::Workspace;
 use crate::rows::table::Pass;
 use crate::rows::{Curve, Table};
@@ -93,8 +92,7 @@ impl Fit {
         let (mut centres, mut means) = (space.leave(&points), points.clone());
         let mut input = None;
         if space.curve != Curve::None {
-            let extent =
-                input.insert(Extent::before_curve(table, &context.census, &context.pilot)?);
+            let extent = input.insert(context.extent.before_curve(table)?);
             summed_in = extent.balanced();
             table.enter(summed_in.clone());
             moments = extent.moments(&summed_in);

@@ -132,7 +132,7 @@ proptest! {
 
     #[test]
     fn any_floats_give_labels_that_equal_predictions_or_a_refusal(
-        rows in rows(prop::num::f64::ANY.prop_map(|value| (value / 1e10).abs().min(1e299)), prop::num::f64::POSITIVE | prop::num::f64::NORMAL),
+        rows in rows(prop::num::f64::ANY.prop_map(|value| (value / 1e10).abs().min(1e299)), prop::num::f64::NORMAL.prop_map(|weight| weight.abs().min(1e300))),
         method in methods(),
         scale in scales(),
         clusters in 1..6usize,

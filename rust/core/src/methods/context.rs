@@ -8,8 +8,9 @@ use crate::options::{Init, Options};
 use crate::random::Rng;
 use crate::rows::Table;
 use crate::rows::block::role;
+use crate::rows::pilot::Pilot;
 use crate::rows::prepare::Extent;
-use crate::rows::sample::{Design, Pilot, Sample};
+use crate::rows::sample::{Design, Sample};
 use crate::rows::survey::Census;
 
 /// The values in a sample, at most, unless the clusters need more. A sample takes 16 bytes each.
@@ -31,7 +32,7 @@ impl Context {
     pub fn prepare(table: &mut Table, options: &Options) -> Result<Context> {
         let census = Census::take(table, options.scale.curve(), options.missing, options.seed)?;
         let pilot = Pilot::take(table, role::MEMBER, pilot_size(options.clusters))?;
-        let extent = Extent::measure(table, &census, &census.range, &pilot)?;
+        let extent = Extent::measure(table, &census, &pilot)?;
         let spreads = match &options.init {
             Some(Init::Model(model)) => {
                 model.space.factor().iter().map(|factor| model.space.unit() / factor).collect()

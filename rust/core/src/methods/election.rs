@@ -6,7 +6,6 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::Probe;
 use crate::kernel::sums::{Grid, Sums, Total};
 use crate::kernel::{TILE, distance};
-use crate::rows::Table;
 use crate::rows::block::{Block, role};
 use crate::rows::reader::Workspace;
 use crate::rows::table::Pass;
@@ -36,10 +35,11 @@ pub(crate) struct Nominee {
 }
 
 impl Nominee {
-    const NOBODY: Nominee = Nominee { score: f64::NEG_INFINITY, hash: 0, values: Vec::new() };
+    pub(super) const NOBODY: Nominee =
+        Nominee { score: f64::NEG_INFINITY, hash: 0, values: Vec::new() };
 
     #[inline]
-    fn challenge(&mut self, score: f64, hash: u64, values: &[f64]) {
+    pub(super) fn challenge(&mut self, score: f64, hash: u64, values: &[f64]) {
         if score >= self.score && (score > self.score || hash > self.hash) {
             (self.score, self.hash) = (score, hash);
             values.clone_into(&mut self.values);
@@ -47,7 +47,7 @@ impl Nominee {
     }
 }
 
-fn merge_nominees(into: &mut Vec<Nominee>, other: &[Nominee]) {
+pub(super) fn merge_nominees(into: &mut Vec<Nominee>, other: &[Nominee]) {
     into.resize(into.len().max(other.len()), Nominee::NOBODY);
     into.iter_mut()
         .zip(other)
@@ -151,109 +151,6 @@ impl Pass for Poll {
             ours.sums.merge(&theirs.sums, 1);
             ours.cost.merge(&theirs.cost);
         }
-    }
-}
-
-/// Distinct candidate rows, one near each point. Earlier points choose first, and points are left
-/// out once the candidates run out.
-pub(crate) fn snap(table: &mut Table, points: &Matrix) -> Result<Prototypes> {
-    let mut found = Prototypes { points: points.clone(), hashes: vec![0; points.len()] };
-    let (mut waiting, mut taken) = (Vec::from_iter(0..points.len()), Vec::new());
-    while !waiting.is_empty() {
-        let nearest = table.run(&Snap { points: points.select(&waiting), taken: taken.clone() })?;
-        if nearest.first().is_none_or(|nominee| nominee.values.is_empty()) {
-            break;
-        }
-        let mut nearest = nearest.iter();
-        waiting.retain(|&point| {
-            let Some(winner) = nearest.next().filter(|winner| !taken.contains(&winner.hash)) else {
-                return true;
-            };
-            found.replace(point, winner);
-            taken.push(winner.hash);
-            false
-        });
-    }
-    let kept: Vec<usize> = (0..points.len()).filter(|point| !waiting.contains(point)).collect();
-    Ok(Prototypes {
-        points: found.points.select(&kept),
-        hashes: kept.iter().map(|&point| found.hashes[point]).collect(),
-    })
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Snap {
-    points: Matrix,
-    taken: Vec<u64>,
-}
-
-impl Pass for Snap {
-    const NAME: &str = "snap";
-    type Reply = Vec<Nominee>;
-
-    fn run(
-        &self,
-        block: &mut Block,
-        work: &mut Workspace,
-        nearest: &mut Vec<Nominee>,
-    ) -> Result<()> {
-        nearest.resize(self.points.len(), Nominee::NOBODY);
-        let mut free = block.with_role(role::CANDIDATE);
-        free.retain(|&row| !self.taken.contains(&block.hash[row as usize]));
-        for rows in free.chunks(TILE) {
-            block.team.check()?;
-            block.rows.distances(rows, &self.points, work);
-            for (nominee, distances) in nearest.iter_mut().zip(&work.distances) {
-                for (lane, &row) in rows.iter().enumerate() {
-                    nominee.challenge(
-                        -distances[lane],
-                        block.hash[row as usize],
-                        &work.exact[lane],
-                    );
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn merge(&self, into: &mut Vec<Nominee>, other: Vec<Nominee>) {
-        merge_nominees(into, &other);
-    }
-}
-
-/// Finds the first candidate row with each of these hashes: its position and its input values.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Locate {
-    pub hashes: Vec<u64>,
-}
-
-type Located = Vec<(u64, Vec<f64>)>;
-
-impl Pass for Locate {
-    const NAME: &str = "locate";
-    type Reply = Located;
-
-    fn run(&self, block: &mut Block, _: &mut Workspace, found: &mut Located) -> Result<()> {
-        found.resize(self.hashes.len(), (u64::MAX, Vec::new()));
-        let places: std::collections::HashMap<u64, usize, crate::random::Prehashed> =
-            self.hashes.iter().copied().zip(0..).collect();
-        for row in block.with_role(role::CANDIDATE) {
-            let position = block.rows.position + u64::from(row);
-            if let Some(&place) = places.get(&block.hash[row as usize])
-                && position < found[place].0
-            {
-                found[place] = (position, block.rows.input(row));
-            }
-        }
-        Ok(())
-    }
-
-    fn merge(&self, into: &mut Located, other: Located) {
-        into.resize(self.hashes.len(), (u64::MAX, Vec::new()));
-        into.iter_mut()
-            .zip(other)
-            .filter(|(ours, theirs)| theirs.0 < ours.0)
-            .for_each(|(ours, theirs)| *ours = theirs);
     }
 }
 

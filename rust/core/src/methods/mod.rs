@@ -4,6 +4,7 @@ pub(crate) mod assign;
 pub(crate) mod context;
 pub(crate) mod election;
 pub(crate) mod fuzzy;
+pub(crate) mod lookup;
 pub(crate) mod maxoids;
 pub(crate) mod medoids;
 pub(crate) mod nash;

@@ -1,14 +1,15 @@
 //! The loop that k-maxoids and k-medoids share: seed, update until nothing changes, keep the best.
 
 use super::context::{Context, pilot_size};
-use super::election::{Contest, Poll, Prototypes, Question, snap};
+use super::election::{Contest, Poll, Prototypes, Question};
+use super::lookup::snap;
 use super::seeding::{Seeder, greedy_trials};
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
 use crate::random::Rng;
 use crate::rows::Table;
 use crate::rows::block::role;
-use crate::rows::sample::Pilot;
+use crate::rows::pilot::Pilot;
 
 /// Prototype values in the restarts that share a pass: few enough to stay in cache.
 const SHARED_VALUES: usize = 1 << 18;
@@ -95,7 +96,7 @@ fn converge(
         }
         active.iter_mut().for_each(|run| run.iterations += 1);
         update(table, context, &mut active)?;
-        // Runs that have met will never part, so one of them is enough.
+        // Of the runs that have reached the same prototypes, one is enough.
         let mut seen = std::collections::HashSet::new();
         runs.retain(|run| {
             seen.insert(

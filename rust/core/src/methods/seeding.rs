@@ -1,10 +1,11 @@
 //! Greedy k-means++ on a sample.
 
 use crate::error::Result;
-use crate::kernel::screen::Margin;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::{Margin, Probe, Screen};
 use crate::kernel::simd::dispatch;
 use crate::kernel::tile::{Narrow, Targets, Tile};
-use crate::kernel::{TILE, distance, load};
+use crate::kernel::{TILE, distance, load, set_bits};
 use crate::random::Rng;
 use crate::rows::sample::Sample;
 use crate::team::Team;
@@ -74,6 +75,22 @@ impl<'a> Seeder<'a> {
             candidates = (0..trials).filter_map(draw).collect();
         }
         Ok(seeds)
+    }
+
+    /// Each row's nearest point.
+    pub fn labels(&self, points: &Matrix, team: &Team) -> Result<Vec<usize>> {
+        let (probe, mut screen, mut labels) = (Probe::new(points), Screen::default(), Vec::new());
+        for tile in &self.tiles {
+            team.check()?;
+            screen.run(tile, &probe, None);
+            let first = labels.len();
+            labels.extend(screen.first[..tile.len()].iter().map(|&label| label as usize));
+            for lane in set_bits(screen.doubtful) {
+                labels[first + lane] =
+                    screen.nearest(lane, &self.sample.rows[first + lane], points);
+            }
+        }
+        Ok(labels)
     }
 
     /// Finds every row's cost, and every tile's, if each candidate in turn became a seed.

@@ -4,35 +4,32 @@
 //! `|Σ bᵢqᵢ|² + s·(1 - Σ bᵢ)²` over `b ≥ 0` gives a multiple of the same weights for any `s > 0`.
 //! That is non-negative least squares, solved here by the active sets of Lawson and Hanson.
 
-use crate::error::{Error, Result};
 use crate::kernel::algebra::dot;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
+use std::sync::OnceLock;
 
 /// The solver keeps tables of clusters × clusters.
-const MAX_PROTOTYPES: usize = 4096;
+pub(super) const MAX_PROTOTYPES: usize = 4096;
 
 /// A prototype that improves the fit, or adds a direction, by less than this share is left out.
 const NEGLIGIBLE: f64 = 1e-13;
 
 pub(super) struct Mixer<'a> {
     points: &'a Matrix,
-    /// Squared distances between the prototypes.
-    apart: Matrix,
+    /// Each prototype's squared distances to the others, found when they are first needed.
+    apart: Vec<OnceLock<Vec<f64>>>,
 }
 
 impl<'a> Mixer<'a> {
-    pub fn new(points: &'a Matrix) -> Result<Self> {
-        if points.len() > MAX_PROTOTYPES {
-            return Err(Error::Invalid(format!(
-                "mixture takes at most {MAX_PROTOTYPES} clusters; fit fewer"
-            )));
-        }
-        let mut apart = Matrix::zeros(points.len(), points.len());
-        for (row, point) in apart.rows_mut().zip(points.rows()) {
-            row.iter_mut().zip(points.rows()).for_each(|(to, other)| *to = squared(point, other));
-        }
-        Ok(Mixer { points, apart })
+    pub fn new(points: &'a Matrix) -> Self {
+        Mixer { points, apart: vec![OnceLock::new(); points.len()] }
+    }
+
+    fn apart(&self, point: usize) -> &[f64] {
+        let distances =
+            || self.points.rows().map(|other| squared(&self.points[point], other)).collect();
+        self.apart[point].get_or_init(distances)
     }
 
     pub fn solver(&self) -> Solver<'_> {
@@ -75,10 +72,8 @@ impl Solver<'_> {
                 Vec::from_iter((0..self.mixer.points.width()).filter(|&j| !row[j].is_nan()));
             let keep = |values: &[f64]| Vec::from_iter(present.iter().map(|&j| values[j]));
             let points = Matrix::from_rows(present.len(), self.mixer.points.rows().map(keep));
-            if let Ok(mixer) = Mixer::new(&points) {
-                mixer.solver().solve(&Matrix::from_flat(present.len(), &keep(row))[0], weights);
-            }
-            return;
+            let row = Matrix::from_flat(present.len(), &keep(row));
+            return Mixer::new(&points).solver().solve(&row[0], weights);
         }
         self.reach
             .iter_mut()
@@ -132,7 +127,7 @@ impl Solver<'_> {
     /// Adds a prototype to the active set, unless it lies in the span of the others.
     fn admit(&mut self, entrant: usize) -> bool {
         let (len, start, own) = (self.active.len(), self.factor.len(), self.reach[entrant]);
-        let pairs = self.reach.iter().zip(&self.mixer.apart[entrant]);
+        let pairs = self.reach.iter().zip(self.mixer.apart(entrant));
         self.products.extend(pairs.map(|(reach, apart)| (own + reach - apart) * self.scale + 1.0));
         let products = &self.products[len * self.reach.len()..];
         let mut rest = products[entrant];

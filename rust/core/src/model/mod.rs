@@ -2,6 +2,7 @@
 
 mod mixture;
 mod predict;
+mod silhouette;
 
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;

@@ -1,7 +1,7 @@
 //! Labels, distances, memberships and mixtures for any rows.
 
 use super::Model;
-use super::mixture::Mixer;
+use super::mixture::{MAX_PROTOTYPES, Mixer};
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
 use crate::kernel::{TILE, fuzzy, load, set_bits};
@@ -53,20 +53,11 @@ impl Model {
         out: &mut [f64],
     ) -> Result<()> {
         let (per_row, unit) = (measure.per_row(self.clusters()), self.space.unit);
-        let mixer =
-            matches!(measure, Measure::Mixture).then(|| Mixer::new(&self.points)).transpose()?;
+        if let Measure::Mixture = measure {
+            return self.mix(sources, team, out);
+        }
         self.each_tile(sources, team, per_row, out, |reader, rows, work, out| {
             let labels = self.label_tile(reader, rows, work)?;
-            if let Some(mixer) = &mixer {
-                reader.exact(rows, &mut work.exact);
-                let mut solver = mixer.solver();
-                for ((row, out), label) in
-                    work.exact.rows().zip(out.chunks_exact_mut(per_row)).zip(labels)
-                {
-                    if label == NO_LABEL { out.fill(f64::NAN) } else { solver.solve(row, out) }
-                }
-                return Ok(());
-            }
             reader.distances(rows, &self.points, work);
             for (lane, row) in
                 work.exact.rows().enumerate().filter(|(_, row)| !load::all_within(row, f64::MAX))
@@ -103,6 +94,31 @@ impl Model {
             }
             Ok(())
         })
+    }
+
+    fn mix(&self, sources: &[Source], team: &Team, out: &mut [f64]) -> Result<()> {
+        if self.clusters() > MAX_PROTOTYPES {
+            return Err(Error::Invalid(format!(
+                "mixture takes at most {MAX_PROTOTYPES} clusters; fit fewer"
+            )));
+        }
+        let (mixer, clusters) = (Mixer::new(&self.points), self.clusters());
+        let slow_rows = self.points.values().len() > 1 << 12;
+        self.each_tile(sources, team, clusters, out, |reader, rows, work, out| {
+            let (labels, mut solver) = (self.label_tile(reader, rows, work)?, mixer.solver());
+            reader.exact(rows, &mut work.exact);
+            for ((row, out), label) in
+                work.exact.rows().zip(out.chunks_exact_mut(clusters)).zip(labels)
+            {
+                if label == NO_LABEL || slow_rows && team.check().is_err() {
+                    out.fill(f64::NAN);
+                } else {
+                    solver.solve(row, out);
+                }
+            }
+            Ok(())
+        })?;
+        team.check()
     }
 
     /// Labels up to `TILE` rows. Bad values fail the screen, so only doubtful rows need checking.

@@ -42,7 +42,8 @@ pub(crate) struct Block<'a> {
     pub label: &'a mut [u32],
     /// The cluster that the row would join next.
     pub rival: &'a mut [u32],
-    /// When to screen the row again. Before any labels exist it holds a score for sampling.
+    /// When to screen the row again. Until a fit has labels, `trim` and then sampling each keep a
+    /// score here from one pass to the next.
     pub due: &'a mut [f32],
     /// An upper bound on the root cost of staying.
     pub stay_high: &'a mut [f32],

@@ -7,6 +7,7 @@ pub(crate) mod block;
 pub(crate) mod cells;
 mod copy;
 pub(crate) mod moments;
+pub(crate) mod pilot;
 pub(crate) mod prepare;
 pub(crate) mod projection;
 pub(crate) mod quantiles;

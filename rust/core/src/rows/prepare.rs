@@ -1,8 +1,8 @@
 //! Choosing the working space, and the precision of sums in it.
 
 use super::moments::Moments;
+use super::pilot::Pilot;
 use super::quantiles::{self, Ranked};
-use super::sample::Pilot;
 use super::survey::{Census, Range, Span};
 use super::{Curve, Scale, Space, Table};
 use crate::error::Result;
@@ -14,6 +14,9 @@ const ORIGIN_ROWS: usize = 31;
 /// Working values stay under `2^30`: their squares cannot overflow `f32`, and differences 25
 /// orders of magnitude smaller do not underflow it.
 const RANGE_BITS: i32 = 30;
+
+/// The range that means in input units allow for, between the largest value and a typical one.
+const INPUT_RANGE_BITS: i32 = 64;
 
 /// Where the rows lie after the curve.
 pub(crate) struct Extent {
@@ -30,13 +33,9 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    /// The table must be in the space of a curve alone, and `range` measured there.
-    pub fn measure(
-        table: &mut Table,
-        census: &Census,
-        range: &Range,
-        pilot: &Pilot,
-    ) -> Result<Extent> {
+    /// The table must be in the space that `census` left it in.
+    pub fn measure(table: &mut Table, census: &Census, pilot: &Pilot) -> Result<Extent> {
+        let range = &census.range;
         let typical = pilot.first(ORIGIN_ROWS).rows(table)?.rows;
         let median =
             |values: &mut [f64]| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
@@ -66,10 +65,16 @@ impl Extent {
     }
 
     /// The extent of the same rows in input units. It changes the table's space.
-    pub fn before_curve(table: &mut Table, census: &Census, pilot: &Pilot) -> Result<Extent> {
+    ///
+    /// A sample cannot set this origin: rows that the curve makes equal share a hash, so which of
+    /// them is drawn depends on their order. More digits make up for an origin at the edge.
+    pub fn before_curve(&self, table: &mut Table) -> Result<Extent> {
         table.enter(Space::bent(Curve::None, table.width()));
-        let range = table.run(&Span)?;
-        Extent::measure(table, census, &range, pilot)
+        let Range { low, high } = table.run(&Span)?;
+        let origin = Vec::from_iter((0..table.width()).map(|j| 0f64.clamp(low[j], high[j]) + 0.0));
+        let reach =
+            (0..table.width()).map(|j| (high[j] - origin[j]).max(origin[j] - low[j])).collect();
+        Ok(Extent { curve: Curve::None, origin, reach, range_bits: INPUT_RANGE_BITS, ..*self })
     }
 
     /// A space in which every column on its own has a convenient range.

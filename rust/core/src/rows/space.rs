@@ -113,7 +113,7 @@ pub struct Space {
     pub(crate) origin: Vec<f64>,
     pub(crate) factor: Vec<f64>,
     pub(crate) unit: f64,
-    /// A power of two that brings the largest weight to 1 or just under.
+    /// A power of two that brings the largest weight into [0.5, 1).
     pub(crate) weight_unit: f64,
 }
 

@@ -117,7 +117,7 @@ impl Pass for Weigh {
     fn run(&self, block: &mut Block, _: &mut Workspace, reply: &mut Heaviest) -> Result<()> {
         let weights = block.rows.source.weights.unwrap_or_default();
         let mut rows = (block.rows.position..).zip(weights.iter().copied());
-        let fault = rows.find(|(_, weight)| !(0.0..f64::INFINITY).contains(weight));
+        let fault = rows.find(|(_, weight)| !(0.0..=MAX_MAGNITUDE).contains(weight));
         self.merge(reply, Heaviest { weight: weights.iter().copied().fold(0.0, f64::max), fault });
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! Choosing an exponent at which the centres do not collapse onto each other.
 
+use crate::error::Result;
 use crate::kernel::algebra::{add_scaled, dot, normalise};
-use crate::kernel::distance::{nearest, squared};
+use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::rows::sample::Sample;
+use crate::team::Team;
 
 /// The eigenvalue only sets a rule of thumb, so a few steps are enough.
 const POWER_STEPS: usize = 20;
@@ -56,16 +58,22 @@ fn rounded(fuzziness: f64) -> f64 {
     (fuzziness * 1000.0).round() / 1000.0
 }
 
-pub(super) fn collapsed(centres: &Matrix, sample: &Sample) -> bool {
+/// `labels` holds the nearest centre of each row of the sample.
+pub(super) fn collapsed(
+    centres: &Matrix,
+    sample: &Sample,
+    labels: &[usize],
+    team: &Team,
+) -> Result<bool> {
     let mut spreads = vec![(0.0, 0.0); centres.len()];
-    for (row, weight) in sample.rows.rows().zip(&sample.weights) {
-        let centre = nearest(row, centres, 0..centres.len());
+    for ((row, weight), &centre) in sample.rows.rows().zip(&sample.weights).zip(labels) {
         spreads[centre].0 += weight * squared(row, &centres[centre]);
         spreads[centre].1 += weight;
     }
-    (0..centres.len()).flat_map(|a| (0..a).map(move |b| (a, b))).any(|(a, b)| {
+    let merged = |a: usize, b: usize| {
         let (cost, weight) = (spreads[a].0 + spreads[b].0, spreads[a].1 + spreads[b].1);
         let gap = squared(&centres[a], &centres[b]);
         gap == 0.0 || gap * weight < APART * APART * cost
-    })
+    };
+    Ok(team.map(centres.len(), false, |a| Ok((0..a).any(|b| merged(a, b))))?.contains(&true))
 }

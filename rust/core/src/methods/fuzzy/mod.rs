@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::kernel::distance::Columns;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::sums::{Grid, Sums, Total};
-use crate::kernel::{TILE, algebra, distance, fuzzy};
+use crate::kernel::{TILE, algebra, fuzzy};
 use crate::options::Fuzzy;
 use crate::random::Rng;
 use crate::rows::block::{Block, role};
@@ -27,6 +27,9 @@ const SUM_BITS: i32 = 26;
 /// Restarts only have to be told apart, so they stop early.
 const RESTART_TOLERANCE: f64 = 1e-5;
 const RESTART_ITERATIONS: usize = 200;
+
+/// Most fits end within this many iterations, and gain nothing from momentum.
+const PLAIN_ITERATIONS: usize = 20;
 
 pub(crate) struct Solution {
     pub centres: Matrix,
@@ -47,8 +50,8 @@ pub(crate) fn fit(
 ) -> Result<Solution> {
     let sample = context.seeding_sample(table, &context.pilot)?;
     let (team, space) = (table.team, table.space.clone());
-    let rehearsal =
-        Rehearsal { sample: &sample, context, space: &space, restarts: options.restarts, team };
+    let (seeder, restarts) = (Seeder::new(&sample), options.restarts);
+    let rehearsal = Rehearsal { sample: &sample, seeder, context, space: &space, restarts, team };
     let (mut fuzziness, mut rehearsed) = match (options.fuzziness, &start) {
         (Some(fuzziness), _) => (fuzziness, None),
         (None, Some(_)) => (rehearsal.keep_apart(fuzziness::automatic(&sample))?.fuzziness, None),
@@ -65,7 +68,7 @@ pub(crate) fn fit(
         let step = Step::new(centres, fuzziness, &context.extent, &space);
         let mut solution =
             iterate(step, options.tolerance, context.max_iter, |step| table.run(step))?;
-        if !fuzziness::collapsed(&solution.centres, &sample) {
+        if !rehearsal.collapsed(&solution.centres)? {
             return Ok(solution);
         }
         match fuzziness::lower(fuzziness) {
@@ -81,17 +84,22 @@ pub(crate) fn fit(
 }
 
 /// Alternates eq. 10 and eq. 11 until the objective falls by a share of `tolerance` or less.
+///
+/// On rows without clear clusters that takes thousands of small steps in the same direction, so
+/// after a while the centres are pushed ahead. Only a plain step can end the fit.
 fn iterate(
     mut step: Step,
     tolerance: f64,
     max_iter: usize,
     mut run: impl FnMut(&Step) -> Result<Moved>,
 ) -> Result<Solution> {
-    let (mut iterations, mut before) = (0, f64::INFINITY);
+    let (mut iterations, mut before, mut streak) = (0, f64::INFINITY, 0.0);
+    let mut plain = step.centres.clone();
     loop {
         let moved = run(&step)?;
         let objective = moved.objective.value();
-        let converged = before - objective <= tolerance * objective;
+        let stalled = before - objective <= tolerance * objective;
+        let converged = stalled && streak == 0.0;
         if converged || iterations == max_iter {
             let Step { centres, fuzziness, .. } = step;
             return Ok(Solution {
@@ -103,14 +111,25 @@ fn iterate(
                 safer_fuzziness: None,
             });
         }
+        iterations += 1;
+        streak = if stalled || iterations < PLAIN_ITERATIONS { 0.0 } else { streak + 1.0 };
+        if objective > before {
+            step.centres.clone_from(&plain);
+            continue;
+        }
         moved.sums.means(&step.grid, &mut step.centres);
-        (iterations, before) = (iterations + 1, objective);
+        let last = std::mem::replace(&mut plain, step.centres.clone());
+        for (centre, last) in step.centres.rows_mut().zip(last.rows()) {
+            algebra::approach(centre, last, -streak / (streak + 3.0));
+        }
+        before = objective;
     }
 }
 
 /// Fits on a sample.
 struct Rehearsal<'a> {
     sample: &'a Sample,
+    seeder: Seeder<'a>,
     context: &'a Context,
     space: &'a Space,
     restarts: usize,
@@ -121,8 +140,7 @@ impl Rehearsal<'_> {
     /// The restart with the lowest objective.
     fn best(&self, fuzziness: f64) -> Result<Solution> {
         let Rehearsal { sample, context, team, .. } = *self;
-        let (seeder, clusters, width) =
-            (Seeder::new(sample), context.clusters, sample.rows.width());
+        let (seeder, clusters, width) = (&self.seeder, context.clusters, sample.rows.width());
         let on_sample = |step: &Step| {
             let (mut work, mut moved) = (Workspace::default(), Moved::default());
             for (rows, weights) in
@@ -144,7 +162,7 @@ impl Rehearsal<'_> {
                     team,
                 )?;
                 let mut step = Step::new(
-                    hard_means(sample, &sample.rows.select(&seeds)),
+                    self.hard_means(&sample.rows.select(&seeds))?,
                     fuzziness,
                     &context.extent,
                     self.space,
@@ -167,25 +185,34 @@ impl Rehearsal<'_> {
         loop {
             let solution = self.best(fuzziness)?;
             match fuzziness::lower(fuzziness) {
-                Some(lower) if fuzziness::collapsed(&solution.centres, self.sample) => {
-                    fuzziness = lower
-                }
+                Some(lower) if self.collapsed(&solution.centres)? => fuzziness = lower,
                 _ => return Ok(solution),
             }
         }
     }
-}
 
-/// The mean of the rows nearest to each seed. In many dimensions a centre that starts on a row has
-/// that row to itself, and stays there.
-fn hard_means(sample: &Sample, seeds: &Matrix) -> Matrix {
-    let (mut means, mut totals) = (seeds.clone(), vec![0.0; seeds.len()]);
-    for (row, weight) in sample.rows.rows().zip(&sample.weights) {
-        let seed = distance::nearest(row, seeds, 0..seeds.len());
-        totals[seed] += weight;
-        algebra::approach(&mut means[seed], row, weight / totals[seed]);
+    fn collapsed(&self, centres: &Matrix) -> Result<bool> {
+        fuzziness::collapsed(
+            centres,
+            self.sample,
+            &self.seeder.labels(centres, self.team)?,
+            self.team,
+        )
     }
-    means
+
+    /// The mean of the rows nearest to each seed. In many dimensions a centre that starts on a row
+    /// has that row to itself, and stays there.
+    fn hard_means(&self, seeds: &Matrix) -> Result<Matrix> {
+        let (mut means, mut totals) = (seeds.clone(), vec![0.0; seeds.len()]);
+        let Sample { rows, weights, .. } = self.sample;
+        for ((row, weight), seed) in
+            rows.rows().zip(weights).zip(self.seeder.labels(seeds, self.team)?)
+        {
+            totals[seed] += weight;
+            algebra::approach(&mut means[seed], row, weight / totals[seed]);
+        }
+        Ok(means)
+    }
 }
 
 fn grid(extent: &Extent, space: &Space, faint_bits: f64) -> Grid {

@@ -301,6 +301,7 @@ impl<'a> Game<'a> {
     /// Goes back to an earlier position.
     pub fn restore(&mut self, position: &Position) {
         self.position.clone_from(position);
+        self.work += position.means.points.values().len() as u64;
         self.moved.fill(false);
     }
 }

@@ -46,7 +46,7 @@ impl Ledger {
                     labels.get(position as usize).map_or(usize::MAX, |&label| label as usize);
                 if label >= clusters {
                     let message =
-                        format!("row {position} needs a label from 0 to {}", clusters - 1);
+                        format!("init needs a label from 0 to {} for row {position}, which takes part in the fit", clusters - 1);
                     return Err(crate::Error::Invalid(message));
                 }
                 block.relabel(row, label);
@@ -66,6 +66,7 @@ impl Ledger {
 
     /// Moves the copies of one row, each of this weight.
     pub fn transfer(&mut self, row: &[f64], weight: f64, copies: u64, from: usize, to: usize) {
+        // The usual case allocates nothing.
         if copies == 1 {
             self.sums.transfer(&self.grid, row, weight, from, to);
             self.refresh(from);

@@ -54,8 +54,8 @@ pub(crate) fn fit(
             (Ledger::from_points(table, context, &points)?, points)
         }
     };
-    let mut iterations = 0;
-    loop {
+    let (mut iterations, mut before_joining) = (0, None);
+    for _ in 0..=context.clusters {
         let left = context.max_iter - iterations;
         let progress = match algorithm {
             Nash::Auto { .. } => Settler::new(table, &mut ledger, points).run(
@@ -68,14 +68,24 @@ pub(crate) fn fit(
             }
         };
         iterations += progress.iterations;
-        if !progress.converged || !has_twins(&ledger) {
-            return Ok((ledger, Progress { iterations, ..progress }));
+        if !progress.converged {
+            break;
         }
         // Copies of one row that fill two clusters have no reason to move. Joining them is free,
-        // and empties a cluster that other rows can gain by.
-        points = ledger.means.points.clone();
-        ledger = Ledger::from_points(table, context, &points)?;
+        // and empties a cluster that other rows can gain by. If none did, they may have been rows
+        // that differ in their last digit, so they are parted again.
+        let Some(joined) = ledger.means.with_twins_joined() else {
+            if let Some(parted) =
+                before_joining.filter(|_| ledger.empty_clusters().next().is_some())
+            {
+                ledger = Ledger::from_points(table, context, &parted)?;
+            }
+            return Ok((ledger, Progress { iterations, converged: true }));
+        };
+        before_joining = Some(ledger.means.points);
+        (ledger, points) = (Ledger::from_points(table, context, &joined)?, joined);
     }
+    Ok((ledger, Progress { iterations, converged: false }))
 }
 
 fn first_centres(table: &mut Table, context: &Context, algorithm: &Nash) -> Result<Matrix> {
@@ -90,13 +100,4 @@ fn first_centres(table: &mut Table, context: &Context, algorithm: &Nash) -> Resu
     // A centre that is short repeats another. Its cluster starts empty, and best response fills it.
     Ok(centres
         .select(&Vec::from_iter((0..context.clusters).map(|cluster| cluster % centres.len()))))
-}
-
-/// Whether two clusters with rows have the same mean.
-fn has_twins(ledger: &Ledger) -> bool {
-    let means = ledger.means.points.rows().zip(&ledger.means.lightness);
-    let mut points: Vec<&[f64]> =
-        means.filter(|(_, lightness)| lightness.is_finite()).map(|(point, _)| point).collect();
-    points.sort_unstable_by(|a, b| crate::kernel::matrix::by_coordinates(a, b));
-    points.windows(2).any(|pair| pair[0] == pair[1])
 }

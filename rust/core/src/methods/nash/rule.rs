@@ -4,11 +4,12 @@
 //! `d²·wW/(W - w)` to stay in it and `d²·wW/(W + w)` to join it. The difference between the two is
 //! exactly the change in the sum of squares, which makes that sum the game's potential.
 
-use crate::kernel::algebra::dot;
-use crate::kernel::distance::squared_with;
+use crate::kernel::algebra::{dot, normalise};
+use crate::kernel::distance::{squared, squared_with};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::{Probe, Screen};
 use crate::kernel::simd::{Simd, dispatch};
+use crate::random::{combine, fraction};
 use serde::{Deserialize, Serialize};
 
 /// A move must gain more than this share of the cost of staying. Ties cannot cycle on rounding.
@@ -49,6 +50,31 @@ impl Means {
         let point = &self.points[cluster];
         self.lightness[cluster] = weight.recip();
         self.fuzz[cluster] = 2.0 * f64::EPSILON * dot(point, point).sqrt() + resolution;
+    }
+
+    /// If some clusters' means differ by rounding alone, the points with those made equal.
+    pub fn with_twins_joined(&self) -> Option<Matrix> {
+        // Twins are also close along any one direction, so only neighbours there are compared.
+        let mut direction =
+            Vec::from_iter((0..self.points[0].len() as u64).map(|j| fraction(combine(0, j))));
+        normalise(&mut direction);
+        let filled = (0..self.points.len()).filter(|&cluster| self.lightness[cluster].is_finite());
+        let mut line =
+            Vec::from_iter(filled.map(|cluster| (dot(&self.points[cluster], &direction), cluster)));
+        line.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut joined: Option<Matrix> = None;
+        for (rank, &(place, a)) in line.iter().enumerate() {
+            let reach = self.fuzz[a] * (4 + self.points.width()) as f64;
+            for &(_, b) in line[..rank].iter().rev().take_while(|other| place - other.0 <= reach) {
+                if squared(&self.points[a], &self.points[b]).sqrt() <= self.fuzz[a] + self.fuzz[b] {
+                    let joined = joined.get_or_insert_with(|| self.points.clone());
+                    let kept = joined[b].to_vec();
+                    joined[a].copy_from_slice(&kept);
+                    break;
+                }
+            }
+        }
+        joined
     }
 
     pub fn probe(&self) -> Probe {

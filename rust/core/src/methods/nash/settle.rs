@@ -31,6 +31,9 @@ const CROWDED_ROWS: u64 = 2048;
 const STAMPEDE_STARTS: usize = 256;
 const STAMPEDE_ENDS: u64 = 32;
 
+/// The batches that may pass without a new lowest sum of squares.
+const STAMPEDE_PATIENCE: usize = 20;
+
 /// The largest share of its last step that a mean is pushed ahead by. More takes fewer rounds on
 /// data without structure, and overshoots more often.
 const MOST_MOMENTUM: f64 = 0.95;
@@ -50,6 +53,9 @@ pub(super) struct Settler<'a, 't> {
     audited: Means,
     accepted: HashMap<u64, u32, Prehashed>,
     rounds: usize,
+    most_movers: usize,
+    /// The most that any batch has explained.
+    record: f64,
 }
 
 impl<'a, 't> Settler<'a, 't> {
@@ -57,7 +63,17 @@ impl<'a, 't> Settler<'a, 't> {
     pub fn new(table: &'a mut Table<'t>, ledger: &'a mut Ledger, start: Matrix) -> Self {
         let (clocks, mut audited) = (Clocks::new(&start), Means::new(start));
         audited.lightness.fill(0.0);
-        Settler { table, ledger, clocks, audited, accepted: HashMap::default(), rounds: 0 }
+        let most_movers = (MOVER_VALUES / table.width()).clamp(16, 8192);
+        Settler {
+            most_movers,
+            record: 0.0,
+            table,
+            ledger,
+            clocks,
+            audited,
+            accepted: HashMap::default(),
+            rounds: 0,
+        }
     }
 
     /// Runs to an equilibrium. A `careful` run starts with a round that can only lower the cost.
@@ -79,7 +95,9 @@ impl<'a, 't> Settler<'a, 't> {
                     return Ok(Progress { iterations: self.rounds, converged: true });
                 }
                 0 => Next::Audit,
-                STAMPEDE_STARTS.. if may_stampede => Next::Stampede,
+                moves if may_stampede && moves >= STAMPEDE_STARTS.min(self.most_movers / 2) => {
+                    Next::Stampede
+                }
                 _ => Next::Propose,
             };
         }
@@ -90,7 +108,7 @@ impl<'a, 't> Settler<'a, 't> {
         self.rounds += 1;
         (0..means.points.len())
             .for_each(|cluster| self.clocks.advance(cluster, &means.points[cluster]));
-        let most_movers = (MOVER_VALUES / means.points.width()).clamp(16, 8192);
+        let most_movers = self.most_movers;
         let (probe, clocks) = (means.probe(), self.clocks.times().to_vec());
         let accepted = std::mem::take(&mut self.accepted);
         let mut outcome =
@@ -99,10 +117,11 @@ impl<'a, 't> Settler<'a, 't> {
         Ok(outcome)
     }
 
-    /// Batch rounds with momentum, until few rows move. Returns `false` if a plain batch failed to
-    /// lower the sum of squares.
+    /// Batch rounds with momentum, until few rows move. A batch can make things worse, so this
+    /// returns `false`, which rules out further batches, once they stop setting records.
     fn stampede(&mut self, max_iter: usize) -> Result<bool> {
         let (mut before, mut streak) = (self.ledger.means.clone(), 0.0);
+        let (old_record, first_round, mut record_round) = (self.record, self.rounds, self.rounds);
         while self.rounds < max_iter && self.ledger.empty_clusters().next().is_none() {
             let momentum = f64::min(streak / (streak + 1.0), MOST_MOMENTUM);
             let mut ahead = self.ledger.means.clone();
@@ -113,13 +132,21 @@ impl<'a, 't> Settler<'a, 't> {
             before.clone_from(&self.ledger.means);
             let outcome = self.round(ahead, Mode::Batch(self.ledger.grid.clone()))?;
             self.ledger.post(&outcome.changes, 1);
-            let gained = explained_gain(&before, &self.ledger.means) > 0.0;
-            if outcome.moving <= STAMPEDE_ENDS || !gained && momentum == 0.0 {
-                return Ok(gained || outcome.moving == 0);
+            let now = explained(&self.ledger.means);
+            if now > self.record {
+                (self.record, record_round) = (now, self.rounds);
+            }
+            let gained = now > explained(&before);
+            if outcome.moving <= STAMPEDE_ENDS {
+                break;
+            }
+            if !gained && momentum == 0.0 || self.rounds - record_round > STAMPEDE_PATIENCE {
+                return Ok(false);
             }
             streak = if gained { streak + 1.0 } else { 0.0 };
         }
-        Ok(true)
+        // Without a round there was an empty cluster, which single moves fill.
+        Ok(self.record > old_record || self.rounds == first_round)
     }
 
     /// Moves each mover that still gains against the current means. Copies move together: if one
@@ -151,11 +178,12 @@ impl<'a, 't> Settler<'a, 't> {
     }
 }
 
-/// The fall in the sum of squares between two partitions, which is the rise in `Σ W·|mean|²`.
-fn explained_gain(before: &Means, after: &Means) -> f64 {
-    let explained =
-        |means: &Means, c: usize| dot(&means.points[c], &means.points[c]) / means.lightness[c];
-    (0..before.points.len())
-        .map(|cluster| explained(after, cluster) - explained(before, cluster))
+/// `Σ W·|mean|²`, which rises by as much as the sum of squares falls.
+fn explained(means: &Means) -> f64 {
+    means
+        .points
+        .rows()
+        .zip(&means.lightness)
+        .map(|(mean, lightness)| dot(mean, mean) / lightness)
         .sum()
 }

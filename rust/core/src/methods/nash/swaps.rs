@@ -77,6 +77,8 @@ struct Prospects {
     losses: Vec<f64>,
     /// Per cluster, its sum of squares, or 0 if it is one row.
     errors: Vec<f64>,
+    /// The running total of `errors`.
+    totals: Vec<f64>,
     /// Per cluster, its rows and their parts of that sum.
     members: Vec<Vec<(usize, f64)>>,
 }
@@ -97,7 +99,10 @@ impl Prospects {
         let error = |rows: &Vec<(usize, f64)>| {
             if rows.len() > 1 { rows.iter().map(|row| row.1).sum() } else { 0.0 }
         };
-        Prospects { losses, errors: members.iter().map(error).collect(), members }
+        let errors: Vec<f64> = members.iter().map(error).collect();
+        let mut totals = errors.clone();
+        (1..clusters).for_each(|cluster| totals[cluster] += totals[cluster - 1]);
+        Prospects { losses, errors, totals, members }
     }
 
     /// A cluster to dissolve, and a row of another to found it anew.
@@ -108,10 +113,14 @@ impl Prospects {
         let clusters = self.members.len();
         let entrants =
             |rng: &mut Rng| 0..1usize << rng.below((clusters / 4).max(1).ilog2() as usize + 1);
-        let hosts = entrants(rng).filter_map(|_| rng.weighted(self.errors.iter().copied()));
+        let total = Some(self.totals[clusters - 1]).filter(|&total| total > 0.0 && clusters > 1)?;
+        let hosts = entrants(rng).map(|_| {
+            let share = rng.uniform() * total;
+            self.totals[..clusters - 1].partition_point(|&reached| reached <= share)
+        });
         let host = hosts
             .max_by(|&a, &b| self.errors[a].total_cmp(&self.errors[b]))
-            .filter(|_| clusters > 1)?;
+            .filter(|&host| self.errors[host] > 0.0)?;
         let others = entrants(rng).map(|_| (host + 1 + rng.below(clusters - 1)) % clusters);
         let cluster = others.min_by(|&a, &b| self.losses[a].total_cmp(&self.losses[b]))?;
         let founder = rng.weighted(self.members[host].iter().map(|row| row.1))?;
