@@ -118,8 +118,19 @@ def groups(_: str | None) -> Rows:
 
 def frames(_: str | None) -> Rows:
     for name, (load, k) in HEADLINE.items():
-        frame = pl.DataFrame(load().astype(np.float64))
-        yield versus(f"f32 array, {name}", nash(load(), k), "Float64 frame", nash(frame, k))
+        # The last frame's values need all their digits, so a fit cannot read them from an f32 copy.
+        doubles = load().astype(np.float64)
+        tables = [load(), pl.DataFrame(doubles), pl.DataFrame(doubles * (1 + 2.0**-40))]
+        times = [
+            [
+                seconds(lambda _, t=table, k=k, s=seed: ec.NashKMeans(k, random_state=s).fit(t), 1)
+                for table in tables
+            ]
+            for seed in range(9)
+        ]
+        array, same, precise = np.median(times, axis=0)
+        yield versus(f"f32 array, {name}", array, "Float64 frame", same)
+        yield versus(f"f32 array, {name}", array, "frame of 53-bit values", precise)
 
 
 def threads(_: str | None) -> Rows:

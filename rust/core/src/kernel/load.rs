@@ -92,9 +92,11 @@ pub(crate) fn column<T: Copy>(
         for line in 0..size_of::<T>() {
             s.prefetch(run.as_ptr().wrapping_add(TILE).wrapping_byte_add(64 * line));
         }
+        let mut lanes = [0.0; TILE];
         for lane in 0..TILE {
-            out[lane] = widen(run[lane]);
+            lanes[lane] = widen(run[lane]);
         }
+        *out = lanes;
     } else {
         for (out, &row) in out.iter_mut().zip(rows) {
             *out = widen(values[row as usize]);
@@ -182,8 +184,25 @@ pub(crate) fn all_within(values: &[f64], limit: f64) -> bool {
     })
 }
 
+/// Rounds the rows to `f32` at every `stride` values of `out`, and says if that changed none.
+pub(crate) fn narrow_exactly(rows: &Matrix, out: &mut [f32], stride: usize) -> bool {
+    let width = rows.width();
+    if width == stride {
+        narrow(rows, out);
+    } else {
+        dispatch!(_s => for (row, out) in rows.rows().zip(out.chunks_mut(stride)) {
+            let (eights, rest) = out[..width].as_chunks_mut::<8>();
+            for (to, from) in eights.iter_mut().zip(row.as_chunks::<8>().0) {
+                *to = from.map(|value| value as f32);
+            }
+            rest.iter_mut().zip(&row[width / 8 * 8..]).for_each(|(to, &from)| *to = from as f32);
+        })
+    }
+    fits_f32(rows.values())
+}
+
 /// Whether rounding to `f32` changes no value.
-pub(crate) fn fits_f32(values: &[f64]) -> bool {
+fn fits_f32(values: &[f64]) -> bool {
     dispatch!(_s => {
         let mut all = true;
         for &value in values {

@@ -83,7 +83,8 @@ impl Solver<'_> {
             .min_by(|&a, &b| self.reach[a].total_cmp(&self.reach[b]))
             .unwrap_or(0);
         weights.fill(0.0);
-        if self.reach[entrant] == 0.0 {
+        // The row is on a prototype, or so near that the scale below would overflow.
+        if self.reach[entrant] < 1e-250 {
             weights[entrant] = 1.0;
             return;
         }

@@ -1,9 +1,13 @@
 //! The one row-major `f32` copy that a fit may make of its input.
 
-use super::Values;
 use super::reader::Reader;
+use super::{Source, Values};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, load};
+
+/// A wide frame is copied a few columns at a time, so that each is read in a long run.
+const STRIP_PANELS: usize = 16;
+const STRIP_ROWS: usize = 8 * TILE;
 
 /// What a block's part of the copy holds. This changes how fast rows are read, but not their values.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,12 +46,7 @@ impl Copied {
         }
         let (all, width) = (Vec::from_iter(0..rows.source.len() as u32), rows.space.width);
         if *self == Copied::Untried {
-            let exact = all.chunks(TILE).zip(copy.chunks_mut(TILE * width)).all(|(tile, out)| {
-                buffer.reshape(tile.len(), width);
-                rows.source.read(tile, buffer);
-                load::narrow(buffer, out);
-                load::fits_f32(buffer.values())
-            });
+            let exact = copy_exactly(rows.source, &all, copy, buffer);
             *self = if exact { Copied::Input } else { Copied::Nothing };
         }
         if unfit(*self) {
@@ -57,4 +56,21 @@ impl Copied {
             *self = Copied::Working;
         }
     }
+}
+
+/// Copies the input, and stops if `f32` would change a value.
+fn copy_exactly(source: &Source, all: &[u32], copy: &mut [f32], buffer: &mut Matrix) -> bool {
+    let (width, strips) = (source.width(), source.strips(STRIP_PANELS));
+    all.chunks(STRIP_ROWS).all(|run| {
+        let mut first = 0;
+        strips.iter().all(|strip| {
+            let (start, columns) = (first, strip.width());
+            first += columns;
+            run.chunks(TILE).all(|tile| {
+                buffer.reshape(tile.len(), columns);
+                strip.read(tile, buffer);
+                load::narrow_exactly(buffer, &mut copy[tile[0] as usize * width + start..], width)
+            })
+        })
+    })
 }

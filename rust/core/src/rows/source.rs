@@ -129,6 +129,14 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// The same rows, cut into sources of up to `panels` panels each.
+    pub(crate) fn strips(&self, panels: usize) -> Vec<Self> {
+        self.panels
+            .chunks(panels)
+            .map(|panels| Source { panels: panels.to_vec(), ..*self })
+            .collect()
+    }
+
     /// The same rows, with their features in another place.
     pub(crate) fn with_values(&self, values: &'a [f32]) -> Self {
         Source {
