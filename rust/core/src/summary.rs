@@ -16,6 +16,9 @@ use crate::rows::table::Pass;
 use crate::rows::{Curve, Table};
 use serde::{Deserialize, Serialize};
 
+/// The deviations only rank features, and this many digits of a square fit in one integer.
+const DEVIATION_BITS: i32 = 40;
+
 /// What a method found. The table's rows carry their labels and bounds.
 pub(crate) struct Found {
     pub points: Matrix,
@@ -80,7 +83,7 @@ impl Fit {
     ) -> Result<Fit> {
         let Found { points, sums, hashes, fuzzy, iterations, converged } = found;
         let (space, clusters, width) = (table.space.clone(), points.len(), table.width());
-        let mut moments = context.extent.moments(&space);
+        let mut moments = context.extent.moments(&space, DEVIATION_BITS);
         let finish = Finish { points, square_grid: moments.square_grid.clone() };
         let (totals, points) = (table.run(&finish)?, finish.points);
         let weights: Vec<f64> =
@@ -95,7 +98,7 @@ impl Fit {
             let extent = input.insert(context.extent.before_curve(table)?);
             summed_in = extent.balanced();
             table.enter(summed_in.clone());
-            moments = extent.moments(&summed_in);
+            moments = extent.moments(&summed_in, f64::MANTISSA_DIGITS as i32);
             (tallies, means) = (table.run(&moments)?, Matrix::zeros(clusters, width));
             table.enter(space.clone());
         }

@@ -52,7 +52,7 @@ fn gather_with<S: Simd, T: Float>(
         for ((from, to), (origin, factor)) in
             row.chunks_exact(n).zip(out.chunks_exact_mut(n)).zip(map)
         {
-            s.prefetch(from.as_ptr().wrapping_byte_add(2048));
+            s.prefetch(from.as_ptr().wrapping_byte_add(4096));
             s.store_d(s.mul_d(s.sub_d(T::load(s, from), s.load_d(origin)), s.load_d(factor)), to);
         }
         if whole < width {

@@ -65,13 +65,18 @@ impl Grid {
         let (counters, weight_counters) = counters.split_at_mut(rounders.len());
         let times = s.splat_d(weight);
         if rounders.len() == 2 * stride {
-            // The common case, laid out so that no index is checked inside the loop.
+            // The common cases, laid out so that no index is checked inside the loop.
             let (high, low) = counters.split_at_mut(stride);
             let counters = high.chunks_exact_mut(n).zip(low.chunks_exact_mut(n));
             let rounders = rounders.chunks_exact(n).zip(rounders[stride..].chunks_exact(n));
             for ((values, counters), rounders) in row.chunks_exact(n).zip(counters).zip(rounders) {
                 let rest = cut(s, s.mul_d(s.load_d(values), times), rounders.0, counters.0);
                 cut(s, rest, rounders.1, counters.1);
+            }
+        } else if rounders.len() == stride {
+            let limbs = rounders.chunks_exact(n).zip(counters.chunks_exact_mut(n));
+            for (values, (rounders, counters)) in row.chunks_exact(n).zip(limbs) {
+                cut(s, s.mul_d(s.load_d(values), times), rounders, counters);
             }
         } else {
             for (v, values) in row.chunks_exact(n).enumerate() {

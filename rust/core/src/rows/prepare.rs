@@ -116,14 +116,15 @@ impl Extent {
         self.fine_grid(space, f64::MANTISSA_DIGITS as i32, None)
     }
 
-    pub fn moments(&self, space: &Space) -> Moments {
+    /// Grids for means as precise as `f64`, and for squares that resolve `square_bits` digits.
+    pub fn moments(&self, space: &Space, square_bits: i32) -> Moments {
         let squares: Vec<f64> = self
             .reach
             .iter()
             .zip(&space.factor)
             .map(|(reach, factor)| (reach * factor).powi(2))
             .collect();
-        let bits = f64::MANTISSA_DIGITS as i32 + self.weight_bits.unwrap_or(0);
+        let bits = square_bits + self.weight_bits.unwrap_or(0);
         let square_grid =
             Grid::new(&squares, bits, self.weight_bits.map_or(1, |_| bits), self.rows);
         Moments { grid: self.grid(space), square_grid }
@@ -138,7 +139,7 @@ impl Extent {
                 spreads = interquartile_ranges(table, census)?;
             }
             if spreads.contains(&0.0) {
-                let moments = self.moments(&table.space);
+                let moments = self.moments(&table.space, f64::MANTISSA_DIGITS as i32);
                 let (_, deviations) = moments.overall(&table.run(&moments)?, table.width());
                 let unset =
                     spreads.iter_mut().zip(deviations).filter(|(spread, _)| **spread == 0.0);

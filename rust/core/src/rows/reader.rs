@@ -10,7 +10,7 @@ use crate::kernel::{TILE, load};
 use serde::{Deserialize, Serialize};
 
 /// How many `f64` values to read at once, to stay in the first-level cache.
-const BATCH_VALUES: usize = 3200;
+const BATCH_VALUES: usize = 1024;
 
 /// The largest working value whose squares can be summed.
 pub(crate) const MAX_WORKING: f64 = 1e150;

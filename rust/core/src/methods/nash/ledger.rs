@@ -54,7 +54,7 @@ impl Ledger {
             }
             Ok(())
         })?;
-        let sums = table.run(&context.extent.moments(&table.space))?.sums;
+        let sums = table.run(&context.extent.moments(&table.space, 1))?.sums;
         Ok(Ledger::new(context, Matrix::zeros(clusters, table.width()), &sums))
     }
 

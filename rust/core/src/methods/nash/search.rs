@@ -49,7 +49,8 @@ pub(super) fn search(table: &mut Table, context: &Context, effort: f64) -> Resul
     let (team, seed, first) = (table.team, context.seed, &boards[0]);
     let chains = if effort > 0.0 { 2 * effort.sqrt().ceil() as usize } else { 1 };
     let share = 2.0 * effort / chains as f64;
-    let budget = |board: &Board| Budget {
+    let budget = |board: &Board, searched: bool| Budget {
+        searched,
         work: (share * work as f64) as u64 / (boards.len() as u64 - 1).max(1),
         failures: (share * patience(board.len(), clusters)) as usize,
     };
@@ -57,10 +58,15 @@ pub(super) fn search(table: &mut Table, context: &Context, effort: f64) -> Resul
     let results = team.map(chains, first.len() * clusters > 1000, |chain| {
         let mut rng = Rng::new(seed, chain);
         let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, team)?;
-        let mut result =
-            explore(first, &first.sample.rows.select(&seeds), budget(first), &mut rng, team)?;
+        let mut result = explore(
+            first,
+            &first.sample.rows.select(&seeds),
+            budget(first, false),
+            &mut rng,
+            team,
+        )?;
         for (level, board) in boards.iter().enumerate().skip(1) {
-            let budget = if level + 1 < boards.len() { budget(board) } else { Budget::NONE };
+            let budget = if level + 1 < boards.len() { budget(board, true) } else { Budget::NONE };
             result = explore(board, &result.1, budget, &mut rng, team)?;
         }
         Ok(result)
@@ -107,7 +113,7 @@ fn sampled_boards(
     let long = (context.census.rows as f64 / 64.0).min(16_384.0) / size as f64;
     let mut boosts = vec![effort.sqrt().min(room.max(0.5))];
     for boost in
-        [long * effort.sqrt(), FINAL_BOOST * long.max(1.0) * effort].map(|boost| boost.min(room))
+        [long * effort.sqrt(), FINAL_BOOST.max(2.0 * long) * effort].map(|boost| boost.min(room))
     {
         if boost >= 2.0 * boosts[boosts.len() - 1] {
             boosts.push(boost);

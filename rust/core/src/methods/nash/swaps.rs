@@ -16,16 +16,22 @@ const MOST_ROUNDS: usize = 200;
 /// A swap must lower the sum of squares to this share, or it may be the same clustering again.
 const BETTER: f64 = 1.0 - 1e-9;
 
+/// If a larger board keeps this share of the cost after repair, hardly a row is near a boundary.
+/// The smaller board then saw the clusters clearly, and its search need not be repeated.
+const CONFIRMED: f64 = 1.0 - 2e-5;
+
 /// When to stop trying swaps.
 #[derive(Clone, Copy)]
 pub(super) struct Budget {
     pub work: u64,
     /// Failed swaps in a row.
     pub failures: usize,
+    /// Whether the start is the result of a search on a smaller board.
+    pub searched: bool,
 }
 
 impl Budget {
-    pub const NONE: Budget = Budget { work: 0, failures: 0 };
+    pub const NONE: Budget = Budget { work: 0, failures: 0, searched: true };
 }
 
 /// The sum of squares and the means of the best equilibrium found from `start`.
@@ -37,8 +43,10 @@ pub(super) fn explore(
     team: &Team,
 ) -> Result<(f64, Matrix)> {
     let mut game = Game::new(board, start, team)?;
+    let first_cost = game.position.cost;
     repair(&mut game, f64::INFINITY)?;
-    let (last_work, mut failures) = (game.work + budget.work, 0);
+    let confirmed = budget.searched && game.position.cost > first_cost * CONFIRMED;
+    let (last_work, mut failures) = (if confirmed { 0 } else { game.work + budget.work }, 0);
     'search: while failures < budget.failures && game.work < last_work {
         let (best, prospects) = (game.position.clone(), Prospects::new(board, &game.position));
         failures = 0;
