@@ -40,9 +40,12 @@ def on_one_machine(how: str, files: list[Path]) -> tuple[float, int, np.ndarray]
     from sklearn.cluster import MiniBatchKMeans
 
     def fit() -> np.ndarray:
-        if how == "MiniBatchKMeans, in memory":
-            X = pl.read_parquet(files).to_numpy(order="c")
-            return MiniBatchKMeans(K, random_state=0).fit(X).cluster_centers_
+        if how == "MiniBatchKMeans, one pass":
+            model = MiniBatchKMeans(K, random_state=0)
+            for file in files:
+                for batch in pl.read_parquet(file).iter_slices(4096):
+                    model.partial_fit(batch.to_numpy(order="c"))
+            return model.cluster_centers_
         limit = "512MB" if how == "equiclust, from disk" else None
         return ec.NashKMeans(K).fit(pl.scan_parquet(files), memory_limit=limit).cluster_centers_
 
@@ -57,12 +60,11 @@ def disk(files: list[Path]) -> None:
         ("equiclust, from disk", files[: len(files) // 10]),
         ("equiclust, from disk", files),
         ("equiclust, in memory", files),
-        ("MiniBatchKMeans, in memory", files),
+        ("MiniBatchKMeans, one pass", files[: len(files) // 10]),
     ]:
-        runs = [in_new_process(on_one_machine, how, some) for _ in range(3)]
-        times, peaks, centres = zip(*runs, strict=True)
-        figures = round(float(np.median(times)), 1), round(max(peaks) / 1e6)
-        rows.append((how, len(some) * FILE_ROWS, *figures, round(sum_of_squares(some, centres[0]))))
+        elapsed, peak, centres = in_new_process(on_one_machine, how, some)
+        figures = round(elapsed, 1), round(peak / 1e6), round(sum_of_squares(some, centres))
+        rows.append((how, len(some) * FILE_ROWS, *figures))
     show(pl.DataFrame(rows, ["Fit", "Rows", "Seconds", "Peak MB", "Sum of squares"], orient="row"))
 
 

@@ -32,7 +32,7 @@ def fit_of(tool: str) -> Fit:
     if tool == "bkmeans":
         from bkmeans import BKMeans
 
-        return lambda X, k, seed: BKMeans(k, random_state=seed).fit(X).predict(X)
+        return lambda X, k, seed: BKMeans(n_clusters=k, random_state=seed).fit(X).predict(X)
     from sklearn.cluster import KMeans
 
     n_init = 10 if "n_init" in tool else "auto"
