@@ -23,6 +23,8 @@ test: build $(VENV)/.test-group
 # The tests of frames and expressions again, on the oldest Polars that pyproject.toml allows.
 test-oldest: build $(VENV)/.test-group
 	$(PIP) --upgrade --target $(VENV)/oldest "polars==$(OLDEST_POLARS)"
+	@# Without this file, the newer runtime package in .venv would be imported instead.
+	touch $(VENV)/oldest/_polars_runtime_32/__init__.py
 	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q \
 		tests/test_expressions.py tests/test_real_tables.py tests/test_model_file.py
 
