@@ -201,7 +201,7 @@ def test_every_numeric_type(method, route):
     types += [pl.UInt64, pl.Float32, pl.Float64, pl.Boolean, pl.Decimal(10, 2)]
     types += [getattr(pl, "Float16", pl.Float32)]
     table = pl.DataFrame([pl.Series(f"c{j}", values[:, j]).cast(t) for j, t in enumerate(types)])
-    table[3, "c12"] = Decimal("1.25")
+    table = table.with_columns(c12=pl.Series([Decimal(int(v)) / 4 for v in values[:, 12]]))
     table[5, "c0"] = table[6, "c11"] = None
     np.testing.assert_array_equal(route(method, table, 3), route(method, table.cast(pl.Float64), 3))
 
