@@ -1,5 +1,8 @@
+import base64
 import json
 import os
+import pickle
+import re
 from datetime import date
 from pathlib import Path
 
@@ -111,3 +114,65 @@ def test_a_wrong_shape_is_refused_even_with_a_matching_checksum(path):
     path.write_text(json.dumps(document | {"sha256": _checksum(document["model"])}))
     with pytest.raises(ValueError, match="factor"):
         ec.load(path)
+
+
+SECRETS = pl.Series("key", [f"a-long-secret-name-{row:03}" for row in range(200)])
+KEY, AS_ENUM = pl.col("key"), pl.col("key").cast(pl.Enum(SECRETS))
+AS_CATEGORY = KEY.cast(pl.Categorical)
+SECRET_IDS = {
+    "text": KEY,
+    "binary": KEY.cast(pl.Binary),
+    "enum": AS_ENUM,
+    "categorical": AS_CATEGORY,
+    "struct": pl.struct(KEY, raw=KEY.cast(pl.Binary)),
+    "struct of categories": pl.struct(AS_ENUM, other=AS_CATEGORY),
+    "list": pl.concat_list(KEY),
+    "list of categories": pl.concat_list(AS_CATEGORY),
+    "array of structs": pl.concat_arr(pl.struct(KEY)),
+}
+
+
+def secrets_in(data):
+    return set(re.findall(rb"name-\d{3}", data))
+
+
+@pytest.mark.parametrize("kind", SECRET_IDS)
+def test_files_and_pickles_hold_only_the_prototypes_ids(kind, path):
+    table = TABLE.with_columns(SECRETS).with_columns(key=SECRET_IDS[kind])
+    model = ec.KMaxoids(3).fit(table, id="key")
+    expected = {f"name-{row:03}".encode() for row in model.prototype_indices_}
+    model.save(path)
+    ids = json.loads(path.read_text())["model"]["clusters"]["ids"]
+    stored = base64.b64decode(ids) if isinstance(ids, str) else path.read_bytes()
+    assert secrets_in(stored) == expected
+    assert secrets_in(pickle.dumps(model)) == expected
+    assert secrets_in(pickle.dumps(model.predict_expr())) == expected
+    for copy in (ec.load(path), pickle.loads(pickle.dumps(model))):
+        assert copy.prototypes_.rows() == model.prototypes_.rows()
+
+
+@pytest.mark.parametrize("kind", SECRET_IDS)
+def test_a_pickled_start_holds_only_its_own_rows(kind):
+    start = TABLE.with_columns(SECRETS).with_columns(key=SECRET_IDS[kind])[:2]
+    expression = ec.k_medoids(TABLE.columns, 2, init=start)
+    for holder in (ec.KMedoids(2, init=start), expression):
+        assert secrets_in(pickle.dumps(holder)) == {b"name-000", b"name-001"}
+    assert TABLE.select(pickle.loads(pickle.dumps(expression))).equals(TABLE.select(expression))
+
+
+def test_an_enum_id_is_an_enum_until_it_is_stored(path):
+    model = ec.KMaxoids(3).fit(TABLE.with_columns(SECRETS).with_columns(AS_ENUM), id="key")
+    model.save(path)
+    assert model.prototypes_.schema["key"] == pl.Enum(SECRETS)
+    assert ec.load(path).prototypes_.schema["key"] == pl.String
+
+
+def test_a_pickle_holds_no_other_rows_features():
+    codes = 0x5EC2E7_0000 + np.arange(200)
+    table = pl.DataFrame({"code": codes}).with_columns(
+        pair=pl.concat_list("code", "code"), boxed=pl.struct(inner=pl.concat_arr("code"))
+    )
+    model = ec.KMedoids(3).fit(table)
+    stored = pickle.dumps(model)
+    found = {row for row, code in enumerate(codes) if code.tobytes() in stored}
+    assert found == set(model.prototype_indices_)

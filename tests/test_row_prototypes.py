@@ -1,3 +1,5 @@
+import pickle
+
 import equiclust as ec
 import numpy as np
 import polars as pl
@@ -5,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import (
+    EXPRESSIONS,
     assert_maxoid_constraint,
     blobs,
     column,
@@ -138,3 +141,69 @@ def test_each_medoid_is_the_row_nearest_its_clusters_mean(weighted):
 def test_starts_that_all_want_the_same_row_get_different_ones():
     model = ec.KMedoids(40, init=np.full((40, 2), 50.0)).fit(normal(45))
     assert len(set(model.prototype_indices_)) == 40
+
+
+ROW = pl.int_range(40, eager=True)
+TYPED = pl.select(
+    big=2**60 + 1 + ROW * 2**20,
+    flag=ROW % 3 == 0,
+    price=ROW.cast(pl.Decimal(12, 2)) / 4,
+    narrow=(ROW / 7).cast(pl.Float32),
+    array=pl.concat_arr(ROW.cast(pl.Int16), (ROW % 5).cast(pl.Int16)),
+    items=pl.concat_list(ROW % 2, ROW % 7),
+    box=pl.struct(count=(ROW % 11).cast(pl.UInt8), on=ROW > 9),
+)
+row_methods = pytest.mark.parametrize("method", [ec.KMaxoids, ec.KMedoids])
+
+
+def assert_own_rows(prototypes, table):
+    expected = table[prototypes["row_index"]]
+    assert prototypes[:, 4:].schema == expected.schema
+    assert prototypes[:, 4:].equals(expected)
+
+
+@row_methods
+@pytest.mark.parametrize("scale", [None, "log"])
+def test_a_prototype_is_the_row_in_its_own_types(method, scale, tmp_path):
+    model = method(3, scale=scale).fit(TYPED)
+    model.save(tmp_path / "model.json")
+    copies = ec.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))
+    for same in (model, *copies, model.refit(TYPED.lazy())):
+        assert_own_rows(same.prototypes_, TYPED.unnest("box"))
+        assert same.cluster_centers_.dtype == np.float64
+    assert len(TYPED.join(model.prototypes_, on=["big", "flag", "price", "narrow"])) == 3
+    restarted = method(3, scale=scale, init=model.prototypes_).fit(TYPED)
+    assert restarted.prototypes_.equals(model.prototypes_)
+
+
+@row_methods
+def test_an_expressions_prototypes_are_rows_in_their_own_types(method):
+    expression = EXPRESSIONS[method](TYPED.columns, 3, output="prototypes")
+    result = TYPED.select(expression)
+    assert_own_rows(result.item().struct.unnest(), TYPED.unnest("box"))
+    assert TYPED.lazy().select(expression).collect_schema() == result.schema
+    assert TYPED.clear().select(expression).schema == result.schema
+    grouped = TYPED.lazy().group_by(half=pl.col("narrow") > 3).agg(expression).collect()
+    upper = TYPED.filter(pl.col("narrow") > 3).unnest("box")
+    assert_own_rows(grouped.filter("half")["prototypes"].item().struct.unnest(), upper)
+
+
+@row_methods
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.bool_, np.float32])
+@pytest.mark.parametrize("order", "CF")
+def test_the_prototypes_of_an_array_have_its_type(method, dtype, order):
+    X = np.random.default_rng(0).integers(2, size=(40, 4)) * (2**60 + 1)
+    X = X.astype(dtype, order=order)
+    model = method(3).fit(X)
+    assert_own_rows(model.prototypes_, pl.DataFrame(X))
+
+
+@row_methods
+def test_a_refit_by_position_keeps_the_new_rows_types(method):
+    table = TYPED.select("array", "box")
+    X = np.column_stack([table["array"], table["box"].struct.unnest()]).astype(np.int32)
+    of_frame = method(3).fit(X).refit(table).prototypes_
+    assert of_frame.dtypes[4:] == [pl.Int16, pl.Int16, pl.UInt8, pl.Boolean]
+    assert np.array_equal(of_frame[:, 4:], X[of_frame["row_index"]])
+    wider = {"array": pl.Array(pl.Int32, 2), "count": pl.Int32, "on": pl.Int32}
+    assert_own_rows(method(3).fit(table).refit(X).prototypes_, table.unnest("box").cast(wider))

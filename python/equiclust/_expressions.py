@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
@@ -304,17 +305,23 @@ def _clustering(
         return _results.details(fitted, parts, settings.n_threads, new=False)
 
     def listed(table: pl.DataFrame) -> pl.Series:
-        # The width of a List column is not in the schema, so arrays are returned as lists.
-        return table.with_columns(cs.array().arr.to_list()).to_struct().implode()
+        # The width of a List column is not in the schema, so means of several values are lists.
+        table = table if are_rows else table.with_columns(cs.array().arr.to_list())
+        return table.to_struct().implode()
 
     def prototypes(inputs: Sequence[pl.Series], return_dtype: object = None) -> pl.Series:
+        frame = inputs[0].struct.unnest()
         if return_dtype is None:
             # Polars is learning the type from dummy rows. Any error must wait for the real ones.
-            return listed(_results.no_prototypes(_outline(inputs[0].struct.unnest()), are_rows))
+            frame = _outline(frame)
+            return listed(_results.no_prototypes(Layout.of(frame), frame if are_rows else None))
         layout, _, result = fit(inputs)
         if result is None:
-            return listed(_results.no_prototypes(layout, are_rows))
-        return listed(_results.prototypes(Fitted.of(result[0], layout, settings)))
+            return listed(_results.no_prototypes(layout, frame if are_rows else None))
+        fitted = Fitted.of(result[0], layout, settings)
+        if fitted.positions is not None:
+            fitted = replace(fitted, rows=frame[fitted.positions])
+        return listed(_results.prototypes(fitted))
 
     inputs = [packed, *extras.values()]
     if output == "prototypes":
@@ -336,8 +343,10 @@ def _position(features: Features, method: str) -> pl.Expr:
     return pl.map_batches(inputs, position, return_dtype=pl.get_index_type(), returns_scalar=True)
 
 
-def _outline(features: pl.DataFrame) -> Layout:
+def _outline(features: pl.DataFrame) -> pl.DataFrame:
+    """The columns without their rows, or any one column if they cannot be features."""
     try:
-        return Layout.of(features.clear())
+        Layout.of(features.clear())
     except (TypeError, ValueError):
-        return Layout.numbered(1)
+        return pl.DataFrame(schema={"column_0": pl.Float64})
+    return features.clear()

@@ -24,7 +24,7 @@ _LEAST_CHUNK_ROWS = 4096
 
 
 class Part(NamedTuple):
-    """A run of rows: C-contiguous arrays of one or more features each, side by side."""
+    """A run of rows: contiguous, aligned arrays of one or more features each, side by side."""
 
     rows: int
     panels: list[NDArray[Any]]
@@ -102,7 +102,8 @@ class Layout:
         eligible: NDArray[np.bool_] | None = None,
     ) -> list[Part]:
         """The features of a frame, matched by name, and not copied where that can be helped."""
-        found = list(self._find(frame))
+        columns = zip(self.find(frame), self.columns, strict=True)
+        found = [_shaped(series, column.width) for series, column in columns]
         lengths = [frame.height]
         if found[0].n_chunks() > 1 and frame.height >= _LEAST_CHUNK_ROWS * found[0].n_chunks():
             lengths = found[0].chunk_lengths()
@@ -121,7 +122,7 @@ class Layout:
     def matrix(self, frame: pl.DataFrame) -> NDArray[np.float64]:
         return np.vstack([part.take(slice(None)) for part in self.parts(frame)])
 
-    def series(self, matrix: NDArray[np.float64]) -> Iterator[pl.Series]:
+    def series(self, matrix: NDArray[Any]) -> Iterator[pl.Series]:
         """The reverse of `matrix`, with a struct's fields as columns."""
         start = 0
         for column in self.columns:
@@ -129,7 +130,27 @@ class Layout:
             yield pl.Series(column.title, np.ascontiguousarray(matrix[:, span]))
             start += column.width or 1
 
-    def _find(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
+    def frame(self, matrix: NDArray[Any]) -> pl.DataFrame:
+        """The input columns that hold these features, in the matrix's own type."""
+        return self._assemble(self.series(matrix))
+
+    def select(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The input columns of a frame, without any struct field that is not a feature."""
+        return self._assemble(self.find(frame))
+
+    def _assemble(self, features: Iterable[pl.Series]) -> pl.DataFrame:
+        inputs: dict[str, pl.Series] = {}
+        fields: dict[str, list[pl.Series]] = {}
+        for column, series in zip(self.columns, features, strict=True):
+            if column.field is None:
+                inputs[column.name] = series
+            else:
+                fields.setdefault(column.name, []).append(series)
+        inputs |= {name: pl.DataFrame(members).to_struct(name) for name, members in fields.items()}
+        return pl.DataFrame([inputs[name] for name in self.inputs])
+
+    def find(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
+        """Each column of features as it is in the frame, with a struct's fields as columns."""
         available = {series.name: series for series in frame.get_columns()}
         for column in self.columns:
             series = available.get(column.name)
@@ -138,7 +159,7 @@ class Layout:
                 series = series.struct.field(column.field) if column.field in fields else None
             if series is None:
                 raise missing_columns([column.title])
-            yield _shaped(series, column.width)
+            yield series
 
 
 def missing_columns(names: Iterable[str]) -> ValueError:

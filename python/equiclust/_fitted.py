@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._features import Layout
+from equiclust._frame_bytes import Pickled
 from equiclust._settings import Missing, Scale, Settings
 
 # A row is an outlier this many times farther out than any training row of its cluster.
@@ -48,6 +49,11 @@ class Fitted:
     converged: bool
 
     ids: pl.Series | None = None
+    rows: pl.DataFrame | None = None
+    """The prototypes of a row method: the columns `layout.inputs`, in the input's own types.
+
+    Without it, they are `centres`.
+    """
     names: tuple[str, ...] | None = None
     from_frame: bool = True
 
@@ -83,4 +89,6 @@ class Fitted:
         return _OUTLIER_FACTOR * np.maximum(self.radii, self.typical_distance)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "model"}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        tables = {"ids": self.ids, "rows": self.rows}
+        return state | {name: Pickled(table) for name, table in tables.items() if table is not None}

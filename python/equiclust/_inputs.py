@@ -32,6 +32,10 @@ class Rows:
     frame: pl.DataFrame | None = None
     """Where they came from, unless that was an array."""
     ids: pl.Series | None = None
+    array: NDArray[Any] | None = None
+    """Where they came from, unless that was a frame."""
+    by_position: Layout | None = None
+    """The frame's own features, if they were matched to `layout` by position."""
 
     def __len__(self) -> int:
         return sum(part.rows for part in self.parts)
@@ -53,6 +57,25 @@ class Rows:
             values[inside] = part.take(rows[inside] - start)
             start += part.rows
         return values
+
+    def originals(self, rows: Sequence[int]) -> pl.DataFrame:
+        """Some rows of the columns `layout.inputs`, in the types that they came in."""
+        if self.frame is None:
+            assert self.array is not None, "rows come from a frame or an array"
+            return self.layout.frame(self.array[list(rows)])
+        if self.by_position is None:
+            return self.layout.select(self.frame)[list(rows)]
+        chosen = self.frame[list(rows)]
+        features = (one for series in self.by_position.find(chosen) for one in _spread(series))
+        return pl.DataFrame(dict(zip(self.layout.inputs, features, strict=True)))
+
+
+def _spread(series: pl.Series) -> list[pl.Series]:
+    """A column of numbers as it is, and one of arrays or lists as a column for each place."""
+    if not series.dtype.is_nested():
+        return [series]
+    lists = series.arr.to_list() if isinstance(series.dtype, pl.Array) else series
+    return [lists.list.get(place) for place in range(len(lists[0]))]
 
 
 @dataclass(frozen=True)
@@ -95,7 +118,10 @@ class Selection:
             layout = Layout.of(frame if names == frame.columns else frame[names])
             self._check_width(layout.width)
         _core.check_limits(frame.height, layout.width, 1)
-        return Rows(layout.parts(frame, weights, eligible), self.layout or layout, frame, ids)
+        parts = layout.parts(frame, weights, eligible)
+        if self.layout is None or self.layout is layout:
+            return Rows(parts, layout, frame, ids)
+        return Rows(parts, self.layout, frame, ids, by_position=layout)
 
     def prune(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Only the columns that are needed."""
@@ -154,10 +180,11 @@ class Selection:
             raise TypeError("features= and id= name columns, which an array lacks; pass a frame")
         rows, width = matrix.shape
         self._check_width(width)
+        numbers = matrix.view(np.uint8) if matrix.dtype == np.bool_ else matrix
         by_column = matrix.flags.f_contiguous and not matrix.flags.c_contiguous
-        panels = list(matrix.T) if by_column else [np.ascontiguousarray(matrix)]
+        panels = list(numbers.T) if by_column else [np.ascontiguousarray(numbers)]
         part = Part(rows, panels, *self._per_row(None, rows))
-        return Rows([part], self.layout or Layout.numbered(width))
+        return Rows([part], self.layout or Layout.numbered(width), array=matrix)
 
     def _per_row(
         self, frame: pl.DataFrame | None, rows: int
@@ -253,7 +280,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def as_matrix(X: Any) -> NDArray[Any]:
-    """A 2-D array of a type that the core reads."""
+    """A 2-D array of Booleans, or of a type that the core reads."""
     if hasattr(X, "toarray"):
         raise TypeError("sparse input is not supported; make it dense with X.toarray()")
     if isinstance(X, np.ma.MaskedArray):
@@ -278,8 +305,6 @@ def as_matrix(X: Any) -> NDArray[Any]:
         )
     if kind not in "biufO":
         raise TypeError(f"X holds {matrix.dtype}, but features must be numeric; use astype(float)")
-    if kind == "b":
-        return matrix.view(np.uint8)
     if kind == "O" or (kind == "f" and size not in (4, 8)):
         return matrix.astype(np.float32 if size == 2 else np.float64)
     readable = matrix.dtype.isnative and matrix.flags.aligned

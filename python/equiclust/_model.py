@@ -15,8 +15,17 @@ from equiclust import _display, _explain, _expressions, _model_file, _results
 from equiclust._errors import not_fitted, warn
 from equiclust._fitted import Fitted
 from equiclust._fitting import fit_parts, report, require_clusters
+from equiclust._frame_bytes import Pickled
 from equiclust._inputs import FORGOTTEN, Features, PerRow, Rows, Selection, as_frame
-from equiclust._settings import ROW_METHODS, Missing, Progress, Scale, Settings, check_option
+from equiclust._settings import (
+    ROW_METHODS,
+    Missing,
+    Progress,
+    Scale,
+    Settings,
+    check_option,
+    is_table,
+)
 from equiclust._sklearn import Parameters
 
 if TYPE_CHECKING:
@@ -116,7 +125,7 @@ class Model(Parameters):
         memory_limit: str | int | None,
         client: Client | None,
     ) -> Self:
-        labels, from_frame = None, True
+        labels, originals, from_frame = None, None, True
         if memory_limit is not None and client is not None:
             raise ValueError(
                 "pass memory_limit= or client=, not both; workers have their own limits"
@@ -134,11 +143,14 @@ class Model(Parameters):
             layout, from_frame = rows.layout, rows.frame is not None
             fit, labels = fit_parts(rows.parts, layout, settings)
             ids = None
-            if rows.ids is not None and self._method in ROW_METHODS:
-                ids = rows.ids.gather(fit.summary()["positions"])
+            if self._method in ROW_METHODS:
+                positions = fit.summary()["positions"]
+                originals = rows.originals(positions)
+                ids = None if rows.ids is None else rows.ids.gather(positions)
         require_clusters(fit, settings, settings.n_clusters)
         report(fit, settings)
-        self._fitted = replace(Fitted.of(fit, layout, settings), ids=ids, from_frame=from_frame)
+        fitted = Fitted.of(fit, layout, settings)
+        self._fitted = replace(fitted, ids=ids, rows=originals, from_frame=from_frame)
         self._selection, self._labels = selection.memorable(), labels
         return self
 
@@ -164,7 +176,10 @@ class Model(Parameters):
 
     @property
     def prototypes_(self) -> pl.DataFrame:
-        """A row per cluster: its size and share, and its prototype in input units."""
+        """A row per cluster: its size and share, and its prototype in input units.
+
+        A prototype that is a row keeps the input's types, so that it joins back.
+        """
         return _results.prototypes(self._state)
 
     @property
@@ -277,6 +292,10 @@ class Model(Parameters):
         """Write the model as versioned JSON, for `equiclust.load`."""
         fitted, settings = self._state, self._settings()
         _model_file.write(path, settings, fitted, self._selection)
+
+    def __getstate__(self) -> dict[str, Any]:
+        init: Any = self.init
+        return vars(self) | {"init": Pickled(pl.DataFrame(init)) if is_table(init) else init}
 
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():

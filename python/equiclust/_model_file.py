@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import io
 import json
 import math
 import os
@@ -16,6 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust import _frame_bytes
 from equiclust._errors import choice, integer, number
 from equiclust._features import Column, Layout
 from equiclust._fitted import Fitted
@@ -102,6 +102,7 @@ def _encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[st
             "prototypes": fitted.centres.tolist(),
             "row_indices": fitted.positions,
             "ids": None if fitted.ids is None else _encode_ids(fitted.ids),
+            "rows": None if fitted.rows is None else _encode_rows(fitted.rows),
             "sizes": fitted.sizes,
             "shares": fitted.shares.tolist(),
             "radii": fitted.radii.tolist(),
@@ -134,8 +135,11 @@ def _decode(model: dict[str, Any]) -> tuple[str, dict[str, Any], Fitted, Selecti
     Settings.check(method, k, options)
     names, fuzzy = clusters["names"], method == "FuzzyCMeans"
     ids = None if clusters["ids"] is None else _decode_ids(training["id"], clusters["ids"])
-    if (names is not None and len(set(names)) != k) or (ids is not None and len(ids) != k):
-        raise ValueError(f"names and ids must have {k} values each")
+    rows = None if clusters.get("rows") is None else layout.select(_decode_frame(clusters["rows"]))
+    if names is not None and len(set(names)) != k:
+        raise ValueError(f"names must have {k} distinct values")
+    if any(table is not None and len(table) != k for table in (ids, rows)):
+        raise ValueError(f"ids and rows must have {k} values each")
     fitted = Fitted(
         layout=layout,
         scale=scaling["scale"],
@@ -159,6 +163,7 @@ def _decode(model: dict[str, Any]) -> tuple[str, dict[str, Any], Fitted, Selecti
         iterations=integer("iterations", training["iterations"], 0, 2**63),
         converged=bool(training["converged"]),
         ids=ids,
+        rows=rows,
         names=None if names is None else tuple(names),
         from_frame=bool(model["from_frame"]),
     )
@@ -181,14 +186,21 @@ def _encode_ids(ids: pl.Series) -> list[Any] | str:
     """Plain values for the two types that JSON keeps, and Arrow IPC in base64 for the rest."""
     if ids.dtype in (pl.String, pl.Int64) and not ids.has_nulls():
         return ids.to_list()
-    if ids.dtype == pl.Object:
-        raise TypeError(f"the id column {ids.name!r} holds Python objects; cast it to String")
-    stream = io.BytesIO()
-    ids.to_frame().write_ipc_stream(stream)
-    return base64.b64encode(stream.getvalue()).decode()
+    return _encode_frame(ids.to_frame())
 
 
 def _decode_ids(name: str, ids: list[Any] | str) -> pl.Series:
-    if isinstance(ids, str):
-        return pl.read_ipc_stream(base64.b64decode(ids)).to_series()
-    return pl.Series(name, ids)
+    return _decode_frame(ids).to_series() if isinstance(ids, str) else pl.Series(name, ids)
+
+
+def _encode_rows(rows: pl.DataFrame) -> str | None:
+    """Nothing for Float64 columns, which `prototypes` already holds exactly."""
+    return None if set(rows.dtypes) == {pl.Float64} else _encode_frame(rows)
+
+
+def _encode_frame(frame: pl.DataFrame) -> str:
+    return base64.b64encode(_frame_bytes.encode(frame)).decode()
+
+
+def _decode_frame(text: str) -> pl.DataFrame:
+    return _frame_bytes.decode(base64.b64decode(text))

@@ -47,15 +47,19 @@ def prototypes(fitted: Fitted) -> pl.DataFrame:
     if fitted.positions is not None:
         own.append(pl.Series("row_index", fitted.positions, pl.Int64))
     ids = [] if fitted.ids is None else [fitted.ids]
-    return beside(own, [*ids, *fitted.layout.series(fitted.centres)])
+    layout, rows = fitted.layout, fitted.rows
+    features = layout.series(fitted.centres) if rows is None else layout.find(rows)
+    return beside(own, [*ids, *features])
 
 
-def no_prototypes(layout: Layout, are_rows: bool) -> pl.DataFrame:
-    """An empty table with the columns of `prototypes`."""
+def no_prototypes(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:
+    """An empty table with the columns of `prototypes`. For a row method, `rows` has their types."""
     own = {"cluster": pl.UInt32, "cluster_size": pl.Int64, "cluster_share": pl.Float64}
-    schema = own | ({"row_index": pl.Int64} if are_rows else {})
-    features = layout.series(np.empty((0, layout.width)))
-    return beside(pl.DataFrame(schema=schema).get_columns(), features)
+    if rows is None:
+        features = layout.series(np.empty((0, layout.width)))
+    else:
+        own, features = own | {"row_index": pl.Int64}, layout.find(rows.clear())
+    return beside(pl.DataFrame(schema=own).get_columns(), features)
 
 
 def per_cluster(fitted: Fitted, values: NDArray[np.float64]) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._errors import choice, integer, number
 from equiclust._features import Layout
+from equiclust._frame_bytes import Pickled
 
 Scale: TypeAlias = Literal["standard", "robust", "log", "share", "unit"] | None
 Missing: TypeAlias = Literal["skip", "error", "partial"]
@@ -67,6 +68,11 @@ class Settings:
         options = OWN_OPTIONS[method] | dict(given)
         init = _check_init(options.pop("init", None), method, clusters)
         return cls(method, clusters, init, **{k: check_option(k, v) for k, v in options.items()})
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not isinstance(self.init, pl.DataFrame):
+            return vars(self)
+        return vars(self) | {"init": Pickled(self.init)}
 
     def refuse_labels_as_init(self) -> None:
         if isinstance(self.init, np.ndarray) and self.init.ndim == 1:
@@ -127,6 +133,10 @@ def _check_fuzziness(value: object) -> float | None:
     )
 
 
+def is_table(init: object) -> bool:
+    return hasattr(init, "columns")
+
+
 def _check_init(init: Any, method: str, clusters: int) -> NDArray[Any] | pl.DataFrame | None:
     """Prototypes as a frame or a float matrix, or labels as a vector."""
     if init is None:
@@ -134,7 +144,7 @@ def _check_init(init: Any, method: str, clusters: int) -> NDArray[Any] | pl.Data
     wanted = f"init must be {clusters} prototypes, one per row of a 2-D array or a frame"
     if method == "NashKMeans":
         wanted += ", or one integer label per row"
-    if hasattr(init, "columns"):
+    if is_table(init):
         init = pl.DataFrame(init)
     else:
         try:

@@ -1,0 +1,70 @@
+"""Small frames as bytes that hold their own rows and no others, for model files and pickles.
+
+A few rows of a table share its string buffers and its categories, and Polars writes those whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+
+def encode(frame: pl.DataFrame) -> bytes:
+    """An Arrow IPC stream. An Enum becomes String, since its type lists every value."""
+    columns = []
+    for series in frame.get_columns():
+        if series.dtype == pl.Object:
+            raise TypeError(f"the column {series.name!r} holds Python objects; cast it to String")
+        columns.append(_recoded(series, lambda: pl.Categorical(pl.Categories.random())))
+    # The oldest layout has no string views, so each value is copied out of its shared buffer.
+    stream = pl.DataFrame(columns).write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+    return stream.getvalue()
+
+
+def decode(stream: bytes) -> pl.DataFrame:
+    """Categorical columns get the global categories, so that they join with other frames."""
+    columns = pl.read_ipc_stream(stream).get_columns()
+    return pl.DataFrame([_recoded(series, pl.Categorical, keep_enums=True) for series in columns])
+
+
+class Pickled:
+    """Takes a frame's or a series' place in a pickle, and is unpickled as that frame or series."""
+
+    def __init__(self, data: pl.DataFrame | pl.Series) -> None:
+        self._data = data
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
+        if isinstance(self._data, pl.Series):
+            return _decode_series, (encode(self._data.to_frame()),)
+        return decode, (encode(self._data),)
+
+
+def _decode_series(stream: bytes) -> pl.Series:
+    return decode(stream).to_series()
+
+
+def _recoded(
+    series: pl.Series, categorical: Callable[[], pl.DataType], keep_enums: bool = False
+) -> pl.Series:
+    """The series with each Categorical in it, at any depth, built afresh from its text."""
+
+    def retyped(dtype: Any, new: Callable[[], pl.DataType]) -> Any:
+        match dtype:
+            case pl.Categorical():
+                return new()
+            case pl.Enum() if not keep_enums:
+                return pl.String()
+            case pl.List():
+                return pl.List(retyped(dtype.inner, new))
+            case pl.Array():
+                return pl.Array(retyped(dtype.inner, new), dtype.size)
+            case pl.Struct():
+                return pl.Struct({one.name: retyped(one.dtype, new) for one in dtype.fields})
+        return dtype
+
+    as_text = retyped(series.dtype, pl.String)
+    if as_text == series.dtype:
+        return series
+    return series.cast(as_text).cast(retyped(series.dtype, categorical))
