@@ -180,3 +180,15 @@ def test_odd_pandas_columns_matter_only_where_they_are_used():
     for name in ("odd", "zip"):
         with pytest.raises(TypeError, match=f"column '{name}'"):
             model.fit(table, features=["x", name])
+
+
+@pytest.mark.parametrize("shape", [(20, 3000), (3000, 3), (1, 5), (5, 1)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16])
+def test_an_array_in_fortran_order_is_borrowed_once(shape, dtype):
+    X = (100 * normal(*shape)).astype(dtype)
+    by_column = np.asfortranarray(X)
+    model = ec.KMedoids(min(3, len(X))).fit(X)
+    [part] = model._read(by_column).parts
+    [panel] = part.panels
+    assert np.shares_memory(panel, by_column)
+    assert np.array_equal(model.transform(by_column), model.transform(X))

@@ -181,9 +181,8 @@ class Selection:
         rows, width = matrix.shape
         self._check_width(width)
         numbers = matrix.view(np.uint8) if matrix.dtype == np.bool_ else matrix
-        by_column = matrix.flags.f_contiguous and not matrix.flags.c_contiguous
-        panels = list(numbers.T) if by_column else [np.ascontiguousarray(numbers)]
-        part = Part(rows, panels, *self._per_row(None, rows))
+        panel = numbers if numbers.flags.f_contiguous else np.ascontiguousarray(numbers)
+        part = Part(rows, [panel], *self._per_row(None, rows))
         return Rows([part], self.layout or Layout.numbered(width), array=matrix)
 
     def _per_row(

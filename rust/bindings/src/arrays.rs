@@ -10,25 +10,22 @@ use pyo3::prelude::*;
 
 macro_rules! numbers {
     ($($variant:ident: $type:ty),*) => {
-        /// A C-contiguous array of one or two dimensions.
+        /// A contiguous array of one or two dimensions, in C or Fortran order.
         enum Numbers<'py> {
             $($variant(PyReadonlyArrayDyn<'py, $type>)),*
         }
 
         impl<'py> Numbers<'py> {
             fn new(array: &Bound<'py, PyAny>) -> PyResult<Self> {
-                $(if let Ok(array) = array.cast::<PyArrayDyn<$type>>() && array.is_c_contiguous() {
+                $(if let Ok(array) = array.cast::<PyArrayDyn<$type>>() && array.is_contiguous() {
                     return Ok(Numbers::$variant(array.try_readonly()?));
                 })*
-                Err(PyTypeError::new_err("expected a C-contiguous array of numbers"))
+                Err(PyTypeError::new_err("expected a contiguous array of numbers"))
             }
 
-            fn panel(&self) -> PyResult<Panel<'_>> {
+            fn add_panels<'a>(&'a self, panels: &mut Vec<Panel<'a>>) -> PyResult<()> {
                 match self {
-                    $(Numbers::$variant(array) => Ok(Panel {
-                        values: Values::$variant(array.as_slice()?),
-                        width: array.shape().get(1).copied().unwrap_or(1),
-                    })),*
+                    $(Numbers::$variant(array) => add_panels(array, panels)),*
                 }
             }
         }
@@ -36,6 +33,28 @@ macro_rules! numbers {
 }
 
 numbers!(F64: f64, F32: f32, I64: i64, I32: i32, I16: i16, I8: i8, U64: u64, U32: u32, U16: u16, U8: u8);
+
+/// One panel for an array in C order, and one per column for an array in Fortran order.
+///
+/// The columns are cut here because each borrow of a view is checked against all the others of
+/// the same array, which for a view per column is quadratic in the width.
+fn add_panels<'a, T: Element>(
+    array: &'a PyReadonlyArrayDyn<T>,
+    panels: &mut Vec<Panel<'a>>,
+) -> PyResult<()>
+where
+    &'a [T]: Into<Values<'a>>,
+{
+    let values = array.as_slice()?;
+    if array.is_c_contiguous() {
+        let width = array.shape().get(1).copied().unwrap_or(1);
+        panels.push(Panel { values: values.into(), width });
+    } else {
+        let columns = values.chunks_exact(array.shape()[0]);
+        panels.extend(columns.map(|column| Panel { values: column.into(), width: 1 }));
+    }
+    Ok(())
+}
 
 /// The Python side's `Part`: a run of rows.
 #[derive(FromPyObject)]
@@ -52,7 +71,10 @@ fn panels<'py>(arrays: &Bound<'py, PyAny>) -> PyResult<Vec<Numbers<'py>>> {
 
 pub fn sources<'a>(parts: &'a [Part]) -> PyResult<Vec<Source<'a>>> {
     let source = |Part(len, arrays, weights, eligible): &'a Part| {
-        let panels = arrays.iter().map(Numbers::panel).collect::<PyResult<_>>()?;
+        let mut panels = Vec::new();
+        for array in arrays {
+            array.add_panels(&mut panels)?;
+        }
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         let eligible = eligible.as_ref().map(|eligible| eligible.as_slice()).transpose()?;
         Source::new(*len, panels, weights, eligible)
