@@ -3,7 +3,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from oracles import EXPRESSIONS, costs, frame, normal, squared_distances
+from oracles import EXPRESSIONS, SCALES, costs, frame, normal, scaled, squared_distances
 
 TABLE = frame(normal(300, 3)).with_columns(g=pl.int_range(300) % 3)
 XYZ = ["x", "y", "z"]
@@ -183,3 +183,69 @@ def test_a_group_of_null_lists_does_not_fail_a_query_with_a_start(run):
     table = pl.DataFrame({"g": [0, 0, 1], "v": [[1.0, 2], [3, 4], None]})
     result = run(table, lambda t: t.select(ec.nash_kmeans("v", 2, init=np.eye(2)).over("g")))
     assert result["cluster"].to_list() == [0, 1, None]
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_best_response_audits_in_the_space_of_the_fit(scale, weights):
+    table = frame(np.exp(normal(400, 3)) * [1, 30, 900]).with_columns(w=pl.int_range(400) % 7 / 2)
+    table[3, "x"] = None
+    table = table.with_columns(ec.nash_kmeans(XYZ, 6, scale=scale, weights=weights))
+    strangers = pl.DataFrame({"x": [1e9, np.inf, -5], "y": 0.0, "z": 0.0})
+    table = pl.concat([table, strangers], how="diagonal")
+    audit = ec.best_response(XYZ, "cluster", scale=scale, weights=weights)
+    best, gain = table.select(audit).to_series().struct.unnest()
+    takes_part = table["cluster"].is_not_null() & (table["w"] > 0 if weights else True)
+    assert gain.is_not_null().equals(takes_part)
+    assert gain.max() == 0
+    assert best.filter(takes_part).equals(table["cluster"].filter(takes_part))
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_best_response_measures_gains_in_the_scaled_space(scale):
+    X, rng = np.exp(normal(200, 3)) * [1, 30, 900], np.random.default_rng(0)
+    labels = rng.integers(3, size=200)
+    # The oracle's statistics are unweighted, and these scales have none.
+    weights = rng.lognormal(size=200) if scale in (None, "share", "unit") else np.full(200, 3.0)
+    table = frame(X).with_columns(label=labels, w=weights)
+    audit = ec.best_response(cs.numeric(), "label", scale=scale, weights="w")
+    stay, join = costs(scaled(X, scale), labels, 3, weights)
+    gains = table.select(audit.struct.field("gain")).to_series()
+    np.testing.assert_allclose(gains, np.maximum(stay - join.min(axis=1), 0), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("options", "bad"),
+    [
+        ({}, np.inf),
+        ({}, 1e250),
+        ({"missing": "partial"}, -np.inf),
+        ({"missing": "error"}, None),
+        ({"scale": "log", "missing": "partial"}, -3.0),
+        ({"scale": "share"}, -0.5),
+    ],
+    ids=str,
+)
+def test_a_row_that_cannot_be_scored_is_null_in_a_query(method, run, options, bad):
+    good = frame(np.exp(normal(100, 2)))
+    model = method(3, **options).fit(good)
+    table = good.clone()
+    table[7, "x"] = bad
+    with pytest.raises(ValueError, match="'x', row 7"):
+        model.predict(table)
+    for output in ("label", "details"):
+        scored = run(table, lambda t: t.select(model.predict_expr(output))).to_series()  # noqa: B023
+        expected = good.select(model.predict_expr(output)).to_series().to_list()
+        expected[7] = None if output == "label" else dict.fromkeys(expected[7])
+        assert scored.to_list() == expected
+    in_range, first = pl.col("x").is_between(0, 1e9), model.predict_expr() == 0
+    kept = run(table, lambda t: t.filter(in_range).filter(first))
+    assert kept.equals(table.filter(in_range).filter(first))
+
+
+def test_a_list_of_another_width_is_null_in_a_query(run):
+    good = pl.DataFrame({"v": [[0.0, 0], [0, 1], [9, 9]], "x": 1.0})
+    model = ec.NashKMeans(2, missing="partial").fit(good)
+    table = pl.DataFrame({"v": [[], [9.0, 9], [1], [0, 0]], "x": 1.0})
+    scored = run(table, lambda t: t.select(model.predict_expr()))
+    assert scored["cluster"].to_list() == [None, 1, None, 0]

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from equiclust import _core, _results
 from equiclust._errors import choice
-from equiclust._features import Layout, Part, as_eligible, as_weights
+from equiclust._features import Layout, Part, as_eligible, as_weights, blanked
 from equiclust._fitted import Fitted
 from equiclust._fitting import fit_parts, report, require_clusters
 from equiclust._inputs import Features, as_list, column_name
@@ -26,6 +26,7 @@ from equiclust._settings import (
     Progress,
     Scale,
     Settings,
+    check_option,
 )
 
 Output: TypeAlias = Literal["label", "details", "prototypes"]
@@ -144,46 +145,70 @@ def arg_medoid(features: Features) -> pl.Expr:
     return _position(features, "KMedoids").alias("arg_medoid")
 
 
-def best_response(features: Features, labels: str | pl.Expr) -> pl.Expr:
-    """Audit any clustering.
+def best_response(
+    features: Features,
+    labels: str | pl.Expr,
+    *,
+    scale: Scale = None,
+    weights: str | pl.Expr | None = None,
+) -> pl.Expr:
+    """Audit any clustering, with the `scale` and `weights` that it was made with.
 
     Gives a struct per row: the `cluster` it is best off in, and the `gain`, which is the fall in
-    the sum of squares if it alone moved there. A row with a missing value or label gets nulls.
+    the sum of squares if it alone moved there. A row with a missing value, no label or no weight
+    takes no part, in the scaling either, and gets nulls.
     """
+    check_option("scale", scale)
     labels = _expression("labels", labels)
+    extras = [labels] if weights is None else [labels, _expression("weights", weights)]
 
     def audit(inputs: Sequence[pl.Series]) -> pl.Series:
-        frame, given = inputs[0].struct.unnest(), _stretched("labels", inputs[1], len(inputs[0]))
-        layout = Layout.of(frame)
-        given = given.fill_nan(None) if given.dtype.is_float() else given
-        known = given.drop_nulls().unique().sort()
-        codes = (given.rank("dense") - 1).fill_null(0).cast(pl.UInt32).to_numpy()
-        parts = layout.parts(frame, as_weights(given.is_not_null()))
-        job = (layout.names, None, heed_interrupt)
-        best, gains = _core.best_response(parts, codes, max(len(known), 1), job)
-        cluster = known.gather(_results.label_series(best))
-        return pl.DataFrame(
-            {"cluster": cluster, "gain": pl.Series(gains, nan_to_null=True)}
-        ).to_struct()
+        frame = inputs[0].struct.unnest()
+        given = _stretched("labels", inputs[1], frame.height)
+        row_weights = None if weights is None else _stretched("weights", inputs[2], frame.height)
+        return _audit(frame, given, row_weights, scale)
 
     dtype = pl.dtype_of(pl.struct(cluster=labels, gain=pl.lit(0.0, pl.Float64)))
-    inputs = [_packed(features, labels), labels]
+    inputs = [_packed(features, *extras), *extras]
     return pl.map_batches(inputs, audit, return_dtype=dtype).alias("best_response")
 
 
+def _audit(
+    frame: pl.DataFrame, labels: pl.Series, weights: pl.Series | None, scale: Scale
+) -> pl.Series:
+    labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
+    row_weights = None if weights is None else as_weights(weights)
+    if labels.has_nulls():
+        # These rows are left out as a fit leaves rows out, whatever values and weights they have.
+        frame = blanked(frame, labels.is_null())
+        if row_weights is not None:
+            row_weights = np.where(labels.is_null().to_numpy(), 0.0, row_weights)
+    known = labels.drop_nulls().unique().sort()
+    codes = (labels.rank("dense") - 1).fill_null(0).cast(pl.UInt32).to_numpy()
+    layout = Layout.of(frame)
+    parts = layout.parts(frame, row_weights)
+    job = (layout.names, None, heed_interrupt)
+    best, gains = _core.best_response(parts, codes, max(len(known), 1), scale, job)
+    cluster = known.gather(_results.label_series(best))
+    return pl.DataFrame(
+        {"cluster": cluster, "gain": pl.Series(gains, nan_to_null=True)}
+    ).to_struct()
+
+
 def prediction(fitted: Fitted, output: str, threads: int | None) -> pl.Expr:
-    """The expression behind `predict_expr`."""
+    """The expression behind `predict_expr`.
+
+    No row's values may raise: Polars can run an elementwise expression ahead of a filter, on rows
+    that the query has ruled out.
+    """
     choice("output", output, ("label", "details"))
     layout, dtype = fitted.layout, fitted.label_type
 
     def predict(rows: pl.Series) -> pl.Series:
-        parts = layout.parts(rows.struct.unnest())
-        try:
-            if output == "details":
-                return _results.details(fitted, parts, threads, new=True)
-            labels = fitted.model.predict(parts, (layout.names, threads, None))
-        except ValueError as error:
-            raise ValueError(f"{error} (rows count from the start of a batch)") from None
+        parts = layout.parts(layout.without_ragged_lists(rows.struct.unnest()))
+        if output == "details":
+            return _results.details(fitted, parts, threads, new=True)
+        labels = fitted.lenient_model.predict(parts, (layout.names, threads, None))
         return _results.label_series(labels, fitted.label_type)
 
     if output == "details":

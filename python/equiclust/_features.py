@@ -138,6 +138,17 @@ class Layout:
         """The input columns of a frame, without any struct field that is not a feature."""
         return self._assemble(self.find(frame))
 
+    def without_ragged_lists(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The input columns, with null in the whole of any row that has a list of another width."""
+        ragged = [
+            series.list.len() != column.width
+            for series, column in zip(self.find(frame), self.columns, strict=True)
+            if isinstance(series.dtype, pl.List) and column.width is not None
+        ]
+        if not any(rows.any() for rows in ragged):
+            return frame
+        return blanked(self.select(frame), pl.select(pl.any_horizontal(ragged)).to_series())
+
     def _assemble(self, features: Iterable[pl.Series]) -> pl.DataFrame:
         inputs: dict[str, pl.Series] = {}
         fields: dict[str, list[pl.Series]] = {}
@@ -160,6 +171,11 @@ class Layout:
             if series is None:
                 raise missing_columns([column.title])
             yield series
+
+
+def blanked(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """The frame with null in every column of the rows that are marked true."""
+    return frame.select(pl.when(~rows.fill_null(value=False)).then(pl.all()))
 
 
 def missing_columns(names: Iterable[str]) -> ValueError:

@@ -70,6 +70,11 @@ class Fitted:
         points = self.points.ravel()
         return _core.Model(self.scale, self.missing, self.origin, self.factor, self.unit, points)
 
+    @functools.cached_property
+    def lenient_model(self) -> _core.Model:
+        """Gives no label to a row that it cannot score, where `model` raises."""
+        return self.model.lenient()
+
     @property
     def clusters(self) -> int:
         return len(self.points)

@@ -229,7 +229,10 @@ class Model(Parameters):
         return self.fit(X, **options).labels_
 
     def predict_expr(self, output: Literal["label", "details"] = "label") -> pl.Expr:
-        """`predict` as an expression that streams. `"details"` gives a struct with `is_outlier`."""
+        """`predict` as an expression that streams. `"details"` gives a struct with `is_outlier`.
+
+        A row for which `predict` would raise gets null.
+        """
         return _expressions.prediction(self._state, output, self._job()[1])
 
     def transform(self, X: Any) -> pl.DataFrame | NDArray[np.float64]:

@@ -78,8 +78,10 @@ def details_type(label_type: pl.DataType, *, rows: bool, fuzzy: bool, new: bool)
 
 
 def details(fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: bool) -> pl.Series:
+    """`new` says that the rows were not fitted, so that some may be impossible to score."""
+    model = fitted.lenient_model if new else fitted.model
     job = (fitted.layout.names, threads, None)
-    measured = fitted.model.measure(parts, "details", job).reshape(-1, 4).T
+    measured = model.measure(parts, "details", job).reshape(-1, 4).T
     cluster, runner_up = np.nan_to_num(measured[[0, 2]], nan=_core.NO_LABEL).astype(np.uint32)
     distance = pl.Series(measured[1], nan_to_null=True)
     fields = {
@@ -93,7 +95,7 @@ def details(fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: 
         chosen = pl.Series(np.isin(np.arange(len(distance)), fitted.positions))
         fields["is_prototype"] = distance == 0 if new else chosen
     if fitted.fuzziness is not None:
-        shares = fitted.model.measure(parts, "memberships", job, fitted.fuzziness)
+        shares = model.measure(parts, "memberships", job, fitted.fuzziness)
         fields["memberships"] = pl.Series(shares.reshape(-1, fitted.clusters)).arr.to_list()
     if new:
         fields["is_outlier"] = distance > pl.Series(

@@ -3,7 +3,7 @@
 use crate::arrays::{Part, output, sources, total_len};
 use crate::job::Job;
 use crate::model::Model;
-use crate::options::Options;
+use crate::options::{self, Options};
 use crate::turns::{between_turns, keep_thread_state};
 use equiclust_core::{Error, Scratch, Table, Team};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
@@ -69,7 +69,7 @@ impl Fit {
 }
 
 /// Fits the rows, and labels them unless their state is kept on disk, under `folder`.
-/// `lenient` is for one group of a frame: a table without one usable row gives `None` and not an error.
+/// `lenient` is for expressions: a table without one usable row gives `None` and not an error.
 #[pyfunction]
 #[pyo3(signature = (parts, options, job, lenient = false, folder = None))]
 pub fn fit<'py>(
@@ -108,16 +108,18 @@ pub fn best_response<'py>(
     parts: Vec<Part<'py>>,
     labels: PyReadonlyArray1<'py, u32>,
     clusters: usize,
+    scale: Option<&str>,
     job: Job,
 ) -> PyResult<(Array<'py, u32>, Array<'py, f64>)> {
     let (sources, labels) = (sources(&parts)?, labels.as_slice()?);
+    let scale = options::scale(scale)?;
     let (best, gains) = (output(py, total_len(&parts))?, output(py, total_len(&parts))?);
     let mut writers = (best.readwrite(), gains.readwrite());
     let out = (writers.0.as_slice_mut()?, writers.1.as_slice_mut()?);
     job.run(py, |team, _| {
         let mut scratch = Scratch::new(clusters, None);
         let mut table = Table::local(&sources, &mut scratch, team)?;
-        match equiclust_core::best_response(&mut table, labels, clusters, out.0, out.1) {
+        match equiclust_core::best_response(&mut table, labels, clusters, scale, out.0, out.1) {
             Err(Error::NoRows { .. }) => Ok(()),
             result => result,
         }

@@ -36,6 +36,11 @@ impl Model {
         model.map(Model).map_err(|error| PyValueError::new_err(error.to_string()))
     }
 
+    /// A copy that gives no label to a row that it cannot score, where this one raises.
+    fn lenient(&self) -> Model {
+        Model(self.0.clone().lenient())
+    }
+
     /// The constructor's `origin`, `factor`, `unit` and `points`.
     fn geometry<'py>(
         &self,

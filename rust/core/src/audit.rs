@@ -6,19 +6,22 @@ use crate::methods::context::Context;
 use crate::methods::nash::ledger::Ledger;
 use crate::model::NO_LABEL;
 use crate::options::{Method, Nash, Options};
-use crate::rows::Table;
 use crate::rows::block::role;
+use crate::rows::{Scale, Table};
 
 /// Writes each row's best response under the given labels, and how much the sum of squares would
 /// fall if it alone moved. A row with a missing value or no weight gets [`NO_LABEL`] and NaN.
+///
+/// The scaling is learnt as a fit learns it, from the rows that take part.
 pub fn best_response(
     table: &mut Table,
     labels: &[u32],
     clusters: usize,
+    scale: Scale,
     best: &mut [u32],
     gains: &mut [f64],
 ) -> Result<()> {
-    let options = Options::new(Method::Nash(Nash::Sequential), clusters);
+    let options = Options { scale, ..Options::new(Method::Nash(Nash::Sequential), clusters) };
     options.check(table.len, table.width())?;
     best.fill(NO_LABEL);
     gains.fill(f64::NAN);

@@ -17,6 +17,8 @@ pub struct Model {
     pub(crate) space: Space,
     pub(crate) points: Matrix,
     pub(crate) missing: Missing,
+    /// Whether a row with a refused value gets no label, where it would be an error.
+    lenient: bool,
     probe: Probe,
 }
 
@@ -29,7 +31,12 @@ impl Model {
             return Err(Error::Invalid(format!("each prototype must have {width} values")));
         }
         let points = Matrix::from_flat(width, points);
-        Ok(Model { space, probe: Probe::new(&points), points, missing })
+        Ok(Model { space, probe: Probe::new(&points), points, missing, lenient: false })
+    }
+
+    /// The same model, but a row that it cannot score gets [`NO_LABEL`] and is no error.
+    pub fn lenient(self) -> Model {
+        Model { lenient: true, ..self }
     }
 
     /// The working space.

@@ -139,7 +139,10 @@ impl Model {
             } else if let Some(fault) =
                 reader.fault(rows[lane], self.missing).or_else(|| reader.too_far(rows[lane], row))
             {
-                return Err(fault);
+                if !self.lenient {
+                    return Err(fault);
+                }
+                NO_LABEL
             } else if self.missing == Missing::Partial
                 && row[..self.space.width].iter().any(|value| !value.is_nan())
             {
