@@ -1,6 +1,7 @@
 import base64
 import io
 import sys
+from xml.etree import ElementTree
 
 import equiclust as ec
 import numpy as np
@@ -32,6 +33,29 @@ def test_charts_render_and_users_text_stays_text(width, k, tmp_path):
         chart.save(tmp_path / "chart.svg")
         svg = (tmp_path / "chart.svg").read_text(encoding="utf-8").replace("\u2060", "")
         assert "&lt;/script&gt;&lt;img src=x&gt;" in svg
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("C:\\users", "C:\\users"),
+        ("two\nlines", "lines"),
+        ("two\u2028lines", "lines"),
+        ('5" \\', '5" \\'),
+        ("bell\a", "bell\\u0007"),
+    ],
+    ids=["backslash", "line break", "line separator", "quote", "control"],
+)
+def test_any_name_can_be_drawn(name, shown, tmp_path):
+    table = pl.DataFrame(normal(30), [name, f"{name} 2"], orient="row")
+    table = table.with_columns(id=pl.lit(name))
+    model = ec.KMaxoids(2).fit(table, id="id").rename({0: name})
+    for chart in charts(model, table):
+        chart.save(tmp_path / "chart.svg")
+        assert shown in "".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
+    ec.plot.scatter(ec.NashKMeans(2).fit(table, id="id"), table).save(tmp_path / "chart.svg")
+    text = "".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
+    assert text.count(shown) == 2, "each axis has its title"
 
 
 def test_a_scatter_of_a_million_rows_samples_every_cluster(tmp_path):

@@ -29,6 +29,11 @@ __all__ = ["choose_k", "images", "profile", "scatter"]
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#666666"]
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down"]
 
+# SVG cannot hold these characters, and the renderer aborts on them. They are shown as escapes.
+_NOT_IN_XML = {
+    code: f"\\u{code:04x}" for code in (*range(0x20), 0xFFFE, 0xFFFF) if chr(code) not in "\t\n\r"
+}
+
 _MOST_CLUSTERS = 200
 _SCATTER_SIZE = (560, 420)
 _IMAGE_SIZE = 110
@@ -91,9 +96,9 @@ def scatter(model: Model, X: Any) -> alt.LayerChart:
     )
 
     x, y = (
-        channel(f"{name}:Q", title=_inert(title))
+        channel(f"{name}:Q")
         .scale(domain=[low[j], high[j]], nice=False)
-        .axis(grid=False)
+        .axis(grid=False, title=_inert(title))
         for j, (channel, name, title) in enumerate(
             zip((altair.X, altair.Y), "xy", view.axes, strict=True)
         )
@@ -102,9 +107,11 @@ def scatter(model: Model, X: Any) -> alt.LayerChart:
     legend = altair.Legend(symbolOpacity=1, symbolLimit=0, columns=math.ceil(len(titles) / 24))
     colours = [_COLOURS[number % len(_COLOURS)] for number in numbers]
     shapes = [_SHAPES[number // len(_COLOURS) % len(_SHAPES)] for number in numbers]
+    # Without a description, Vega-Lite pastes the axis titles unescaped into code that makes one.
     styled = altair.Chart(width=_SCATTER_SIZE[0], height=_SCATTER_SIZE[1]).encode(
         x=x,
         y=y,
+        description="cluster:N",
         color=altair.Color("cluster:N", legend=legend).scale(domain=titles, range=colours),
         shape=altair.Shape("cluster:N", legend=legend).scale(domain=titles, range=shapes),
     )
@@ -195,7 +202,9 @@ def _inert(value: Any) -> Any:
 
     The word joiner is invisible, and travels with the chart however it is combined or saved.
     """
-    return re.sub("<(?=[a-zA-Z/!?])", "<\u2060", value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return re.sub("<(?=[a-zA-Z/!?])", "<\u2060", value).translate(_NOT_IN_XML)
 
 
 def _labels(fitted: Fitted) -> list[str]:
