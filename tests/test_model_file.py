@@ -1,9 +1,11 @@
 import base64
+import errno
 import json
 import os
 import pickle
 import re
 from datetime import date
+from operator import attrgetter
 from pathlib import Path
 
 import equiclust as ec
@@ -176,3 +178,53 @@ def test_a_pickle_holds_no_other_rows_features():
     stored = pickle.dumps(model)
     found = {row for row, code in enumerate(codes) if code.tobytes() in stored}
     assert found == set(model.prototype_indices_)
+
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="uses owners, links or pipes")
+OTHER = ec.NashKMeans(2).fit(TABLE)
+
+
+@posix_only
+def test_save_keeps_the_mode_the_owner_and_the_group(path):
+    if os.geteuid() == 0:
+        os.chown(path, 1234, 5678)
+    else:
+        os.chown(path, -1, max(os.getgroups(), default=-1))
+    path.chmod(0o640)
+    access = attrgetter("st_mode", "st_uid", "st_gid")
+    before = access(path.stat())
+    OTHER.save(path)
+    assert access(path.stat()) == before
+    assert ec.load(path).n_clusters == 2
+
+
+@posix_only
+def test_save_works_where_the_owner_cannot_be_kept(path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "fchown", refuse)
+    OTHER.save(path)
+    assert ec.load(path).n_clusters == 2
+
+
+@posix_only
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_save_keeps_a_link(path, link):
+    other_name = path.with_name("latest.json")
+    link(other_name, path)
+    OTHER.save(other_name)
+    assert other_name.samefile(path)
+    assert ec.load(path).n_clusters == 2
+
+
+@posix_only
+def test_save_writes_to_a_pipe(path):
+    pipe = path.with_name("pipe")
+    os.mkfifo(pipe)
+    # The model fits in the pipe's buffer, so it can be read after it was written.
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        OTHER.save(pipe)
+        OTHER.save(path)
+        assert reader.read() == path.read_bytes()
+    assert pipe.is_fifo()

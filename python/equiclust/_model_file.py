@@ -7,7 +7,6 @@ import hashlib
 import json
 import math
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from equiclust._errors import choice, integer, number
 from equiclust._features import Column, Layout
 from equiclust._fitted import Fitted
 from equiclust._inputs import FORGOTTEN, Selection, column_name
+from equiclust._overwrite import overwrite
 from equiclust._settings import OWN_OPTIONS, POLICIES, ROW_METHODS, SCALES, Settings
 
 FORMAT = "equiclust-model"
@@ -32,21 +32,7 @@ def write(
     model = _encode(settings, fitted, selection)
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model), "model": model}
     text = json.dumps(document, indent=1, allow_nan=False) + "\n"
-    # The new file takes the old one's place only once it is whole.
-    target = Path(path).resolve()
-    draft = target.with_name(f".{os.urandom(8).hex()}.equiclust")
-    try:
-        with draft.open("x", encoding="utf-8") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    overwrite(path, text.encode())
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted, Selection]:
