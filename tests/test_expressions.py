@@ -3,6 +3,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
+from equiclust import _core
 from oracles import EXPRESSIONS, SCALES, costs, frame, normal, scaled, squared_distances
 
 TABLE = frame(normal(300, 3)).with_columns(g=pl.int_range(300) % 3)
@@ -249,3 +250,67 @@ def test_a_list_of_another_width_is_null_in_a_query(run):
     table = pl.DataFrame({"v": [[], [9.0, 9], [1], [0, 0]], "x": 1.0})
     scored = run(table, lambda t: t.select(model.predict_expr()))
     assert scored["cluster"].to_list() == [None, 1, None, 0]
+
+
+GAPPED = pl.DataFrame({"t": range(6), "x": [1, 2, 3, 4, None, None]})
+
+
+def cluster_counts(results):
+    """For each window's labels, details or prototypes, the number of clusters."""
+    return [
+        len({item["cluster"] if isinstance(item, dict) else item for item in result} - {None})
+        for result in results.to_list()
+    ]
+
+
+@pytest.mark.parametrize("output", ["label", "details", "prototypes"])
+@pytest.mark.parametrize(
+    ("windows", "expected"),
+    [
+        (lambda t: t.rolling("t", period="2i"), [1, 2, 2, 2, 1, 0]),
+        (lambda t: t.rolling("t", period="2i", closed="left"), [0, 1, 2, 2, 2, 1]),
+        (lambda t: t.group_by_dynamic("t", every="2i"), [2, 2, 0]),
+        (lambda t: t.tail(2).group_by(pl.lit(1)), [0]),
+    ],
+    ids=["rolling", "no rows", "dynamic", "literal"],
+)
+def test_an_empty_window_gets_nulls(method, run, output, windows, expected):
+    expression = EXPRESSIONS[method]("x", 2, output=output)
+    result = run(GAPPED, lambda t: windows(t).agg(result=expression))
+    assert cluster_counts(result["result"]) == expected
+
+
+def test_an_empty_window_has_no_position_and_no_gain(run):
+    audit = ec.best_response("x", pl.col("t") % 2).struct.field("gain").max()
+    result = run(GAPPED, lambda t: t.rolling("t", period="2i").agg(ec.arg_medoid("x"), audit))
+    assert result.row(4) == (4, 0, 0.0)
+    assert result.row(5) == (5, None, None)
+
+
+@pytest.mark.parametrize(
+    ("options", "clusters"),
+    [
+        ({"eligible": pl.col("t") < 2}, 2),
+        ({"eligible": pl.col("t") > 3}, 0),
+        ({"weights": pl.col("t") * 0}, 0),
+    ],
+)
+def test_a_frame_and_a_group_follow_one_rule(run, options, clusters):
+    expression = ec.k_maxoids("x", 3, **options)
+    whole = run(GAPPED, lambda t: t.select(expression)).to_series()
+    assert whole.drop_nulls().n_unique() == clusters
+    grouped = run(GAPPED, lambda t: t.select(expression.over(pl.col("t") < 9)))
+    assert grouped.to_series().equals(whole)
+
+
+@pytest.mark.parametrize(("rows", "threads"), [(100, 1), (20_000, 3)])
+def test_only_a_large_fit_gets_threads(monkeypatch, rows, threads):
+    asked, fit = [], _core.fit
+
+    def spy(parts, options, job, **keywords):
+        asked.append(job[1])
+        return fit(parts, options, job, **keywords)
+
+    monkeypatch.setattr(_core, "fit", spy)
+    frame(normal(rows, 3)).select(ec.nash_kmeans(XYZ, 4, n_threads=3))
+    assert asked == [threads]

@@ -115,7 +115,7 @@ class Terminal(io.StringIO):
         (io.StringIO, True, False, True),
         (io.StringIO, "auto", False, False),
         (Terminal, False, False, False),
-        (Terminal, "auto", True, False),
+        (Terminal, "auto", True, True),
     ],
 )
 def test_a_bar_is_shown_only_where_a_person_watches(monkeypatch, stream, progress, grouped, shown):

@@ -13,6 +13,7 @@ from oracles import (
     SCALES,
     assert_equilibrium,
     blobs,
+    by_expression,
     column,
     frame,
     normal,
@@ -124,7 +125,6 @@ def test_a_row_of_weight_zero_changes_nothing_and_is_labelled(method, route):
     [
         ([1, -1, 1], "row 1 is -1"),
         ([1, 1, np.nan], "row 2 is NaN"),
-        ([0, 0, 0], "zero weight"),
         ([1e308, 1, 1], "row 0 is 1e308"),
     ],
 )
@@ -179,9 +179,11 @@ def test_partial_rows_are_compared_by_their_proportions(scale):
 
 
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Int32, pl.Null])
-def test_a_column_that_is_all_null_is_named(method, route, dtype):
+def test_a_column_that_is_all_null_is_named(method, dtype):
+    table = frame(normal()).with_columns(empty=pl.lit(None, dtype))
     with pytest.raises(ValueError, match="column 'empty' is null"):
-        route(method, frame(normal()).with_columns(empty=pl.lit(None, dtype)), 2)
+        method(2).fit(table)
+    assert np.isnan(by_expression(method, table, 2)).all()
 
 
 def test_predict_matches_columns_by_name(method):

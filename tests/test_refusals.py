@@ -77,6 +77,7 @@ def test_bad_own_options(estimator, name, value):
         (lambda m: m.fit(TABLE, features=[1]), "names, selectors"),
         (lambda m: m.fit(TABLE, features=pl.col("x") * 2), "with_columns"),
         (lambda m: m.fit(TABLE, sample_weight="q"), "sample_weight"),
+        (lambda m: m.fit(TABLE, sample_weight=[0] * 20), "zero weight"),
         (lambda m: m.fit(TABLE, sample_weight=[1, 2]), "20 rows"),
         (lambda m: m.fit(TABLE, sample_weight=["a"] * 20), "numbers"),
         (lambda m: m.set_params(init=np.eye(2, 3)).fit(X), "3 columns for 2"),

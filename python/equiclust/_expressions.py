@@ -15,9 +15,10 @@ from equiclust import _core, _results
 from equiclust._errors import choice
 from equiclust._features import Layout, Part, as_eligible, as_weights, blanked
 from equiclust._fitted import Fitted
-from equiclust._fitting import fit_parts, report, require_clusters
+from equiclust._fitting import report
 from equiclust._inputs import Features, as_list, column_name
-from equiclust._progress import heed_interrupt
+from equiclust._polars_habits import heed_interrupt, with_dummy_rows
+from equiclust._progress import Bar
 from equiclust._settings import (
     ROW_METHODS,
     Algorithm,
@@ -31,8 +32,12 @@ from equiclust._settings import (
 
 Output: TypeAlias = Literal["label", "details", "prototypes"]
 
-# Polars runs groups side by side, so a group gets threads of its own only above this many rows.
-_LARGE_GROUP = 20_000
+# Polars runs groups side by side, so a fit gets threads of its own only if rows × features ×
+# clusters is above this. Below it, a fit takes a few milliseconds at most.
+_THREADED_WORK = 100_000
+
+# Up to this many values are cheaper to copy in one call than to borrow column by column.
+_COPIED_VALUES = 100_000
 
 
 class _Options(TypedDict, total=False):
@@ -244,7 +249,10 @@ def _stretched(role: str, series: pl.Series, rows: int) -> pl.Series:
 
 
 class _GroupFit:
-    """Fits each frame or group that Polars hands over."""
+    """Fits each frame or group that Polars hands over. Polars does not say which of the two it is.
+
+    Neither has to have enough rows, so that one small group or empty window never fails a query.
+    """
 
     def __init__(self, settings: Settings, extras: Sequence[str]) -> None:
         self._settings, self._extras = settings, extras
@@ -262,24 +270,18 @@ class _GroupFit:
             else:
                 eligible = as_eligible(_stretched(role, series, rows))
         layout, options, plain = self._prepare(frame)
-        if plain and rows <= _LARGE_GROUP:
+        if plain and rows * layout.width <= _COPIED_VALUES:
             parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
         else:
             parts = layout.parts(frame, weights, eligible)
-        # Polars drops a column's name when it hands over one group of it. A group may lack what a
-        # whole frame must have, so that one small group never fails a query.
-        if rows and inputs[0].name:
-            result = fit_parts(parts, layout, settings)
-            if eligible is not None:
-                require_clusters(result[0], settings, result[0].distinct_rows)
-        elif rows == 0 or options is None:
+        if rows == 0 or options is None:
             return layout, parts, None
-        else:
-            job = (layout.names, settings.n_threads if rows > _LARGE_GROUP else 1, heed_interrupt)
-            if (found := _core.fit(parts, options, job, lenient=True)) is None:
-                return layout, parts, None
-            result = found
-        report(result[0], settings)
+        work = rows * layout.width * settings.n_clusters
+        threads = settings.n_threads if work > _THREADED_WORK else 1
+        with Bar(settings) as bar:
+            result = _core.fit(parts, options, (layout.names, threads, bar.update), lenient=True)
+        if result is not None:
+            report(result[0], settings)
         return layout, parts, result
 
     def _prepare(self, frame: pl.DataFrame) -> tuple[Layout, _core.Options | None, bool]:
@@ -334,23 +336,23 @@ def _clustering(
         table = table if are_rows else table.with_columns(cs.array().arr.to_list())
         return table.to_struct().implode()
 
-    def prototypes(inputs: Sequence[pl.Series], return_dtype: object = None) -> pl.Series:
-        frame = inputs[0].struct.unnest()
-        if return_dtype is None:
-            # Polars is learning the type from dummy rows. Any error must wait for the real ones.
-            frame = _outline(frame)
-            return listed(_results.no_prototypes(Layout.of(frame), frame if are_rows else None))
+    def no_prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
+        frame = _outline(inputs[0].struct.unnest())
+        return listed(_results.no_prototypes(Layout.of(frame), frame if are_rows else None))
+
+    def prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
         layout, _, result = fit(inputs)
         if result is None:
-            return listed(_results.no_prototypes(layout, frame if are_rows else None))
+            return no_prototypes(inputs)
         fitted = Fitted.of(result[0], layout, settings)
         if fitted.positions is not None:
-            fitted = replace(fitted, rows=frame[fitted.positions])
+            fitted = replace(fitted, rows=inputs[0].gather(fitted.positions).struct.unnest())
         return listed(_results.prototypes(fitted))
 
     inputs = [packed, *extras.values()]
     if output == "prototypes":
-        return pl.map_batches(inputs, prototypes, returns_scalar=True).alias("prototypes")
+        function = with_dummy_rows(prototypes, no_prototypes)
+        return pl.map_batches(inputs, function, returns_scalar=True).alias("prototypes")
     if output == "details":
         return pl.map_batches(inputs, details, return_dtype=details_type).alias("cluster")
     return pl.map_batches(inputs, label, return_dtype=pl.UInt32).alias("cluster")
@@ -369,7 +371,10 @@ def _position(features: Features, method: str) -> pl.Expr:
 
 
 def _outline(features: pl.DataFrame) -> pl.DataFrame:
-    """The columns without their rows, or any one column if they cannot be features."""
+    """The columns without their rows, or any one column if they cannot be features.
+
+    An error about them must wait for the real rows.
+    """
     try:
         Layout.of(features.clear())
     except (TypeError, ValueError):

@@ -1,26 +1,15 @@
-"""Watching a long fit: its progress bar, and Ctrl-C inside a query."""
+"""The progress bar of a long fit."""
 
 from __future__ import annotations
 
 import sys
-import threading
 import time
 from typing import Any, Self
 
-import polars as pl
-
+from equiclust._polars_habits import heed_interrupt
 from equiclust._settings import Settings
 
 _QUIET_SECONDS = 2.0
-
-
-def heed_interrupt(_passes: int) -> None:
-    """Raises `KeyboardInterrupt` if a running Polars query has had a Ctrl-C.
-
-    Python tells only its main thread, but Polars raises it from any call that it is then given.
-    """
-    if threading.get_ident() != threading.main_thread().ident:
-        pl.Series([0]).sum()
 
 
 class Bar:
