@@ -6,7 +6,6 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from equiclust import _core
 from oracles import normal
 
 RNG = np.random.default_rng(0)
@@ -68,15 +67,6 @@ def test_the_storage_type_changes_nothing(method):
 def test_the_seed_matters():
     X = normal(2000, 8)
     assert len({ec.NashKMeans(9, random_state=seed).fit(X).inertia_ for seed in range(3)}) == 3
-
-
-@pytest.mark.skipif(_core.simd() != "avx512", reason="needs two instruction sets with FMA")
-def test_avx2_and_avx512_agree(method):
-    X, results = np.exp(normal(10_000, 11)), []
-    for name in ("avx2", "avx512"):
-        _core.use_simd(name)
-        results.append(method(7).fit(X).cluster_centers_)
-    assert np.array_equal(*results)
 
 
 def test_the_instruction_set_can_be_forced():

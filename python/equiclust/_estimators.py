@@ -56,7 +56,10 @@ class _RowPrototypes(_Documented):
 class KMaxoids(_RowPrototypes):
     """Clusters whose prototypes are real, extreme rows (Bauckhage and Sifa, 2015).
 
-    >>> KMaxoids(7, scale="standard").fit(players, id="name").prototypes_
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"name": list("ABCDE"), "homers": [0, 2, 7, 30, 50]})
+    >>> ec.KMaxoids(2).fit(players, id="name").prototypes_["name", "homers"].rows()
+    [('A', 0), ('E', 50)]
 
     Parameters
     ----------
@@ -110,7 +113,10 @@ class KMaxoids(_RowPrototypes):
 class KMedoids(_RowPrototypes):
     """Clusters whose prototypes are the real rows nearest to their means.
 
-    >>> KMedoids(7, scale="standard").fit(players, id="name").prototypes_
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"name": list("ABCDEF"), "homers": [0, 2, 7, 30, 42, 50]})
+    >>> ec.KMedoids(2).fit(players, id="name").prototypes_["name", "homers"].rows()
+    [('B', 2), ('E', 42)]
 
     Parameters
     ----------
@@ -143,7 +149,12 @@ class NashKMeans(_Documented):
 
     `init` may also be one label per row, to polish another tool's result.
 
-    >>> NashKMeans(16, scale="standard").fit(flights).labels_
+    >>> import equiclust as ec
+    >>> model = ec.NashKMeans(2).fit([[0, 0], [1, 0], [2, 3], [9, 9], [11, 9]])
+    >>> model.labels_.tolist()
+    [0, 0, 0, 1, 1]
+    >>> model.cluster_centers_.tolist()
+    [[1.0, 1.0], [10.0, 9.0]]
 
     Parameters
     ----------
@@ -181,7 +192,10 @@ class NashKMeans(_Documented):
 class FuzzyCMeans(_Documented):
     """Clusters that each row belongs to by degrees.
 
-    >>> FuzzyCMeans(3).fit(flowers).predict_proba(flowers)
+    >>> import equiclust as ec
+    >>> model = ec.FuzzyCMeans(2, fuzziness=2).fit([[0], [1], [2], [9], [11]])
+    >>> model.predict_proba([[1], [4]]).round(1).tolist()
+    [[1.0, 0.0], [0.8, 0.2]]
 
     Parameters
     ----------

@@ -85,7 +85,10 @@ def k_maxoids(
     `"prototypes"` per group. `eligible` marks the rows that may be prototypes. The other options
     are those of `KMaxoids`.
 
-    >>> players.with_columns(style=ec.k_maxoids(cs.numeric(), 7).over("season"))
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"season": [1, 1, 1, 2, 2, 2], "homers": [0, 2, 30, 5, 40, 44]})
+    >>> players.select(ec.k_maxoids("homers", 2).over("season"))["cluster"].to_list()
+    [0, 0, 1, 1, 0, 0]
     """
     settings = Settings.check("KMaxoids", n_clusters, options)
     return _clustering(features, settings, output, weights, eligible)
@@ -140,7 +143,10 @@ def k_medoids(
 def arg_maxoid(features: Features) -> pl.Expr:
     """The position in its group of the row farthest from the mean, or null if there is no row.
 
-    >>> players.group_by("team").agg(pl.col("name").get(ec.arg_maxoid(cs.numeric())))
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"name": ["A", "B", "C"], "homers": [0, 2, 30]})
+    >>> players.select(pl.col("name").get(ec.arg_maxoid("homers"))).item()
+    'C'
     """
     return _position(features, "KMaxoids").alias("arg_maxoid")
 
