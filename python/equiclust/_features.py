@@ -141,7 +141,7 @@ class Layout:
     def without_ragged_lists(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The input columns, with null in the whole of any row that has a list of another width."""
         ragged = [
-            series.list.len() != column.width
+            _lengths(series) != column.width
             for series, column in zip(self.find(frame), self.columns, strict=True)
             if isinstance(series.dtype, pl.List) and column.width is not None
         ]
@@ -182,12 +182,21 @@ def missing_columns(names: Iterable[str]) -> ValueError:
     return ValueError(f"the frame has no column {', '.join(map(repr, names))}; add or rename it")
 
 
+def _unnamed(series: pl.Series) -> pl.Series:
+    """Many methods of a series select it by name, and so read a name like `^a$` as a pattern."""
+    return series.alias("")
+
+
+def _lengths(lists: pl.Series) -> pl.Series:
+    return _unnamed(lists).list.len()
+
+
 def _width(series: pl.Series) -> int | None:
     dtype = series.dtype
     if isinstance(dtype, pl.Array):
         width = dtype.size
     elif isinstance(dtype, pl.List):
-        lengths = series.list.len().drop_nulls()
+        lengths = _lengths(series).drop_nulls()
         width = lengths[0] if len(lengths) else 1
     else:
         _check_numeric(series.name, dtype)
@@ -222,13 +231,13 @@ def _shaped(series: pl.Series, width: int | None) -> pl.Series:
         return series.cast(pl.Array(pl.Float32, width))
     found = _width(series)
     if width is not None and isinstance(dtype, pl.List):
-        lengths = series.list.len()
+        lengths = _lengths(series)
         for row in (lengths != width).arg_true().head(1):
             raise ValueError(
                 f"column {series.name!r} has {lengths[row]} values in row {row}, not {width}; "
                 "every row needs the same length"
             )
-        return series.list.to_array(width)
+        return _unnamed(series).list.to_array(width)
     if found != width:
         raise ValueError(
             f"column {series.name!r} is {dtype}, but the model needs {width or 1} number(s) per row"
@@ -245,7 +254,7 @@ def _numbers(series: pl.Series) -> NDArray[Any]:
             series = series.cast(pl.Array(wide, dtype.size))
         values = series.to_numpy()
         if series.has_nulls():
-            values = np.where(series.is_null().to_numpy()[:, None], np.nan, values)
+            values = np.where(_unnamed(series).is_null().to_numpy()[:, None], np.nan, values)
         return np.ascontiguousarray(values)
     if type(dtype) not in _NATIVE:
         series = series.cast(pl.UInt8 if dtype == pl.Boolean else pl.Float64)

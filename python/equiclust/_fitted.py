@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._arrays import readable
 from equiclust._features import Layout
 from equiclust._frame_bytes import Pickled
 from equiclust._settings import Missing, Scale, Settings
@@ -97,3 +98,7 @@ class Fitted:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         tables = {"ids": self.ids, "rows": self.rows}
         return state | {name: Pickled(table) for name, table in tables.items() if table is not None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = readable(value) if isinstance(value, np.ndarray) else value

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -14,13 +13,18 @@ import polars.selectors as cs
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust import _core
+from equiclust._arrays import readable, unmasked
 from equiclust._features import Layout, Part, as_eligible, as_weights, missing_columns
+from equiclust._foreign import ForeignTable, to_series
 
 Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 PerRow: TypeAlias = str | pl.Expr | ArrayLike
 
 FORGOTTEN = True
 """Stands for per-row values that a fit was given and its model did not keep."""
+
+# PyArrow stores a pandas index that has no name in `__index_level_0__`, and so on.
+_UNNAMED_INDEX = "__index_level_"
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,10 @@ class Rows:
             start += part.rows
         return values
 
+    def ids_at(self, rows: Sequence[int]) -> pl.Series | None:
+        # `Series.gather` would read some names as patterns.
+        return None if self.ids is None else self.ids.to_frame()[list(rows)].to_series()
+
     def originals(self, rows: Sequence[int]) -> pl.DataFrame:
         """Some rows of the columns `layout.inputs`, in the types that they came in."""
         if self.frame is None:
@@ -88,6 +96,8 @@ class Selection:
     eligible: PerRow | None = None
     layout: Layout | None = field(default=None, kw_only=True)
     """The features of a fitted model, in place of `features`. The id is then optional."""
+    names: Sequence[str] | None = field(default=None, kw_only=True)
+    """The columns that `features` was found to mean. None of them is read as a pattern."""
     owner: str = field(default="the model", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -103,11 +113,12 @@ class Selection:
         return Selection(None, self.id, weights, eligible)
 
     def read(self, X: Any) -> Rows:
-        frame = as_frame(X)
+        frame, narrowed = self.narrow(X)
         if frame is None:
             return self._read_array(as_matrix(X))
-        if isinstance(frame, pl.LazyFrame):
-            frame = self.prune(frame).collect()
+        return narrowed._read_frame(frame.collect() if isinstance(frame, pl.LazyFrame) else frame)
+
+    def _read_frame(self, frame: pl.DataFrame) -> Rows:
         weights, eligible = self._per_row(frame, frame.height)
         ids = None if self.id is None else frame.get_column(self.id, default=None)
         if self.id is not None and ids is None and self.layout is None:
@@ -123,29 +134,62 @@ class Selection:
             return Rows(parts, layout, frame, ids)
         return Rows(parts, self.layout, frame, ids, by_position=layout)
 
+    def narrow(self, X: Any) -> tuple[pl.DataFrame | pl.LazyFrame | None, Selection]:
+        """A table as Polars, or None for an array, and the selection to read it with.
+
+        Columns that are not needed are neither converted nor computed.
+        """
+        if foreign := ForeignTable.of(X):
+            by_name = self.features is None or all(map(column_name, as_list(self.features)))
+            untyped = dict.fromkeys(foreign.names, pl.Null())
+            schema = pl.Schema(untyped) if by_name else foreign.schema()
+            resolved = self._resolve(schema, foreign.index)
+            return foreign.frame(resolved._needed(schema)), resolved
+        frame = as_frame(X)
+        if not isinstance(frame, pl.LazyFrame):
+            return frame, self
+        resolved = self._resolve(frame.collect_schema())
+        return resolved.prune(frame), resolved
+
+    def _resolve(self, schema: pl.Schema, index: Collection[str] = ()) -> Selection:
+        """Finds the features in the whole schema, since a selector may mean others in a part."""
+        if self.layout is None or self._by_position(self.layout, schema.names()):
+            return replace(self, names=self._feature_names(schema, index))
+        return self
+
     def prune(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Only the columns that are needed."""
         schema = frame.collect_schema()
+        needed = self._needed(schema)
+        return frame.select(cs.by_name([name for name in schema if name in needed]))
+
+    def _needed(self, schema: pl.Schema) -> set[str]:
         if self.layout is None or self._by_position(self.layout, schema.names()):
             needed = set(self._feature_names(schema))
         else:
             needed = set(self.layout.inputs)
         for extra in (self.id, self.weights, self.eligible):
             if isinstance(extra, pl.Expr) and extra.meta.has_multiple_outputs():
-                return frame
+                return set(schema)
             if isinstance(extra, str | pl.Expr):
                 needed.update([extra] if isinstance(extra, str) else extra.meta.root_names())
         if absent := sorted(needed - {*schema, self.id if self.layout else None}):
             raise missing_columns(absent)
-        return frame.select(cs.by_name([name for name in schema if name in needed]))
+        return needed
 
-    def _feature_names(self, schema: pl.Schema) -> list[str]:
-        taken = {column_name(extra) for extra in (self.id, self.weights, self.eligible)}
+    def _feature_names(self, schema: pl.Schema, index: Collection[str] = ()) -> list[str]:
+        """An index, and a column that plays another part, are features only if they are named."""
+        if self.names is not None:
+            return list(self.names)
+        extras = (self.id, self.weights, self.eligible)
+        taken = {extra if isinstance(extra, str) else column_name(extra) for extra in extras}
+        taken.update(index, (name for name in schema if name.startswith(_UNNAMED_INDEX)))
         if self.features is None:
             return [name for name in schema if name not in taken]
         names: list[str] = []
         for item in as_list(self.features):
-            if name := column_name(item):
+            name = item if isinstance(item, str) and item in schema else column_name(item)
+            if name is not None:
                 if name not in schema:
                     raise missing_columns([name])
                 names.append(name)
@@ -234,32 +278,36 @@ def _column(role: str, value: PerRow, frame: pl.DataFrame | None, rows: int) -> 
     if isinstance(value, str | pl.Expr):
         if frame is None:
             raise TypeError(f"{role} refers to columns, which an array lacks; pass it as an array")
+        if isinstance(value, str) and value in frame:
+            return frame.get_column(value).alias(role)
         try:
             selected = frame.with_columns(__equiclust=value)
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"{role} cannot be computed from the frame: {error}") from None
         return selected.get_column("__equiclust")
     if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Series):
-        value = _from_pandas(value)
-    array = value if isinstance(value, pl.Series) else np.asarray(value)
+        value = to_series(role, value)
+    array = value if isinstance(value, pl.Series) else np.asanyarray(value)
     if array.shape != (rows,):
         raise ValueError(f"{role} must have one value for each of {rows} rows, not {array.shape}")
-    plain = isinstance(array, pl.Series) or (array.dtype.kind in "biuf" and array.dtype.isnative)
-    return pl.Series(array) if plain else pl.Series(array.tolist(), strict=False)  # type: ignore[union-attr]
+    if isinstance(array, pl.Series):
+        return array
+    if array.dtype.kind not in "biuf":
+        return pl.Series(array.tolist(), strict=False)
+    series = pl.Series(readable(np.asarray(array)))
+    if np.ma.is_masked(array):
+        return series.set(pl.Series(np.ma.getmaskarray(array)), None)
+    return series
 
 
 def as_frame(X: Any) -> pl.DataFrame | pl.LazyFrame | None:
-    """Any kind of table as Polars, or None for an array."""
+    """Any kind of table as Polars, with all its columns, or None for an array."""
     if isinstance(X, pl.DataFrame | pl.LazyFrame):
         return X
     if isinstance(X, pl.Series):
         return X.to_frame()
-    if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.DataFrame | pandas.Series):
-        columns = [_from_pandas(column) for _, column in pandas.DataFrame(X).items()]
-        for name, count in Counter(column.name for column in columns).most_common(1):
-            if count > 1:
-                raise ValueError(f"{count} columns are named {name!r}; give each its own name")
-        return pl.DataFrame(columns)
+    if foreign := ForeignTable.of(X):
+        return foreign.frame()
     if hasattr(X, "to_delayed") or (isinstance(X, list) and X and isinstance(X[0], pl.LazyFrame)):
         raise TypeError("partitioned input needs fit(..., client=); or collect it into one frame")
     if not hasattr(X, "__arrow_c_stream__"):
@@ -267,24 +315,11 @@ def as_frame(X: Any) -> pl.DataFrame | pl.LazyFrame | None:
     return pl.Series("column_0", X).to_frame() if hasattr(X, "chunks") else pl.DataFrame(X)
 
 
-def _from_pandas(column: Any) -> pl.Series:
-    """A column that Polars has no type for becomes Object, which is an error only if it is used."""
-    name = str(column.name)
-    if column.dtype == "category":
-        return pl.Series(name, column.astype("string"), pl.String).cast(pl.Categorical)
-    try:
-        return pl.Series(name, column, nan_to_null=True)
-    except (TypeError, ValueError):
-        return pl.Series(name, column.to_list(), pl.Object)
-
-
 def as_matrix(X: Any) -> NDArray[Any]:
     """A 2-D array of Booleans, or of a type that the core reads."""
     if hasattr(X, "toarray"):
         raise TypeError("sparse input is not supported; make it dense with X.toarray()")
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
-    matrix = np.asarray(X)
+    matrix = np.asarray(unmasked(X))
     if matrix.ndim == 0:
         raise TypeError(f"X must be a frame or a 2-D array, not {type(X).__name__}")
     if matrix.ndim != 2:
@@ -306,5 +341,4 @@ def as_matrix(X: Any) -> NDArray[Any]:
         raise TypeError(f"X holds {matrix.dtype}, but features must be numeric; use astype(float)")
     if kind == "O" or (kind == "f" and size not in (4, 8)):
         return matrix.astype(np.float32 if size == 2 else np.float64)
-    readable = matrix.dtype.isnative and matrix.flags.aligned
-    return matrix if readable else matrix.astype(matrix.dtype.newbyteorder("="))
+    return readable(matrix)

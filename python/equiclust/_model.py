@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust import _display, _explain, _expressions, _model_file, _results
+from equiclust._arrays import readable
 from equiclust._errors import not_fitted, warn
 from equiclust._fitted import Fitted
 from equiclust._fitting import fit_parts, report, require_clusters
@@ -146,7 +147,7 @@ class Model(Parameters):
             if self._method in ROW_METHODS:
                 positions = fit.summary()["positions"]
                 originals = rows.originals(positions)
-                ids = None if rows.ids is None else rows.ids.gather(positions)
+                ids = rows.ids_at(positions)
         require_clusters(fit, settings, settings.n_clusters)
         report(fit, settings)
         fitted = Fitted.of(fit, layout, settings)
@@ -172,7 +173,7 @@ class Model(Parameters):
                 "labels_ is not kept in a model file, or by a fit with memory_limit= or client=; "
                 "use predict_expr()"
             )
-        return self._as_labels(self._labels, fitted.from_frame)
+        return self._as_labels(readable(self._labels), fitted.from_frame)
 
     @property
     def prototypes_(self) -> pl.DataFrame:
@@ -242,8 +243,14 @@ class Model(Parameters):
     def fit_transform(
         self, X: Any, y: object = None, **options: Any
     ) -> pl.DataFrame | NDArray[np.float64]:
-        """`fit`, then `transform`."""
-        X = X if (frame := as_frame(X)) is None else frame  # A stream can be read only once.
+        """`fit`, then `transform`. A LazyFrame is run once, into memory."""
+        roles = map(options.get, ("features", "id", "sample_weight", "eligible"))
+        frame, selection = Selection(*roles).narrow(X)
+        if frame is not None:
+            # A stream can be read only once, and a query may give other rows each time it runs.
+            X = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+        if selection.names is not None:
+            options["features"] = selection.names
         return self.fit(X, **options).transform(X)
 
     def score(self, X: Any, y: object = None, sample_weight: PerRow | None = None) -> float:
@@ -279,7 +286,9 @@ class Model(Parameters):
         Central rows are nearest to their prototype. Extreme rows are farthest from the other
         clusters' extreme rows. `eligible` and `trim` bar rows as in `KMaxoids`.
         """
-        X = X.collect() if isinstance(X, pl.LazyFrame) else X  # All its columns are returned.
+        if (frame := as_frame(X)) is not None:
+            # All its columns are returned.
+            X = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
         rows = self._read(X, eligible=eligible)
         return _explain.exemplars(self._state, rows, n, kind, trim, self._job()[1])
 

@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._arrays import readable, unmasked
 from equiclust._errors import choice, integer, number
 from equiclust._features import Layout
 from equiclust._frame_bytes import Pickled
@@ -90,7 +91,7 @@ class Settings:
             raise ValueError(f"init has {len(init)} labels for {rows} rows; give one per row")
         if init.ndim == 2 and init.shape[1] != layout.width:
             raise ValueError(f"init has {init.shape[1]} columns for {layout.width} features")
-        return _core.Options(replace(self, init=np.ascontiguousarray(init).ravel()))
+        return _core.Options(replace(self, init=readable(init).ravel()))
 
 
 def check_option(name: str, value: Any) -> Any:
@@ -148,7 +149,7 @@ def _check_init(init: Any, method: str, clusters: int) -> NDArray[Any] | pl.Data
         init = pl.DataFrame(init)
     else:
         try:
-            init = np.array(init, dtype=np.float64)
+            init = np.array(unmasked(init), dtype=np.float64)
         except (TypeError, ValueError) as error:
             raise TypeError(f"{wanted}; leave it out for the default start ({error})") from None
         if init.ndim == 1 and method == "NashKMeans":

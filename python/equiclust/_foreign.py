@@ -1,0 +1,92 @@
+"""pandas and PyArrow tables, of which only the columns that are asked for are converted."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from equiclust._arrays import readable
+
+# What Polars and PyArrow raise for a column that Polars has no type for.
+_NO_SUCH_TYPE = (
+    TypeError,
+    ValueError,
+    OverflowError,
+    NotImplementedError,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
+
+
+class ForeignTable:
+    """A table's columns by name, each still a pandas series or a PyArrow array."""
+
+    def __init__(self, columns: list[tuple[str, Any]], index: Collection[str] = ()) -> None:
+        self._columns = columns
+        self.index = index
+        """The columns in which PyArrow keeps the index of a pandas frame."""
+
+    @classmethod
+    def of(cls, X: Any) -> ForeignTable | None:
+        pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+        if pandas and isinstance(X, pandas.DataFrame | pandas.Series):
+            return cls([(str(name), column) for name, column in pandas.DataFrame(X).items()])
+        if arrow and isinstance(X, arrow.RecordBatchReader):
+            X = X.read_all()
+        if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
+            index = (X.schema.pandas_metadata or {}).get("index_columns", [])
+            columns = list(zip(X.schema.names, X.columns, strict=True))
+            # A RangeIndex is described by a dict, and has no column.
+            return cls(columns, [name for name in index if isinstance(name, str)])
+        return None
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self._columns]
+
+    def schema(self) -> pl.Schema:
+        """The types in Polars. Only a column of Python objects has to be read to find its type."""
+        types = {}
+        for name, column in self._columns:
+            if not _is_pandas(column):
+                column = column.slice(0, 0)
+            elif column.dtype != object:
+                column = column.head(0)
+            types[name] = to_series(name, column).dtype
+        return pl.Schema(types)
+
+    def frame(self, wanted: Collection[str] | None = None) -> pl.DataFrame:
+        """The wanted columns, or else all."""
+        converted: dict[str, pl.Series] = {}
+        for name, column in self._columns:
+            if name in converted:
+                count = self.names.count(name)
+                raise ValueError(f"{count} columns are named {name!r}; give each its own name")
+            if wanted is None or name in wanted:
+                converted[name] = to_series(name, column)
+        return pl.DataFrame(list(converted.values()))
+
+
+def to_series(name: str, column: Any) -> pl.Series:
+    """A column that Polars has no type for becomes Object, which is an error only if it is used."""
+    try:
+        return _from_pandas(name, column) if _is_pandas(column) else pl.Series(name, column)
+    except _NO_SUCH_TYPE:
+        values = column.to_list() if _is_pandas(column) else column.to_pylist()
+        return pl.Series(name, values, pl.Object)
+
+
+def _is_pandas(column: Any) -> bool:
+    return hasattr(column, "iloc")
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(name, readable(column.to_numpy()), nan_to_null=True)
+    if column.dtype == "category":
+        return pl.Series(name, column.astype("string"), pl.String).cast(pl.Categorical)
+    return pl.Series(name, column, nan_to_null=True)
