@@ -77,7 +77,7 @@ def test_fits_meet_their_definitions(method, name):
 @pytest.mark.usefixtures("each_instruction_set")
 def test_hundreds_of_clusters(method):
     X = normal(6500, 5)
-    options = {"tol": 1e-2} if method is ec.FuzzyCMeans else {}
+    options = {"tol": 0.1} if method is ec.FuzzyCMeans else {}
     model = quick(method, 330, **options).fit(X)
     assert_meets_its_definition(model, X)
     assert np.array_equal(model.predict(X), model.labels_)

@@ -65,7 +65,8 @@ def test_a_scatter_of_a_million_rows_samples_every_cluster(tmp_path):
     assert len(points) < 5000
     assert sum(point["cluster"] == "2" for point in points) == 5
     chart.save(tmp_path / "chart.png")
-    assert Image.open(tmp_path / "chart.png").width > 500
+    with Image.open(tmp_path / "chart.png") as picture:
+        assert picture.width > 500
 
 
 @pytest.mark.parametrize("shape", [(2, 6), (2, 2, 3)])

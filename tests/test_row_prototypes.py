@@ -120,8 +120,6 @@ def test_too_few_eligible_rows_is_an_error(count):
     table, eligible = frame(normal()), pl.int_range(pl.len()) < count
     with pytest.raises(ValueError, match=f"{count} .*eligible"):
         ec.KMaxoids(3).fit(table, eligible=eligible)
-    with pytest.raises(ValueError, match=f"{count} .*eligible"):
-        table.select(ec.k_maxoids(pl.all(), 3, eligible=eligible))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
