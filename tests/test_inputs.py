@@ -74,13 +74,14 @@ def test_a_columns_own_name_is_not_read_as_a_pattern():
     roles = {"id": "^id$", "sample_weight": "^w$"}
     model = ec.KMedoids(3).fit(table, **roles)
     assert model.inertia_ == ec.KMedoids(3).fit(X, sample_weight=WEIGHTS).inertia_
+    assert ec.KMedoids(3).fit(table.lazy(), **roles).prototypes_.equals(model.prototypes_)
     assert model.fit(table, features="^x.*$", **roles).feature_names_in_.tolist() == ["^x.*$"]
 
 
 @pytest.mark.parametrize("dtype", [pl.List(pl.Int64), pl.Array(pl.Int64, 2)])
 def test_a_vector_column_may_be_named_like_a_pattern(dtype):
     table = pl.Series("^v$", [[0, 0], [0, 1], None, [9, 9]], dtype).to_frame()
-    model = ec.KMedoids(2).fit(table)
+    model = ec.KMedoids(2).fit(table.lazy())
     assert model.labels_.to_list() == [0, 0, None, 1]
     assert table.select(model.predict_expr()).to_series().equals(model.labels_)
 

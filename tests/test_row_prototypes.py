@@ -187,7 +187,7 @@ def test_an_expressions_prototypes_are_rows_in_their_own_types(method):
 
 
 @row_methods
-@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.bool_, np.float32])
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.bool_, np.float32, np.float64])
 @pytest.mark.parametrize("order", "CF")
 def test_the_prototypes_of_an_array_have_its_type(method, dtype, order):
     X = np.random.default_rng(0).integers(2, size=(40, 4)) * (2**60 + 1)

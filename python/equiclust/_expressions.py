@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from equiclust import _core, _results
 from equiclust._errors import choice
-from equiclust._features import Layout, Part, as_eligible, as_weights, blanked
+from equiclust._features import Layout, Part, as_eligible, as_weights, blanked, named
 from equiclust._fitted import Fitted
 from equiclust._fitting import report
 from equiclust._inputs import Features, as_list, column_name
@@ -215,7 +215,7 @@ def prediction(fitted: Fitted, output: str, threads: int | None) -> pl.Expr:
     choice("output", output, ("label", "details"))
     layout, dtype = fitted.layout, fitted.label_type
 
-    def predict(rows: pl.Series) -> pl.Series:
+    def predict(rows: pl.Series, **_: object) -> pl.Series:
         parts = layout.parts(layout.without_ragged_lists(rows.struct.unnest()))
         if output == "details":
             return _results.details(fitted, parts, threads, new=True)
@@ -225,7 +225,7 @@ def prediction(fitted: Fitted, output: str, threads: int | None) -> pl.Expr:
     if output == "details":
         rows, fuzzy = fitted.positions is not None, fitted.fuzziness is not None
         dtype = _results.details_type(dtype, rows=rows, fuzzy=fuzzy, new=True)
-    packed = pl.struct(cs.by_name(layout.inputs, require_all=False), __equiclust=pl.lit(None))
+    packed = pl.struct(named(layout.inputs), __equiclust=pl.lit(None))
     return packed.map_batches(predict, return_dtype=dtype, is_elementwise=True).alias("cluster")
 
 

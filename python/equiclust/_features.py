@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from numpy.typing import NDArray
 
 # The core reads these types in place. Other numbers are cast to Float64.
@@ -171,6 +172,18 @@ class Layout:
             if series is None:
                 raise missing_columns([column.title])
             yield series
+
+
+def is_pattern(name: str) -> bool:
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
+
+
+def named(names: Collection[str]) -> cs.Selector:
+    """Whichever of these columns a frame has. `by_name` alone reads patterns in some releases."""
+    selector = cs.by_name([name for name in names if not is_pattern(name)], require_all=False)
+    for name in filter(is_pattern, names):
+        selector |= cs.matches(f"^{pl.escape_regex(name)}$")
+    return selector
 
 
 def blanked(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:

@@ -9,12 +9,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust import _core
 from equiclust._arrays import readable, unmasked
-from equiclust._features import Layout, Part, as_eligible, as_weights, missing_columns
+from equiclust._features import (
+    Layout,
+    Part,
+    as_eligible,
+    as_weights,
+    is_pattern,
+    missing_columns,
+    named,
+)
 from equiclust._foreign import ForeignTable, to_series
 
 Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
@@ -66,11 +73,15 @@ class Rows:
         # `Series.gather` would read some names as patterns.
         return None if self.ids is None else self.ids.to_frame()[list(rows)].to_series()
 
-    def originals(self, rows: Sequence[int]) -> pl.DataFrame:
-        """Some rows of the columns `layout.inputs`, in the types that they came in."""
+    def originals(self, rows: Sequence[int]) -> pl.DataFrame | None:
+        """Some rows of the columns `layout.inputs`, in the types that they came in.
+
+        None for a float64 array, which has no types to keep, and may be slow to make a frame of.
+        """
         if self.frame is None:
             assert self.array is not None, "rows come from a frame or an array"
-            return self.layout.frame(self.array[list(rows)])
+            chosen_rows = self.array[list(rows)]
+            return None if chosen_rows.dtype == np.float64 else self.layout.frame(chosen_rows)
         if self.by_position is None:
             return self.layout.select(self.frame)[list(rows)]
         chosen = self.frame[list(rows)]
@@ -161,7 +172,7 @@ class Selection:
         """Only the columns that are needed."""
         schema = frame.collect_schema()
         needed = self._needed(schema)
-        return frame.select(cs.by_name([name for name in schema if name in needed]))
+        return frame.select(named([name for name in schema if name in needed]))
 
     def _needed(self, schema: pl.Schema) -> set[str]:
         if self.layout is None or self._by_position(self.layout, schema.names()):
@@ -270,7 +281,7 @@ def as_list(features: object) -> list[str | pl.Expr]:
 def column_name(item: object) -> str | None:
     """The one column that `item` stands for, unchanged, if it is a name or a plain `pl.col`."""
     if isinstance(item, str):
-        return None if item == "*" or (item.startswith("^") and item.endswith("$")) else item
+        return None if is_pattern(item) else item
     return item.meta.output_name() if isinstance(item, pl.Expr) and item.meta.is_column() else None
 
 
