@@ -44,6 +44,12 @@ impl Fit {
         self.0.safer_fuzziness
     }
 
+    /// Where the prototypes are in the table, if they are rows.
+    #[getter]
+    fn positions(&self) -> Option<Vec<u64>> {
+        self.0.positions.clone()
+    }
+
     /// The fields of the Python side's `Summary`, with matrices flat.
     fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (fit, summary) = (&self.0, PyDict::new(py));

@@ -5,6 +5,7 @@ use crate::fit::Fit;
 use crate::job::{Cause, Job};
 use crate::options::Options;
 use equiclust_core::{Partition, Result, Scratch, Table, Transport};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -65,6 +66,28 @@ impl Worker {
     #[new]
     fn new(clusters: usize, position: u64) -> Self {
         Worker { scratch: Scratch::new(clusters, None), position }
+    }
+
+    /// The bytes that it holds.
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.scratch.size()
+    }
+
+    /// What `restore` needs to go on from here, in this process or another.
+    fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyBytes>)> {
+        let (block_rows, state) = self.scratch.snapshot();
+        // Unlike `PyBytes::new`, this raises `MemoryError` when there is no room.
+        let bytes = PyBytes::new_with(py, state.len(), |bytes| {
+            bytes.copy_from_slice(state);
+            Ok(())
+        })?;
+        Ok((block_rows, bytes))
+    }
+
+    fn restore(&mut self, block_rows: usize, state: &[u8]) -> PyResult<()> {
+        let restored = self.scratch.restore(block_rows, state);
+        restored.map_err(|error| PyMemoryError::new_err(error.to_string()))
     }
 
     /// Answers one request. The parts must be the same every time.

@@ -94,6 +94,28 @@ impl Scratch {
     pub fn new(clusters: usize, folder: Option<PathBuf>) -> Scratch {
         Scratch { clusters, folder, block_rows: 0, state: None, copy: None, copied: Vec::new() }
     }
+
+    /// The rows per block and the state of the rows: all that [`Scratch::restore`] needs. The `f32`
+    /// copy is left out, since the next pass can make it again.
+    pub fn snapshot(&self) -> (usize, &[u8]) {
+        (self.block_rows, self.state.as_ref().map_or(&[], Store::as_slice))
+    }
+
+    /// Takes up a fit where a [`Scratch::snapshot`] of the same sources left it.
+    pub fn restore(&mut self, block_rows: usize, state: &[u8]) -> Result<()> {
+        *self = Scratch { block_rows, ..Scratch::new(self.clusters, self.folder.take()) };
+        if !state.is_empty() {
+            let mut store = Store::new(state.len(), self.folder.as_deref())?;
+            store.bytes()[..state.len()].copy_from_slice(state);
+            self.state = Some(store);
+        }
+        Ok(())
+    }
+
+    /// The bytes that the state and the copy take.
+    pub fn size(&self) -> usize {
+        self.state.iter().chain(&self.copy).map(|store| store.as_slice().len()).sum()
+    }
 }
 
 /// The rows that one process holds.
@@ -173,12 +195,12 @@ impl<'a> Partition<'a> {
         if state.is_none() {
             let bytes = STATE_BYTES * readers.clone().map(|rows| slots(&rows)).sum::<usize>();
             *state = Some(Store::new(bytes, folder.as_deref())?);
-            *copied = vec![Copied::Untried; self.pieces.len()];
         }
         if copy.is_none() && readers.clone().any(|rows| Copied::is_needed(&rows, screens)) {
             let bytes = 4 * readers.clone().map(|rows| copy_len(&rows)).sum::<usize>();
             *copy = Some(Store::new(bytes, folder.as_deref())?);
         }
+        copied.resize(self.pieces.len(), Copied::Untried);
         let mut state = state.as_mut().map_or(&mut [][..], Store::bytes);
         let mut copy = copy.as_mut().map(Store::bytes);
 

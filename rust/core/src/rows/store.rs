@@ -35,6 +35,13 @@ impl Store {
         Ok(Store::Mapped(map))
     }
 
+    pub fn as_slice(&self) -> &[u8] {
+        match self {
+            Store::Small(words) => bytemuck::cast_slice(words),
+            Store::Mapped(map) => map,
+        }
+    }
+
     /// The bytes, aligned for any plain number.
     pub fn bytes(&mut self) -> &mut [u8] {
         match self {
