@@ -20,13 +20,14 @@ test: build $(VENV)/.test-group
 	cargo test
 	$(BIN)/python -m pytest -q
 
-# The tests of frames and expressions again, on the oldest Polars that pyproject.toml allows.
+# The tests of frames, disk and Dask again, on the oldest Polars that pyproject.toml allows.
 test-oldest: build $(VENV)/.test-group
 	$(PIP) --upgrade --target $(VENV)/oldest "polars==$(OLDEST_POLARS)"
 	@# Without this file, the newer runtime package in .venv would be imported instead.
 	touch $(VENV)/oldest/_polars_runtime_32/__init__.py
 	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q \
-		tests/test_expressions.py tests/test_real_tables.py tests/test_model_file.py
+		tests/test_expressions.py tests/test_real_tables.py tests/test_model_file.py \
+		tests/test_disk.py tests/test_beyond_memory.py tests/test_dask_faults.py
 
 lint: build $(VENV)/.test-group $(VENV)/.lint-group
 	cargo fmt --all --check

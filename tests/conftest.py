@@ -1,4 +1,5 @@
 import pytest
+from large_tables import two_workers
 from oracles import METHODS, by_estimator, by_expression
 
 
@@ -11,3 +12,9 @@ def method(request):
 def route(request):
     """Labels a frame through an estimator or an expression."""
     return request.param
+
+
+@pytest.fixture(scope="module")
+def client():
+    with two_workers() as connected:
+        yield connected

@@ -1,118 +1,145 @@
-import logging
-import os
-import subprocess
-import sys
-import tempfile
+"""Fits from disk and on Dask give what a fit in memory gives."""
+
+from decimal import Decimal
 
 import dask.dataframe as dd
 import equiclust as ec
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
-from distributed import Client, LocalCluster
-from equiclust import _spill
-from oracles import assert_equilibrium, frame, normal
+from large_tables import MESSY, PLAIN, ROW, X, assert_same, partitions
+from oracles import assert_equilibrium
 
-X = np.exp(normal(30_000, 5))
-PLAIN = frame(X)
-ROW = pl.int_range(pl.len())
-MESSY = PLAIN.with_columns(pl.when(ROW % 40 > 0).then("x"), w=ROW % 5, name=pl.format("p{}", ROW))
-MESSY = MESSY.sort("y")  # So that partitions lack whole clusters.
+SMALL = X[:3000]
 
 
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as c,
-    ):
-        yield c
-
-
-@pytest.fixture
-def spill_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setattr(tempfile, "tempdir", None)
-    return tmp_path
-
-
-def partitions(table):
-    return [table[a:b].lazy() for a, b in [(0, 0), (0, 3), (3, 21_000), (21_000, 30_000), (0, 0)]]
-
-
-def assert_same(model, expected):
-    assert model.prototypes_.equals(expected.prototypes_)
-    assert (model.inertia_, model.n_iter_) == (expected.inertia_, expected.n_iter_)
-    assert model.profile().equals(expected.profile())
-    assert not hasattr(model, "labels_")
+@pytest.fixture(params=["disk", "dask"])
+def in_pieces(request):
+    """Calls a model's `fit` or `refit` with a table in several batches or partitions."""
+    if request.param == "disk":
+        return lambda fit, table, **given: fit(table.lazy(), memory_limit="8MB", **given)
+    client = request.getfixturevalue("client")
+    return lambda fit, table, **given: fit(partitions(table), client=client, **given)
 
 
 @pytest.mark.parametrize("scale", [None, "robust", "log"])
-def test_memory_disk_and_dask_agree(method, scale, client, spill_folder):
+def test_memory_disk_and_dask_agree(method, scale, client):
     table, options, arguments = PLAIN, {"tol": 1e-4} if method is ec.FuzzyCMeans else {}, {}
     if scale:
         table, arguments = MESSY, {"id": "name", "sample_weight": pl.col("w")}
         options |= {"scale": scale, "missing": "partial"}
     if method is ec.KMaxoids and scale:
         options["trim"], arguments["eligible"] = 0.01, pl.col("z") > 0.5
+        if not hasattr(pl.col("z").meta, "is_row_separable"):
+            table = table.with_columns(mask=arguments["eligible"])
+            arguments["eligible"] = "mask"
     expected = method(5, **options).fit(table, **arguments)
     on_disk = method(5, **options).fit(table.lazy(), memory_limit="2MB", **arguments)
     on_dask = method(5, **options).fit(partitions(table), client=client, **arguments)
     for model in (on_disk, on_dask):
         assert_same(model, expected)
         assert table.select(model.predict_expr()).to_series().equals(expected.labels_)
-    assert list(spill_folder.glob("equiclust*")) == []
 
 
-def test_embeddings_and_ordered_sweeps_work_on_disk():
-    table = pl.DataFrame({"v": X.astype(np.float32)})
-    expected = ec.NashKMeans(3, algorithm="s-ibrc").fit(table)
-    assert_same(ec.NashKMeans(3, algorithm="s-ibrc").fit(table.lazy(), memory_limit=1), expected)
-
-
-def test_the_query_runs_once_and_spills_under_tmpdir(spill_folder):
-    seen = []
-
-    def watch(batch):
-        seen.append((len(batch), len(list(spill_folder.glob("equiclust*")))))
-        return batch
-
-    column = pl.col("x").map_batches(watch, return_dtype=pl.Float64, is_elementwise=True)
-    ec.NashKMeans(3).fit(PLAIN.lazy().with_columns(column), memory_limit="1GB")
-    assert sum(rows for rows, _ in seen) == len(PLAIN)
-    assert {folders for _, folders in seen} == {1}
-
-
-@pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
-def test_the_folder_is_removed_when_a_fit_is_cut_short(spill_folder, monkeypatch, error):
-    def fail(*_):
-        assert list(spill_folder.glob("equiclust*/values"))
-        raise error
-
-    monkeypatch.setattr(_spill, "fit_parts", fail)
-    with pytest.raises(error):
-        ec.NashKMeans(3).fit(PLAIN.lazy(), memory_limit="1GB")
-    assert list(spill_folder.iterdir()) == []
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="uses rlimits")
-@pytest.mark.parametrize("room", [100_000, 1_000_000], ids=["for the rows", "for their state"])
-def test_a_full_disk_gives_a_clear_error(spill_folder, room):
-    script = (
-        "import resource, polars as pl, equiclust as ec\n"
-        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))\n"
-        "ec.NashKMeans(3).fit(pl.LazyFrame({'x': range(100_000)}), memory_limit='1GB')"
+@pytest.mark.parametrize("row_method", [ec.KMaxoids, ec.KMedoids])
+def test_a_prototype_is_its_row_in_its_own_types(in_pieces, row_method):
+    table = pl.DataFrame({"x": SMALL[:, 0], "pair": SMALL[:, 1:3].astype(np.float32)})
+    table = table.with_columns(
+        count=ROW,
+        # Only the later batches and partitions hold integers that Float64 would round.
+        large=pl.when(ROW > 2500).then(ROW * 2 + (2**53 + 1)).otherwise(ROW),
+        unsigned=ROW.cast(pl.UInt64) + pl.lit(2**63 + 1, pl.UInt64),
+        flag=ROW % 2 == 0,
+        small=pl.when(ROW % 50 > 0).then(ROW % 100).cast(pl.Int8),
+        price=pl.Series([Decimal(row) / 100 + 10**17 for row in range(3000)]),
+        counts=pl.concat_list(ROW % 3, -ROW * 2 - (2**53 + 1)),
+        flags=pl.concat_list(ROW % 3 == 0, ROW % 5 == 0).list.to_array(2),
+        record=pl.struct(a=pl.col("x").cast(pl.Float32), b=ROW * 2 + (2**60 + 1)),
+        name=pl.Series([f"p{row}" for row in range(3000)]),
     )
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "no space left for the spilled rows; free some, or set TMPDIR" in result.stderr
-    assert list(spill_folder.iterdir()) == []
+    table = table.cast({"name": pl.Enum(table["name"])})
+    expected = row_method(6, scale="standard").fit(table, id="name")
+    model = in_pieces(row_method(6, scale="standard").fit, table, id="name")
+    assert_same(model, expected)
+    chosen = model.prototypes_
+    rows = table.unnest("record")[chosen["count"]]
+    assert chosen.select(rows.columns).schema == rows.schema
+    assert chosen.select(rows.columns).equals(rows)
+    assert chosen["large"].min() < 2**53 < chosen["large"].max()
 
 
-@pytest.mark.parametrize("limit", ["lots", "0MB", -1, 1.5])
-def test_bad_memory_limits(limit):
-    with pytest.raises((ValueError, TypeError), match="memory_limit"):
-        ec.NashKMeans(3).fit(PLAIN.lazy(), memory_limit=limit)
+@pytest.mark.parametrize("kind", ["columns", "array", "list"])
+def test_a_model_of_an_array_is_refitted_by_position(in_pieces, kind):
+    counts = (SMALL * 100).astype(np.int32)
+    table = (
+        pl.DataFrame(counts, list("abcde")) if kind == "columns" else pl.DataFrame({"v": counts})
+    )
+    table = table.cast(pl.List(pl.Int32)) if kind == "list" else table
+    old = ec.KMedoids(3).fit(counts[:100])
+    assert_same(in_pieces(old.refit, table), old.refit(table))
+    with pytest.raises(ValueError, match="expecting 4 features"):
+        in_pieces(ec.KMedoids(3).fit(counts[:100, :4]).refit, table)
+
+
+@pytest.mark.parametrize("name", ["^a.*$", "*"])
+def test_a_name_is_never_a_pattern(in_pieces, method, name):
+    table = pl.DataFrame({name: SMALL[:, 0], "x": SMALL[:, 1]})
+    model = in_pieces(method(3).fit, table)
+    assert list(model.feature_names_in_) == [name, "x"]
+    assert model.inertia_ == method(3).fit(SMALL[:, :2]).inertia_
+
+
+@pytest.mark.parametrize("dtype", [pl.List(pl.Int64), pl.Array(pl.Int64, 2)])
+def test_nor_is_that_of_a_list_or_an_array(in_pieces, dtype):
+    pairs = pl.Series("v", [None, *(SMALL[:500, :2] * 100).astype(int).tolist()], dtype)
+    model = in_pieces(ec.KMedoids(3).fit, pairs.alias("^v.*$").to_frame())
+    assert model.prototypes_.rows() == ec.KMedoids(3).fit(pairs).prototypes_.rows()
+
+
+def test_nor_is_the_name_of_a_field_an_id_a_weight_or_a_mask(in_pieces):
+    plain = pl.DataFrame({"a": SMALL[:, 0], "b": SMALL[:, 1]}).with_columns(
+        i=ROW, w=ROW % 4, e=ROW % 3 == 0
+    )
+    expected = ec.KMaxoids(3).fit(plain, id="i", sample_weight="w", eligible="e")
+    a, b, i, w, e = (series.alias(f"^{series.name}.*$") for series in plain)
+    table = pl.DataFrame([pl.DataFrame([a, b]).to_struct("both"), i, w, e])
+    model = in_pieces(ec.KMaxoids(3).fit, table, id=i.name, sample_weight=w.name, eligible=e.name)
+    assert model.prototypes_.rows() == expected.prototypes_.rows()
+
+
+def test_a_selector_goes_by_the_whole_table(in_pieces):
+    model = in_pieces(ec.NashKMeans(3).fit, PLAIN[:3000], features=cs.by_index(1, 2))
+    assert list(model.feature_names_in_) == PLAIN.columns[1:3]
+
+
+def test_lists_may_be_null_throughout_the_first_pieces(in_pieces):
+    values, nulls = SMALL[:300].tolist(), [None] * 300
+    # No piece shows both widths until the last rows.
+    table = pl.DataFrame({"u": nulls * 2 + values * 2, "v": nulls + values + nulls + values})
+    table = table.with_columns(name=ROW)
+    expected = ec.KMedoids(3).fit(table, id="name")
+    assert_same(in_pieces(ec.KMedoids(3).fit, table, id="name"), expected)
+
+
+def test_a_list_that_is_null_in_every_row_is_named(in_pieces):
+    table = pl.DataFrame({"x": SMALL[:99, 0], "v": pl.Series([None] * 99, dtype=pl.List(pl.Int8))})
+    with pytest.raises(ValueError, match="'v' is null or NaN in every row"):
+        in_pieces(ec.KMedoids(3, init=SMALL[:3]).fit, table)
+
+
+def test_lists_of_two_lengths_are_refused_beside_one_of_unknown_length(in_pieces):
+    table = pl.DataFrame({"u": [[1.0]] * 70 + [[1.0, 2.0]] * 30, "v": [None] * 99 + [[1.0]]})
+    with pytest.raises(ValueError, match=r"column 'u' has .* every row needs the same length"):
+        in_pieces(ec.NashKMeans(1).fit, table)
+
+
+@pytest.mark.parametrize("dtype", [pl.Array(pl.Float64, 5), pl.List(pl.Float64)])
+def test_a_partition_of_untyped_nulls_takes_the_type_of_the_others(client, dtype):
+    table = pl.DataFrame({"v": SMALL}).cast(dtype).with_columns(name=ROW)
+    nulls = pl.DataFrame({"v": [None] * 5, "name": [None] * 5})
+    expected = ec.KMedoids(3).fit(pl.concat([nulls.cast(table.schema), table]), id="name")
+    assert_same(ec.KMedoids(3).fit([nulls, table], id="name", client=client), expected)
 
 
 def test_a_dask_dataframe_ends_in_an_equilibrium(client):
@@ -151,47 +178,7 @@ def test_ordered_sweeps_are_refused_on_dask(client, algorithm):
         ec.NashKMeans(3, algorithm=algorithm).fit(partitions(PLAIN), client=client)
 
 
-@pytest.mark.parametrize("victim_pass", [3, 12, -2])
-def test_killing_a_worker_loses_nothing(client, caplog, victim_pass):
-    source = [piece.lazy() for piece in PLAIN.iter_slices(5000)]
-    client.wait_for_workers(2)
-    with caplog.at_level(logging.DEBUG, "equiclust"):
-        expected = ec.NashKMeans(8).fit(source, client=client)
-        passes = sum(record.name == "equiclust" for record in caplog.records)
-        countdown, killed = victim_pass % passes, []
-
-        def kill_once(_record):
-            nonlocal countdown
-            countdown -= 1
-            if countdown == 0:
-                holder = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
-                killed.append(client.run(os.getpid, workers=[holder])[holder])
-                os.kill(killed[0], 9)
-            return True
-
-        logging.getLogger("equiclust").addFilter(kill_once)
-        try:
-            model = ec.NashKMeans(8).fit(source, client=client)
-        finally:
-            logging.getLogger("equiclust").removeFilter(kill_once)
-    assert len(killed) == 1
-    assert_same(model, expected)
-
-
 def test_a_mask_that_depends_on_other_rows_is_refused_on_dask(client):
     eligible = pl.col("x") > pl.col("x").median()
     with pytest.raises(ValueError, match="its own rows alone"):
         ec.KMaxoids(3).fit(partitions(PLAIN), client=client, eligible=eligible)
-    on_disk = ec.KMaxoids(3).fit(PLAIN.lazy(), memory_limit="1MB", eligible=eligible)
-    assert_same(on_disk, ec.KMaxoids(3).fit(PLAIN, eligible=eligible))
-
-
-def test_lists_may_be_null_throughout_the_first_batches(client):
-    table = pl.DataFrame({"v": [None] * 3000 + X[:3000].tolist()}).with_columns(name=ROW)
-    expected = ec.KMedoids(3).fit(table, id="name")
-    assert_same(ec.KMedoids(3).fit(table.lazy(), id="name", memory_limit=1), expected)
-    assert_same(
-        ec.KMedoids(3).fit([table[:9].lazy(), table[9:].lazy()], id="name", client=client), expected
-    )
-    with pytest.raises(ValueError, match=r"v.*null or NaN in every row"):
-        ec.KMedoids(3).fit(table[:3000].lazy(), id="name", memory_limit=1)

@@ -5,32 +5,39 @@ from __future__ import annotations
 import bisect
 import itertools
 import logging
-import threading
+import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from equiclust import _core
-from equiclust._features import Layout, Part
+from equiclust import _core, _partition
+from equiclust._features import Layout
 from equiclust._fitting import require_rows
-from equiclust._inputs import Selection, as_frame
+from equiclust._inputs import Selection
+from equiclust._originals import restore
+from equiclust._partition import Contents, Opaque, Partition, Place, Requests
 from equiclust._progress import Bar
-from equiclust._settings import Settings
+from equiclust._records import Records
+from equiclust._settings import ROW_METHODS, Settings
 
 _log = logging.getLogger("equiclust")
 
 # Bounds the driver's memory, however many partitions there are.
 _FETCHED_AT_ONCE = 32
+# Bounds the answers that wait on a worker. With fewer, it would idle while the driver fetches them.
+_TASKS_PER_THREAD = 4
+# One task brings about twice this many bytes of old requests to a partition that is behind.
+_REPLAY_BYTES = 2**20
 
 
 def fit_on_workers(
     source: Any, selection: Selection, settings: Settings, client: Any
-) -> tuple[_core.Fit, Layout, pl.Series | None]:
-    """The fit, its features, and the prototypes' ids."""
+) -> tuple[_core.Fit, Layout, pl.DataFrame | None, pl.Series | None]:
+    """The fit, its features, and the prototypes' rows and ids."""
     if settings.algorithm != "auto":
         raise ValueError(
             f'algorithm="{settings.algorithm}" sweeps the rows in one order, which a cluster does '
@@ -45,43 +52,19 @@ def fit_on_workers(
                 f"each partition would compute {extra} from its own rows alone; add it to the "
                 "partitions as a column, and pass that column's name"
             )
-    partitions = _load_all(source, selection, client)
+    partitions = _load_all(source, selection, settings.method in ROW_METHODS, client)
     try:
-        return _fit(partitions, selection.weights is not None, settings, client)
+        return _fit(partitions, selection, settings, client)
     finally:
         client.cancel(partitions)
 
 
 def _is_row_by_row(expression: pl.Expr) -> bool:
-    """Older versions of Polars can tell this only of a plain column."""
+    """Polars before 2.0 can tell this only of a plain column."""
     return bool(getattr(expression.meta, "is_row_separable", expression.meta.is_column)())
 
 
-def _fit(
-    partitions: list[Any], weighted: bool, settings: Settings, client: Any
-) -> tuple[_core.Fit, Layout, pl.Series | None]:
-    shapes: list[_Shape] = list(_call(client, _Partition.shape, [(p,) for p in partitions]))
-    filled = [future for future, shape in zip(partitions, shapes, strict=True) if shape.rows]
-    starts = list(itertools.accumulate((shape.rows for shape in shapes if shape.rows), initial=0))
-    require_rows(starts[-1])
-    layout, slots = _common_layout(shapes), list(client.nthreads().values()) or [1]
-    # Dask already runs as many partitions at once as a worker has threads.
-    threads = settings.n_threads or max(1, min(sum(slots) // len(filled), *slots))
-    places = [
-        _Place(start, end - start, layout, settings.n_clusters, threads)
-        for start, end in itertools.pairwise(starts)
-    ]
-    courier = _Courier(client, list(zip(filled, places, strict=True)))
-    options = settings.options(layout, starts[-1])
-    with Bar(settings) as bar:
-        job = (layout.names, settings.n_threads, bar.update)
-        fit = _core.fit_remote(courier, (starts[-1], layout.width), weighted, options, job)
-    homes = [(row, bisect.bisect(starts, row) - 1) for row in fit.summary()["positions"] or []]
-    ids = list(_call(client, _Partition.id, [(filled[i], row - starts[i]) for row, i in homes]))
-    return fit, layout, pl.concat(ids) if ids and ids[0] is not None else None
-
-
-def _load_all(source: Any, selection: Selection, client: Any) -> list[Any]:
+def _load_all(source: Any, selection: Selection, keeps_rows: bool, client: Any) -> list[Any]:
     """Futures of the partitions. Dask computes one again if its worker is lost."""
     from dask.delayed import delayed
 
@@ -92,157 +75,180 @@ def _load_all(source: Any, selection: Selection, client: Any) -> list[Any]:
         tables = pl.LazyFrame | pl.DataFrame
         if not isinstance(frames, Sequence) or not all(isinstance(f, tables) for f in frames):
             raise TypeError("with client=, X must be a list of LazyFrames or a Dask DataFrame")
-        pieces = [_Opaque(frame) for frame in frames]
-    load = delayed(_Partition, pure=False)
-    return list(client.compute([load(piece, _Opaque(selection)) for piece in pieces]))
+        pieces = [Opaque(frame) for frame in frames]
+    load = delayed(Partition, pure=False)
+    return list(client.compute([load(piece, Opaque((selection, keeps_rows))) for piece in pieces]))
 
 
-def _call(client: Any, function: Any, arguments: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
-    """Starts all the calls at once, and fetches their results a few at a time."""
+def _fit(
+    partitions: list[Any], selection: Selection, settings: Settings, client: Any
+) -> tuple[_core.Fit, Layout, pl.DataFrame | None, pl.Series | None]:
+    described = client.gather(_start(client, Partition.contents, partitions))
+    filled = {index: contents for index, contents in enumerate(described) if contents.rows}
+    starts = list(itertools.accumulate((contents.rows for contents in filled.values()), initial=0))
+    rows = starts.pop()
+    require_rows(rows)
+    types = _common_types(filled)
+    common = _common_layout(filled, types)
+    layout = selection.match(common)
+    threads = settings.n_threads or _threads_per_task(client, len(filled))
+    placed = []
+    for (index, contents), start in zip(filled.items(), starts, strict=True):
+        future = partitions[index]
+        place = Place(future.key, start, contents.checksum, common, settings.n_clusters, threads)
+        placed.append(_Placed(future, place))
+
+    options, weighted = settings.options(layout, rows), selection.weights is not None
+    with Bar(settings) as bar, tempfile.TemporaryFile(prefix="equiclust-") as history:
+        courier = _Courier(client, placed, Records(history))
+        job = (layout.names, settings.n_threads, bar.update)
+        fit = _core.fit_remote(courier, (rows, layout.width), weighted, options, job)
+    if fit.positions is None:
+        return fit, layout, None, None
+
+    homes = [placed[bisect.bisect(starts, position) - 1] for position in fit.positions]
+    messages = [Opaque((home.place, row)) for home, row in zip(homes, fit.positions, strict=True)]
+    futures = [home.future for home in homes]
+    stored = client.gather(_start(client, _partition.stored_row, futures, messages))
+    return fit, layout, *restore(stored, common, types, selection)
+
+
+def _start(client: Any, function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
+    """Like `map`, but Dask neither hashes the arguments nor reuses an earlier result."""
     name = f"equiclust_{function.__name__}-{uuid.uuid4().hex}"
-    keys = [(name, index) for index in range(len(arguments))]
-    futures = client.map(function, *zip(*arguments, strict=True), key=keys) if keys else []
-    for start in range(0, len(futures), _FETCHED_AT_ONCE):
-        yield from client.gather(futures[start : start + _FETCHED_AT_ONCE])
+    keys = [(name, index) for index in range(len(arguments[0]))]
+    return list(client.map(function, *arguments, key=keys)) if keys else []
 
 
-class _Opaque:
-    """Keeps Dask from looking inside an argument."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-@dataclass(frozen=True)
-class _Shape:
-    rows: int
-    layout: Layout
-    types: dict[str, pl.DataType]
+def _threads_per_task(client: Any, partitions: int) -> int:
+    """Dask already runs as many partitions at once as a worker has threads."""
+    threads: list[int] = list(client.nthreads().values()) or [1]
+    return max(1, min(sum(threads) // partitions, *threads))
 
 
-def _common_layout(shapes: list[_Shape]) -> Layout:
-    """The first partition's features, once all others are seen to have the same."""
-    filled = [(index, shape) for index, shape in enumerate(shapes) if shape.rows]
-    first, reference = min(filled, key=lambda item: len(item[1].layout.guessed))
-    for index, shape in filled:
-        for name in reference.types | shape.types:
-            ours, theirs = reference.types.get(name), shape.types.get(name)
-            # A column of nothing but nulls has no type of its own to disagree with.
-            if ours is None or theirs is None or (ours != theirs and pl.Null not in (ours, theirs)):
+def _common_types(partitions: dict[int, Contents]) -> dict[str, pl.DataType]:
+    """The type of each column, once all partitions are seen to agree on it."""
+    types = {}
+    for name in dict.fromkeys(name for found in partitions.values() for name in found.types):
+        found = {index: contents.types.get(name) for index, contents in partitions.items()}
+        # A column of nothing but nulls has no type of its own to disagree with.
+        typed = [(index, dtype) for index, dtype in found.items() if dtype != pl.Null]
+        for (first, ours), (second, theirs) in itertools.pairwise(typed):
+            if ours != theirs:
                 raise ValueError(
                     f"column {name!r} is {ours or 'absent'} in partition {first} but "
-                    f"{theirs or 'absent'} in partition {index}; cast or select so that all "
+                    f"{theirs or 'absent'} in partition {second}; cast or select so that all "
                     "partitions have the same schema"
                 )
-        known = {column for column in shape.layout.columns if column not in shape.layout.guessed}
-        for column in known - set(reference.layout.columns):
-            if reference.layout.guessed or shape.types[column.name] == pl.Null:
-                continue
-            raise ValueError(
-                f"column {column.name!r} has lists of different lengths in partitions {first} and "
-                f"{index}; every row needs the same length"
-            )
-    return reference.layout
+        types[name] = next((dtype for _, dtype in typed if dtype is not None), pl.Null())
+    return types
 
 
-class _Partition:
-    """One partition on a worker, with the state of the fit for its rows.
+def _common_layout(partitions: dict[int, Contents], types: dict[str, pl.DataType]) -> Layout:
+    """The features in the first partition's order, with the widths that any partition shows."""
+    layouts = [contents.layout for contents in partitions.values()]
+    if not layouts[0].guessed and all(layout == layouts[0] for layout in layouts):
+        return layouts[0]
+    layout = Layout.of(pl.DataFrame(schema={name: types[name] for name in layouts[0].inputs}))
+    for index, contents in partitions.items():
+        try:
+            layout = layout.completed_by(contents.layout)
+        except ValueError as error:
+            raise ValueError(f"{error} (in partition {index})") from None
+    layout.require_widths()
+    return layout
 
-    The state is not pickled. A copy that Dask rebuilds or moves starts afresh and is sent every
-    request again, which brings it to the same state.
-    """
 
-    def __init__(self, piece: Any, selection: _Opaque) -> None:
-        frame = as_frame(piece.value if isinstance(piece, _Opaque) else piece)
-        assert frame is not None, "only tables are loaded"
-        query, chosen = selection.value.for_batches(frame.lazy())
-        rows = chosen.read(query.collect())
-        self._layout, self._ids = rows.layout, rows.ids
-        names = [*rows.layout.inputs, *([] if rows.ids is None else [rows.ids.name])]
-        self._types = {name: rows.frame.schema[name] for name in names}
-        self._parts: list[Part] = rows.parts
-        self._reset()
-
-    def _reset(self) -> None:
-        self._state: tuple[_core.Worker, list[Part]] | None = None
-        self._served, self._answer, self._lock = 0, b"", threading.Lock()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("_layout", "_ids", "_types", "_parts")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._reset()
-
-    def __sizeof__(self) -> int:
-        return sum(panel.nbytes for part in self._parts for panel in part.panels)
-
-    def shape(self) -> _Shape:
-        return _Shape(sum(part.rows for part in self._parts), self._layout, self._types)
-
-    def id(self, row: int) -> pl.Series | None:
-        return None if self._ids is None else self._ids.gather([row])
-
-    def serve(self, message: _Opaque) -> bytes | None:
-        """Runs requests that are numbered from `first`, and answers the last.
-
-        Returns None if earlier requests are needed first.
-        """
-        place, first, requests = message.value
-        with self._lock:
-            if self._served < first:
-                return None
-            worker, parts = self._state = self._state or self._open(place)
-            job = (place.layout.names, place.threads, None)
-            for request in requests[self._served - first :]:
-                self._answer = worker.serve(parts, request, job)
-                self._served += 1
-            return self._answer
-
-    def _open(self, place: _Place) -> tuple[_core.Worker, list[Part]]:
-        if self.shape().rows != place.rows:
-            raise ValueError("a partition changed during the fit; its query must be repeatable")
-        # Columns may come in another order here, and one of only nulls may lack its true width.
-        numbers, parts = {column: j for j, column in enumerate(self._layout.columns)}, []
-        for part in self._parts:
-            panels = [
-                part.panels[numbers[column]]
-                if column in numbers
-                else np.full((part.rows, column.width or 1), np.nan, np.float32)
-                for column in place.layout.columns
-            ]
-            parts.append(part._replace(panels=panels))
-        return _core.Worker(place.clusters, place.position), parts
+@dataclass(frozen=True, eq=False)
+class _Placed:
+    future: Any
+    place: Place
 
 
 @dataclass(frozen=True)
-class _Place:
-    """What a partition must know about the fit that it is part of."""
+class _Task:
+    """What a running task was asked, and the partitions on its worker that are still to start."""
 
-    position: int
-    rows: int
-    layout: Layout
-    clusters: int
-    threads: int
+    partition: _Placed
+    first: int
+    replay_bytes: int
+    queue: deque[_Placed]
+
+    def resumed_from(self, first: int) -> _Task:
+        """The next step for a partition that needs request `first`."""
+        # One that keeps losing its state gets longer runs, so that it ends all the same.
+        growth = 1 if first > self.first else 2
+        return replace(self, first=first, replay_bytes=growth * self.replay_bytes)
 
 
 class _Courier:
     """Sends each request to every partition, and keeps it for any that must catch up."""
 
-    def __init__(self, client: Any, partitions: list[tuple[Any, _Place]]) -> None:
-        self._client, self._partitions = client, partitions
-        self._requests: list[bytes] = []
+    def __init__(self, client: Any, partitions: list[_Placed], history: Records) -> None:
+        self._client, self._partitions, self._history = client, partitions, history
 
     def __call__(self, request: bytes) -> Iterator[bytes]:
-        self._requests.append(request)
-        answers, received = self._send(self._partitions, len(self._requests) - 1), 0
-        for partition, answer in zip(self._partitions, answers, strict=True):
-            answer = next(self._send([partition], 0)) if answer is None else answer
-            received += len(answer)
-            yield answer
+        """The answers, in the order in which they are ready."""
+        from distributed import as_completed
+
+        number = len(self._history)
+        self._history.append(request)
+        latest = Requests(number, [request], number)
+        running: dict[Hashable, _Task] = {}
+        finished: Any = as_completed(loop=self._client.loop)  # type: ignore[no-untyped-call]
+
+        def start(tasks: list[_Task]) -> None:
+            partitions = [task.partition.future for task in tasks]
+            messages = [self._message(task, latest) for task in tasks]
+            futures = _start(self._client, _partition.serve, partitions, messages)
+            running.update((future.key, task) for future, task in zip(futures, tasks, strict=True))
+            finished.update(futures)
+
+        def next_in(queue: deque[_Placed]) -> _Task:
+            return _Task(queue.popleft(), number, _REPLAY_BYTES, queue)
+
+        start([next_in(queue) for queue, at_once in self._queues() for _ in range(at_once)])
+        received = 0
+        while running:
+            following = []
+            for key, reply in self._fetch(finished):
+                task = running.pop(key)
+                if isinstance(reply, int):
+                    following.append(task.resumed_from(reply))
+                    continue
+                if task.queue:
+                    following.append(next_in(task.queue))
+                received += len(reply)
+                yield reply
+            start(following)
         _log.debug("pass: %d bytes to each partition, %d bytes back", len(request), received)
 
-    def _send(self, partitions: list[tuple[Any, _Place]], first: int) -> Iterator[Any]:
-        requests = self._requests[first:]
-        calls = [(future, _Opaque((place, first, requests))) for future, place in partitions]
-        return _call(self._client, _Partition.serve, calls)
+    def _queues(self) -> list[tuple[deque[_Placed], int]]:
+        """Each worker's partitions, and how many of them to run at once."""
+        if len(self._partitions) <= _TASKS_PER_THREAD:
+            return [(deque(self._partitions), len(self._partitions))]
+        holders = self._client.who_has([partition.future for partition in self._partitions])
+        queues: dict[str | None, deque[_Placed]] = defaultdict(deque)
+        for partition in self._partitions:
+            queues[min(holders.get(partition.future.key, ()), default=None)].append(partition)
+        threads = self._client.nthreads()
+        # Partitions that were lost have no worker yet, and may be loaded again on any.
+        all_threads = max(1, sum(threads.values()))
+        return [
+            (queue, min(len(queue), _TASKS_PER_THREAD * threads.get(worker, all_threads)))
+            for worker, queue in queues.items()
+        ]
+
+    def _message(self, task: _Task, latest: Requests) -> Opaque:
+        if task.first == latest.first:
+            return Opaque((task.partition.place, latest))
+        run = self._history.read_run(task.first, task.replay_bytes)
+        return Opaque((task.partition.place, Requests(task.first, run, latest.wanted)))
+
+    def _fetch(self, finished: Any) -> list[tuple[Hashable, bytes | int]]:
+        """Waits for some replies. Dask frees each on its worker once its future is dropped here."""
+        futures = [next(finished)]
+        while finished.has_ready() and len(futures) < _FETCHED_AT_ONCE:
+            futures.append(next(finished))
+        replies = self._client.gather(futures)
+        return [(future.key, reply) for future, reply in zip(futures, replies, strict=True)]

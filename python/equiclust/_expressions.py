@@ -369,7 +369,7 @@ def _position(features: Features, method: str) -> pl.Expr:
 
     def position(inputs: Sequence[pl.Series]) -> pl.Series:
         _, _, result = fit(inputs)
-        positions = [None] if result is None else result[0].summary()["positions"]
+        positions = [None] if result is None else result[0].positions
         return pl.Series(positions, dtype=pl.get_index_type())
 
     inputs = [_packed(features)]

@@ -20,6 +20,9 @@ _NATIVE = frozenset(
     | {pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
 )
 
+# Float32 holds every value of these types.
+_NARROW = frozenset({pl.Float32, pl.Int16, pl.Int8, pl.UInt16, pl.UInt8, pl.Boolean})
+
 # Chunks that average fewer rows than this are cheaper to join than to visit one by one.
 _LEAST_CHUNK_ROWS = 4096
 
@@ -70,6 +73,35 @@ class Layout:
                 found[Column(series.name, None, _width(series))] = series
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
         return cls(tuple(found), frozenset(c for c in lists if found[c].count() == 0))
+
+    def completed_by(self, other: Layout) -> Layout:
+        """Takes the widths that this layout guessed from that of other rows of the same table."""
+        shown = {
+            (column.name, column.field): column
+            for column in other.columns
+            if column.width is not None and column not in other.guessed
+        }
+        columns, guessed = [], set()
+        for ours in self.columns:
+            theirs = shown.get((ours.name, ours.field))
+            if ours in self.guessed and theirs is None:
+                guessed.add(ours)
+            elif ours not in self.guessed and theirs is not None and theirs != ours:
+                raise ValueError(
+                    f"column {ours.title!r} has lists of {ours.width} values and lists of "
+                    f"{theirs.width}; every row needs the same length"
+                )
+            columns.append(theirs or ours)
+        return Layout(tuple(columns), frozenset(guessed))
+
+    def require_widths(self) -> None:
+        """Refuses a whole table in which a list never showed its width."""
+        for column in self.columns:
+            if column in self.guessed:
+                raise ValueError(
+                    f"column {column.title!r} is null or NaN in every row; fill it or leave it "
+                    "out of the features"
+                )
 
     @staticmethod
     @functools.lru_cache(maxsize=8)
@@ -133,11 +165,11 @@ class Layout:
 
     def frame(self, matrix: NDArray[Any]) -> pl.DataFrame:
         """The input columns that hold these features, in the matrix's own type."""
-        return self._assemble(self.series(matrix))
+        return self.assemble(self.series(matrix))
 
     def select(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The input columns of a frame, without any struct field that is not a feature."""
-        return self._assemble(self.find(frame))
+        return self.assemble(self.find(frame))
 
     def without_ragged_lists(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The input columns, with null in the whole of any row that has a list of another width."""
@@ -150,7 +182,8 @@ class Layout:
             return frame
         return blanked(self.select(frame), pl.select(pl.any_horizontal(ragged)).to_series())
 
-    def _assemble(self, features: Iterable[pl.Series]) -> pl.DataFrame:
+    def assemble(self, features: Iterable[pl.Series]) -> pl.DataFrame:
+        """The reverse of `find`."""
         inputs: dict[str, pl.Series] = {}
         fields: dict[str, list[pl.Series]] = {}
         for column, series in zip(self.columns, features, strict=True):
@@ -164,11 +197,14 @@ class Layout:
     def find(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
         """Each column of features as it is in the frame, with a struct's fields as columns."""
         available = {series.name: series for series in frame.get_columns()}
+        fields: dict[str, dict[str, pl.Series]] = {}
         for column in self.columns:
             series = available.get(column.name)
             if series is not None and column.field is not None:
-                fields = series.struct.fields if isinstance(series.dtype, pl.Struct) else []
-                series = series.struct.field(column.field) if column.field in fields else None
+                # `struct.field` would read some names as patterns.
+                if column.name not in fields and isinstance(series.dtype, pl.Struct):
+                    fields[column.name] = series.struct.unnest().to_dict()
+                series = fields.get(column.name, {}).get(column.field)
             if series is None:
                 raise missing_columns([column.title])
             yield series
@@ -263,7 +299,7 @@ def _numbers(series: pl.Series) -> NDArray[Any]:
     dtype = series.dtype
     if isinstance(dtype, pl.Array):
         if series.has_nulls() or type(dtype.inner) not in _NATIVE:
-            wide = pl.Float32() if dtype.inner == pl.Float32 else pl.Float64()
+            wide = pl.Float32() if type(dtype.inner) in _NARROW else pl.Float64()
             series = series.cast(pl.Array(wide, dtype.size))
         values = series.to_numpy()
         if series.has_nulls():

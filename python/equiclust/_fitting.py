@@ -21,6 +21,7 @@ def fit_parts(
     """Fits a whole table. With a `folder` the per-row state is kept there, and no labels return."""
     rows = sum(part.rows for part in parts)
     require_rows(rows)
+    layout.require_widths()
     with Bar(settings) as bar:
         job = (layout.names, settings.n_threads, bar.update)
         result = _core.fit(parts, settings.options(layout, rows), job, folder=folder)

@@ -249,21 +249,37 @@ class Selection:
             None if eligible is None else as_eligible(_column("eligible", eligible, frame, rows)),
         )
 
-    def for_batches(self, frame: pl.LazyFrame) -> tuple[pl.LazyFrame, Selection]:
-        """Moves the weights and the mask into the query, so that it can be read in pieces."""
-        frame, extras = self.prune(frame), {}
-        for name in ("weights", "eligible"):
-            value = getattr(self, name)
+    def for_batches(self, X: Any) -> tuple[pl.LazyFrame, Selection]:
+        """A query that can be read in pieces, and the selection to read each piece with.
+
+        The weights and the mask move into the query. Features that a model takes by position are
+        read under their own names, and `match` then pairs them with the model's.
+        """
+        table, reader = self.narrow(X)
+        if table is None:
+            raise TypeError("memory_limit= needs a LazyFrame; an array is used in place without it")
+        query = table.lazy()
+        reader = reader._resolve(query.collect_schema())
+        query = reader.prune(query)
+        if reader.names is not None:
+            reader = replace(reader, layout=None)
+        aliases: dict[str, Any] = {}
+        for role in ("weights", "eligible"):
+            value = getattr(self, role)
             if value is not None and not isinstance(value, str | pl.Expr):
                 raise TypeError(
                     "with memory_limit= or client=, sample_weight and eligible must be column "
                     "names or expressions, since the rows have no fixed order"
                 )
             if isinstance(value, pl.Expr) and column_name(value) is None:
-                extras[name] = f"__equiclust_{name}"
-        names = None if self.layout else self._feature_names(frame.collect_schema())
-        computed = [getattr(self, name).alias(alias) for name, alias in extras.items()]
-        return frame.with_columns(computed), replace(self, features=names, **extras)  # type: ignore[arg-type]
+                aliases[role] = f"__equiclust_{role}"
+        computed = [getattr(self, role).alias(alias) for role, alias in aliases.items()]
+        return query.with_columns(computed), replace(reader, **aliases)
+
+    def match(self, layout: Layout) -> Layout:
+        """The features of a fit on rows that were read in pieces, and that have this layout."""
+        self._check_width(layout.width)
+        return self.layout or layout
 
 
 def as_list(features: object) -> list[str | pl.Expr]:

@@ -19,7 +19,6 @@ from equiclust._fitting import fit_parts, report, require_clusters
 from equiclust._frame_bytes import Pickled
 from equiclust._inputs import FORGOTTEN, Features, PerRow, Rows, Selection, as_frame
 from equiclust._settings import (
-    ROW_METHODS,
     Missing,
     Progress,
     Scale,
@@ -134,18 +133,17 @@ class Model(Parameters):
         if client is not None:
             from equiclust._dask import fit_on_workers
 
-            fit, layout, ids = fit_on_workers(X, selection, settings, client)
+            fit, layout, originals, ids = fit_on_workers(X, selection, settings, client)
         elif memory_limit is not None:
             from equiclust._spill import fit_from_disk
 
-            fit, layout, ids = fit_from_disk(X, selection, settings, memory_limit)
+            fit, layout, originals, ids = fit_from_disk(X, selection, settings, memory_limit)
         else:
             rows = selection.read(X)
             layout, from_frame = rows.layout, rows.frame is not None
             fit, labels = fit_parts(rows.parts, layout, settings)
             ids = None
-            if self._method in ROW_METHODS:
-                positions = fit.summary()["positions"]
+            if (positions := fit.positions) is not None:
                 originals = rows.originals(positions)
                 ids = rows.ids_at(positions)
         require_clusters(fit, settings, settings.n_clusters)

@@ -1,4 +1,4 @@
-"""Fitting from disk: run a query once, write its rows to a temporary folder, and map them back."""
+"""Fitting from disk: run a query once, write its rows to temporary files, and map them back."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import bisect
 import errno
 import re
 import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -17,44 +18,59 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._errors import integer
 from equiclust._features import Layout, Part
-from equiclust._fitting import fit_parts
-from equiclust._inputs import Selection, as_frame
+from equiclust._fitting import fit_parts, require_rows
+from equiclust._frame_bytes import decode, encode
+from equiclust._inputs import Rows, Selection
+from equiclust._originals import StoredRow, columns_to_keep, input_types, restore
+from equiclust._records import Records
 from equiclust._settings import ROW_METHODS, Settings
 
 # A batch takes this share of the limit, since Polars holds several at once.
 _BATCHES_IN_LIMIT = 64
-_LEAST_BATCH_ROWS = 1024
+# Each column of a batch costs some time, so wide rows get a larger share, up to this many rows.
+_WIDE_BATCHES_IN_LIMIT = 16
+_EFFICIENT_BATCH_ROWS = 1024
+# Smaller batches would save nothing beside the interpreter's own memory, and cost time.
+_LEAST_BATCH_BYTES = 64 * 1024
+_VALUE_BYTES = 8
+# The batch size is set before a list shows its length. Too long a guess only costs some time.
+_ASSUMED_LIST_LENGTH = 4096
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def fit_from_disk(
     X: Any, selection: Selection, settings: Settings, memory_limit: str | int
-) -> tuple[_core.Fit, Layout, pl.Series | None]:
-    """The fit, its features, and the prototypes' ids."""
-    limit, frame = _bytes(memory_limit), as_frame(X)
-    if frame is None:
-        raise TypeError("memory_limit= needs a LazyFrame; an array is used in place without it")
+) -> tuple[_core.Fit, Layout, pl.DataFrame | None, pl.Series | None]:
+    """The fit, its features, and the prototypes' rows and ids."""
+    limit = _bytes(memory_limit)
     settings.refuse_labels_as_init()
-    query, selection = selection.for_batches(frame.lazy())
-    empty = selection.read(pl.DataFrame(schema=query.collect_schema()))
-    batch_rows = max(_LEAST_BATCH_ROWS, limit // (_BATCHES_IN_LIMIT * 8 * empty.layout.width))
-    with tempfile.TemporaryDirectory(prefix="equiclust-", ignore_cleanup_errors=True) as name:
-        try:
-            spill = _Spill(Path(name), selection, keeps_ids=settings.method in ROW_METHODS)
-            for batch in query.collect_batches(chunk_size=batch_rows):
+    query, reader = selection.for_batches(X)
+    empty = reader.read(pl.DataFrame(schema=query.collect_schema()))
+    if not empty.layout.guessed:
+        # A wrong width is refused before the query runs, where that can be done.
+        selection.match(empty.layout)
+    folder = Path(tempfile.gettempdir())
+    try:
+        with ExitStack() as files:
+            spill = _Spill(files, reader, empty.layout, settings.method in ROW_METHODS)
+            for batch in query.collect_batches(chunk_size=_batch_rows(limit, empty.layout)):
                 spill.append(batch)
-            layout = spill.layout or empty.layout
-            fit, _ = fit_parts(spill.parts(), layout, settings, Path(name))
-            return fit, layout, spill.ids(fit.summary()["positions"])
-        except OSError as error:
-            if error.errno not in _FULL and "No space left" not in str(error):
-                raise
-            raise OSError(
-                errno.ENOSPC,
-                f"the disk that holds {Path(name).parent} has no space left for the spilled rows; "
-                "free some, or set TMPDIR to a folder on a larger disk",
-            ) from None
+            part = spill.finish()
+            layout = selection.match(spill.layout)
+            fit, _ = fit_parts([part], layout, settings, folder)
+            if fit.positions is None:
+                return fit, layout, None, None
+            stored = spill.stored_rows(part, fit.positions)
+    except OSError as error:
+        if error.errno not in _FULL:
+            raise
+        raise OSError(
+            errno.ENOSPC,
+            f"the disk that holds {folder} has no space left for the spilled rows; "
+            "free some, or set TMPDIR to a folder on a larger disk",
+        ) from None
+    return fit, layout, *restore(stored, spill.layout, input_types(empty), selection)
 
 
 def _bytes(limit: object) -> int:
@@ -67,72 +83,96 @@ def _bytes(limit: object) -> int:
     return int(float(found[1]) * power)
 
 
-class _Spill:
-    """Row-major files of the features, the weights and the eligible rows."""
+def _batch_rows(limit: int, layout: Layout) -> int:
+    row_bytes = _VALUE_BYTES * (layout.width + _ASSUMED_LIST_LENGTH * len(layout.guessed))
+    usual = max(limit // _BATCHES_IN_LIMIT, _LEAST_BATCH_BYTES) // row_bytes
+    wide = min(limit // _WIDE_BATCHES_IN_LIMIT // row_bytes, _EFFICIENT_BATCH_ROWS)
+    return max(1, usual, wide)
 
-    def __init__(self, folder: Path, selection: Selection, keeps_ids: bool) -> None:
-        self._folder, self._selection, self._keeps_ids = folder, selection, keeps_ids
-        self._types: dict[str, np.dtype[Any]] = {}
+
+class _Spill:
+    """Row-major files of the features, the weights and the eligible rows.
+
+    No file has a name, so the system frees them all however the process ends.
+    """
+
+    def __init__(
+        self, files: ExitStack, selection: Selection, layout: Layout, keeps_rows: bool
+    ) -> None:
+        self.layout = layout
+        self._files, self._selection = files, selection
+        self._arrays: dict[str, tuple[IO[bytes], np.dtype[Any]]] = {}
+        self._narrow: bool | None = None
+        # The position of each written batch's first row, and then the number of rows.
         self._starts = [0]
-        self._waiting: list[Path] = []
-        self.layout: Layout | None = None
+        # For each written batch, the columns that a prototype's row needs beside the features.
+        self._kept = Records(self._new_file()) if keeps_rows else None
+        # The batches that came before the width of a row was known.
+        self._waiting = Records(self._new_file())
+        self._rows_seen = 0
+
+    def _new_file(self) -> IO[bytes]:
+        return self._files.enter_context(tempfile.TemporaryFile(prefix="equiclust-"))
 
     def append(self, batch: pl.DataFrame) -> None:
         if batch.is_empty():
             return
-        try:
-            rows = self._selection.read(batch)
-        except ValueError as error:
-            raise ValueError(f"{error} (counting from row {self._starts[-1]})") from None
-        if self.layout is None and rows.layout.guessed:
-            # A list column has shown no value yet, so the width of a row is not known.
-            self._waiting.append(self._folder / f"waiting-{len(self._waiting)}")
-            with self._waiting[-1].open("wb") as file:
-                batch.write_ipc(file)
+        if self.layout.guessed:
+            self.layout = self.layout.completed_by(self._read(batch, self._rows_seen).layout)
+        self._rows_seen += batch.height
+        if self.layout.guessed:
+            self._waiting.append(encode(batch))
             return
-        if self.layout is None:
-            self.layout = rows.layout
-            self._selection = replace(self._selection, features=None, layout=rows.layout)
-            # Types that Float32 holds exactly, in this batch and in any other.
+        if len(self._starts) == 1:
+            self._selection = replace(self._selection, layout=self.layout)
+            for index in range(len(self._waiting)):
+                self._write(decode(self._waiting.read(index)))
+        self._write(batch)
+
+    def _read(self, batch: pl.DataFrame, position: int) -> Rows:
+        try:
+            return self._selection.read(batch)
+        except ValueError as error:
+            raise ValueError(f"{error} (counting from row {position})") from None
+
+    def _write(self, batch: pl.DataFrame) -> None:
+        rows = self._read(batch, self._starts[-1])
+        if self._narrow is None:
+            # These are types that Float32 holds exactly, in this batch and in any other.
             panels = rows.parts[0].panels
-            exact = all(np.can_cast(panel.dtype, np.float32) for panel in panels)
-            self._types["values"] = np.dtype(np.float32 if exact else np.float64)
-            for path in self._waiting:
-                self.append(pl.read_ipc(path.read_bytes()))
+            self._narrow = all(np.can_cast(panel.dtype, np.float32) for panel in panels)
         for part in rows.parts:
-            self._write("values", _core.row_major([part], self._types["values"] == np.float32))
-            for name, values in (("weights", part.weights), ("eligible", part.eligible)):
-                if values is not None:
-                    self._write(name, values)
-        if rows.ids is not None and self._keeps_ids:
-            with self._id_file(len(self._starts) - 1).open("wb") as file:
-                rows.ids.to_frame().write_ipc(file)
+            self._extend("values", _core.row_major([part], self._narrow))
+            if part.weights is not None:
+                self._extend("weights", part.weights)
+            if part.eligible is not None:
+                self._extend("eligible", part.eligible)
+        if self._kept is not None:
+            self._kept.append(encode(columns_to_keep(rows)))
         self._starts.append(self._starts[-1] + batch.height)
 
-    def _write(self, name: str, values: NDArray[Any]) -> None:
-        self._types[name] = values.dtype
-        with (self._folder / name).open("ab") as file:
-            file.write(values.data)
+    def _extend(self, name: str, values: NDArray[Any]) -> None:
+        if name not in self._arrays:
+            self._arrays[name] = (self._new_file(), values.dtype)
+        file, _ = self._arrays[name]
+        file.write(values.data)
 
-    def _id_file(self, batch: int) -> Path:
-        return self._folder / f"ids-{batch}"
+    def finish(self) -> Part:
+        """All the rows, mapped from their files."""
+        require_rows(self._rows_seen)
+        self.layout.require_widths()
+        mapped = {}
+        for name, (file, dtype) in self._arrays.items():
+            file.flush()
+            mapped[name] = np.memmap(file, dtype, "r")
+        values = mapped["values"].reshape(self._rows_seen, -1)
+        return Part(self._rows_seen, [values], mapped.get("weights"), mapped.get("eligible"))
 
-    def parts(self) -> list[Part]:
-        rows = self._starts[-1]
-        if rows == 0:
-            # Rows that are still waiting cannot be fitted. Any of them will show the core why.
-            batches = (pl.read_ipc(path.read_bytes()) for path in self._waiting[:1])
-            return [part for batch in batches for part in self._selection.read(batch).parts]
-        mapped = {k: np.memmap(self._folder / k, dtype, "r") for k, dtype in self._types.items()}
-        values = mapped["values"].reshape(rows, -1)
-        return [Part(rows, [values], mapped.get("weights"), mapped.get("eligible"))]
-
-    def ids(self, positions: list[int] | None) -> pl.Series | None:
-        if positions is None or not self._id_file(0).exists():
-            return None
-        found = []
-        for position in positions:
+    def stored_rows(self, part: Part, positions: list[int]) -> list[StoredRow]:
+        assert self._kept is not None, "only a method whose prototypes are rows has positions"
+        stored = []
+        for position, values in zip(positions, part.take(np.array(positions)), strict=True):
             batch = bisect.bisect(self._starts, position) - 1
-            ids = pl.read_ipc(self._id_file(batch).read_bytes()).to_series()
-            found.append(ids.gather([position - self._starts[batch]]))
-        return pl.concat(found)
+            kept = decode(self._kept.read(batch))
+            stored.append(StoredRow.of(values, kept, position - self._starts[batch]))
+        return stored

@@ -1,0 +1,223 @@
+"""A Dask worker's side of a fit: one partition's rows, and the state of the fit for them."""
+
+from __future__ import annotations
+
+import threading
+import zlib
+from collections.abc import Hashable, MutableMapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust import _core
+from equiclust._features import Layout, Part
+from equiclust._inputs import Rows, Selection
+from equiclust._originals import StoredRow, columns_to_keep, input_types
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What the driver must know about a partition."""
+
+    rows: int
+    checksum: int
+    layout: Layout
+    types: dict[str, pl.DataType]
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a partition must know about the fit that it is part of."""
+
+    key: Hashable
+    position: int
+    checksum: int
+    layout: Layout
+    clusters: int
+    threads: int
+
+
+@dataclass(frozen=True)
+class Requests:
+    """A run of the fit's requests, numbered from `first`. Only number `wanted` needs an answer."""
+
+    first: int
+    run: list[bytes]
+    wanted: int
+
+
+class Opaque:
+    """Keeps Dask from looking inside an argument."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class _Progress:
+    """The state of a partition's rows after it has `served` some requests."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._worker = _core.Worker(place.clusters, place.position)
+        self.served = 0
+        # Dask asks for sizes on another thread, which must not wait for a pass to end.
+        self.nbytes = 0
+
+    def advance(self, parts: list[Part], requests: Requests) -> bytes | int:
+        if self.served < requests.first:
+            return self.served
+        job = (self._place.layout.names, self._place.threads, None)
+        for request in requests.run[self.served - requests.first :]:
+            answer = self._worker.serve(parts, request, job)
+            self.served += 1
+            self.nbytes = self._worker.nbytes
+            if self.served > requests.wanted:
+                return answer
+        return self.served
+
+    def save(self) -> tuple[Place, int, tuple[int, bytes]]:
+        return self._place, self.served, self._worker.snapshot()
+
+    @classmethod
+    def load(cls, place: Place, served: int, snapshot: tuple[int, bytes]) -> _Progress:
+        progress = cls(place)
+        progress._worker.restore(*snapshot)
+        progress.served = served
+        progress.nbytes = progress._worker.nbytes
+        return progress
+
+
+class Partition:
+    """Dask may spill it, copy it or build it again, so it counts the requests that it has served.
+
+    Serving the same requests always leads to the same state. A copy that is behind says so, and
+    is sent those that it missed.
+    """
+
+    def __init__(self, piece: Any, source: Opaque) -> None:
+        selection: Selection
+        selection, keeps_rows = source.value
+        table = piece.value if isinstance(piece, Opaque) else piece
+        query, selection = selection.for_batches(table)
+        rows = selection.read(query.collect())
+        self._contents = Contents(len(rows), _checksum(rows.parts), rows.layout, input_types(rows))
+        self._parts: list[Part] = rows.parts
+        self._kept = columns_to_keep(rows) if keeps_rows else pl.DataFrame()
+        self._progress: _Progress | None = None
+        self._lock = threading.Lock()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # Dask may spill or send a partition while a task is using it.
+        with self._lock:
+            saved = None if self._progress is None else self._progress.save()
+        return self._contents, self._parts, self._kept, saved
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._contents, parts, self._kept, saved = state
+        self._parts = [_copied(part) for part in parts]
+        self._progress = None if saved is None else _Progress.load(*saved)
+        self._lock = threading.Lock()
+
+    def __sizeof__(self) -> int:
+        arrays = [array for part in self._parts for array in _arrays(part) if array is not None]
+        rows = sum(array.nbytes for array in arrays) + int(self._kept.estimated_size())
+        progress = self._progress
+        return rows if progress is None else rows + progress.nbytes
+
+    def contents(self) -> Contents:
+        return self._contents
+
+    def serve(self, place: Place, requests: Requests) -> bytes | int:
+        """The wanted answer, or else the number of the request that it needs next."""
+        parts = self._parts_for(place)
+        with self._lock:
+            progress = self._progress
+            # A state that is past the wanted request, whose answer was lost, cannot go back.
+            if progress is None or progress.served > requests.wanted:
+                progress = _Progress(place)
+            try:
+                self._progress = progress
+                return progress.advance(parts, requests)
+            except BaseException:
+                # The state is half changed, and Dask may run the task again.
+                self._progress = None
+                raise
+
+    def stored_row(self, place: Place, position: int) -> StoredRow:
+        row = position - place.position
+        values = Rows(self._parts_for(place), place.layout).take(np.array([row]))
+        return StoredRow.of(values[0], self._kept, row)
+
+    def _parts_for(self, place: Place) -> list[Part]:
+        """Columns may come in another order here, and one of only nulls may lack its true width."""
+        if self._contents.checksum != place.checksum:
+            raise ValueError(
+                "a partition had other rows when Dask computed it again; its query must give the "
+                "same rows in the same order every time, so sort it or write it to a file first"
+            )
+        if self._contents.layout == place.layout:
+            return self._parts
+        numbers = {column: j for j, column in enumerate(self._contents.layout.columns)}
+        parts = []
+        for part in self._parts:
+            panels = [
+                part.panels[numbers[column]]
+                if column in numbers
+                else np.full((part.rows, column.width or 1), np.nan, np.float32)
+                for column in place.layout.columns
+            ]
+            parts.append(part._replace(panels=panels))
+        return parts
+
+
+def serve(partition: Partition, message: Opaque) -> bytes | int:
+    """The task that runs `Partition.serve`."""
+    from distributed import get_worker
+
+    place, requests = message.value
+    reply = partition.serve(place, requests)
+    worker = get_worker()
+    # A worker's data belongs to its event loop's thread.
+    worker.loop.add_callback(_store_again, worker.data, place.key, partition)
+    return reply
+
+
+def stored_row(partition: Partition, message: Opaque) -> StoredRow:
+    """The task that runs `Partition.stored_row`."""
+    return partition.stored_row(*message.value)
+
+
+def _store_again(data: MutableMapping[Any, Any], key: Hashable, partition: Partition) -> None:
+    """Dask takes a value never to change. Told nothing, it would keep a partition's first size,
+    and load one that is too large for its memory from the same old file for every pass."""
+    if key in data:
+        data[key] = partition
+
+
+def _arrays(part: Part) -> list[NDArray[Any] | None]:
+    return [*part.panels, part.weights, part.eligible]
+
+
+def _copied(part: Part) -> Part:
+    """Dask unpickles arrays as views of one buffer, at any offset. The core needs them aligned."""
+    return Part(
+        part.rows,
+        [panel.copy() for panel in part.panels],
+        None if part.weights is None else part.weights.copy(),
+        None if part.eligible is None else part.eligible.copy(),
+    )
+
+
+def _checksum(parts: list[Part]) -> int:
+    """Depends on the values and their order, but not on where the parts are cut."""
+    checksum = 0
+    for pieces in zip(*map(_arrays, parts), strict=True):
+        for piece in pieces:
+            if piece is not None:
+                # Integers come as floats in a part where one of them is null.
+                floats = np.ascontiguousarray(piece, np.promote_types(piece.dtype, np.float32))
+                checksum = zlib.crc32(floats.ravel().data, checksum)
+    return checksum
