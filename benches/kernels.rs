@@ -56,6 +56,7 @@ fn kernels(criterion: &mut Criterion) {
                     &mut distances.clone(),
                     m,
                     &columns,
+                    &points,
                     &[1.0; TILE],
                     &grid,
                     &mut sums,

@@ -1,5 +1,7 @@
 """Slow checks written from the definitions, and the tables that several test files use."""
 
+from fractions import Fraction
+
 import equiclust as ec
 import numpy as np
 import polars as pl
@@ -118,3 +120,70 @@ def scaled(X, scale, training=None):
     if scale == "share":
         return np.sqrt(X / X.sum(axis=1, keepdims=True))
     return X / np.linalg.norm(X, axis=1, keepdims=True) if scale == "unit" else X
+
+
+def exactly(values):
+    """An array of fractions, on which NumPy's arithmetic does not round."""
+    return np.vectorize(Fraction, otypes=[object])(np.asarray(values, dtype=float))
+
+
+def assert_exact(model, X, weights=None, spreads=1):
+    """Checks a model of complete rows against its method's definition, in rational arithmetic.
+
+    `spreads` are what its scale divides the columns by. The centres must be right to nine digits of
+    their own size or their column's least, and may add their own rounding to a cost.
+    """
+    labels, k = np.asarray(model.labels_), model.n_clusters
+    assert set(labels) == set(range(k))
+    w = exactly(np.ones(len(X)) if weights is None else weights)
+    are_rows = hasattr(model, "prototype_indices_")
+    centres = X[model.prototype_indices_] if are_rows else model.cluster_centers_
+    rows, centres = (exactly(values) / exactly(spreads) for values in (X, centres))
+    tolerance, everyone = Fraction(1, 10**9), np.arange(len(X))
+    members = [labels == cluster for cluster in range(k)]
+
+    if isinstance(model, ec.NashKMeans):
+        means, totals = means_and_weights_of(rows, members, w)
+        sizes = np.array([abs(rows[chosen]).max(axis=0) for chosen in members])
+        least = [min(abs(values[values != 0]), default=0) for values in rows.T]
+        spread = np.sqrt(model.inertia_ / float(w.sum()))
+        assert np.all(abs(centres - means) <= tolerance * (sizes + least + exactly(spread)))
+
+    # Each centre's rounding, in the columns where its rows differ.
+    differ = np.array([(X[chosen] != X[chosen][0]).any(axis=0) for chosen in members])
+    rounding = ((abs(centres) * differ / 2**49) ** 2).sum(axis=1)
+    distances = squared_distances(rows, centres)
+    own = distances[everyone, labels]
+    slack = tolerance * own + (rounding[labels] + rounding[distances.argmin(axis=1)]) / tolerance
+    assert np.all(own <= distances.min(axis=1) + slack)
+    assert abs(exactly(model.inertia_) - w @ own) <= w @ slack
+
+    if isinstance(model, ec.NashKMeans):
+        to_means = squared_distances(rows, means)
+        for row, label in enumerate(labels):
+            if members[label].sum() > 1:
+                stay = to_means[row, label] * totals[label] / (totals[label] - w[row])
+                join = np.delete(to_means[row] * totals / (totals + w[row]), label)
+                assert np.all(join >= stay * (1 - tolerance) - slack[row])
+    if isinstance(model, ec.KMedoids):
+        means, _ = means_and_weights_of(rows, members, w)
+        for cluster, chosen in enumerate(members):
+            nearest = squared_distances(rows[chosen], means[[cluster]]).min()
+            found = squared_distances(centres[[cluster]], means[[cluster]]).item()
+            assert found <= nearest * (1 + tolerance) + rounding[cluster] / tolerance
+    if isinstance(model, ec.KMaxoids) and k > 1:
+        for cluster, chosen in enumerate(members):
+            others = np.delete(centres, cluster, axis=0)
+            steps = rows[chosen] - centres[cluster]
+            gains = (steps * (rows[chosen] + centres[cluster] - 2 * others.mean(axis=0))).sum(
+                axis=1
+            )
+            sizes = (abs(steps) * (abs(steps) + abs(centres).sum(axis=0))).sum(axis=1)
+            assert np.all(gains <= tolerance * sizes)
+
+
+def means_and_weights_of(rows, members, weights):
+    totals = np.array([weights[chosen].sum() for chosen in members])
+    return np.array([weights[chosen] @ rows[chosen] for chosen in members]) / totals[
+        :, None
+    ], totals

@@ -94,9 +94,10 @@ def test_scaling_is_learnt_once_and_applied_to_new_rows(scale):
 
 
 @pytest.mark.parametrize("scale", SCALES)
-def test_a_mean_prototype_is_the_mean_of_its_members_input(scale):
+def test_a_mean_prototype_is_the_mean_of_its_members(scale):
     model = ec.NashKMeans(4, scale=scale).fit(X)
-    means = [X[model.labels_ == cluster].mean(axis=0) for cluster in range(4)]
+    there, back = (np.log1p, np.expm1) if scale == "log" else (np.asarray, np.asarray)
+    means = [back(there(X[model.labels_ == cluster]).mean(axis=0)) for cluster in range(4)]
     np.testing.assert_allclose(model.cluster_centers_, means, rtol=1e-12)
 
 

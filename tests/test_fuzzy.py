@@ -34,11 +34,12 @@ def test_the_result_satisfies_equations_10_and_11(m):
     assert model.objective_ == pytest.approx((pull * distances).sum(), rel=1e-11)
 
 
-def test_centres_under_a_curve_are_weighted_means_of_the_input():
+def test_centres_under_the_logarithm_are_weighted_means_there():
     X = np.exp(normal(500, 2))
-    model = ec.FuzzyCMeans(3, fuzziness=2, scale="log").fit(X)
+    model = ec.FuzzyCMeans(3, fuzziness=2, scale="log", tol=0).fit(X)
     pull = model.predict_proba(X) ** 2
-    np.testing.assert_allclose(model.cluster_centers_, pull.T @ X / pull.sum(0)[:, None], rtol=1e-6)
+    means = pull.T @ np.log1p(X) / pull.sum(0)[:, None]
+    np.testing.assert_allclose(np.log1p(model.cluster_centers_), means, rtol=1e-5)
 
 
 @pytest.mark.parametrize("m", [1.001, 2])

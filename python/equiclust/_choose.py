@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,49 +46,66 @@ def choose_k(estimator: Model, X: Any, ks: Iterable[int], **fit_options: Any) ->
     rows = Selection(*map(fit_options.get, known)).read(X)
     schema = {"k": pl.Int64, "inertia": pl.Float64, "silhouette": pl.Float64}
     schema |= {"smallest_share": pl.Float64, "stability": pl.Float64}
-    return pl.DataFrame([_assess(rows, settings) for settings in trials], schema, orient="row")
+    figures, draw = [], None
+    for settings in trials:
+        fit, labels = fit_parts(rows.parts, rows.layout, settings)
+        require_clusters(fit, settings, settings.n_clusters)
+        report(fit, settings)
+        fitted = Fitted.of(fit, rows.layout, settings)
+        draw = draw or _Draw.of(rows, fitted, settings.n_threads)
+        silhouette = _silhouette(fitted, rows, labels, draw, settings.n_threads)
+        stability = _stability(rows, settings, labels, draw)
+        figures.append((fit.clusters, fitted.inertia, silhouette, fitted.shares.min(), stability))
+    return pl.DataFrame(figures, schema, orient="row")
 
 
-def _assess(rows: Rows, settings: Settings) -> tuple[int, float, float | None, float, float | None]:
-    fit, labels = fit_parts(rows.parts, rows.layout, settings)
-    require_clusters(fit, settings, settings.n_clusters)
-    report(fit, settings)
-    fitted = Fitted.of(fit, rows.layout, settings)
-    # Samples are chosen by a hash of each row's values, so row order does not matter.
-    job = (rows.layout.names, settings.n_threads, None)
-    everyone = [part._replace(eligible=None) for part in rows.parts]
-    scores, hashes = fitted.model.exemplar_scores(everyone, False, 0.0, job)
-    weights = np.where(np.isnan(scores), 0.0, rows.weights())
-    return (
-        settings.n_clusters,
-        fitted.inertia,
-        _silhouette(fitted, rows, labels, hashes, weights, settings.n_threads),
-        float(fitted.shares.min()),
-        _stability(rows, settings, labels, hashes, weights),
-    )
+@dataclass(frozen=True)
+class _Draw:
+    """Random choices of rows. They come from hashes of the values, so row order does not matter."""
+
+    order: NDArray[np.intp]
+    """The rows that take part in a fit, shuffled, with the copies of a row together."""
+    halves: NDArray[np.uint8]
+    """For each row, a bit per resample that is set if the row is in it."""
+    weights: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, rows: Rows, fitted: Fitted, threads: int | None) -> _Draw:
+        hashes = fitted.model.row_hashes(rows.parts, (rows.layout.names, threads, None))
+        if rows.parts[0].weights is None:
+            weights, order = np.broadcast_to(1.0, len(rows)), np.argsort(hashes)
+        else:
+            weights = rows.weights()
+            order = np.lexsort((weights, hashes))
+        order = order[np.count_nonzero(hashes == 0) :]
+        hashes = hashes[order]
+        # Copies of a row take turns, or they would all drop out together.
+        places = np.arange(len(order))
+        firsts = np.where(np.r_[True, hashes[1:] != hashes[:-1]], places, 0)
+        places -= np.maximum.accumulate(firsts, out=firsts)
+        halves = np.zeros(len(rows), np.uint8)
+        halves[order] = hashes.astype(np.uint8) ^ (places.astype(np.uint8) % 2 * np.uint8(255))
+        return cls(order, halves, weights)
 
 
 def _silhouette(
-    fitted: Fitted,
-    rows: Rows,
-    labels: NDArray[np.uint32],
-    hashes: NDArray[np.uint64],
-    weights: NDArray[np.float64],
-    threads: int | None,
+    fitted: Fitted, rows: Rows, labels: NDArray[np.uint32], draw: _Draw, threads: int | None
 ) -> float | None:
     """The clusters' mean silhouettes in a sample, weighted by their true shares."""
     if fitted.clusters == 1:
         return None
-    table = pl.DataFrame({"label": labels, "hash": hashes, "weight": weights}).with_row_index()
-    ordered = table.filter(pl.col("weight") > 0).sort("label", "hash", "weight")
+    # NumPy sorts small integers in linear time.
+    shuffled = labels.astype(np.min_scalar_type(fitted.clusters))[draw.order]
+    by_cluster = draw.order[np.argsort(shuffled, kind="stable")]
+    clusters = np.split(by_cluster, np.cumsum(fitted.sizes[:-1]))
     picks = []
-    for members in ordered.partition_by("label"):
+    for members, share in zip(clusters, fitted.shares, strict=True):
         # Even steps through the weight count every copy of a repeated row.
-        share, reach = fitted.shares[members["label"][0]], members["weight"].cum_sum().to_numpy()
-        count = min(len(reach), max(_LEAST_PER_CLUSTER, round(_SILHOUETTE_ROWS * share)))
-        steps = (np.arange(count) + 0.5) / count * reach[-1]
-        picks.append(members["index"].to_numpy()[np.searchsorted(reach, steps)])
-    sample = np.concatenate(picks).astype(np.intp)
+        reach = np.cumsum(draw.weights[members])
+        count = min(len(members), max(_LEAST_PER_CLUSTER, round(_SILHOUETTE_ROWS * share)))
+        steps = (np.arange(count) + 0.5) / max(count, 1) * reach[-1:]
+        picks.append(members[np.searchsorted(reach, steps)])
+    sample = np.concatenate(picks)
     job = (rows.layout.names, threads, None)
     values = fitted.model.silhouettes(rows.take(sample).ravel(), labels[sample], job)
     stands_for = fitted.shares[labels[sample]] / np.bincount(labels[sample])[labels[sample]]
@@ -96,19 +113,13 @@ def _silhouette(
 
 
 def _stability(
-    rows: Rows,
-    settings: Settings,
-    labels: NDArray[np.uint32],
-    hashes: NDArray[np.uint64],
-    weights: NDArray[np.float64],
+    rows: Rows, settings: Settings, labels: NDArray[np.uint32], draw: _Draw
 ) -> float | None:
-    job, present, agreements = (rows.layout.names, settings.n_threads, None), weights > 0, []
-    # Copies of a row take turns, or they would all drop out together.
-    table = pl.DataFrame({"hash": hashes, "weight": weights})
-    turns = table.select(pl.col("weight").rank("ordinal", descending=True).over("hash"))
+    job, agreements = (rows.layout.names, settings.n_threads, None), []
+    present = np.zeros(len(rows), np.bool_)
+    present[draw.order] = True
     for bit in range(_RESAMPLES):
-        drawn = ((hashes >> np.uint64(bit)) + turns.to_series().to_numpy()) % np.uint64(2)
-        half = rows.reweighted(np.where(drawn, weights, 0.0))
+        half = rows.reweighted(draw.weights * (draw.halves >> bit & 1))
         reseeded = replace(settings, random_state=(settings.random_state + bit + 1) % 2**64)
         options = reseeded.options(rows.layout, len(rows))
         if result := _core.fit(half.parts, options, job, lenient=True):
@@ -117,12 +128,12 @@ def _stability(
 
 
 def _adjusted_rand(first: NDArray[np.uint32], second: NDArray[np.uint32]) -> float:
-    def pairs(*columns: str) -> float:
-        counts = table.group_by(columns).len()["len"].sort().to_numpy().astype(np.float64)
+    def pairs(labels: NDArray[Any]) -> float:
+        counts = np.sort(np.unique(labels, return_counts=True)[1]).astype(np.float64)
         return float((counts * (counts - 1) / 2).sum())
 
-    table = pl.DataFrame({"first": first, "second": second})
-    in_first, in_second = pairs("first"), pairs("second")
+    in_first, in_second = pairs(first), pairs(second)
+    in_both = pairs(first.astype(np.uint64) << np.uint64(32) | second)
     by_chance = in_first * in_second / max(len(first) * (len(first) - 1) / 2, 1)
     best = (in_first + in_second) / 2
-    return (pairs("first", "second") - by_chance) / (best - by_chance) if best > by_chance else 1.0
+    return (in_both - by_chance) / (best - by_chance) if best > by_chance else 1.0

@@ -41,17 +41,15 @@ def exemplars(
     choice("kind", kind, ("extreme", "central"))
     n, trim = integer("n", n, 1, _MOST), number("trim", trim, 0, 1)
     job = (fitted.layout.names, threads, None)
-    scores, hashes = fitted.model.exemplar_scores(rows.parts, kind == "extreme", trim, job)
-    labels = _results.label_series(fitted.model.predict(rows.parts, job), fitted.label_type)
-    best = (
-        pl.DataFrame({"cluster": labels, "score": scores, "hash": hashes})
-        .with_columns(row_index=pl.int_range(pl.len()))
-        .filter(pl.col("score").is_not_nan())
-        .sort("cluster", "score", "hash", "row_index", descending=[False, True, True, False])
-        .select("cluster", pl.col("score").cum_count().over("cluster").alias("rank"), "row_index")
-        .filter(pl.col("rank") <= n)
-    )
-    chosen = best.get_column("row_index").to_numpy()
+    counts, positions = fitted.model.exemplars(rows.parts, n, kind == "extreme", trim, job)
+    chosen = positions.view(np.int64)
+    clusters = np.repeat(np.arange(fitted.clusters, dtype=np.uint32), counts)
+    ranks = np.concatenate([np.arange(1, count + 1, dtype=np.uint32) for count in counts])
+    own = [
+        _results.label_series(clusters, fitted.label_type),
+        pl.Series("rank", ranks),
+        pl.Series("row_index", chosen),
+    ]
     if rows.frame is None:
-        return _results.beside(best.get_columns(), rows.layout.series(rows.take(chosen)))
-    return _results.beside(best.get_columns(), rows.frame[chosen].get_columns())
+        return _results.beside(own, rows.layout.series(rows.take(chosen)))
+    return _results.beside(own, rows.frame[chosen].get_columns())

@@ -16,9 +16,6 @@ from equiclust._features import Layout
 from equiclust._frame_bytes import Pickled
 from equiclust._settings import Missing, Scale, Settings
 
-# A row is an outlier this many times farther out than any training row of its cluster.
-_OUTLIER_FACTOR = 1.5
-
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -32,6 +29,8 @@ class Fitted:
     origin: NDArray[np.float64]
     factor: NDArray[np.float64]
     unit: float
+    constants: list[tuple[int, float, float]]
+    """Features that are constant up to rounding: their place, value and tolerance."""
     points: NDArray[np.float64]
 
     centres: NDArray[np.float64]
@@ -60,16 +59,17 @@ class Fitted:
 
     @classmethod
     def of(cls, fit: _core.Fit, layout: Layout, settings: Settings) -> Fitted:
-        origin, factor, unit, points = fit.model.geometry()
+        origin, factor, unit, constants, points = fit.model.geometry()
         summary: dict[str, Any] = fit.summary() | {"points": points}
         for name in ("points", "centres", "means"):
             summary[name] = summary[name].reshape(fit.clusters, -1)
-        return cls(layout, settings.scale, settings.missing, origin, factor, unit, **summary)
+        scale, missing = settings.scale, settings.missing
+        return cls(layout, scale, missing, origin, factor, unit, constants, **summary)
 
     @functools.cached_property
     def model(self) -> _core.Model:
-        points = self.points.ravel()
-        return _core.Model(self.scale, self.missing, self.origin, self.factor, self.unit, points)
+        space = (self.origin, self.factor, self.unit, self.constants)
+        return _core.Model(self.scale, self.missing, *space, self.points.ravel())
 
     @functools.cached_property
     def lenient_model(self) -> _core.Model:
@@ -92,7 +92,7 @@ class Fitted:
     @property
     def outlier_distances(self) -> NDArray[np.float64]:
         """The typical distance is a floor, or a cluster of one row would reject all others."""
-        return _OUTLIER_FACTOR * np.maximum(self.radii, self.typical_distance)
+        return _core.OUTLIER_FACTOR * np.maximum(self.radii, self.typical_distance)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}

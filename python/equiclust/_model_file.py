@@ -81,6 +81,7 @@ def _encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[st
             "origin": fitted.origin.tolist(),
             "factor": fitted.factor.tolist(),
             "unit": fitted.unit,
+            "constants": fitted.constants,
         },
         "clusters": {
             "names": None if fitted.names is None else list(fitted.names),
@@ -133,6 +134,10 @@ def _decode(model: dict[str, Any]) -> tuple[str, dict[str, Any], Fitted, Selecti
         origin=_array(scaling, "origin", d),
         factor=_array(scaling, "factor", d),
         unit=number("unit", scaling["unit"], 1e-308, math.inf),
+        constants=[
+            (integer("a constant's place", place, 0, d - 1), float(value), float(tolerance))
+            for place, value, tolerance in scaling.get("constants", [])
+        ],
         points=_array(clusters, "points", k, d),
         centres=_array(clusters, "prototypes", k, d),
         positions=_counts(clusters, "row_indices", k) if method in ROW_METHODS else None,

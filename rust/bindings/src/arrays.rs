@@ -93,6 +93,25 @@ pub fn output<T: Element>(py: Python<'_>, len: usize) -> PyResult<Bound<'_, PyAr
     Ok(EMPTY.import(py, "numpy", "empty")?.call1((len, T::get_dtype(py)))?.cast_into()?)
 }
 
+/// An output array that holds these runs of values, end to end.
+pub fn joined<'py, 'a, T: Element + Copy + 'a>(
+    py: Python<'py>,
+    runs: impl Iterator<Item = &'a [T]> + Clone,
+) -> PyResult<Bound<'py, PyArray1<T>>> {
+    let array = output(py, runs.clone().map(<[T]>::len).sum())?;
+    let mut writer = array.readwrite();
+    writer.as_slice_mut()?.iter_mut().zip(runs.flatten()).for_each(|(to, from)| *to = *from);
+    Ok(array)
+}
+
+/// An output array that holds these values.
+pub fn copied<'py, T: Element + Copy>(
+    py: Python<'py>,
+    values: &[T],
+) -> PyResult<Bound<'py, PyArray1<T>>> {
+    joined(py, std::iter::once(values))
+}
+
 /// The parts' features as one flat row-major array, of `f32` if `narrow` and else of `f64`.
 #[pyfunction]
 pub fn row_major<'py>(

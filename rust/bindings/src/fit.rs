@@ -1,6 +1,6 @@
 //! Fits and audits of rows in this process.
 
-use crate::arrays::{Part, output, sources, total_len};
+use crate::arrays::{Part, copied, output, sources, total_len};
 use crate::job::Job;
 use crate::model::Model;
 use crate::options::{self, Options};
@@ -54,7 +54,7 @@ impl Fit {
     fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (fit, summary) = (&self.0, PyDict::new(py));
         macro_rules! arrays {
-            ($($field:ident),*) => { $(summary.set_item(stringify!($field), PyArray1::from_slice(py, &fit.$field))?;)* };
+            ($($field:ident),*) => { $(summary.set_item(stringify!($field), copied(py, &fit.$field)?)?;)* };
         }
         macro_rules! values {
             ($($field:ident),*) => { $(summary.set_item(stringify!($field), &fit.$field)?;)* };

@@ -57,14 +57,26 @@ impl Job {
                 "the value in column {}, row {row} {problem}",
                 name(column)
             )),
+            Error::Range { column, low, high } => PyValueError::new_err(format!(
+                "column {} {}",
+                name(column),
+                Error::describe_range(low, high)
+            )),
             Error::NoRows { empty_column: Some(column) } => PyValueError::new_err(format!(
                 "column {} is null or NaN in every row; fill it or leave it out of the features",
                 name(column)
             )),
-            Error::OutOfMemory(_) | Error::Threads(_) => PyMemoryError::new_err(error.to_string()),
-            Error::Spill(error) => PyOSError::new_err((error.raw_os_error(), error.to_string())),
-            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-            _ => PyValueError::new_err(error.to_string()),
+            _ => exception(error),
         }
+    }
+}
+
+/// The exception for an error that names no column.
+pub fn exception(error: Error) -> PyErr {
+    match error {
+        Error::OutOfMemory(_) | Error::Threads(_) => PyMemoryError::new_err(error.to_string()),
+        Error::Spill(error) => PyOSError::new_err((error.raw_os_error(), error.to_string())),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        _ => PyValueError::new_err(error.to_string()),
     }
 }

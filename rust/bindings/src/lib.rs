@@ -34,8 +34,13 @@ fn use_simd(name: &str) -> PyResult<()> {
 /// Refuses a job that is past a limit.
 #[pyfunction]
 fn check_limits(rows: u64, features: usize, clusters: usize) -> PyResult<()> {
-    limits::check(rows, features, clusters)
-        .map_err(|error| PyValueError::new_err(error.to_string()))
+    limits::check(rows, features, clusters).map_err(job::exception)
+}
+
+/// Raises `MemoryError` unless this many bytes could be allocated now.
+#[pyfunction]
+fn check_room(bytes: usize) -> PyResult<()> {
+    equiclust_core::check_room(bytes).map_err(job::exception)
 }
 
 #[pymodule]
@@ -51,7 +56,7 @@ mod _core {
     #[pymodule_export]
     use super::remote::{Worker, fit_remote};
     #[pymodule_export]
-    use super::{check_limits, simd, use_simd};
+    use super::{check_limits, check_room, simd, use_simd};
 
     #[pymodule_export]
     const MAX_CLUSTERS: usize = super::limits::MAX_CLUSTERS;
@@ -61,6 +66,8 @@ mod _core {
     const MAX_FUZZINESS: f64 = super::limits::MAX_FUZZINESS;
     #[pymodule_export]
     const NO_LABEL: u32 = equiclust_core::NO_LABEL;
+    #[pymodule_export]
+    const OUTLIER_FACTOR: f64 = equiclust_core::OUTLIER_FACTOR;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -1,14 +1,20 @@
 //! A fitted model's arithmetic.
 
-use crate::arrays::{Part, output, sources, total_len};
-use crate::job::Job;
+use crate::arrays::{Part, copied, joined, output, sources, total_len};
+use crate::job::{Job, exception};
 use crate::options;
-use equiclust_core::{Measure, Scratch, Space, Table};
+use equiclust_core::{Constant, Exemplars, Measure, Scratch, Space, Table};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// A `Constant`: its column, value and tolerance.
+type Constants = Vec<(usize, f64, f64)>;
+
+/// The constructor's `origin`, `factor`, `unit`, `constants` and `points`.
+type Geometry<'py> = (Array<'py, f64>, Array<'py, f64>, f64, Constants, Array<'py, f64>);
 
 /// Prototypes in a working space.
 #[pyclass(frozen, module = "equiclust._core")]
@@ -23,6 +29,7 @@ impl Model {
         origin: PyReadonlyArray1<f64>,
         factor: PyReadonlyArray1<f64>,
         unit: f64,
+        constants: Constants,
         points: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
         let space = Space::new(
@@ -31,9 +38,15 @@ impl Model {
             factor.as_slice()?,
             unit,
         );
+        let constants = constants.into_iter().map(|(column, value, tolerance)| Constant {
+            column,
+            value,
+            tolerance,
+        });
+        let space = space.with_constants(constants.collect()).map_err(exception)?;
         let model =
             equiclust_core::Model::new(space, points.as_slice()?, options::missing(missing)?);
-        model.map(Model).map_err(|error| PyValueError::new_err(error.to_string()))
+        model.map(Model).map_err(exception)
     }
 
     /// A copy that gives no label to a row that it cannot score, where this one raises.
@@ -41,13 +54,16 @@ impl Model {
         Model(self.0.clone().lenient())
     }
 
-    /// The constructor's `origin`, `factor`, `unit` and `points`.
-    fn geometry<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> (Array<'py, f64>, Array<'py, f64>, f64, Array<'py, f64>) {
-        let (space, array) = (self.0.space(), |values: &[f64]| PyArray1::from_slice(py, values));
-        (array(space.origin()), array(space.factor()), space.unit(), array(&self.0.points()))
+    fn geometry<'py>(&self, py: Python<'py>) -> PyResult<Geometry<'py>> {
+        let (space, points) = (self.0.space(), self.0.points());
+        let constants = space.constants().iter().map(|c| (c.column, c.value, c.tolerance));
+        Ok((
+            copied(py, space.origin())?,
+            copied(py, space.factor())?,
+            space.unit(),
+            constants.collect(),
+            joined(py, points.rows().map(|point| &point[..points.width()]))?,
+        ))
     }
 
     fn predict<'py>(
@@ -88,35 +104,45 @@ impl Model {
         Ok(values)
     }
 
-    /// Each row's score as an exemplar of its cluster, and a hash of its values.
-    fn exemplar_scores<'py>(
+    /// How many exemplars each cluster has, and the positions of all of them, best first.
+    fn exemplars<'py>(
         &self,
         py: Python<'py>,
         parts: Vec<Part<'py>>,
+        count: usize,
         extreme: bool,
         trim: f64,
         job: Job,
-    ) -> PyResult<(Array<'py, f64>, Array<'py, u64>)> {
+    ) -> PyResult<(Vec<usize>, Array<'py, u64>)> {
         let sources = sources(&parts)?;
-        let (scores, hashes) = (output(py, total_len(&parts))?, output(py, total_len(&parts))?);
-        let mut writers = (scores.readwrite(), hashes.readwrite());
-        let out = (writers.0.as_slice_mut()?, writers.1.as_slice_mut()?);
-        job.run(py, |team, _| {
+        let found = job.run(py, |team, _| {
             let mut scratch = Scratch::new(self.0.clusters(), None);
-            self.0.exemplar_scores(
-                &mut Table::local(&sources, &mut scratch, team)?,
-                extreme,
-                trim,
-                out.0,
-                out.1,
-            )
+            let mut table = Table::local(&sources, &mut scratch, team)?;
+            self.0.exemplars(&mut table, Exemplars { count, extreme, trim })
         })?;
-        Ok((scores, hashes))
+        Ok((found.iter().map(Vec::len).collect(), joined(py, found.iter().map(Vec::as_slice))?))
+    }
+
+    /// A hash of each row's values, or 0 for a row that takes no part in a fit.
+    fn row_hashes<'py>(
+        &self,
+        py: Python<'py>,
+        parts: Vec<Part<'py>>,
+        job: Job,
+    ) -> PyResult<Array<'py, u64>> {
+        let (sources, hashes) = (sources(&parts)?, output(py, total_len(&parts))?);
+        let mut writer = hashes.readwrite();
+        let out = writer.as_slice_mut()?;
+        job.run(py, |team, _| {
+            let mut scratch = Scratch::new(1, None);
+            self.0.row_hashes(&mut Table::local(&sources, &mut scratch, team)?, out)
+        })?;
+        Ok(hashes)
     }
 
     /// A few flat rows in the scaled space.
     fn scaled<'py>(&self, values: PyReadonlyArray1<'py, f64>) -> PyResult<Array<'py, f64>> {
-        Ok(PyArray1::from_vec(values.py(), self.0.scaled(values.as_slice()?)))
+        Ok(PyArray1::from_vec(values.py(), self.0.scaled(values.as_slice()?).map_err(exception)?))
     }
 
     /// The silhouette of each of a few rows, given flat.

@@ -1,5 +1,6 @@
 //! Options from their Python names, which the Python side has checked.
 
+use crate::job::exception;
 use crate::model::Model;
 use equiclust_core::{Fuzzy, Init, Method, Missing, Nash, Scale};
 use numpy::PyReadonlyArray1;
@@ -29,6 +30,11 @@ pub fn missing(name: &str) -> PyResult<Missing> {
         "partial" => Ok(Missing::Partial),
         name => unknown(name),
     }
+}
+
+fn owned<T: Clone>(values: &[T]) -> PyResult<Vec<T>> {
+    equiclust_core::check_room(size_of_val(values)).map_err(exception)?;
+    Ok(values.to_vec())
 }
 
 #[derive(FromPyObject)]
@@ -76,8 +82,8 @@ impl Options {
         };
         let init = match settings.init {
             None => None,
-            Some(Start::Points(points)) => Some(Init::Points(points.as_slice()?.to_vec())),
-            Some(Start::Labels(labels)) => Some(Init::Labels(labels.as_slice()?.to_vec())),
+            Some(Start::Points(points)) => Some(Init::Points(owned(points.as_slice()?)?)),
+            Some(Start::Labels(labels)) => Some(Init::Labels(owned(labels.as_slice()?)?)),
             Some(Start::Model(model)) => Some(Init::Model(Box::new(model.0.clone()))),
         };
         Ok(Options(equiclust_core::Options {

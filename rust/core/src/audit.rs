@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::kernel::TILE;
+use crate::memory;
 use crate::methods::context::Context;
 use crate::methods::nash::ledger::Ledger;
 use crate::model::NO_LABEL;
@@ -21,6 +22,17 @@ pub fn best_response(
     best: &mut [u32],
     gains: &mut [f64],
 ) -> Result<()> {
+    memory::catch(|| audit(table, labels, clusters, scale, best, gains))
+}
+
+fn audit(
+    table: &mut Table,
+    labels: &[u32],
+    clusters: usize,
+    scale: Scale,
+    best: &mut [u32],
+    gains: &mut [f64],
+) -> Result<()> {
     let options = Options { scale, ..Options::new(Method::Nash(Nash::Sequential), clusters) };
     options.check(table.len, table.width())?;
     best.fill(NO_LABEL);
@@ -32,7 +44,7 @@ pub fn best_response(
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
             let weights = block.rows.weights(rows);
             block.rows.pack(rows, work);
-            work.screen.run(&work.tile, &probe, Some(&weights.map(|weight| weight as f32)));
+            block.rows.screen(rows, &probe, Some(&weights.map(|weight| weight as f32)), work);
             block.rows.exact(rows, &mut work.exact);
             for (lane, &row) in rows.iter().enumerate() {
                 let at = block.rows.position as usize + row as usize;

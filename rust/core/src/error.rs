@@ -52,6 +52,16 @@ pub enum Error {
         /// Its value.
         weight: f64,
     },
+    /// A column's range is past [`crate::limits::MAX_RANGE`] times the width of the clusters.
+    #[error("column {column} {}", Error::describe_range(*low, *high))]
+    Range {
+        /// The column.
+        column: usize,
+        /// Its least value.
+        low: f64,
+        /// Its greatest value.
+        high: f64,
+    },
     /// No row has both all its values and a positive weight.
     #[error("no row can be fitted: each one has a missing value or zero weight")]
     NoRows {
@@ -79,4 +89,15 @@ pub enum Error {
     /// The monitor or the transport stopped the job.
     #[error("interrupted")]
     Interrupted,
+}
+
+impl Error {
+    /// What [`Error::Range`] says of its column.
+    pub fn describe_range(low: f64, high: f64) -> String {
+        format!(
+            "ranges from {low:e} to {high:e}, which is over {:e} times the width of the clusters; \
+             replace no-data codes with null",
+            crate::limits::MAX_RANGE
+        )
+    }
 }

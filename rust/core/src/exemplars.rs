@@ -3,85 +3,194 @@
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, distance};
+use crate::memory;
 use crate::methods::context::pilot_size;
 use crate::methods::election::{Contest, Poll, Prototypes, Question};
 use crate::methods::{maxoids, trim};
 use crate::model::Model;
 use crate::rows::Table;
-use crate::rows::block::role;
+use crate::rows::block::{Block, role};
 use crate::rows::pilot::Pilot;
+use crate::rows::reader::{Fault, Workspace};
 use crate::rows::survey::Census;
 
+/// Which rows to pick as examples.
+#[derive(Clone, Copy, Debug)]
+pub struct Exemplars {
+    /// How many per cluster, at most.
+    pub count: usize,
+    /// Whether they are far from the other clusters' extreme rows, or else near their prototype.
+    pub extreme: bool,
+    /// The share of the rows, the most isolated, that may not be picked.
+    pub trim: f64,
+}
+
 impl Model {
-    /// Scores each row as an exemplar of its cluster: the higher the better, and NaN for a row that
-    /// may not be one. Also writes a hash of each row's values, to break ties by.
+    /// For each cluster, the positions of its best rows in a local table, best first.
     ///
-    /// A central row is near its prototype. An extreme row is far from the other clusters' extreme
-    /// rows, which the guarded maxoid update finds with the labels held fixed.
-    pub fn exemplar_scores(
-        &self,
-        table: &mut Table,
-        extreme: bool,
-        trim: f64,
-        scores: &mut [f64],
-        hashes: &mut [u64],
-    ) -> Result<()> {
-        if table.width() != self.space.width {
-            return Err(Error::Invalid(format!("expected rows of {} features", self.space.width)));
-        }
-        scores.fill(f64::NAN);
-        let census = match Census::take(table, self.space.curve, self.missing, 0) {
-            Err(Error::NoRows { .. }) => return Ok(()),
-            census => census?,
-        };
-        table.enter(self.space.clone());
-        let pilot = Pilot::take(table, role::MEMBER, pilot_size(1))?;
-        trim::bar_isolated(table, &census, &pilot, trim)?;
-        let (aims, chosen) =
-            if extreme { self.extreme_aims(table)? } else { (self.points.clone(), Vec::new()) };
-        table.walk(|block, work| {
-            let mut distances = [0.0; TILE];
-            for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
-                let labels = self.label_tile(&block.rows, rows, work)?;
-                block.rows.exact(rows, &mut work.exact);
-                distance::to_labelled(&work.exact, &labels, &aims, &mut distances);
-                for (lane, &row) in rows.iter().enumerate() {
-                    let at = block.rows.position as usize + row as usize;
-                    hashes[at] = block.hash[row as usize];
-                    scores[at] = match chosen.get(labels[lane] as usize) {
-                        Some(&hash) if hash == hashes[at] => f64::INFINITY,
-                        _ if extreme => distances[lane],
-                        _ => -distances[lane],
-                    };
+    /// The extreme rows are found by the guarded maxoid update, with the labels held fixed.
+    pub fn exemplars(&self, table: &mut Table, wanted: Exemplars) -> Result<Vec<Vec<u64>>> {
+        memory::catch(|| {
+            let Some(census) = self.survey(table)? else {
+                return Ok(vec![Vec::new(); self.clusters()]);
+            };
+            table.enter(self.space.clone());
+            let pilot = Pilot::take(table, role::MEMBER, pilot_size(1))?;
+            trim::bar_isolated(table, &census, &pilot, wanted.trim)?;
+            let extremes = if wanted.extreme { Some(self.extremes(table)?) } else { None };
+            let found = table.fold_blocks(|block, work, found| {
+                self.rank_block(block, work, extremes.as_ref(), wanted.count, found);
+                Ok(())
+            })?;
+            let (mut best, mut fault) = (vec![Best::default(); self.clusters()], None);
+            for Found { clusters, fault: theirs } in found {
+                Fault::keep_first(&mut fault, theirs);
+                for (ours, theirs) in best.iter_mut().zip(clusters) {
+                    theirs.rows.into_iter().for_each(|row| ours.offer(row, wanted.count));
                 }
             }
-            Ok(())
+            let positions = best.into_iter().map(|best| best.positions(wanted.count));
+            fault.map_or_else(|| Ok(positions.collect()), |fault| Err(fault.into()))
         })
     }
 
-    /// The point that each cluster's extreme rows are far from, and the hash of the most extreme.
-    fn extreme_aims(&self, table: &mut Table) -> Result<(Matrix, Vec<u64>)> {
-        let mut poll = |aims: &Matrix| -> Result<_> {
-            let contests = vec![Contest::new(&self.points, aims.clone())];
-            Ok(table.run(&Poll { contests, question: Question::Farthest })?.swap_remove(0).winners)
-        };
-        if self.clusters() == 1 {
-            return Ok((self.points.clone(), Vec::new()));
+    /// Writes a hash of each row's values after the model's curve, or 0 if the row has a missing
+    /// value or no weight. It lets a caller sample a local table whatever its order.
+    pub fn row_hashes(&self, table: &mut Table, hashes: &mut [u64]) -> Result<()> {
+        hashes.fill(0);
+        memory::catch(|| {
+            self.survey(table)?;
+            table.walk(|block, _| {
+                for row in block.with_role(role::MEMBER).into_iter().map(|row| row as usize) {
+                    hashes[block.rows.position as usize + row] = block.hash[row].max(1);
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// Checks and hashes the rows. There is no census if none is complete.
+    fn survey(&self, table: &mut Table) -> Result<Option<Census>> {
+        if table.width() != self.space.width {
+            return Err(Error::Invalid(format!("expected rows of {} features", self.space.width)));
         }
+        table.space.constants.clone_from(&self.space.constants);
+        match Census::take(table, self.space.curve, self.missing, 0) {
+            Err(Error::NoRows { .. }) => Ok(None),
+            census => census.map(Some),
+        }
+    }
+
+    fn extremes(&self, table: &mut Table) -> Result<Extremes> {
         // A cluster with no candidate keeps its prototype.
-        let mut extremes =
-            Prototypes { points: self.points.clone(), hashes: vec![0; self.clusters()] };
-        let first = poll(&maxoids::means_of_others(&self.points))?;
-        for (cluster, winner) in
-            first.iter().enumerate().filter(|(_, winner)| !winner.values.is_empty())
-        {
-            extremes.replace(cluster, winner);
+        let mut rows =
+            Prototypes { points: self.points().clone(), hashes: vec![0; self.clusters()] };
+        if self.clusters() == 1 {
+            return Ok(Extremes { aims: self.points().clone(), rows });
         }
-        loop {
-            let aims = maxoids::means_of_others(&extremes.points);
-            if !maxoids::accept_in_turn(&mut extremes, &poll(&aims)?) {
-                return Ok((aims, extremes.hashes));
+        for round in 0.. {
+            let aims = maxoids::means_of_others(&rows.points);
+            let contests = vec![Contest::new(self.points(), aims).against(rows.points.clone())];
+            let mut answers = table.run(&Poll { contests, question: Question::Farthest })?;
+            let winners = answers.swap_remove(0).winners;
+            if round == 0 {
+                let found = winners.iter().enumerate().filter(|(_, row)| !row.values.is_empty());
+                found.for_each(|(cluster, winner)| rows.replace(cluster, winner));
+            } else if !maxoids::accept_in_turn(&mut rows, &winners) {
+                break;
             }
         }
+        Ok(Extremes { aims: maxoids::means_of_others(&rows.points), rows })
+    }
+
+    fn rank_block(
+        &self,
+        block: &Block,
+        work: &mut Workspace,
+        extremes: Option<&Extremes>,
+        count: usize,
+        found: &mut Found,
+    ) {
+        found.clusters.resize_with(self.clusters(), Best::default);
+        let mut scores = [0.0; TILE];
+        for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
+            let labels = match self.label_tile(&block.rows, rows, work) {
+                Ok(labels) => labels,
+                Err(fault) => return Fault::keep_first(&mut found.fault, Some(fault)),
+            };
+            block.rows.exact(rows, &mut work.exact);
+            if let Some(Extremes { rows, aims }) = extremes {
+                distance::beyond_labelled(&work.exact, &labels, &rows.points, aims, &mut scores);
+            } else {
+                distance::to_labelled(&work.exact, &labels, self.points(), &mut scores);
+            }
+            for (lane, &row) in rows.iter().enumerate() {
+                let (cluster, hash) = (labels[lane] as usize, block.hash[row as usize]);
+                let score = match extremes {
+                    Some(extremes) if extremes.rows.hashes[cluster] == hash => f64::INFINITY,
+                    Some(_) => scores[lane],
+                    None => -scores[lane],
+                };
+                let position = block.rows.position + u64::from(row);
+                found.clusters[cluster].offer(Ranked { score, hash, position }, count);
+            }
+        }
+    }
+}
+
+/// Each cluster's most extreme row, and the point that it is far from.
+struct Extremes {
+    rows: Prototypes,
+    aims: Matrix,
+}
+
+/// What one thread found.
+#[derive(Default)]
+struct Found {
+    clusters: Vec<Best>,
+    fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy)]
+struct Ranked {
+    score: f64,
+    hash: u64,
+    position: u64,
+}
+
+impl Ranked {
+    /// The best comes first. Ties go to the higher hash, and among copies to the first.
+    fn order(&self, other: &Ranked) -> std::cmp::Ordering {
+        (other.score + 0.0)
+            .total_cmp(&(self.score + 0.0))
+            .then(other.hash.cmp(&self.hash))
+            .then(self.position.cmp(&other.position))
+    }
+}
+
+/// The best rows of one cluster so far, among up to as many others.
+#[derive(Clone, Default)]
+struct Best {
+    rows: Vec<Ranked>,
+    /// Enough rows are known to be at least this good.
+    bar: Option<Ranked>,
+}
+
+impl Best {
+    fn offer(&mut self, row: Ranked, count: usize) {
+        if self.bar.is_some_and(|bar| bar.order(&row).is_lt()) {
+            return;
+        }
+        memory::reserve(&mut self.rows, 1);
+        self.rows.push(row);
+        if self.rows.len() / 2 >= count {
+            self.bar = Some(*self.rows.select_nth_unstable_by(count, Ranked::order).1);
+            self.rows.truncate(count);
+        }
+    }
+
+    fn positions(mut self, count: usize) -> Vec<u64> {
+        self.rows.sort_unstable_by(Ranked::order);
+        memory::collect(self.rows.iter().take(count).map(|row| row.position))
     }
 }

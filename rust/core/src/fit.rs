@@ -3,25 +3,30 @@
 use crate::error::{Error, Result};
 use crate::kernel::load;
 use crate::kernel::matrix::{Matrix, padded};
-use crate::limits;
+use crate::kernel::sums::two_to;
+use crate::memory;
 use crate::methods::assign::assign;
 use crate::methods::context::Context;
 use crate::methods::nash::{self, Start};
 use crate::methods::{fuzzy, maxoids, medoids, restarts, trim};
 use crate::options::{Init, Method, Options};
 use crate::rows::Table;
+use crate::rows::prepare::USUAL_REACH;
 use crate::summary::{Fit, Found};
 
-/// How far out a start may be in working space: about a million times the rows' own range. The
-/// screen needs its squared length to fit `f32` at any width.
-const MAX_START: f64 = 1e15;
+/// How far out a start may be, as a multiple of the rows' own range.
+const MAX_START: f64 = 1e6;
 
 /// Fits a model to the table. Afterwards [`Fit::labels`] reads the labels from the same table.
 pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     options.check(table.len, table.width())?;
-    limits::reserve(working_memory(table, options.clusters))?;
+    memory::check_room(working_memory(table, options.clusters))?;
+    memory::catch(|| run(table, options))
+}
+
+fn run(table: &mut Table, options: &Options) -> Result<Fit> {
     let context = Context::prepare(table, options)?;
-    let start = starting_points(table, options)?
+    let start = starting_points(table, &context, options)?
         .map(|points| points.select(&Vec::from_iter(0..context.clusters)));
     let found = match (&options.method, &options.init) {
         (Method::Nash(algorithm), Some(Init::Labels(labels))) => {
@@ -38,8 +43,7 @@ pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
             rows_as_prototypes(table, &context, start, restarts, medoids::update)?
         }
         (Method::Fuzzy(fuzzy), _) => {
-            let solution = fuzzy::fit(table, &context, start, fuzzy)?;
-            let sums = assign(table, &solution.centres, &context.grid)?;
+            let (solution, sums) = fuzzy::fit(table, &context, start, fuzzy)?;
             let (points, iterations, converged) =
                 (solution.centres.clone(), solution.iterations, solution.converged);
             Found { points, sums, hashes: None, fuzzy: Some(solution), iterations, converged }
@@ -78,7 +82,7 @@ fn rows_as_prototypes(
     restarts: usize,
     update: restarts::Update,
 ) -> Result<Found> {
-    let restarts::Run { prototypes, iterations, converged } =
+    let restarts::Run { prototypes, iterations, converged, .. } =
         restarts::best_run(table, context, start, restarts, update)?;
     let sums = assign(table, &prototypes.points, &context.grid)?;
     Ok(Found {
@@ -92,7 +96,7 @@ fn rows_as_prototypes(
 }
 
 /// The start in working space, if it is given as points.
-fn starting_points(table: &Table, options: &Options) -> Result<Option<Matrix>> {
+fn starting_points(table: &Table, context: &Context, options: &Options) -> Result<Option<Matrix>> {
     let space = &table.space;
     let points = match &options.init {
         None | Some(Init::Labels(_)) => return Ok(None),
@@ -105,12 +109,13 @@ fn starting_points(table: &Table, options: &Options) -> Result<Option<Matrix>> {
             points
         }
         Some(Init::Model(model)) => {
-            let mut points = model.space.leave(&model.points);
+            let mut points = model.space.leave(model.points());
             load::centre(&mut points, &space.origin, &space.factor);
             points
         }
     };
-    if !load::all_within(points.values(), MAX_START) {
+    let reach = context.extent.reaches(space).into_iter().fold(0.0, f64::max);
+    if !load::all_within(points.values(), MAX_START * reach.max(two_to(USUAL_REACH))) {
         return Err(Error::Invalid(
             "the start is too far from the rows; give it in the same units".into(),
         ));

@@ -29,9 +29,12 @@ mod exemplars;
 mod fit;
 pub mod kernel;
 pub mod limits;
+mod memory;
 mod methods;
 mod model;
 mod options;
+mod pool;
+mod radius;
 mod random;
 mod rows;
 mod serve;
@@ -40,12 +43,16 @@ mod team;
 
 pub use audit::best_response;
 pub use error::{Error, Problem, Result};
+pub use exemplars::Exemplars;
 pub use fit::fit;
 pub use kernel::Isa;
+pub use memory::check_room;
 pub use model::{Measure, Model, NO_LABEL};
 pub use options::{Fuzzy, Init, Method, Nash, Options};
+pub use radius::OUTLIER_FACTOR;
 pub use rows::{
-    Curve, Missing, Panel, Partition, Scale, Scratch, Source, Space, Table, Transport, Values,
+    Constant, Curve, Missing, Panel, Partition, Scale, Scratch, Source, Space, Table, Transport,
+    Values,
 };
 pub use serve::serve;
 pub use summary::Fit;

@@ -12,6 +12,8 @@ pub const MAX_CLUSTERS: usize = 100_000;
 pub const MAX_PROTOTYPE_VALUES: usize = 200_000_000;
 /// Differences of values must not overflow.
 pub const MAX_MAGNITUDE: f64 = 1e300;
+/// How many times a column's range may exceed the clusters' width. Squares of both must fit `f64`.
+pub const MAX_RANGE: f64 = 1e250;
 /// Memberships to this power must not underflow.
 pub const MAX_FUZZINESS: f64 = 20.0;
 /// The largest effort of a search.
@@ -37,13 +39,5 @@ pub fn check(rows: u64, features: usize, clusters: usize) -> Result<()> {
     if features == 0 || clusters == 0 {
         return Err(Error::Invalid("at least one feature and one cluster are needed".into()));
     }
-    Ok(())
-}
-
-/// Fails now, cleanly, if the small allocations of a job could not all be met later.
-pub(crate) fn reserve(bytes: usize) -> Result<()> {
-    let mut trial = Vec::<u8>::new();
-    trial.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory(bytes))?;
-    std::hint::black_box(&mut trial);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The worker's side of a distributed fit.
 
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::methods::{assign, election, fuzzy, lookup, nash, trim};
 use crate::rows::table::Pass;
 use crate::rows::{Partition, Space, moments, pilot, quantiles, sample, survey};
@@ -9,6 +10,10 @@ use crate::team::Team;
 
 /// Runs one request from a [`crate::Transport`] on a partition, and returns the answer.
 pub fn serve(partition: &mut Partition, request: &[u8], team: &Team) -> Result<Vec<u8>> {
+    memory::catch(|| answer(partition, request, team))
+}
+
+fn answer(partition: &mut Partition, request: &[u8], team: &Team) -> Result<Vec<u8>> {
     let ((name, space), pass): ((&str, Space), _) = postcard::take_from_bytes(request)?;
     macro_rules! passes {
         ($($pass:ty),*) => {$(

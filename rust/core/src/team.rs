@@ -1,19 +1,17 @@
 //! The threads of one job, and the way it is watched and stopped.
 
 use crate::error::{Error, Result};
-use rayon::{ThreadPool, ThreadPoolBuilder};
-use std::cell::Cell;
+use crate::memory;
+use crate::pool::{lock, with_helpers};
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 /// How often the monitor is called: prompt for a person, and too rare to cost anything.
 const POLL: Duration = Duration::from_millis(50);
-
-/// How long an idle thread spins before it sleeps. Waking one takes as long as a short pass.
-const LINGER: Duration = Duration::from_micros(300);
 
 /// Called now and then on the thread that started the job, with the number of passes made so far.
 /// Returning `false` stops the job with [`Error::Interrupted`].
@@ -67,55 +65,40 @@ impl<'a> Team<'a> {
         if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// Shares out `items`, and returns each thread's accumulator.
-    pub(crate) fn fold<T, A: Send>(
+    /// Shares out `items`, and returns the accumulator of each thread that took part.
+    pub(crate) fn fold<T: Send, A: Send>(
         &self,
-        items: impl DoubleEndedIterator<Item = T> + ExactSizeIterator + Send,
+        mut items: impl ExactSizeIterator<Item = T>,
         parallel: bool,
         start: impl Fn() -> A + Sync,
         work: impl Fn(&mut A, T) -> Result<()> + Sync,
     ) -> Result<Vec<A>> {
-        let helpers = if parallel { self.threads.min(items.len()).saturating_sub(1) } else { 0 };
-        let items = Mutex::new(items);
-        // Taking from both ends keeps a block on the same core, and in its cache, between passes.
-        let drain = |from_back: bool| {
+        let drain = |items: &mut dyn Iterator<Item = T>| {
             let mut accumulator = start();
-            loop {
+            for item in items {
                 self.check()?;
-                let item = if from_back { lock(&items).next_back() } else { lock(&items).next() };
-                let Some(item) = item else { return Ok(accumulator) };
                 work(&mut accumulator, item)?;
             }
+            Ok(accumulator)
         };
-        if helpers == 0 {
-            return Ok(vec![drain(false)?]);
+        let threads = if parallel { self.threads.min(items.len()) } else { 1 };
+        if threads <= 1 {
+            return Ok(vec![drain(&mut items)?]);
         }
-        pool(self.threads - 1)?.in_place_scope(|scope| {
-            let (sender, receiver) = mpsc::channel();
-            for _ in 0..helpers {
-                let (sender, drain) = (sender.clone(), &drain);
-                scope.spawn(move |_| {
-                    sender.send(drain(true)).ok();
-                    rayon::spawn(linger);
-                });
+        let queues = Queues::deal(items, threads);
+        let outcomes = Mutex::new(Vec::with_capacity(threads));
+        let take_part = |thread: usize| {
+            let mut items = std::iter::from_fn(|| queues.next(thread));
+            let outcome = catch_unwind(AssertUnwindSafe(|| drain(&mut items)));
+            if !matches!(outcome, Ok(Ok(_))) {
+                items.for_each(drop);
             }
-            drop(sender);
-            let mut results = vec![drain(false)];
-            let idle = Instant::now();
-            while results.len() <= helpers {
-                match receiver.try_recv() {
-                    Ok(result) => results.push(result),
-                    Err(TryRecvError::Disconnected) => break,
-                    Err(TryRecvError::Empty) if idle.elapsed() < LINGER => thread::yield_now(),
-                    Err(TryRecvError::Empty) => match receiver.recv_timeout(POLL) {
-                        Ok(result) => results.push(result),
-                        Err(RecvTimeoutError::Timeout) => self.check().unwrap_or_default(),
-                        Err(RecvTimeoutError::Disconnected) => break,
-                    },
-                }
-            }
-            results.into_iter().collect()
-        })
+            lock(&outcomes).push(outcome);
+        };
+        let watch = || self.check().unwrap_or_default();
+        with_helpers((threads - 1, self.threads - 1), &take_part, || take_part(0), (watch, POLL))?;
+        let outcomes = std::mem::take(&mut *lock(&outcomes));
+        outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|e| resume_unwind(e))).collect()
     }
 
     /// `work(0)` to `work(len - 1)`, in order.
@@ -125,7 +108,7 @@ impl<'a> Team<'a> {
         parallel: bool,
         work: impl Fn(usize) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let mut slots: Vec<Option<T>> = (0..len).map(|_| None).collect();
+        let mut slots: Vec<Option<T>> = memory::collect((0..len).map(|_| None));
         let fill = |_: &mut (), (index, slot): (usize, &mut Option<T>)| {
             *slot = Some(work(index)?);
             Ok(())
@@ -135,37 +118,22 @@ impl<'a> Team<'a> {
     }
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// A run of the items for each thread. That keeps a block on the same core, and in its cache, from
+/// one pass to the next. A thread that runs out steals from the far end of another's run.
+struct Queues<T>(Vec<Mutex<VecDeque<T>>>);
 
-/// Keeps a helper looking for work for a moment, since the next pass usually follows at once.
-fn linger() {
-    thread_local!(static SINCE: Cell<Option<Instant>> = const { Cell::new(None) });
-    if SINCE.replace(Some(Instant::now())).is_some() {
-        return; // A call further up this thread's stack is already lingering.
+impl<T> Queues<T> {
+    fn deal(mut items: impl ExactSizeIterator<Item = T>, threads: usize) -> Self {
+        let run = |thread: usize| {
+            let len = items.len() / (threads - thread);
+            Mutex::new(memory::collect(items.by_ref().take(len)).into())
+        };
+        Queues((0..threads).map(run).collect())
     }
-    while SINCE.get().is_some_and(|since| since.elapsed() < LINGER) {
-        rayon::yield_now();
-        thread::yield_now();
-    }
-    SINCE.set(None);
-}
 
-/// The process's pool, rebuilt when its size changes or after `fork`.
-fn pool(helpers: usize) -> Result<Arc<ThreadPool>> {
-    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
-    let (mut slot, process) = (lock(&POOL), std::process::id());
-    match slot.take() {
-        // The parent's threads do not exist here, so its pool must not even be dropped.
-        Some(inherited) if inherited.0 != process => std::mem::forget(inherited),
-        Some(kept) if kept.1.current_num_threads() == helpers => {
-            return Ok(slot.insert(kept).1.clone());
-        }
-        _ => {}
+    fn next(&self, thread: usize) -> Option<T> {
+        let own = lock(&self.0[thread]).pop_front();
+        let mut others = self.0[thread + 1..].iter().chain(&self.0[..thread]);
+        own.or_else(|| others.find_map(|queue| lock(queue).pop_back()))
     }
-    let builder = ThreadPoolBuilder::new().num_threads(helpers);
-    let pool = builder.thread_name(|i| format!("equiclust-{i}")).build();
-    let pool = pool.map_err(|_| Error::Threads(helpers + 1))?;
-    Ok(slot.insert((process, Arc::new(pool))).1.clone())
 }

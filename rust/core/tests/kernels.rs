@@ -2,10 +2,11 @@
 
 use equiclust_core::kernel::distance::{self, Columns};
 use equiclust_core::kernel::matrix::Matrix;
+use equiclust_core::kernel::rescreen::Group;
 use equiclust_core::kernel::screen::{Probe, Screen};
 use equiclust_core::kernel::sums::{Grid, Sums, Total};
 use equiclust_core::kernel::tile::{Narrow, Tile};
-use equiclust_core::kernel::{TILE, algebra, bounds, fuzzy};
+use equiclust_core::kernel::{TILE, algebra, bounds, fuzzy, set_bits};
 use equiclust_core::{Isa, Method, Nash, Options, Panel, Scratch, Source, Table, Team, fit};
 use std::sync::Mutex;
 
@@ -68,7 +69,7 @@ fn exact_distances_and_products() {
 fn the_screen_bounds_every_distance_and_finds_the_nearest() {
     on_every_isa(|width| {
         for (len, clusters, offset) in
-            [(64, 1, 0.0), (5, 2, 0.0), (20, 13, 0.0), (64, 600, 0.0), (64, 9, 1e3)]
+            [(64, 1, 0.0), (5, 2, 0.0), (20, 13, 0.0), (64, 600, 0.0), (64, 9, 1e3), (50, 70, 1e4)]
         {
             let narrow = Vec::from_iter(
                 values(2 * len * width, 3).iter().map(|value| (value + offset) as f32),
@@ -85,7 +86,11 @@ fn the_screen_bounds_every_distance_and_finds_the_nearest() {
             );
             let (mut tile, mut screen) = (Tile::default(), Screen::default());
             tile.pack(Narrow { values: &narrow, origin: &vec![0.0; width], unit: 1.0 }, &chosen);
-            screen.run(&tile, &Probe::new(&points), None);
+            let probe = Probe::new(&points);
+            screen.run(&tile, &probe, None);
+            assert!(offset == 0.0 || screen.coarse.count_ones() > 40);
+            let coarse = Vec::from_iter(set_bits(screen.coarse).map(|lane| 2 * lane));
+            screen.rescreen(&rows.select(&coarse), &probe, None, &mut Group::default());
             for (lane, row) in rows.rows().step_by(2).enumerate() {
                 let distances =
                     Vec::from_iter(points.rows().map(|point| squared(row, point).sqrt()));
@@ -106,7 +111,7 @@ fn the_screen_bounds_every_distance_and_finds_the_nearest() {
                 };
                 assert!(distances.iter().all(|&distance| distance >= distances[found]));
             }
-            assert!(offset > 0.0 || clusters > 100 || screen.doubtful.count_ones() <= 2);
+            assert!(clusters > 100 || screen.doubtful.count_ones() <= 2);
         }
     });
 }
@@ -133,6 +138,20 @@ fn sums_are_exact_in_any_order_and_can_be_undone() {
                 let sum: f64 = rows.rows().zip(&weights).map(|(row, weight)| row[j] * weight).sum();
                 assert_close(found, sum / weights.iter().sum::<f64>(), 1e-13);
             }
+        }
+    });
+}
+
+#[test]
+fn the_mean_of_copies_is_exact_whatever_their_weights() {
+    on_every_isa(|width| {
+        for bits in [90, 300] {
+            let (rows, weights) = (matrix(1, width, 5).select(&[0; 50]), values(50, 6));
+            let (grid, mut sums) = (Grid::new(&vec![1.0; width], bits, bits, 50), Sums::default());
+            let mut mean = Matrix::zeros(1, width);
+            sums.add_rows(&grid, &rows, &[0; 50], &weights);
+            assert!(sums.mean(&grid, 0, &mut mean[0]).error <= grid.resolution() * 2.0);
+            assert_eq!(mean[0], rows[0]);
         }
     });
 }
@@ -167,6 +186,7 @@ fn fuzzy_memberships_and_sums_follow_equations_10_and_11() {
                 &mut distances.clone(),
                 m,
                 &columns,
+                &Matrix::zeros(3, width),
                 &[0.5; TILE],
                 &grid,
                 &mut sums,

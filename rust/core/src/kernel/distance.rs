@@ -2,7 +2,7 @@
 
 use super::TILE;
 use super::algebra::sum_eight;
-use super::matrix::{Aligned, Matrix, padded};
+use super::matrix::{Aligned, Matrix, by_coordinates, padded};
 use super::simd::{Simd, dispatch};
 
 /// Sums in the same lanes and order whatever the vector width, so instruction sets agree.
@@ -46,42 +46,106 @@ pub fn to_labelled(rows: &Matrix, labels: &[u32], points: &Matrix, out: &mut [f6
     })
 }
 
-/// The index of the nearest point. A tie goes to the point with the smaller coordinates, so the
-/// answer does not depend on how the points are numbered.
-pub fn nearest(row: &[f64], points: &Matrix, among: impl Iterator<Item = usize>) -> usize {
-    let mut best = None;
-    for candidate in among {
-        let key = (squared(row, &points[candidate]), &points[candidate]);
-        if best.is_none_or(|(least, _)| key < least) {
-            best = Some((key, candidate));
-        }
-    }
-    best.map_or(0, |(_, index)| index)
+/// How much farther each row is from its label's aim than its label's point is, in squared distance.
+///
+/// This is `Σ (x - p)((x - a) + (p - a))`. The difference of the two squared distances would be
+/// lost in their rounding when the aim is far away, as a no-data code can put it.
+pub fn beyond_labelled(
+    rows: &Matrix,
+    labels: &[u32],
+    points: &Matrix,
+    aims: &Matrix,
+    out: &mut [f64],
+) {
+    dispatch!(s => for ((row, &label), out) in rows.rows().zip(labels).zip(out) {
+        *out = beyond_with(s, row, &points[label as usize], &aims[label as usize]);
+    })
 }
 
-/// Up to `TILE` rows in `f64`, stored by column so that vector lanes are rows.
-#[derive(Default)]
-pub struct Columns(Aligned<f64>);
+#[inline(always)]
+fn beyond_with<S: Simd>(s: S, row: &[f64], point: &[f64], aim: &[f64]) -> f64 {
+    let mut sums = [s.splat_d(0.0); 4];
+    let others = point.as_chunks::<8>().0.iter().zip(aim.as_chunks::<8>().0);
+    for (row, (point, aim)) in row.as_chunks::<8>().0.iter().zip(others) {
+        for v in 0..8 / S::LANES_D {
+            let at = v * S::LANES_D;
+            let (x, p, a) = (s.load_d(&row[at..]), s.load_d(&point[at..]), s.load_d(&aim[at..]));
+            sums[v] = s.fma_d(s.sub_d(x, p), s.add_d(s.sub_d(x, a), s.sub_d(p, a)), sums[v]);
+        }
+    }
+    sum_eight(s, &sums)
+}
 
-impl Columns {
+/// `|far - aim|² - |near - aim|²`, if that is positive by more than rounding can explain.
+/// `aim_error(j)` bounds the error of the aim in column `j`.
+pub fn clearly_beyond(
+    far: &[f64],
+    near: &[f64],
+    aim: &[f64],
+    aim_error: impl Fn(usize) -> f64,
+) -> Option<f64> {
+    let rounding = (aim.len() + 4) as f64 * f64::EPSILON;
+    let (mut excess, mut error) = (0.0, 0.0);
+    for j in 0..aim.len() {
+        let apart = far[j] - near[j];
+        let (to_far, to_near) = (far[j] - aim[j], near[j] - aim[j]);
+        excess += apart * (to_far + to_near);
+        error += apart.abs() * (rounding * (to_far.abs() + to_near.abs()) + 2.0 * aim_error(j));
+    }
+    (excess > error).then_some(excess)
+}
+
+/// Squared distances within this share of each other may differ by rounding alone.
+const TIED: f64 = 1e-12;
+
+/// The index of the nearest point. A tie goes to the point with the smaller coordinates, so the
+/// answer does not depend on how the points are numbered.
+pub fn nearest(row: &[f64], points: &Matrix, among: impl Iterator<Item = usize> + Clone) -> usize {
+    let (mut best, mut least, mut second) = (0, f64::INFINITY, f64::INFINITY);
+    for candidate in among.clone() {
+        let distance = squared(row, &points[candidate]);
+        second = second.min(distance.max(least));
+        if (distance, &points[candidate]) < (least, &points[best]) {
+            (best, least) = (candidate, distance);
+        }
+    }
+    if second > least * (1.0 + TIED) {
+        return best;
+    }
+    // From far enough away all points seem equally far, until their differences are looked at.
+    let nearer = among.filter_map(|candidate| {
+        Some((clearly_beyond(&points[best], &points[candidate], row, |_| 0.0)?, candidate))
+    });
+    let by_gain = |a: &(f64, usize), b: &(f64, usize)| {
+        a.0.total_cmp(&b.0).then_with(|| by_coordinates(&points[b.1], &points[a.1]))
+    };
+    nearer.max_by(by_gain).map_or(best, |(_, candidate)| candidate)
+}
+
+/// Up to `N` rows in `f64`, stored by column so that vector lanes are rows.
+#[derive(Default)]
+pub struct Columns<const N: usize = TILE>(Aligned<f64>);
+
+impl<const N: usize> Columns<N> {
     /// Takes these padded rows, and fills the spare lanes with copies of the first.
     pub fn fill(&mut self, rows: &[f64], width: usize) {
-        if self.0.len() != width * TILE {
-            self.0 = Aligned::zeros(width * TILE);
-        }
-        dispatch!(s => self.fill_with(s, rows, padded(width)))
+        dispatch!(s => self.fill_with(s, rows, width))
     }
 
     #[inline(always)]
-    fn fill_with<S: Simd>(&mut self, s: S, rows: &[f64], stride: usize) {
+    pub(crate) fn fill_with<S: Simd>(&mut self, s: S, rows: &[f64], width: usize) {
+        if self.0.len() != width * N {
+            self.0 = Aligned::zeros(width * N);
+        }
+        let stride = padded(width);
         let n = S::LANES_D;
-        for group in 0..TILE / n {
+        for group in 0..N / n {
             let mut sources = [&rows[..stride]; 8];
             for lane in 0..n {
                 let start = (group * n + lane) * stride;
                 sources[lane] = rows.get(start..start + stride).unwrap_or(&rows[..stride]);
             }
-            for (part, columns) in self.0.as_chunks_mut::<TILE>().0.chunks_mut(n).enumerate() {
+            for (part, columns) in self.0.as_chunks_mut::<N>().0.chunks_mut(n).enumerate() {
                 let mut square = [s.splat_d(0.0); 8];
                 for lane in 0..n {
                     square[lane] = s.load_d(&sources[lane][part * n..][..n]);
@@ -98,12 +162,15 @@ impl Columns {
 
     /// One array of lanes per feature.
     #[inline(always)]
-    pub fn get(&self) -> &[[f64; TILE]] {
+    pub fn get(&self) -> &[[f64; N]] {
         self.0.as_chunks().0
     }
+}
 
+impl Columns {
     /// The squared distance from every row to every point: one array of lanes per point.
     pub fn distances(&self, points: &Matrix, out: &mut Vec<[f64; TILE]>) {
+        crate::memory::reserve(out, points.len().saturating_sub(out.len()));
         out.resize(points.len(), [0.0; TILE]);
         dispatch!(s => for (point, out) in points.rows().zip(out.iter_mut()) {
             self.distances_with(s, point, out);

@@ -2,6 +2,7 @@
 
 use super::TILE;
 use super::distance::Columns;
+use super::matrix::Matrix;
 use super::simd::{Simd, dispatch};
 use super::sums::{Grid, Sums};
 use std::f64::consts::{LN_2, LOG2_E};
@@ -27,12 +28,14 @@ pub fn memberships(distances: &mut [Lanes], fuzziness: f64) {
     })
 }
 
-/// Adds `rows`, weighted by `w·uᵐ`, to every centre's sums (eq. 11), and returns each row's
-/// unweighted term of the objective. The squared distances are overwritten.
+/// Adds the differences of `rows` from each centre's anchor, weighted by `w·uᵐ`, to that centre's
+/// sums (eq. 11), and returns each row's unweighted term of the objective. The squared distances
+/// are overwritten.
 pub fn accumulate(
     distances: &mut [Lanes],
     fuzziness: f64,
     rows: &Columns,
+    anchors: &Matrix,
     weights: &Lanes,
     grid: &Grid,
     sums: &mut Sums,
@@ -59,7 +62,7 @@ pub fn accumulate(
             for lane in 0..TILE {
                 lanes[lane] *= scale[lane];
             }
-            sums.add_columns(grid, rows.get(), centre, lanes);
+            sums.add_columns(grid, rows.get(), &anchors[centre], centre, lanes);
         }
         term
     })

@@ -212,23 +212,36 @@ fn fits_f32(values: &[f64]) -> bool {
     })
 }
 
-/// Widens each column's range to take in these padded rows.
-pub(crate) fn extend_range(rows: &[f64], low: &mut [f64], high: &mut [f64]) {
-    dispatch!(s => extend_range_with(s, rows, low, high))
+/// Widens each column's range to take in these padded rows, and lowers `least` to its smallest
+/// magnitude other than zero.
+pub(crate) fn extend_range(rows: &[f64], low: &mut [f64], high: &mut [f64], least: &mut [f64]) {
+    let stride = low.len();
+    let ends = low.as_chunks_mut::<8>().0.iter_mut().zip(high.as_chunks_mut::<8>().0);
+    let columns = ends.zip(least.as_chunks_mut::<8>().0).enumerate();
+    dispatch!(s => for (part, ((low, high), least)) in columns {
+        extend_eight(s, &rows[8 * part..], stride, [low, high, least]);
+    })
 }
 
 #[inline(always)]
-fn extend_range_with<S: Simd>(s: S, rows: &[f64], low: &mut [f64], high: &mut [f64]) {
-    let (stride, n) = (low.len(), S::LANES_D);
-    for (v, (low, high)) in low.chunks_exact_mut(n).zip(high.chunks_exact_mut(n)).enumerate() {
-        let (mut least, mut most) = (s.load_d(low), s.load_d(high));
-        let mut at = v * n;
-        while let Some(values) = rows.get(at..at + n) {
-            (least, most) = (s.min_d(least, s.load_d(values)), s.max_d(most, s.load_d(values)));
+fn extend_eight<S: Simd>(s: S, rows: &[f64], stride: usize, ends: [&mut [f64; 8]; 3]) {
+    let [low, high, least] = ends;
+    let (zero, infinity) = (s.splat_d(0.0), s.splat_d(f64::INFINITY));
+    for v in 0..8 / S::LANES_D {
+        let first = v * S::LANES_D;
+        let (mut lowest, mut highest) = (s.load_d(&low[first..]), s.load_d(&high[first..]));
+        let mut smallest = s.load_d(&least[first..]);
+        let mut at = first;
+        while let Some(values) = rows.get(at..at + S::LANES_D) {
+            let values = s.load_d(values);
+            (lowest, highest) = (s.min_d(lowest, values), s.max_d(highest, values));
+            let magnitudes = s.max_d(values, s.sub_d(zero, values));
+            smallest = s.min_d(smallest, s.nonzero_or_d(magnitudes, infinity));
             at += stride;
         }
-        s.store_d(least, low);
-        s.store_d(most, high);
+        s.store_d(lowest, &mut low[first..]);
+        s.store_d(highest, &mut high[first..]);
+        s.store_d(smallest, &mut least[first..]);
     }
 }
 

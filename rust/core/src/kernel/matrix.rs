@@ -1,5 +1,7 @@
 //! Buffers laid out for vector loads.
 
+use crate::memory;
+use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
@@ -9,15 +11,15 @@ const CACHE_LINE: usize = 64;
 /// A slice that starts on a cache line, so that no vector load straddles two.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(from = "Vec<T>", into = "Vec<T>")]
-pub struct Aligned<T: Copy + Default> {
+pub struct Aligned<T: Copy + Zeroable> {
     buffer: Vec<T>,
     start: usize,
 }
 
-impl<T: Copy + Default> Aligned<T> {
+impl<T: Copy + Zeroable> Aligned<T> {
     /// `len` zeros.
     pub fn zeros(len: usize) -> Self {
-        let mut buffer = vec![T::default(); len + CACHE_LINE / size_of::<T>()];
+        let mut buffer = memory::zeros::<T>(len + CACHE_LINE / size_of::<T>());
         let start = buffer.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>();
         buffer.truncate(start + len);
         Aligned { buffer, start }
@@ -30,7 +32,7 @@ impl<T: Copy + Default> Aligned<T> {
     }
 }
 
-impl<T: Copy + Default> Deref for Aligned<T> {
+impl<T: Copy + Zeroable> Deref for Aligned<T> {
     type Target = [T];
     #[inline(always)]
     fn deref(&self) -> &[T] {
@@ -38,34 +40,34 @@ impl<T: Copy + Default> Deref for Aligned<T> {
     }
 }
 
-impl<T: Copy + Default> DerefMut for Aligned<T> {
+impl<T: Copy + Zeroable> DerefMut for Aligned<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.buffer[self.start..]
     }
 }
 
-impl<T: Copy + Default + fmt::Debug> fmt::Debug for Aligned<T> {
+impl<T: Copy + Zeroable + fmt::Debug> fmt::Debug for Aligned<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.deref().fmt(formatter)
     }
 }
 
-impl<T: Copy + Default> Clone for Aligned<T> {
+impl<T: Copy + Zeroable> Clone for Aligned<T> {
     fn clone(&self) -> Self {
         Self::copy_of(self)
     }
 }
 
-impl<T: Copy + Default> From<Vec<T>> for Aligned<T> {
+impl<T: Copy + Zeroable> From<Vec<T>> for Aligned<T> {
     fn from(values: Vec<T>) -> Self {
         Self::copy_of(&values)
     }
 }
 
-impl<T: Copy + Default> From<Aligned<T>> for Vec<T> {
+impl<T: Copy + Zeroable> From<Aligned<T>> for Vec<T> {
     fn from(values: Aligned<T>) -> Self {
-        values.to_vec()
+        memory::collect(values.iter().copied())
     }
 }
 
@@ -107,7 +109,10 @@ impl Matrix {
 
     /// The row-major values, without padding.
     pub fn to_flat(&self) -> Vec<f64> {
-        self.rows().flat_map(|row| &row[..self.width]).copied().collect()
+        let mut flat = Vec::new();
+        memory::reserve(&mut flat, self.len * self.width);
+        self.rows().for_each(|row| flat.extend_from_slice(&row[..self.width]));
+        flat
     }
 
     /// A copy of the given rows.

@@ -9,10 +9,12 @@ pub mod distance;
 pub mod fuzzy;
 pub mod load;
 pub mod matrix;
+pub mod rescreen;
 pub mod screen;
 pub(crate) mod simd;
 pub mod sums;
 pub mod tile;
+mod wide;
 
 pub use simd::Isa;
 

@@ -4,14 +4,18 @@
 //! weight `W` joins it for `D² / (1 + w/W)` and stays in it for `D² / (1 - w/W)`. With `1/W = 0`
 //! both are plain distances, which makes this the nearest-prototype kernel too.
 
+use super::algebra::dot;
 use super::matrix::Matrix;
 use super::simd::{Simd, TAG_MASK, dispatch};
-use super::tile::{Sink, Targets, Tile};
+use super::tile::{MAX_ROW_NORM, MAYBE_FAR, Sink, Targets, Tile};
 use super::{TILE, distance, set_bits};
 use serde::{Deserialize, Serialize};
 
 /// A cost that no cluster has. It fills the shortlist when there are fewer than three.
 const UNREACHED: f32 = f32::from_bits(0x7e00_0000);
+
+/// A row is coarse if its margin is over this share of its second cost.
+const COARSE: f32 = 1.0 / 16.0;
 
 /// How many clusters one tag can tell apart.
 const GROUP: usize = TAG_MASK as usize + 1;
@@ -41,7 +45,7 @@ impl Margin {
     /// The part that depends on a row's squared length. It is infinite if a product may overflow.
     #[inline(always)]
     pub fn absolute(self, norm: f32) -> f32 {
-        if norm < 1e34 { self.per_norm * norm + 1e-30 } else { f32::INFINITY }
+        if norm < MAX_ROW_NORM { self.per_norm * norm + 1e-30 } else { f32::INFINITY }
     }
 
     #[inline(always)]
@@ -52,25 +56,36 @@ impl Margin {
 
     #[inline(always)]
     fn high(self, cost: f32, norm: f32) -> f32 {
-        (cost + self.absolute(norm)) * (1.0 + self.relative)
+        let high = (cost + self.absolute(norm)) * (1.0 + self.relative);
+        if cost < MAYBE_FAR { high } else { f32::INFINITY }
     }
 }
 
 /// The clusters as the screen sees them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Probe {
+    /// The clusters' points, exactly.
+    pub points: Matrix,
+    /// The length of each.
+    pub(super) lengths: Vec<f64>,
     targets: Targets,
     /// `1/W` per cluster, padded for lookups.
-    lightness: Vec<f32>,
+    pub(super) lightness: Vec<f32>,
     /// `1 / (1 + 1/W)`: the factor for joining with weight 1.
-    discount: Vec<f32>,
+    pub(super) discount: Vec<f32>,
 }
 
 impl Probe {
     /// A probe of plain distances.
     pub fn new(points: &Matrix) -> Probe {
         let lightness = vec![0.0; points.len().next_multiple_of(32)];
-        Probe { targets: Targets::new(points), lightness, discount: vec![1.0; points.len()] }
+        Probe {
+            points: points.clone(),
+            lengths: points.rows().map(|point| dot(point, point).sqrt()).collect(),
+            targets: Targets::new(points),
+            lightness,
+            discount: vec![1.0; points.len()],
+        }
     }
 
     /// Sets a cluster's `1/W`.
@@ -79,9 +94,12 @@ impl Probe {
         self.discount[cluster] = (1.0 / (1.0 + lightness)) as f32;
     }
 
-    /// Moves a cluster's point, given without padding and with its squared length.
-    pub fn place(&mut self, cluster: usize, point: &[f64], norm: f64) {
-        self.targets.set(cluster, point, norm);
+    /// Moves a cluster's point.
+    pub fn place(&mut self, cluster: usize, point: &[f64]) {
+        let norm = dot(point, point);
+        self.targets.set(cluster, &point[..self.points.width()], norm);
+        self.points[cluster].copy_from_slice(point);
+        self.lengths[cluster] = norm.sqrt();
     }
 }
 
@@ -107,6 +125,8 @@ pub struct Screen {
     pub rest_low: [f32; TILE],
     /// The rows that are not proven to be best off in `first`.
     pub doubtful: u64,
+    /// The doubtful rows that are too far from the origin for `f32` to rank their clusters.
+    pub coarse: u64,
 }
 
 impl Default for Screen {
@@ -122,6 +142,7 @@ impl Default for Screen {
             join_low: zeros,
             rest_low: zeros,
             doubtful: 0,
+            coarse: 0,
         }
     }
 }
@@ -239,6 +260,11 @@ impl Screen {
             proven |= u64::from(s.less(stay, join)) << (v * n);
         }
         self.doubtful = !proven & (u64::MAX >> (TILE - tile.len()));
+        self.coarse = 0;
+        for lane in set_bits(self.doubtful) {
+            let sharp = margin.absolute(tile.norms[lane]) < COARSE * self.costs[1][lane];
+            self.coarse |= u64::from(!sharp) << lane;
+        }
     }
 
     /// Corrects `labels` for the doubtful ones among `rows`, which start at lane `first`.

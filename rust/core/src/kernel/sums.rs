@@ -5,6 +5,7 @@
 
 use super::matrix::{Aligned, Matrix, padded};
 use super::simd::{Simd, dispatch};
+use super::wide::Wide;
 use serde::{Deserialize, Serialize};
 
 /// `2^exponent`, held within the normal range.
@@ -12,23 +13,29 @@ pub fn two_to(exponent: i32) -> f64 {
     f64::from_bits(((exponent.clamp(-1022, 1023) + 1023) as u64) << 52)
 }
 
-/// The least `e` with `|x| < 2^e`, for a normal `x`.
+/// The least `e` with `|x| < 2^e`, for a finite `x`.
 pub fn exponent_above(x: f64) -> i32 {
-    (x.to_bits() >> 52 & 0x7ff) as i32 - 1022
+    let bits = x.abs().to_bits();
+    match bits >> 52 {
+        0 => 64 - bits.leading_zeros() as i32 - 1074,
+        biased => biased as i32 - 1022,
+    }
 }
 
 /// Adding `ROUNDER * step` to a smaller number rounds it to a multiple of `step`, and leaves that
 /// multiple in the low bits of the sum.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
-/// Caps the cost of absurd ranges. Four hundred bits span 120 orders of magnitude.
-const MOST_BITS: i32 = 400;
+/// Enough to keep every digit of 1 beside the largest value that is accepted.
+const MOST_BITS: i32 = 1100;
 
 /// How terms are cut into integers: per column, a few limbs of ever finer steps.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Grid {
     /// One row per limb.
     rounders: Matrix,
+    /// What one count stands for: each rounder over `ROUNDER`.
+    steps: Matrix,
     /// The same for the weights, which are at most 1.
     weight_rounders: Vec<f64>,
 }
@@ -46,12 +53,14 @@ impl Grid {
             row.iter_mut().zip(bounds).for_each(|(to, &bound)| *to = rounder(bound, limb));
         }
         let weight_rounders = (0..limbs(weight_bits)).map(|limb| rounder(1.0, limb)).collect();
-        Grid { rounders, weight_rounders }
+        let mut steps = rounders.clone();
+        steps.values_mut().iter_mut().for_each(|step| *step /= ROUNDER);
+        Grid { rounders, steps, weight_rounders }
     }
 
     /// An upper bound on the distance by which rounding moves one term.
     pub fn resolution(&self) -> f64 {
-        self.rounders[self.rounders.len() - 1].iter().sum::<f64>() / ROUNDER
+        self.steps[self.steps.len() - 1].iter().sum()
     }
 
     fn len(&self) -> usize {
@@ -70,8 +79,10 @@ impl Grid {
             let counters = high.chunks_exact_mut(n).zip(low.chunks_exact_mut(n));
             let rounders = rounders.chunks_exact(n).zip(rounders[stride..].chunks_exact(n));
             for ((values, counters), rounders) in row.chunks_exact(n).zip(counters).zip(rounders) {
-                let rest = cut(s, s.mul_d(s.load_d(values), times), rounders.0, counters.0);
-                cut(s, rest, rounders.1, counters.1);
+                let values = s.load_d(values);
+                let minus_taken = cut(s, s.mul_d(values, times), rounders.0, counters.0);
+                // Taking the product again keeps the digits that rounding it lost.
+                cut(s, s.exact_fma_d(values, times, minus_taken), rounders.1, counters.1);
             }
         } else if rounders.len() == stride {
             let limbs = rounders.chunks_exact(n).zip(counters.chunks_exact_mut(n));
@@ -79,12 +90,14 @@ impl Grid {
                 cut(s, s.mul_d(s.load_d(values), times), rounders, counters);
             }
         } else {
-            for (v, values) in row.chunks_exact(n).enumerate() {
-                let (mut rest, mut at) = (s.mul_d(s.load_d(values), times), v * n);
-                while at < rounders.len() {
-                    rest = cut(s, rest, &rounders[at..at + n], &mut counters[at..at + n]);
-                    at += stride;
+            for (first, values) in (0..).step_by(8).zip(row.as_chunks::<8>().0) {
+                let (mut products, mut lost) = ([0.0; 8], [0.0; 8]);
+                for lane in 0..8 {
+                    products[lane] = values[lane] * weight;
+                    lost[lane] = values[lane].mul_add(weight, -products[lane]);
                 }
+                cut_through(products, &rounders[first..], &mut counters[first..], stride);
+                cut_through(lost, &rounders[first..], &mut counters[first..], stride);
             }
         }
         let mut rest = weight;
@@ -94,13 +107,27 @@ impl Grid {
     }
 }
 
-/// Adds the whole steps in `values` to `counters`, and returns what is left over.
+/// Adds the whole steps in `values` to `counters`, and returns minus what that took.
 #[inline(always)]
 fn cut<S: Simd>(s: S, values: S::D, rounders: &[f64], counters: &mut [i64]) -> S::D {
     let rounders = s.load_d(rounders);
     let rounded = s.add_d(values, rounders);
     s.tally_d(counters, rounded, rounders);
-    s.sub_d(values, s.sub_d(rounded, rounders))
+    s.sub_d(rounders, rounded)
+}
+
+/// Cuts eight columns limb by limb until nothing is left, so that one column with a vast range
+/// does not slow the others.
+#[inline(always)]
+fn cut_through(mut rest: [f64; 8], rounders: &[f64], counters: &mut [i64], stride: usize) {
+    let mut at = 0;
+    while at < rounders.len() && rest.iter().fold(false, |any, &value| any | (value != 0.0)) {
+        let (rounders, counters) = (&rounders[at..][..8], &mut counters[at..][..8]);
+        for lane in 0..8 {
+            counters[lane] += cut_scalar(&mut rest[lane], rounders[lane]);
+        }
+        at += stride;
+    }
 }
 
 #[inline(always)]
@@ -156,29 +183,31 @@ impl Sums {
         })
     }
 
-    /// Adds `lanes` of rows, given by column, to one cluster with the given weights.
+    /// Adds `lanes` of rows, given by column, to one cluster with the given weights. Each is taken
+    /// as its difference from `anchor`.
     #[inline(always)]
     pub(crate) fn add_columns<const N: usize>(
         &mut self,
         grid: &Grid,
         columns: &[[f64; N]],
+        anchor: &[f64],
         cluster: usize,
         weights: &[f64; N],
     ) {
         let (counters, stride) = (self.counters(grid, cluster), padded(columns.len()));
         let rounders = grid.rounders.values();
-        for (j, column) in columns.iter().enumerate() {
+        for (j, (column, anchor)) in columns.iter().zip(anchor).enumerate() {
             if rounders.len() == stride {
                 let mut sum = 0;
                 for lane in 0..N {
-                    sum += cut_scalar(&mut (column[lane] * weights[lane]), rounders[j]);
+                    sum += cut_scalar(&mut ((column[lane] - anchor) * weights[lane]), rounders[j]);
                 }
                 counters[j] += sum;
                 continue;
             }
             let mut rest = *column;
             for lane in 0..N {
-                rest[lane] *= weights[lane];
+                rest[lane] = (rest[lane] - anchor) * weights[lane];
             }
             for limb in 0..grid.rounders.len() {
                 counters[limb * stride + j] += cut_lanes(&mut rest, rounders[limb * stride + j]);
@@ -220,35 +249,64 @@ impl Sums {
 
     /// A cluster's total weight.
     pub fn weight(&self, grid: &Grid, cluster: usize) -> f64 {
-        let counters = self.clusters.get(cluster).and_then(|all| all.get(grid.len()..));
-        let limbs = counters.unwrap_or_default().iter().zip(&grid.weight_rounders);
-        limbs.rev().fold(0.0, |sum, (&count, rounder)| sum + count as f64 * (rounder / ROUNDER))
+        self.wide_weight(grid, cluster).value()
     }
 
-    /// Returns a cluster's total weight and, unless that is zero, writes its mean.
-    pub fn mean(&self, grid: &Grid, cluster: usize, mean: &mut [f64]) -> f64 {
-        let weight = self.weight(grid, cluster);
-        if weight > 0.0 {
-            let limbs = self.clusters[cluster].chunks_exact(mean.len()).zip(grid.rounders.rows());
-            mean.fill(0.0);
-            dispatch!(_s => {
-                for (counters, rounders) in limbs {
-                    for ((sum, &count), rounder) in mean.iter_mut().zip(counters).zip(rounders) {
-                        *sum += count as f64 * (rounder / ROUNDER);
-                    }
-                }
-                for sum in mean {
-                    *sum /= weight;
-                }
-            })
+    fn wide_weight(&self, grid: &Grid, cluster: usize) -> Wide {
+        let counters = self.clusters.get(cluster).and_then(|all| all.get(grid.len()..));
+        let limbs = counters.unwrap_or_default().iter().zip(&grid.weight_rounders);
+        limbs.fold(Wide::ZERO, |sum, (&count, rounder)| sum.add_steps(count, rounder / ROUNDER))
+    }
+
+    /// Writes a cluster's mean, unless it has no weight. Where its rows agree in a column, the mean
+    /// is exactly their value.
+    pub fn mean(&self, grid: &Grid, cluster: usize, mean: &mut [f64]) -> MeanFacts {
+        let weight = self.wide_weight(grid, cluster);
+        let mut error = 0.0;
+        if weight.value() > 0.0 {
+            let (counters, steps) = (&self.clusters[cluster], grid.steps.values());
+            error = dispatch!(_s => divide(counters, steps, weight, mean));
         }
-        weight
+        MeanFacts { weight: weight.value(), error }
     }
 
     /// Moves each of `points` to its cluster's mean, if it has one, and returns the weights.
     pub fn means(&self, grid: &Grid, points: &mut Matrix) -> Vec<f64> {
-        points.rows_mut().enumerate().map(|(c, point)| self.mean(grid, c, point)).collect()
+        points.rows_mut().enumerate().map(|(c, point)| self.mean(grid, c, point).weight).collect()
     }
+}
+
+/// What goes with a cluster's mean.
+pub struct MeanFacts {
+    /// The cluster's total weight.
+    pub weight: f64,
+    /// The distance by which rounding to `f64` moved the mean.
+    pub error: f64,
+}
+
+/// Writes the sums in `counters` over `weight`, and returns the length of their rounding errors.
+#[inline(always)]
+fn divide(counters: &[i64], steps: &[f64], weight: Wide, mean: &mut [f64]) -> f64 {
+    let (stride, mut squared_errors) = (mean.len(), [0.0; 8]);
+    for (first, mean) in (0..).step_by(8).zip(mean.as_chunks_mut::<8>().0) {
+        let (mut high, mut low) = ([0.0; 8], [0.0; 8]);
+        let mut at = first;
+        while at < steps.len() {
+            let (counts, steps) = (&counters[at..][..8], &steps[at..][..8]);
+            for lane in 0..8 {
+                let sum = Wide { high: high[lane], low: low[lane] };
+                Wide { high: high[lane], low: low[lane] } =
+                    sum.add_steps(counts[lane], steps[lane]);
+            }
+            at += stride;
+        }
+        for lane in 0..8 {
+            let (quotient, error) = Wide { high: high[lane], low: low[lane] }.over(weight);
+            mean[lane] = quotient;
+            squared_errors[lane] += error * error;
+        }
+    }
+    squared_errors.iter().sum::<f64>().sqrt()
 }
 
 /// The exact sum of non-negative numbers of any magnitude.

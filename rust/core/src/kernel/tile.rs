@@ -4,7 +4,18 @@ use super::TILE;
 use super::algebra::dot;
 use super::matrix::{Aligned, Matrix};
 use super::simd::{Simd, dispatch};
+use crate::memory;
 use std::ops::Range;
+
+/// Products of a row whose squared length is under this cannot overflow.
+pub(crate) const MAX_ROW_NORM: f32 = (1u128 << 100) as f32;
+
+/// A point whose squared length is over four times this could overflow. It is then over `2⁵⁵` from
+/// every row under `MAX_ROW_NORM`, so this, plus the row's norm, stands in as a lower bound.
+const FAR_NORM: f32 = (1u128 << 110) as f32;
+
+/// A squared distance or a cost from here on may be that stand-in, and so bounds nothing above.
+pub(crate) const MAYBE_FAR: f32 = FAR_NORM / 4.0;
 
 /// Row-major `f32` values. A row in working space is `(row - origin) * unit`.
 #[derive(Clone, Copy)]
@@ -44,7 +55,7 @@ impl Targets {
     /// Rounds the points to `f32`.
     pub fn new(points: &Matrix) -> Self {
         let (len, width) = (points.len(), points.width());
-        let mut targets = Targets { doubled: vec![0.0; len * width], norms: vec![0.0; len] };
+        let mut targets = Targets { doubled: memory::zeros(len * width), norms: vec![0.0; len] };
         for (index, point) in points.rows().enumerate() {
             targets.set(index, &point[..width], dot(point, point));
         }
@@ -53,13 +64,18 @@ impl Targets {
 
     /// The form that `Tile::products` takes.
     pub fn directions(points: &Matrix) -> Self {
-        let doubled = points.to_flat().into_iter().map(|value| value as f32).collect();
+        let doubled = memory::collect(points.to_flat().into_iter().map(|value| value as f32));
         Targets { doubled, norms: vec![0.0; points.len()] }
     }
 
     /// Replaces one point, given without padding and with its squared length.
     pub fn set(&mut self, index: usize, point: &[f64], norm: f64) {
-        let doubled = &mut self.doubled[index * point.len()..];
+        let doubled = &mut self.doubled[index * point.len()..][..point.len()];
+        if norm > 4.0 * f64::from(FAR_NORM) {
+            doubled.fill(0.0);
+            self.norms[index] = FAR_NORM;
+            return;
+        }
         dispatch!(_s => for (to, from) in doubled.iter_mut().zip(point) {
             *to = -2.0 * *from as f32;
         });

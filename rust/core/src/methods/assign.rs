@@ -13,12 +13,11 @@ use serde::{Deserialize, Serialize};
 
 /// Labels the rows, leaves each with bounds on its plain distances, and returns the clusters' sums.
 pub(crate) fn assign(table: &mut Table, points: &Matrix, grid: &Grid) -> Result<Sums> {
-    table.run(&Assign { points: points.clone(), probe: Probe::new(points), grid: grid.clone() })
+    table.run(&Assign { probe: Probe::new(points), grid: grid.clone() })
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Assign {
-    points: Matrix,
     probe: Probe,
     grid: Grid,
 }
@@ -32,11 +31,11 @@ impl Pass for Assign {
         block.due.fill(f32::INFINITY);
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
             block.rows.pack(rows, work);
-            work.screen.run(&work.tile, &self.probe, None);
+            block.rows.screen(rows, &self.probe, None, work);
             let screen = &work.screen;
             let (mut labels, weights) = (screen.first, block.rows.weights(rows));
             block.rows.batches(rows, &mut work.exact, |lane, batch| {
-                screen.settle_doubts(lane, batch, &self.points, &mut labels);
+                screen.settle_doubts(lane, batch, &self.probe.points, &mut labels);
                 sums.add_rows(&self.grid, batch, &labels[lane..], &weights[lane..]);
             });
             let mut gaps = screen.join;

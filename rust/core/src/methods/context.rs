@@ -10,11 +10,15 @@ use crate::rows::Table;
 use crate::rows::block::role;
 use crate::rows::pilot::Pilot;
 use crate::rows::prepare::Extent;
+use crate::rows::rounding::near_constants;
 use crate::rows::sample::{Design, Sample};
-use crate::rows::survey::Census;
+use crate::rows::survey::{Census, Range};
 
 /// The values in a sample, at most, unless the clusters need more. A sample takes 16 bytes each.
 pub(crate) const SAMPLE_VALUES: usize = 2_500_000;
+
+/// The squares of smaller distances, in working space, lose digits to underflow.
+const LEAST_DISTANCE: f64 = 1e-150;
 
 pub(crate) struct Context {
     pub census: Census,
@@ -30,16 +34,27 @@ pub(crate) struct Context {
 impl Context {
     /// Surveys the table and leaves it in working space.
     pub fn prepare(table: &mut Table, options: &Options) -> Result<Context> {
-        let census = Census::take(table, options.scale.curve(), options.missing, options.seed)?;
+        let survey = |table: &mut Table| -> Result<(Census, Range)> {
+            let census = Census::take(table, options.scale.curve(), options.missing, options.seed)?;
+            let input = Range::of_input(table, &census)?;
+            Ok((census, input))
+        };
+        table.space.constants.clear();
+        let (mut census, mut input) = survey(table)?;
+        table.space.constants = near_constants(&input, table.width());
+        if !table.space.constants.is_empty() {
+            // Rows are sampled by their hashes, which the rounding must not change either.
+            (census, input) = survey(table)?;
+        }
         let pilot = Pilot::take(table, role::MEMBER, pilot_size(options.clusters))?;
-        let extent = Extent::measure(table, &census, &pilot)?;
+        let extent = Extent::measure(table, &census, input, &pilot, options.clusters)?;
         let spreads = match &options.init {
             Some(Init::Model(model)) => {
                 model.space.factor().iter().map(|factor| model.space.unit() / factor).collect()
             }
             _ => extent.spreads(table, &census, options.scale)?,
         };
-        table.enter(extent.space(&spreads));
+        table.enter(extent.space(&spreads)?);
         Ok(Context {
             grid: extent.grid(&table.space),
             clusters: options.clusters.min(pilot.len()),
@@ -51,9 +66,9 @@ impl Context {
         })
     }
 
-    /// How far rounding can move a mean, apart from the part relative to its size.
+    /// How far rounding the rows to the grid can move a mean, or underflow a distance.
     pub fn resolution(&self) -> f64 {
-        self.grid.resolution() / self.census.least_weight()
+        self.grid.resolution() / self.census.least_weight() + LEAST_DISTANCE
     }
 
     /// Centres seeded on the pilot alone. They tell which rows a sample must not miss.

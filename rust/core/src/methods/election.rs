@@ -28,7 +28,7 @@ impl Prototypes {
 /// The best row so far for some place. A tie goes to the higher hash.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Nominee {
-    score: f64,
+    pub score: f64,
     pub hash: u64,
     /// Empty until a row is nominated.
     pub values: Vec<f64>,
@@ -42,7 +42,9 @@ impl Nominee {
     pub(super) fn challenge(&mut self, score: f64, hash: u64, values: &[f64]) {
         if score >= self.score && (score > self.score || hash > self.hash) {
             (self.score, self.hash) = (score, hash);
-            values.clone_into(&mut self.values);
+            self.values.clear();
+            crate::memory::reserve(&mut self.values, values.len());
+            self.values.extend_from_slice(values);
         }
     }
 }
@@ -57,14 +59,19 @@ pub(super) fn merge_nominees(into: &mut Vec<Nominee>, other: &[Nominee]) {
 /// One restart's clusters, and a point per cluster that its rows are measured against.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Contest {
-    points: Matrix,
     probe: Probe,
     aims: Matrix,
+    /// What a row's distance from its aim is compared with, if not its cluster's point.
+    holders: Option<Matrix>,
 }
 
 impl Contest {
     pub fn new(points: &Matrix, aims: Matrix) -> Contest {
-        Contest { points: points.clone(), probe: Probe::new(points), aims }
+        Contest { probe: Probe::new(points), aims, holders: None }
+    }
+
+    pub fn against(self, holders: Matrix) -> Contest {
+        Contest { holders: Some(holders), ..self }
     }
 }
 
@@ -76,7 +83,7 @@ pub(crate) enum Question {
     Nearest,
     /// Each cluster's sums.
     Sums(Grid),
-    /// The voters' sum of squares to their aims.
+    /// The voters' sum of squares to their nearest points.
     Cost,
 }
 
@@ -119,19 +126,28 @@ impl Pass for Poll {
             block.rows.exact(rows, &mut work.exact);
             let weights = block.rows.weights(rows);
             for (contest, answer) in self.contests.iter().zip(answers.iter_mut()) {
-                work.screen.run(&work.tile, &contest.probe, None);
+                block.rows.screen(rows, &contest.probe, None, work);
+                let points = &contest.probe.points;
                 let mut labels = work.screen.first;
-                work.screen.settle_doubts(0, &work.exact, &contest.points, &mut labels);
+                work.screen.settle_doubts(0, &work.exact, points, &mut labels);
                 if let Question::Sums(grid) = &self.question {
                     answer.sums.add_rows(grid, &work.exact, &labels, &weights);
                     continue;
                 }
-                distance::to_labelled(&work.exact, &labels, &contest.aims, &mut distances);
                 if let Question::Cost = self.question {
+                    distance::to_labelled(&work.exact, &labels, points, &mut distances);
                     answer.cost.add(&distances[..rows.len()], &weights);
                     continue;
                 }
-                answer.winners.resize(contest.points.len(), Nominee::NOBODY);
+                let holders = contest.holders.as_ref().unwrap_or(points);
+                distance::beyond_labelled(
+                    &work.exact,
+                    &labels,
+                    holders,
+                    &contest.aims,
+                    &mut distances,
+                );
+                answer.winners.resize(points.len(), Nominee::NOBODY);
                 for lane in 0..rows.len() {
                     let (winner, score) =
                         (&mut answer.winners[labels[lane] as usize], sign * distances[lane]);
@@ -152,10 +168,4 @@ impl Pass for Poll {
             ours.cost.merge(&theirs.cost);
         }
     }
-}
-
-/// Whether two squared distances from `aim` differ by more than rounding can explain.
-pub(crate) fn clearly_less(less: f64, more: f64, aim: &[f64], resolution: f64) -> bool {
-    let fuzz = 8.0 * f64::EPSILON * crate::kernel::algebra::dot(aim, aim).sqrt() + resolution;
-    less.sqrt() * (1.0 + 1e-13) + fuzz < more.sqrt()
 }

@@ -3,6 +3,7 @@
 use super::election::{Nominee, Prototypes, merge_nominees};
 use crate::error::Result;
 use crate::kernel::TILE;
+use crate::kernel::distance::squared;
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::random::Prehashed;
 use crate::rows::Table;
@@ -10,7 +11,7 @@ use crate::rows::block::{Block, role};
 use crate::rows::reader::Workspace;
 use crate::rows::table::Pass;
 use serde::{Deserialize, Serialize};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// Points that keep wanting the same rows are placed one per pass. After this many passes each
 /// chooses from its own share of the rows instead.
@@ -20,17 +21,22 @@ const CONTESTED_PASSES: usize = 8;
 /// out once the candidates run out.
 pub(crate) fn snap(table: &mut Table, points: &Matrix) -> Result<Prototypes> {
     let mut found = Prototypes { points: points.clone(), hashes: vec![0; points.len()] };
-    let (mut waiting, mut taken) = (Vec::from_iter(0..points.len()), HashSet::default());
+    let (mut waiting, mut placed) = (Vec::from_iter(0..points.len()), Vec::new());
     for pass in 0.. {
-        let snap =
-            Snap { points: points.select(&waiting), taken, shared_out: pass >= CONTESTED_PASSES };
-        let (nearest, before) = (table.run(&snap)?, waiting.len());
-        taken = snap.taken;
-        let mut nearest = nearest.iter();
+        let (taken, shared_out) = (found.points.select(&placed), pass >= CONTESTED_PASSES);
+        let nearest = table.run(&Snap { points: points.select(&waiting), taken, shared_out })?;
+        let (before, mut nearest) = (waiting.len(), nearest.iter());
         waiting.retain(|&point| {
-            let winner =
-                nearest.next().filter(|row| !row.values.is_empty() && taken.insert(row.hash));
-            winner.inspect(|winner| found.replace(point, winner)).is_none()
+            let Some(row) = nearest.next().filter(|row| !row.values.is_empty()) else {
+                return true;
+            };
+            let taken =
+                placed.iter().any(|&other| squared(&found.points[other], &row.values) == 0.0);
+            if !taken {
+                found.replace(point, row);
+                placed.push(point);
+            }
+            taken
         });
         if waiting.is_empty() || waiting.len() == before {
             break;
@@ -45,7 +51,8 @@ pub(crate) fn snap(table: &mut Table, points: &Matrix) -> Result<Prototypes> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Snap {
     points: Matrix,
-    taken: HashSet<u64, Prehashed>,
+    /// Rows at no distance from these are not free, even if their input values differ.
+    taken: Matrix,
     shared_out: bool,
 }
 
@@ -61,12 +68,14 @@ impl Pass for Snap {
     ) -> Result<()> {
         let count = self.points.len();
         nearest.resize(count, Nominee::NOBODY);
-        let mut free = block.with_role(role::CANDIDATE);
-        free.retain(|&row| !self.taken.contains(&block.hash[row as usize]));
-        for rows in free.chunks(TILE) {
+        let mut to_taken = Vec::new();
+        for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
             block.team.check()?;
             block.rows.distances(rows, &self.points, work);
-            for (lane, hash) in rows.iter().map(|&row| block.hash[row as usize]).enumerate() {
+            work.columns.distances(&self.taken, &mut to_taken);
+            let free = |&lane: &usize| to_taken.iter().all(|lanes| lanes[lane] > 0.0);
+            for lane in (0..rows.len()).filter(free) {
+                let hash = block.hash[rows[lane] as usize];
                 let owner = (hash % count as u64) as usize;
                 for point in if self.shared_out { owner..owner + 1 } else { 0..count } {
                     nearest[point].challenge(-work.distances[point][lane], hash, &work.exact[lane]);

@@ -1,10 +1,10 @@
 //! k-medoids as the first paper defines it: each prototype is the row nearest its cluster's mean.
 
 use super::context::Context;
-use super::election::{Contest, Poll, Question, clearly_less};
+use super::election::{Contest, Poll, Question};
 use super::restarts::Run;
 use crate::error::Result;
-use crate::kernel::distance::squared;
+use crate::kernel::distance::clearly_beyond;
 use crate::kernel::matrix::Matrix;
 use crate::rows::Table;
 
@@ -18,6 +18,7 @@ pub(crate) fn update(table: &mut Table, context: &Context, runs: &mut [&mut Run]
         .map(|(points, means)| Contest::new(points, means.clone()))
         .collect();
     let answers = table.run(&Poll { contests, question: Question::Nearest })?;
+    let resolution = context.resolution();
     for ((run, answer), means) in runs.iter_mut().zip(answers).zip(means) {
         run.converged = true;
         for (cluster, winner) in
@@ -25,12 +26,8 @@ pub(crate) fn update(table: &mut Table, context: &Context, runs: &mut [&mut Run]
         {
             let (mean, current) = (&means[cluster], &run.prototypes.points[cluster]);
             // Only a nearer row is taken, so the sum of squares falls with every change.
-            if clearly_less(
-                squared(&winner.values, mean),
-                squared(current, mean),
-                mean,
-                context.resolution(),
-            ) {
+            let mean_error = |j: usize| f64::EPSILON * mean[j].abs() + resolution;
+            if clearly_beyond(current, &winner.values, mean, mean_error).is_some() {
                 run.prototypes.replace(cluster, winner);
                 run.converged = false;
             }

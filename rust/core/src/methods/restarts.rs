@@ -10,6 +10,7 @@ use crate::random::Rng;
 use crate::rows::Table;
 use crate::rows::block::role;
 use crate::rows::pilot::Pilot;
+use std::collections::HashSet;
 
 /// Prototype values in the restarts that share a pass: few enough to stay in cache.
 const SHARED_VALUES: usize = 1 << 18;
@@ -18,6 +19,8 @@ pub(crate) struct Run {
     pub prototypes: Prototypes,
     pub iterations: usize,
     pub converged: bool,
+    /// The fingerprints of the prototypes that it has had.
+    visited: HashSet<u64>,
 }
 
 /// Updates the prototypes of each run once, and marks the runs in which none changed.
@@ -67,7 +70,7 @@ pub(crate) fn best_run(
         let contests = runs
             .iter()
             .map(|run| &run.prototypes.points)
-            .map(|points| Contest::new(points, points.clone()));
+            .map(|points| Contest::new(points, Matrix::default()));
         let answers =
             table.run(&Poll { contests: contests.collect(), question: Question::Cost })?;
         for (run, answer) in runs.into_iter().zip(answers) {
@@ -87,7 +90,12 @@ fn converge(
 ) -> Result<Vec<Run>> {
     let mut runs: Vec<Run> = starts
         .into_iter()
-        .map(|prototypes| Run { prototypes, iterations: 0, converged: false })
+        .map(|prototypes| Run {
+            prototypes,
+            iterations: 0,
+            converged: false,
+            visited: HashSet::new(),
+        })
         .collect();
     for _ in 0..context.max_iter {
         let mut active: Vec<&mut Run> = runs.iter_mut().filter(|run| !run.converged).collect();
@@ -97,11 +105,13 @@ fn converge(
         active.iter_mut().for_each(|run| run.iterations += 1);
         update(table, context, &mut active)?;
         // Of the runs that have reached the same prototypes, one is enough.
-        let mut seen = std::collections::HashSet::new();
-        runs.retain(|run| {
-            seen.insert(
-                run.prototypes.hashes.iter().fold(0u64, |sum, &hash| sum.wrapping_add(hash)),
-            )
+        let mut seen = HashSet::new();
+        runs.retain_mut(|run| {
+            let hashes = run.prototypes.hashes.iter();
+            let fingerprint = hashes.fold(0u64, |sum, &hash| sum.wrapping_add(hash));
+            // Rows that are tied to within rounding can lead a run in a circle.
+            run.converged |= !run.visited.insert(fingerprint);
+            seen.insert(fingerprint)
         });
     }
     Ok(runs)

@@ -4,8 +4,9 @@ use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::{Margin, Probe, Screen};
 use crate::kernel::simd::dispatch;
-use crate::kernel::tile::{Narrow, Targets, Tile};
+use crate::kernel::tile::{MAYBE_FAR, Narrow, Targets, Tile};
 use crate::kernel::{TILE, distance, load, set_bits};
+use crate::memory;
 use crate::random::Rng;
 use crate::rows::sample::Sample;
 use crate::team::Team;
@@ -31,7 +32,7 @@ pub(crate) fn greedy_trials(clusters: usize) -> usize {
 impl<'a> Seeder<'a> {
     pub fn new(sample: &'a Sample) -> Self {
         let (len, width) = (sample.rows.len(), sample.rows.width());
-        let (mut values, origin) = (vec![0.0; len * width], vec![0.0; width]);
+        let (mut values, origin) = (memory::zeros(len * width), vec![0.0; width]);
         load::narrow(&sample.rows, &mut values);
         let pack = |rows: &[u32]| {
             let mut tile = Tile::default();
@@ -56,8 +57,10 @@ impl<'a> Seeder<'a> {
         let mut seeds = Vec::new();
         let mut candidates = Vec::from_iter(rng.weighted(self.sample.weights.iter().copied()));
         // Each row's weighted squared distance to its nearest seed, now and under each candidate.
-        let mut costs = vec![[f64::INFINITY; TILE]; self.tiles.len()];
-        let mut offers = vec![costs.clone(); trials];
+        let mut costs = memory::filled(self.tiles.len(), [f64::INFINITY; TILE]);
+        costs.as_flattened_mut()[self.sample.rows.len()..].fill(0.0);
+        let mut offers =
+            Vec::from_iter((0..trials).map(|_| memory::collect(costs.iter().copied())));
         let mut subtotals = vec![vec![0.0; self.tiles.len()]; trials];
         while !candidates.is_empty() && seeds.len() < clusters {
             team.check()?;
@@ -112,14 +115,16 @@ impl<'a> Seeder<'a> {
                 trusted[lane] = TRUSTED_ERRORS * margin.absolute(tile.norms[lane]);
             }
             for (c, screened) in screened.iter().enumerate() {
+                let is_trusted =
+                    |lane: usize| (screened[lane] >= trusted[lane]) & (screened[lane] < MAYBE_FAR);
                 let (mut offer, mut unsure) = ([0.0; TILE], false);
                 for lane in 0..TILE {
                     let cost = weights[lane] * f64::from(screened[lane]);
                     offer[lane] = if cost < costs[lane] { cost } else { costs[lane] };
-                    unsure |= screened[lane] < trusted[lane];
+                    unsure |= !is_trusted(lane);
                 }
                 if unsure {
-                    for lane in (0..tile.len()).filter(|&lane| screened[lane] < trusted[lane]) {
+                    for lane in (0..tile.len()).filter(|&lane| !is_trusted(lane)) {
                         let exact = distance::squared(&rows[t * TILE + lane], &rows[candidates[c]]);
                         offer[lane] = costs[lane].min(weights[lane] * exact);
                     }

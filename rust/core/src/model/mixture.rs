@@ -7,6 +7,7 @@
 use crate::kernel::algebra::dot;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
+use crate::memory;
 use std::sync::OnceLock;
 
 /// The solver keeps tables of clusters × clusters.
@@ -28,7 +29,7 @@ impl<'a> Mixer<'a> {
 
     fn apart(&self, point: usize) -> &[f64] {
         let distances =
-            || self.points.rows().map(|other| squared(&self.points[point], other)).collect();
+            || memory::collect(self.points.rows().map(|other| squared(&self.points[point], other)));
         self.apart[point].get_or_init(distances)
     }
 
@@ -128,6 +129,8 @@ impl Solver<'_> {
     /// Adds a prototype to the active set, unless it lies in the span of the others.
     fn admit(&mut self, entrant: usize) -> bool {
         let (len, start, own) = (self.active.len(), self.factor.len(), self.reach[entrant]);
+        memory::reserve(&mut self.products, self.reach.len());
+        memory::reserve(&mut self.factor, len + 1);
         let pairs = self.reach.iter().zip(self.mixer.apart(entrant));
         self.products.extend(pairs.map(|(reach, apart)| (own + reach - apart) * self.scale + 1.0));
         let products = &self.products[len * self.reach.len()..];

@@ -7,7 +7,9 @@ mod silhouette;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::Probe;
+use crate::memory;
 use crate::rows::{Missing, Space};
+use std::sync::Arc;
 
 pub use predict::{Measure, NO_LABEL};
 
@@ -15,11 +17,10 @@ pub use predict::{Measure, NO_LABEL};
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) space: Space,
-    pub(crate) points: Matrix,
     pub(crate) missing: Missing,
     /// Whether a row with a refused value gets no label, where it would be an error.
     lenient: bool,
-    probe: Probe,
+    probe: Arc<Probe>,
 }
 
 impl Model {
@@ -30,8 +31,8 @@ impl Model {
         if !points.len().is_multiple_of(width) {
             return Err(Error::Invalid(format!("each prototype must have {width} values")));
         }
-        let points = Matrix::from_flat(width, points);
-        Ok(Model { space, probe: Probe::new(&points), points, missing, lenient: false })
+        let probe = memory::catch(|| Ok(Probe::new(&Matrix::from_flat(width, points))))?;
+        Ok(Model { space, probe: Arc::new(probe), missing, lenient: false })
     }
 
     /// The same model, but a row that it cannot score gets [`NO_LABEL`] and is no error.
@@ -44,13 +45,13 @@ impl Model {
         &self.space
     }
 
-    /// The row-major prototypes in working space.
-    pub fn points(&self) -> Vec<f64> {
-        self.points.to_flat()
+    /// The prototypes in working space.
+    pub fn points(&self) -> &Matrix {
+        &self.probe.points
     }
 
     /// The number of clusters.
     pub fn clusters(&self) -> usize {
-        self.points.len()
+        self.points().len()
     }
 }

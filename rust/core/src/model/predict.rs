@@ -4,9 +4,11 @@ use super::Model;
 use super::mixture::{MAX_PROTOTYPES, Mixer};
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
+use crate::kernel::rescreen::MAX_WORKING;
 use crate::kernel::{TILE, fuzzy, load, set_bits};
+use crate::memory;
 use crate::rows::block::block_size;
-use crate::rows::reader::{Fault, MAX_WORKING, Reader, Workspace};
+use crate::rows::reader::{Fault, Reader, Workspace};
 use crate::rows::{Curve, Missing, Source};
 use crate::team::Team;
 
@@ -58,7 +60,7 @@ impl Model {
         }
         self.each_tile(sources, team, per_row, out, |reader, rows, work, out| {
             let labels = self.label_tile(reader, rows, work)?;
-            reader.distances(rows, &self.points, work);
+            reader.distances(rows, self.points(), work);
             for (lane, row) in
                 work.exact.rows().enumerate().filter(|(_, row)| !load::all_within(row, f64::MAX))
             {
@@ -102,8 +104,8 @@ impl Model {
                 "mixture takes at most {MAX_PROTOTYPES} clusters; fit fewer"
             )));
         }
-        let (mixer, clusters) = (Mixer::new(&self.points), self.clusters());
-        let slow_rows = self.points.values().len() > 1 << 12;
+        let (mixer, clusters) = (Mixer::new(self.points()), self.clusters());
+        let slow_rows = self.points().values().len() > 1 << 12;
         self.each_tile(sources, team, clusters, out, |reader, rows, work, out| {
             let (labels, mut solver) = (self.label_tile(reader, rows, work)?, mixer.solver());
             reader.exact(rows, &mut work.exact);
@@ -129,13 +131,13 @@ impl Model {
         work: &mut Workspace,
     ) -> TileResult<[u32; TILE]> {
         reader.pack(rows, work);
-        work.screen.run(&work.tile, &self.probe, None);
+        reader.screen(rows, &self.probe, None, work);
         let mut labels = work.screen.first;
         for lane in set_bits(work.screen.doubtful) {
             reader.exact(&rows[lane..=lane], &mut work.exact);
             let row = &work.exact[0];
             labels[lane] = if load::all_within(row, MAX_WORKING) {
-                work.screen.nearest(lane, row, &self.points) as u32
+                work.screen.nearest(lane, row, self.points()) as u32
             } else if let Some(fault) =
                 reader.fault(rows[lane], self.missing).or_else(|| reader.too_far(rows[lane], row))
             {
@@ -146,7 +148,7 @@ impl Model {
             } else if self.missing == Missing::Partial
                 && row[..self.space.width].iter().any(|value| !value.is_nan())
             {
-                let ranked = self.partial_distances(row).zip(self.points.rows()).zip(0..);
+                let ranked = self.partial_distances(row).zip(self.points().rows()).zip(0..);
                 let best = ranked.min_by(|(a, _), (b, _)| {
                     a.0.total_cmp(&b.0).then_with(|| by_coordinates(a.1, b.1))
                 });
@@ -161,7 +163,7 @@ impl Model {
     /// Squared distances over the features that a row has.
     fn partial_distances(&self, row: &[f64]) -> impl Iterator<Item = f64> {
         let present = move || (0..self.space.width).filter(move |&j| !row[j].is_nan());
-        self.points.rows().map(move |point| {
+        self.points().rows().map(move |point| {
             // These curves spread the row's whole length over the features it has, so the
             // prototype is stretched to match.
             let (origin, factor) = (&self.space.origin, &self.space.factor);
@@ -193,6 +195,7 @@ impl Model {
             )));
         }
         let (block_rows, parallel) = block_size(len, width, self.clusters(), team);
+        memory::check_room(Source::split_bytes(sources, block_rows))?;
         let (pieces, narrow_origin) =
             (Source::split(sources, block_rows, 0), self.space.narrow_origin());
         let jobs: Vec<_> = pieces
@@ -200,7 +203,7 @@ impl Model {
             .filter_map(|piece| Some((piece, out.split_off_mut(..piece.1.len() * per_row)?)))
             .collect();
         let start = || (Workspace::default(), None);
-        let results =
+        let results = memory::catch(|| {
             team.fold(jobs.into_iter(), parallel, start, |(work, fault), (piece, out)| {
                 let reader = Reader::new(piece, &self.space, narrow_origin.as_deref());
                 let all = Vec::from_iter(0..piece.1.len() as u32);
@@ -209,7 +212,8 @@ impl Model {
                     Fault::keep_first(fault, each(&reader, rows, work, out).err());
                 }
                 Ok(())
-            })?;
+            })
+        })?;
         let mut first = None;
         results.into_iter().for_each(|(_, fault)| Fault::keep_first(&mut first, fault));
         first.map_or(Ok(()), |fault| Err(fault.into()))

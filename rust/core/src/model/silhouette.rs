@@ -4,13 +4,20 @@ use super::Model;
 use crate::error::Result;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
+use crate::memory;
 
 impl Model {
     /// Row-major rows in input units, as they lie in the scaled space.
-    pub fn scaled(&self, values: &[f64]) -> Vec<f64> {
+    pub fn scaled(&self, values: &[f64]) -> Result<Vec<f64>> {
+        let mut scaled = memory::catch(|| Ok(self.entered(values).to_flat()))?;
+        scaled.iter_mut().for_each(|value| *value /= self.space.unit);
+        Ok(scaled)
+    }
+
+    fn entered(&self, values: &[f64]) -> Matrix {
         let mut rows = Matrix::from_flat(self.space.width, values);
         self.space.enter(&mut rows);
-        rows.to_flat().into_iter().map(|value| value / self.space.unit).collect()
+        rows
     }
 
     /// The silhouette of each of a few complete rows, given in input units, among those rows.
@@ -20,8 +27,7 @@ impl Model {
         labels: &[u32],
         team: &crate::Team,
     ) -> Result<Vec<f64>> {
-        let mut rows = Matrix::from_flat(self.space.width, values);
-        self.space.enter(&mut rows);
+        let rows = memory::catch(|| Ok(self.entered(values)))?;
         let mut sizes = vec![0.0; self.clusters()];
         labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
         let silhouette = |(row, &own): (&[f64], &u32)| {
@@ -38,6 +44,8 @@ impl Model {
                 .filter(|value| value.is_finite())
                 .unwrap_or(0.0)
         };
-        team.map(labels.len(), true, |row| Ok(silhouette((&rows[row], &labels[row]))))
+        memory::catch(|| {
+            team.map(labels.len(), true, |row| Ok(silhouette((&rows[row], &labels[row]))))
+        })
     }
 }

@@ -163,6 +163,16 @@ impl<'a> Partition<'a> {
         Ok(merged)
     }
 
+    /// Visits every block in parallel, and returns each thread's accumulator.
+    pub(crate) fn fold<A: Default + Send>(
+        &mut self,
+        space: &Space,
+        team: &Team,
+        each: impl Fn(&mut Block, &mut Workspace, &mut A) -> Result<()> + Sync,
+    ) -> Result<Vec<A>> {
+        self.visit(space, team, self.parallel, false, each)
+    }
+
     /// Visits every block in row order, on this thread.
     pub(crate) fn walk(
         &mut self,
@@ -172,7 +182,7 @@ impl<'a> Partition<'a> {
     ) -> Result<()> {
         let each = std::sync::Mutex::new(each);
         let run = |block: &mut Block, work: &mut Workspace, _: &mut ()| {
-            crate::team::lock(&each)(block, work)
+            crate::pool::lock(&each)(block, work)
         };
         self.visit(space, team, false, false, run).map(drop)
     }

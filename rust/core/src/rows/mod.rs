@@ -12,6 +12,7 @@ pub(crate) mod prepare;
 pub(crate) mod projection;
 pub(crate) mod quantiles;
 pub(crate) mod reader;
+pub(crate) mod rounding;
 pub(crate) mod sample;
 pub(crate) mod sketch;
 mod source;
@@ -22,5 +23,5 @@ pub(crate) mod table;
 
 pub use block::{Partition, Scratch};
 pub use source::{Panel, Source, Values};
-pub use space::{Curve, Missing, Scale, Space};
+pub use space::{Constant, Curve, Missing, Scale, Space};
 pub use table::{Table, Transport};

@@ -153,7 +153,7 @@ impl Pass for Gauge {
         counts.resize(1 << (31 - BIN_SHIFT), 0);
         for rows in block.with_role(self.role).chunks(TILE) {
             block.rows.pack(rows, work);
-            work.screen.run(&work.tile, &self.probe, None);
+            block.rows.screen(rows, &self.probe, None, work);
             for (&row, distance) in rows.iter().zip(work.screen.stay_high) {
                 block.due[row as usize] = (distance * distance).min(1e38);
                 let cost = block.due[row as usize] * block.rows.weight(row as usize) as f32;

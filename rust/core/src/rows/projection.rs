@@ -4,6 +4,7 @@ use crate::kernel::TILE;
 use crate::kernel::algebra::{add_scaled, dot, normalise};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::tile::{Narrow, Targets, Tile};
+use crate::memory;
 
 /// The subspace only has to hold most of the variance, which two steps achieve.
 const POWER_STEPS: usize = 2;
@@ -11,9 +12,8 @@ const POWER_STEPS: usize = 2;
 /// Up to `rank` orthonormal directions, by subspace iteration from the first rows.
 pub(crate) fn leading_directions(rows: &Matrix, rank: usize) -> Matrix {
     let (len, width) = (rows.len(), rows.width());
-    let by_row: Vec<f32> =
-        rows.rows().flat_map(|row| &row[..width]).map(|&value| value as f32).collect();
-    let mut by_column = vec![0.0; len * width];
+    let by_row: Vec<f32> = memory::collect(rows.to_flat().into_iter().map(|value| value as f32));
+    let mut by_column = memory::zeros(len * width);
     for (first, rows) in (0..).step_by(16).zip(by_row.chunks(16 * width)) {
         for (j, column) in by_column.chunks_exact_mut(len).enumerate() {
             column[first..]

@@ -1,19 +1,17 @@
 //! Reading a block's rows in working space: exactly in `f64`, or packed for the screen.
 
-use super::{Curve, Missing, Source, Space, Values};
+use super::{Missing, Source, Space, Values};
 use crate::error::{Error, Problem};
 use crate::kernel::distance::Columns;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::Screen;
+use crate::kernel::rescreen::{Group, MAX_WORKING};
+use crate::kernel::screen::{Probe, Screen};
 use crate::kernel::tile::{Narrow, Tile};
-use crate::kernel::{TILE, load};
+use crate::kernel::{TILE, load, set_bits};
 use serde::{Deserialize, Serialize};
 
 /// How many `f64` values to read at once, to stay in the first-level cache.
 const BATCH_VALUES: usize = 1024;
-
-/// The largest working value whose squares can be summed.
-pub(crate) const MAX_WORKING: f64 = 1e150;
 
 /// One thread's buffers.
 #[derive(Default)]
@@ -21,6 +19,9 @@ pub(crate) struct Workspace {
     pub tile: Tile,
     pub screen: Screen,
     pub exact: Matrix,
+    /// The rows that the screen found too coarse.
+    pub coarse: Matrix,
+    pub group: Group,
     pub columns: Columns,
     pub distances: Vec<[f64; TILE]>,
     pub narrow: Vec<f32>,
@@ -77,15 +78,11 @@ impl<'a> Reader<'a> {
 
     /// Reads the chosen rows.
     pub fn exact(&self, rows: &[u32], out: &mut Matrix) {
-        let Space { curve, width, origin, factor, .. } = self.space;
+        let Space { width, origin, factor, .. } = self.space;
         out.reshape(rows.len(), *width);
-        match (self.source.row_major(), curve) {
-            (Some(Values::F32(values)), Curve::None) => {
-                load::gather(values, rows, origin, factor, out)
-            }
-            (Some(Values::F64(values)), Curve::None) => {
-                load::gather(values, rows, origin, factor, out)
-            }
+        match self.source.row_major().filter(|_| self.space.is_affine()) {
+            Some(Values::F32(values)) => load::gather(values, rows, origin, factor, out),
+            Some(Values::F64(values)) => load::gather(values, rows, origin, factor, out),
             _ => {
                 self.source.read(rows, out);
                 self.space.enter(out);
@@ -122,11 +119,30 @@ impl<'a> Reader<'a> {
             return work.tile.pack(narrow, rows);
         }
         let (width, rows) = (self.space.width, &rows[..rows.len().min(TILE)]);
-        work.narrow.resize(width * (TILE + 1), 0.0);
+        if work.narrow.is_empty() {
+            work.narrow = crate::memory::zeros(width * (TILE + 1));
+        }
         let (origin, values) = work.narrow.split_at_mut(width);
         self.narrowed(rows, &mut work.exact, values);
         let lanes: [u32; TILE] = std::array::from_fn(|lane| lane as u32);
         work.tile.pack(Narrow { values, origin, unit: 1.0 }, &lanes[..rows.len()]);
+    }
+
+    /// Screens the rows that were just packed, into `work.screen`.
+    pub fn screen(
+        &self,
+        rows: &[u32],
+        probe: &Probe,
+        weights: Option<&[f32; TILE]>,
+        work: &mut Workspace,
+    ) {
+        work.screen.run(&work.tile, probe, weights);
+        if work.screen.coarse != 0 {
+            let (mut coarse, len) = ([0; TILE], work.screen.coarse.count_ones() as usize);
+            coarse.iter_mut().zip(set_bits(work.screen.coarse)).for_each(|(to, at)| *to = rows[at]);
+            self.exact(&coarse[..len], &mut work.coarse);
+            work.screen.rescreen(&work.coarse, probe, weights, &mut work.group);
+        }
     }
 
     /// Reads up to `TILE` rows into `work.columns`, and their squared distances to the points into

@@ -10,6 +10,7 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::simd::dispatch;
 use crate::kernel::tile::Targets;
 use crate::kernel::{TILE, set_bits};
+use crate::memory;
 use crate::random::{Prehashed, fraction};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -159,6 +160,7 @@ impl Pass for Fetch {
                 reply.entries[index].mantissas += u128::from(weight & MANTISSA_BITS | 1 << 52);
             }
         }
+        memory::reserve(&mut reply.values, fresh.len() * width);
         let mut products = vec![[0.0; TILE]; self.basis.as_ref().map_or(0, Targets::len)];
         for (tile, rows) in fresh.chunks(TILE).enumerate() {
             if let Some(basis) = &self.basis {
@@ -180,6 +182,7 @@ impl Pass for Fetch {
         into.entries.extend(
             other.entries.into_iter().map(|entry| Entry { at: entry.at + offset, ..entry }),
         );
+        memory::reserve(&mut into.values, other.values.len());
         into.values.extend(other.values);
     }
 }

@@ -5,6 +5,9 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, load};
 use std::ops::Range;
 
+/// More than the bookkeeping of one block of rows takes.
+const BLOCK_BYTES: usize = 1024;
+
 macro_rules! values {
     ($($variant:ident: $type:ty),*) => {
         /// Numbers of any plain type.
@@ -114,6 +117,12 @@ impl<'a> Source<'a> {
             position += source.len as u64;
         }
         pieces
+    }
+
+    /// An upper estimate of the bytes that those runs, and the blocks made of them, take.
+    pub(crate) fn split_bytes(sources: &[Self], most: usize) -> usize {
+        let per_run = |source: &Self| source.panels.len() * size_of::<Panel>() + BLOCK_BYTES;
+        sources.iter().map(|source| source.len.div_ceil(most) * per_run(source)).sum()
     }
 
     fn slice(&self, rows: Range<usize>) -> Self {

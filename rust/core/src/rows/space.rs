@@ -1,6 +1,6 @@
 //! The map from input units to the working space, in which all distances are measured.
 
-use crate::error::Problem;
+use crate::error::{Error, Problem, Result};
 use crate::kernel::load;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::limits::MAX_MAGNITUDE;
@@ -102,6 +102,17 @@ impl Curve {
     }
 }
 
+/// A column that is constant up to rounding.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Constant {
+    /// The column.
+    pub column: usize,
+    /// What it is read as, in input units.
+    pub value: f64,
+    /// How far from that a value may be. One that is farther is read as it is.
+    pub tolerance: f64,
+}
+
 /// A row `x` is at `(curve(x) - origin) * factor` in working space.
 ///
 /// The origin lies among the rows, so a large offset costs no precision. The factors are
@@ -115,6 +126,8 @@ pub struct Space {
     pub(crate) unit: f64,
     /// A power of two that brings the largest weight into [0.5, 1).
     pub(crate) weight_unit: f64,
+    /// Applied before the curve.
+    pub(crate) constants: Vec<Constant>,
 }
 
 impl Space {
@@ -132,6 +145,33 @@ impl Space {
             factor: pad(factor),
             unit,
             weight_unit: 1.0,
+            constants: Vec::new(),
+        }
+    }
+
+    /// The same space, in which these columns are read as constants.
+    pub fn with_constants(self, constants: Vec<Constant>) -> Result<Space> {
+        if constants.iter().any(|constant| constant.column >= self.width) {
+            return Err(Error::Invalid("a constant column is not among the features".into()));
+        }
+        Ok(Space { constants, ..self })
+    }
+
+    /// The columns that are read as constants.
+    pub fn constants(&self) -> &[Constant] {
+        &self.constants
+    }
+
+    /// Whether entering it is only a shift and a factor for each column.
+    pub(crate) fn is_affine(&self) -> bool {
+        self.curve == Curve::None && self.constants.is_empty()
+    }
+
+    /// Removes the rounding from the constant columns of rows in input units.
+    pub(crate) fn flatten_constants(&self, rows: &mut Matrix) {
+        for &Constant { column, value, tolerance } in &self.constants {
+            let near = rows.rows_mut().filter(|row| (row[column] - value).abs() <= tolerance);
+            near.for_each(|row| row[column] = value);
         }
     }
 
@@ -157,6 +197,7 @@ impl Space {
 
     /// Takes rows from input units to working space.
     pub(crate) fn enter(&self, rows: &mut Matrix) {
+        self.flatten_constants(rows);
         if self.curve != Curve::None {
             rows.rows_mut().for_each(|row| self.curve.apply(&mut row[..self.width]));
         }
@@ -172,9 +213,27 @@ impl Space {
         rows
     }
 
+    /// Takes points back to input units, under no curve or the logarithm.
+    ///
+    /// The way there and back rounds. So wherever `hints`, in input units, lie exactly at the points,
+    /// their values are taken: a cluster whose rows all hold 0 or 0.1 is then reported with that.
+    pub(crate) fn to_input(&self, points: &Matrix, hints: &Matrix) -> Matrix {
+        let (mut input, mut entered) = (self.leave(points), hints.clone());
+        if self.curve == Curve::Log {
+            input.values_mut().iter_mut().for_each(|value| *value = value.exp_m1());
+        }
+        self.enter(&mut entered);
+        let exact = entered.values().iter().zip(points.values()).map(|(hint, point)| hint == point);
+        for ((value, hint), exact) in input.values_mut().iter_mut().zip(hints.values()).zip(exact) {
+            // Adding zero turns -0.0 into 0.0.
+            *value = if exact { hint + 0.0 } else { *value };
+        }
+        input
+    }
+
     /// The origin in `f32`, if `f32` input can enter this space by one rounding.
     pub(crate) fn narrow_origin(&self) -> Option<Vec<f32>> {
-        let plain = self.curve == Curve::None
+        let plain = self.is_affine()
             && (1e-30..1e30).contains(&self.unit)
             && self.factor().iter().all(|&factor| factor == self.unit)
             && self

@@ -33,7 +33,8 @@ pub(crate) struct Census {
 impl Census {
     /// Gives each row its role and hash, and leaves the table in the space of `curve` alone.
     pub fn take(table: &mut Table, curve: Curve, missing: Missing, seed: u64) -> Result<Census> {
-        table.space = Space::bent(curve, table.width());
+        table.enter(Space::bent(curve, table.width()));
+        table.space.weight_unit = 1.0;
         if table.weighted {
             let Heaviest { weight, fault } = table.run(&Weigh)?;
             if let Some((row, weight)) = fault {
@@ -53,28 +54,55 @@ impl Census {
         if self.weight.value() > 0.0 { self.weight.value() } else { self.rows as f64 }
     }
 
+    /// What to multiply weights by for whole numbers whose sum fits a `u64`.
+    pub fn fixed_point_weight(&self) -> f64 {
+        two_to(61 - self.rows.ilog2() as i32)
+    }
+
     pub fn least_weight(&self) -> f64 {
         1.0 / self.inverse_weight.max(1.0)
     }
 }
 
-/// The least and the greatest value of each column.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// The ends of each column.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Range {
     pub low: Vec<f64>,
     pub high: Vec<f64>,
+    /// The smallest magnitude other than zero, which is infinite if there is none.
+    pub least: Vec<f64>,
 }
 
 impl Range {
+    /// The range of the rows in input units. The table must be as `census` left it.
+    pub fn of_input(table: &mut Table, census: &Census) -> Result<Range> {
+        let (curve, width) = (table.space.curve, table.width());
+        if curve == Curve::None {
+            return Ok(census.range.clone());
+        }
+        table.enter(Space::bent(Curve::None, width));
+        let range = table.run(&Span)?;
+        table.enter(Space::bent(curve, width));
+        Ok(range)
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.low.resize(len, f64::INFINITY);
+        self.high.resize(len, f64::NEG_INFINITY);
+        self.least.resize(len, f64::INFINITY);
+    }
+
     fn extend(&mut self, rows: &[f64], width: usize) {
-        self.low.resize(padded(width), f64::INFINITY);
-        self.high.resize(padded(width), f64::NEG_INFINITY);
-        load::extend_range(rows, &mut self.low, &mut self.high);
+        self.resize(padded(width));
+        load::extend_range(rows, &mut self.low, &mut self.high, &mut self.least);
     }
 
     fn merge(&mut self, other: &Range) {
-        for end in [&other.low, &other.high].into_iter().filter(|end| !end.is_empty()) {
-            self.extend(end, end.len());
+        self.resize(self.low.len().max(other.low.len()));
+        for j in 0..other.low.len() {
+            self.low[j] = self.low[j].min(other.low[j]);
+            self.high[j] = self.high[j].max(other.high[j]);
+            self.least[j] = self.least[j].min(other.least[j]);
         }
     }
 }

@@ -87,9 +87,10 @@ impl<'a> Table<'a> {
         self.space.width
     }
 
-    /// Changes the space, but not the unit of weight.
+    /// Changes the space, but not the unit of weight or the constant columns.
     pub(crate) fn enter(&mut self, space: Space) {
-        self.space = Space { weight_unit: self.space.weight_unit, ..space };
+        let constants = std::mem::take(&mut self.space.constants);
+        self.space = Space { weight_unit: self.space.weight_unit, constants, ..space };
     }
 
     pub(crate) fn run<P: Pass>(&mut self, pass: &P) -> Result<P::Reply> {
@@ -106,6 +107,18 @@ impl<'a> Table<'a> {
                 })?;
                 Ok(merged)
             }
+        }
+    }
+
+    /// Screens the blocks of a local table in parallel, and returns each thread's accumulator.
+    pub(crate) fn fold_blocks<A: Default + Send>(
+        &mut self,
+        each: impl Fn(&mut Block, &mut Workspace, &mut A) -> Result<()> + Sync,
+    ) -> Result<Vec<A>> {
+        self.team.count_pass();
+        match &mut self.place {
+            Place::Here(partition) => partition.fold(&self.space, self.team, each),
+            Place::Away(_) => Err(Error::Invalid("this needs the rows in one process".into())),
         }
     }
 

@@ -1,6 +1,6 @@
 //! `Simd` on AVX2 with FMA.
 
-use super::{Simd, TAG_MASK, TILE};
+use super::{Simd, TAG_MASK, TAG_MASK_D, TILE};
 use std::arch::x86_64::*;
 
 /// Proof that the processor runs AVX2 and FMA: only `run` makes one.
@@ -71,6 +71,11 @@ impl Simd for Avx2 {
         fma_d(a: __m256d, b: __m256d, c: __m256d) -> __m256d = _mm256_fmadd_pd(a, b, c);
         min_d(a: __m256d, b: __m256d) -> __m256d = _mm256_min_pd(a, b);
         max_d(a: __m256d, b: __m256d) -> __m256d = _mm256_max_pd(a, b);
+        div_d(a: __m256d, b: __m256d) -> __m256d = _mm256_div_pd(a, b);
+        nonzero_or_d(v: __m256d, other: __m256d) -> __m256d =
+            _mm256_blendv_pd(v, other, _mm256_cmp_pd::<_CMP_EQ_OQ>(v, _mm256_setzero_pd()));
+        tag_d(v: __m256d, tag: __m256d) -> __m256d =
+            _mm256_or_pd(_mm256_and_pd(v, _mm256_set1_pd(f64::from_bits(!TAG_MASK_D))), tag);
         sum_d(v: __m256d) -> f64 = {
             let two = _mm_add_pd(_mm256_castpd256_pd128(v), _mm256_extractf128_pd::<1>(v));
             _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))

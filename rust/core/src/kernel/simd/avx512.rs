@@ -1,6 +1,6 @@
 //! `Simd` on AVX-512.
 
-use super::{Simd, TAG_MASK, TILE};
+use super::{Simd, TAG_MASK, TAG_MASK_D, TILE};
 use std::arch::x86_64::*;
 
 /// Proof that the processor runs AVX-512: only `run` makes one.
@@ -62,6 +62,11 @@ impl Simd for Avx512 {
         fma_d(a: __m512d, b: __m512d, c: __m512d) -> __m512d = _mm512_fmadd_pd(a, b, c);
         min_d(a: __m512d, b: __m512d) -> __m512d = _mm512_min_pd(a, b);
         max_d(a: __m512d, b: __m512d) -> __m512d = _mm512_max_pd(a, b);
+        div_d(a: __m512d, b: __m512d) -> __m512d = _mm512_div_pd(a, b);
+        nonzero_or_d(v: __m512d, other: __m512d) -> __m512d =
+            _mm512_mask_mov_pd(v, _mm512_cmpeq_pd_mask(v, _mm512_setzero_pd()), other);
+        tag_d(v: __m512d, tag: __m512d) -> __m512d =
+            _mm512_or_pd(_mm512_and_pd(v, _mm512_set1_pd(f64::from_bits(!TAG_MASK_D))), tag);
         sum_d(v: __m512d) -> f64 = {
             let four = _mm256_add_pd(_mm512_castpd512_pd256(v), _mm512_extractf64x4_pd::<1>(v));
             let two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd::<1>(four));

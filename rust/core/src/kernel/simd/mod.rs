@@ -26,6 +26,9 @@ pub(crate) mod portable;
 /// The low bits of a tagged `f32`, which hold an index in place of precision.
 pub(crate) const TAG_MASK: u32 = 0xff;
 
+/// The same for an `f64`, with room for any cluster's number.
+pub(crate) const TAG_MASK_D: u64 = (1 << 20) - 1;
+
 /// One instruction set. Methods ending in `_d` work on `f64` lanes, the others on `f32` lanes.
 pub(crate) trait Simd: Copy {
     type F: Copy;
@@ -91,12 +94,23 @@ pub(crate) trait Simd: Copy {
     fn fma_d(self, a: Self::D, b: Self::D, c: Self::D) -> Self::D;
     fn min_d(self, a: Self::D, b: Self::D) -> Self::D;
     fn max_d(self, a: Self::D, b: Self::D) -> Self::D;
+    fn div_d(self, a: Self::D, b: Self::D) -> Self::D;
+    /// `v`, with `other` in the lanes where it is zero.
+    fn nonzero_or_d(self, v: Self::D, other: Self::D) -> Self::D;
+    /// Replaces the `TAG_MASK_D` bits of `v` by `tag`, which has no other bits set.
+    fn tag_d(self, v: Self::D, tag: Self::D) -> Self::D;
     /// Transposes the square held in the first `LANES_D` vectors.
     fn transpose_d(self, square: &mut [Self::D; 8]);
     /// Adds the upper half of the lanes to the lower half until one lane is left.
     fn sum_d(self, v: Self::D) -> f64;
     /// Adds `a - b`, both read as integers, to the first `LANES_D` counters.
     fn tally_d(self, counters: &mut [i64], a: Self::D, b: Self::D);
+
+    /// As `fma_d`, but rounded once even where that is slow.
+    #[inline(always)]
+    fn exact_fma_d(self, a: Self::D, b: Self::D, c: Self::D) -> Self::D {
+        self.fma_d(a, b, c)
+    }
 
     /// `a * b + c` on scalars, rounded as `fma_d` rounds it.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! `Simd` on NEON, which every 64-bit Arm processor has.
 
-use super::{Simd, TAG_MASK, portable::padded};
+use super::{Simd, TAG_MASK, TAG_MASK_D, portable::padded};
 use std::arch::aarch64::*;
 
 #[derive(Clone, Copy)]
@@ -58,6 +58,9 @@ impl Simd for Neon {
             let (top, bottom) = (square[0], square[1]);
             (square[0], square[1]) = (vzip1q_f64(top, bottom), vzip2q_f64(top, bottom));
         };
+        div_d(a: D, b: D) -> D = vdivq_f64(a, b);
+        nonzero_or_d(v: D, other: D) -> D = vbslq_f64(vceqzq_f64(v), other, v);
+        tag_d(v: D, tag: D) -> D = vbslq_f64(vdupq_n_u64(TAG_MASK_D), tag, v);
         sum_d(v: D) -> f64 = vaddvq_f64(v);
         tally_d(counters: &mut [i64], a: D, b: D) -> () = {
             let at = counters[..2].as_mut_ptr();

@@ -1,6 +1,6 @@
 //! `Simd` in plain Rust, for any processor.
 
-use super::{Simd, TAG_MASK};
+use super::{Simd, TAG_MASK, TAG_MASK_D};
 use std::array::from_fn;
 
 #[derive(Clone, Copy)]
@@ -54,6 +54,10 @@ impl Simd for Portable {
         sub_d(a, b) = a - b;
         mul_d(a, b) = a * b;
         fma_d(a, b, c) = a * b + c;
+        exact_fma_d(a, b, c) = a.mul_add(b, c);
+        div_d(a, b) = a / b;
+        nonzero_or_d(v, other) = if v == 0.0 { other } else { v };
+        tag_d(v, tag) = f64::from_bits(v.to_bits() & !TAG_MASK_D | tag.to_bits());
         min_d(a, b) = if a < b { a } else { b };
         max_d(a, b) = if a > b { a } else { b };
     }

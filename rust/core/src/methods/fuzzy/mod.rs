@@ -2,7 +2,9 @@
 
 mod fuzziness;
 
+use super::assign::assign;
 use super::context::Context;
+use super::election::{Contest, Poll, Question};
 use super::seeding::{Seeder, greedy_trials};
 use crate::error::Result;
 use crate::kernel::distance::Columns;
@@ -20,9 +22,13 @@ use crate::rows::{Space, Table};
 use crate::team::Team;
 use serde::{Deserialize, Serialize};
 
-/// Binary digits kept of the faintest term that matters. Rounding errors average out, and this
-/// usually lets a sum be one integer.
-const SUM_BITS: i32 = 26;
+/// Binary digits kept of the finest detail at the faintest weight. Rounding errors average out, and
+/// this usually lets a sum be one integer.
+const SUM_BITS: i32 = 20;
+
+/// How often a fit goes on from centres that had no rows and were moved, beyond the `log₂ k` times
+/// that it takes to part k centres that start on one point.
+const MOST_RELOCATIONS: usize = 3;
 
 /// Restarts only have to be told apart, so they stop early.
 const RESTART_TOLERANCE: f64 = 1e-5;
@@ -41,13 +47,14 @@ pub(crate) struct Solution {
     pub safer_fuzziness: Option<f64>,
 }
 
-/// Restarts run on a sample, and the best of them goes on to all rows.
+/// Restarts run on a sample, and the best of them goes on to all rows. Those are left with their
+/// labels, and the sums of the clusters come back too.
 pub(crate) fn fit(
     table: &mut Table,
     context: &Context,
     start: Option<Matrix>,
     options: &Fuzzy,
-) -> Result<Solution> {
+) -> Result<(Solution, Sums)> {
     let sample = context.seeding_sample(table, &context.pilot)?;
     let (team, space) = (table.team, table.space.clone());
     let (seeder, restarts) = (Seeder::new(&sample), options.restarts);
@@ -65,22 +72,66 @@ pub(crate) fn fit(
             Some(centres) => centres,
             None => rehearsal.best(fuzziness)?.centres,
         };
-        let step = Step::new(centres, fuzziness, &context.extent, &space);
-        let mut solution =
-            iterate(step, options.tolerance, context.max_iter, |step| table.run(step))?;
-        if !rehearsal.collapsed(&solution.centres)? {
-            return Ok(solution);
+        let (mut solution, sums) = converge(table, context, centres, fuzziness, options)?;
+        let all_have_rows = empty_clusters(&sums, context, &solution.centres).is_empty();
+        if all_have_rows && !rehearsal.collapsed(&solution.centres)? {
+            return Ok((solution, sums));
         }
         match fuzziness::lower(fuzziness) {
             Some(lower) if options.fuzziness.is_none() => fuzziness = lower,
             Some(lower) => {
                 solution.safer_fuzziness =
                     Some(rehearsal.keep_apart(lower.min(fuzziness::automatic(&sample)))?.fuzziness);
-                return Ok(solution);
+                return Ok((solution, sums));
             }
-            None => return Ok(solution),
+            None => return Ok((solution, sums)),
         }
     }
+}
+
+/// Iterates on all rows. A centre that ends up nearest to no row, as a twin does, is moved to where
+/// rows are served worst, and the iterations go on.
+fn converge(
+    table: &mut Table,
+    context: &Context,
+    mut centres: Matrix,
+    fuzziness: f64,
+    options: &Fuzzy,
+) -> Result<(Solution, Sums)> {
+    let (mut iterations, mut relocations, centres_len) = (0, 0, centres.len());
+    loop {
+        let step = Step::new(centres, fuzziness, &context.extent, &table.space);
+        let left = context.max_iter - iterations;
+        let mut solution = iterate(step, options.tolerance, left, |step| table.run(step))?;
+        iterations += solution.iterations;
+        solution.iterations = iterations;
+        let sums = assign(table, &solution.centres, &context.grid)?;
+        let empty = empty_clusters(&sums, context, &solution.centres);
+        if empty.is_empty() || relocations >= MOST_RELOCATIONS + centres_len.ilog2() as usize {
+            return Ok((solution, sums));
+        }
+        centres = relocated(table, &solution.centres, &empty)?;
+        relocations += 1;
+    }
+}
+
+fn empty_clusters(sums: &Sums, context: &Context, centres: &Matrix) -> Vec<usize> {
+    (0..centres.len()).filter(|&cluster| sums.weight(&context.grid, cluster) == 0.0).collect()
+}
+
+/// The centres, with each of `empty` halfway from another centre to that one's farthest row. On the
+/// row itself it would stay there. If too few clusters can be split, some are left as they are.
+fn relocated(table: &mut Table, centres: &Matrix, empty: &[usize]) -> Result<Matrix> {
+    let contests = vec![Contest::new(centres, centres.clone())];
+    let farthest = table.run(&Poll { contests, question: Question::Farthest })?.remove(0).winners;
+    let mut hosts = Vec::from_iter((0..farthest.len()).filter(|&host| farthest[host].score > 0.0));
+    hosts.sort_by(|&a, &b| farthest[b].score.total_cmp(&farthest[a].score));
+    let mut moved = centres.clone();
+    for (&cluster, host) in empty.iter().zip(hosts) {
+        moved[cluster].copy_from_slice(&centres[host]);
+        algebra::approach(&mut moved[cluster], &farthest[host].values, 0.5);
+    }
+    Ok(moved)
 }
 
 /// Alternates eq. 10 and eq. 11 until the objective falls by a share of `tolerance` or less.
@@ -114,14 +165,15 @@ fn iterate(
         iterations += 1;
         streak = if stalled || iterations < PLAIN_ITERATIONS { 0.0 } else { streak + 1.0 };
         if objective > before {
-            step.centres.clone_from(&plain);
+            step.move_to(plain.clone());
             continue;
         }
-        moved.sums.means(&step.grid, &mut step.centres);
-        let last = std::mem::replace(&mut plain, step.centres.clone());
-        for (centre, last) in step.centres.rows_mut().zip(last.rows()) {
+        let mut ahead = step.means(&moved);
+        let last = std::mem::replace(&mut plain, ahead.clone());
+        for (centre, last) in ahead.rows_mut().zip(last.rows()) {
             algebra::approach(centre, last, -streak / (streak + 3.0));
         }
+        step.move_to(ahead);
         before = objective;
     }
 }
@@ -223,6 +275,10 @@ fn grid(extent: &Extent, space: &Space, faint_bits: f64) -> Grid {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Step {
     centres: Matrix,
+    /// The centres, held within the rows' range. Rows are summed as differences from these, so where
+    /// a cluster's rows agree, its centre reaches their value exactly, however large that is.
+    anchors: Matrix,
+    reaches: Vec<f64>,
     fuzziness: f64,
     grid: Grid,
     /// The space to sum the rows in, if it is not the one they are clustered in.
@@ -239,7 +295,36 @@ impl Step {
     fn new(centres: Matrix, fuzziness: f64, extent: &Extent, space: &Space) -> Step {
         // A row shared evenly by k centres counts for k^-m in each.
         let grid = grid(extent, space, fuzziness * (centres.len() as f64).log2());
-        Step { centres, fuzziness, grid, other_space: None }
+        let (anchors, reaches) = (Matrix::default(), extent.reaches(space));
+        let mut step = Step {
+            centres: Matrix::default(),
+            anchors,
+            reaches,
+            fuzziness,
+            grid,
+            other_space: None,
+        };
+        step.move_to(centres);
+        step
+    }
+
+    fn move_to(&mut self, centres: Matrix) {
+        self.anchors = centres.clone();
+        for anchor in self.anchors.rows_mut() {
+            anchor
+                .iter_mut()
+                .zip(&self.reaches)
+                .for_each(|(x, &reach)| *x = x.clamp(-reach, reach));
+        }
+        self.centres = centres;
+    }
+
+    /// The next centres (eq. 11).
+    fn means(&self, moved: &Moved) -> Matrix {
+        let mut means = Matrix::zeros(self.anchors.len(), self.anchors.width());
+        moved.sums.means(&self.grid, &mut means);
+        algebra::add_scaled(means.values_mut(), self.anchors.values(), 1.0);
+        means
     }
 
     fn add(
@@ -251,8 +336,15 @@ impl Step {
     ) {
         let mut lanes = [0.0; TILE];
         lanes[..weights.len()].copy_from_slice(weights);
-        let terms =
-            fuzzy::accumulate(distances, self.fuzziness, rows, &lanes, &self.grid, &mut moved.sums);
+        let terms = fuzzy::accumulate(
+            distances,
+            self.fuzziness,
+            rows,
+            &self.anchors,
+            &lanes,
+            &self.grid,
+            &mut moved.sums,
+        );
         moved.objective.add(&terms, weights);
     }
 }
@@ -295,9 +387,8 @@ pub(crate) fn centres_in_input(
     let space = input.balanced();
     let step = Step {
         other_space: Some(space.clone()),
+        anchors: Matrix::zeros(centres.len(), centres.width()),
         ..Step::new(centres.clone(), fuzziness, input, &space)
     };
-    let mut means = Matrix::zeros(centres.len(), centres.width());
-    table.run(&step)?.sums.means(&step.grid, &mut means);
-    Ok(space.leave(&means))
+    Ok(space.leave(&step.means(&table.run(&step)?)))
 }

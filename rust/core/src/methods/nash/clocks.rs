@@ -11,6 +11,9 @@ use crate::kernel::matrix::Matrix;
 /// most rows. Slower clocks screen fewer rows, but leave more movers for the audits to find.
 const FULL_RATE_FEATURES: f64 = 16.0;
 
+/// A longer step in working space, which only a no-data code gives, could overflow a clock.
+const LONGEST_STEP: f64 = 1e12;
+
 #[derive(Clone)]
 pub(super) struct Clocks {
     /// Padded for lookups.
@@ -27,7 +30,8 @@ impl Clocks {
     }
 
     pub fn advance(&mut self, cluster: usize, point: &[f64]) {
-        self.times[cluster] += (self.rate * squared(&self.marks[cluster], point).sqrt()) as f32;
+        let step = squared(&self.marks[cluster], point).sqrt().min(LONGEST_STEP);
+        self.times[cluster] += (self.rate * step) as f32;
         self.marks[cluster].copy_from_slice(point);
     }
 

@@ -4,9 +4,10 @@ use super::clocks::Clocks;
 use super::round::schedule;
 use super::rule::Means;
 use crate::error::Result;
-use crate::kernel::algebra::{approach, dot};
+use crate::kernel::algebra::approach;
 use crate::kernel::bounds::due_rows;
 use crate::kernel::matrix::Matrix;
+use crate::kernel::rescreen::Group;
 use crate::kernel::screen::{Probe, Screen};
 use crate::kernel::tile::{Narrow, Tile};
 use crate::kernel::{TILE, load, set_bits};
@@ -32,7 +33,7 @@ pub(super) struct Board {
 impl Board {
     pub fn new(sample: Sample) -> Board {
         let (len, width) = (sample.rows.len(), sample.rows.width());
-        let mut narrow = vec![0.0; len * width];
+        let mut narrow = crate::memory::zeros(len * width);
         load::narrow(&sample.rows, &mut narrow);
         let weighted = sample.weights.iter().any(|&weight| weight != 1.0);
         Board { sample, narrow, origin: vec![0.0; width], weighted }
@@ -71,6 +72,7 @@ pub(super) struct Game<'a> {
     moved: Vec<bool>,
     tile: Tile,
     screen: Screen,
+    group: Group,
     chosen: Vec<u32>,
 }
 
@@ -101,6 +103,7 @@ impl<'a> Game<'a> {
             moved: vec![true; clusters],
             tile,
             screen,
+            group: Group::default(),
             chosen,
         };
         for rows in Vec::from_iter(0..board.len() as u32).chunks(TILE) {
@@ -151,7 +154,13 @@ impl<'a> Game<'a> {
                 .zip(rows)
                 .for_each(|(to, &row)| *to = board.sample.weights[row as usize] as f32);
         }
-        self.screen.run(&self.tile, &position.probe, weighted.then_some(&weights));
+        let weights = weighted.then_some(&weights);
+        self.screen.run(&self.tile, &position.probe, weights);
+        if self.screen.coarse != 0 {
+            let coarse = Vec::from_iter(set_bits(self.screen.coarse).map(|at| rows[at] as usize));
+            let coarse = board.sample.rows.select(&coarse);
+            self.screen.rescreen(&coarse, &position.probe, weights, &mut self.group);
+        }
         for ((&row, stay), join) in rows.iter().zip(self.screen.stay).zip(self.screen.join) {
             (position.stay[row as usize], position.join[row as usize]) = (stay, join);
         }
@@ -178,7 +187,7 @@ impl<'a> Game<'a> {
         for cluster in (0..self.moved.len()).filter(|&cluster| self.moved[cluster]) {
             let point = &position.means.points[cluster];
             position.clocks.advance(cluster, point);
-            position.probe.place(cluster, &point[..values.width()], dot(point, point));
+            position.probe.place(cluster, point);
             position.probe.weigh(cluster, position.means.lightness[cluster]);
             self.work += 60 + values.width() as u64;
         }
@@ -215,8 +224,7 @@ impl<'a> Game<'a> {
                 let times = position.clocks.times();
                 position.due[row] = times[own] + times[response.to] + response.gap();
                 position.rivals[row] = if moves { own } else { response.to } as u32;
-                (position.stay[row], position.join[row]) =
-                    ((stay as f32).sqrt(), (join as f32).sqrt());
+                (position.stay[row], position.join[row]) = (stay.sqrt() as f32, join.sqrt() as f32);
                 if moves {
                     self.leave(row);
                     self.join(row, response.to);
@@ -288,7 +296,10 @@ impl<'a> Game<'a> {
         weights[cluster] =
             if members[cluster] == 0 { 0.0 } else { (weights[cluster] + weight).max(least) };
         means.lightness[cluster] = weights[cluster].recip();
-        if members[cluster] > 0 {
+        if members[cluster] == 1 && weight > 0.0 {
+            // A step from a far old mean would round the row away.
+            means.points[cluster].copy_from_slice(&self.board.sample.rows[row]);
+        } else if members[cluster] > 0 {
             approach(
                 &mut means.points[cluster],
                 &self.board.sample.rows[row],

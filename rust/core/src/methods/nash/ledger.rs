@@ -79,8 +79,8 @@ impl Ledger {
     }
 
     fn refresh(&mut self, cluster: usize) {
-        let weight = self.sums.mean(&self.grid, cluster, &mut self.means.points[cluster]);
-        self.means.weigh(cluster, weight, self.resolution);
+        let mean = self.sums.mean(&self.grid, cluster, &mut self.means.points[cluster]);
+        self.means.weigh(cluster, mean.weight, 2.0 * mean.error + self.resolution);
     }
 
     pub fn empty_clusters(&self) -> impl Iterator<Item = usize> {

@@ -94,6 +94,7 @@ fn first_centres(table: &mut Table, context: &Context, algorithm: &Nash) -> Resu
         Nash::Sequential => context.pilot.first(context.clusters).rows(table)?.rows,
         Nash::FuzzySequential { fuzziness } => {
             fuzzy::fit(table, context, None, &Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() })?
+                .0
                 .centres
         }
     };

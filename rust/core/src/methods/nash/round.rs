@@ -5,7 +5,7 @@ use super::rule::{Means, Response};
 use crate::error::Result;
 use crate::kernel::bounds::{Decay, due_rows};
 use crate::kernel::screen::{Probe, Screen};
-use crate::kernel::sums::{Grid, Sums};
+use crate::kernel::sums::{Grid, Sums, Total};
 use crate::kernel::{TILE, set_bits};
 use crate::random::{Prehashed, combine};
 use crate::rows::block::{Block, role};
@@ -56,6 +56,9 @@ pub(crate) struct Outcome {
     /// How many rows moved in a batch.
     pub(super) moving: u64,
     pub(super) changes: Sums,
+    /// Their sums of squares to the points that they left, and to those that they joined.
+    pub(super) left: Total,
+    pub(super) joined: Total,
     pub(super) movers: Vec<Mover>,
 }
 
@@ -132,7 +135,10 @@ impl Round {
             return;
         }
         if let Mode::Batch(grid) = &self.mode {
+            let lightness = &self.means.lightness;
             outcome.moving += 1;
+            outcome.left.add(&[response.stay * (1.0 - weight * lightness[from])], &[weight]);
+            outcome.joined.add(&[response.join * (1.0 + weight * lightness[to])], &[weight]);
             outcome.changes.transfer(grid, values, weight, from, to);
             block.relabel(row, to);
             block.rival[row] = from as u32;
@@ -143,7 +149,7 @@ impl Round {
         outcome.movers.push(Mover {
             key: key(block, row),
             gain,
-            values: values.to_vec(),
+            values: crate::memory::collect(values.iter().copied()),
             weight,
             copies: 1,
             from,
@@ -181,7 +187,7 @@ impl Pass for Round {
                 .source
                 .weights
                 .map(|_| block.rows.weights(rows).map(|weight| weight as f32));
-            work.screen.run(&work.tile, &self.probe, weights.as_ref());
+            block.rows.screen(rows, &self.probe, weights.as_ref(), work);
             let screen = &work.screen;
             let unsettled =
                 schedule(screen, rows, &self.clocks, block.label, block.rival, block.due);
@@ -212,6 +218,8 @@ impl Pass for Round {
     fn merge(&self, into: &mut Outcome, other: Outcome) {
         into.moving += other.moving;
         into.changes.merge(&other.changes, 1);
+        into.left.merge(&other.left);
+        into.joined.merge(&other.joined);
         into.movers.extend(other.movers);
         into.rank(self.most_movers);
     }

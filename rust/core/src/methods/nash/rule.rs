@@ -45,11 +45,10 @@ impl Means {
         }
     }
 
-    /// Records a cluster's weight after its point was computed from sums of this resolution.
-    pub fn weigh(&mut self, cluster: usize, weight: f64, resolution: f64) {
-        let point = &self.points[cluster];
+    /// Records a cluster's weight, and how far its point may be from its true mean.
+    pub fn weigh(&mut self, cluster: usize, weight: f64, error: f64) {
         self.lightness[cluster] = weight.recip();
-        self.fuzz[cluster] = 2.0 * f64::EPSILON * dot(point, point).sqrt() + resolution;
+        self.fuzz[cluster] = error;
     }
 
     /// If some clusters' means differ by rounding alone, the points with those made equal.
@@ -64,7 +63,8 @@ impl Means {
         line.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut joined: Option<Matrix> = None;
         for (rank, &(place, a)) in line.iter().enumerate() {
-            let reach = self.fuzz[a] * (4 + self.points.width()) as f64;
+            let rounding = 2.0 * f64::EPSILON * dot(&self.points[a], &self.points[a]).sqrt();
+            let reach = (self.fuzz[a] + rounding) * (4 + self.points.width()) as f64;
             for &(_, b) in line[..rank].iter().rev().take_while(|other| place - other.0 <= reach) {
                 if squared(&self.points[a], &self.points[b]).sqrt() <= self.fuzz[a] + self.fuzz[b] {
                     let joined = joined.get_or_insert_with(|| self.points.clone());
@@ -153,6 +153,6 @@ impl Means {
 impl Response {
     /// How far the root costs are apart, whichever is lower.
     pub fn gap(&self) -> f32 {
-        ((self.join as f32).sqrt() - (self.stay as f32).sqrt()).abs()
+        (self.join.sqrt() - self.stay.sqrt()).abs() as f32
     }
 }

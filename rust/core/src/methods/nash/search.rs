@@ -30,6 +30,10 @@ const FINAL_BOOST: f64 = 4.0;
 /// The rows that principal directions are learnt from.
 const GLIMPSE_ROWS: usize = 512;
 
+/// Directions are found in `f32`. A value over 2¹² times the spacing of the rows, such as a no-data
+/// code, would drown all directions but its own.
+const PROJECTED_BITS: i32 = 12;
+
 /// Centres from which all rows are close to a good equilibrium.
 ///
 /// Independent chains swap centres on each board but the last, and the best of their results on the last board wins.
@@ -102,7 +106,7 @@ fn sampled_boards(
     }
 
     let (rank, mut basis) = (clusters.clamp(32, 48), None);
-    if width > 2 * rank {
+    if width > 2 * rank && context.extent.spacing_bits(&table.space) <= PROJECTED_BITS {
         let boost = GLIMPSE_ROWS.min(SAMPLE_VALUES / width) as f64 / size as f64;
         let glimpse = design.draw(table, boost, None)?.sample(boost);
         basis = Some(leading_directions(&glimpse.rows, rank)).filter(|basis| !basis.is_empty());

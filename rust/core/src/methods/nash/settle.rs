@@ -11,7 +11,8 @@ use super::ledger::Ledger;
 use super::round::{Mode, Mover, Outcome, Round};
 use super::rule::Means;
 use crate::error::Result;
-use crate::kernel::algebra::{approach, dot};
+use crate::kernel::algebra::approach;
+use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::random::Prehashed;
 use crate::rows::Table;
@@ -38,6 +39,9 @@ const STAMPEDE_PATIENCE: usize = 20;
 /// data without structure, and overshoots more often.
 const MOST_MOMENTUM: f64 = 0.95;
 
+/// Gains are counted short by this share of their terms, so that rounding never sets a record.
+const GAIN_ROUNDING: f64 = 1e-10;
+
 #[derive(PartialEq)]
 enum Next {
     Stampede,
@@ -54,7 +58,8 @@ pub(super) struct Settler<'a, 't> {
     accepted: HashMap<u64, u32, Prehashed>,
     rounds: usize,
     most_movers: usize,
-    /// The most that any batch has explained.
+    /// How far the sum of squares has fallen, and the most that it had after any batch.
+    fallen: f64,
     record: f64,
 }
 
@@ -66,6 +71,7 @@ impl<'a, 't> Settler<'a, 't> {
         let most_movers = (MOVER_VALUES / table.width()).clamp(16, 8192);
         Settler {
             most_movers,
+            fallen: 0.0,
             record: 0.0,
             table,
             ledger,
@@ -130,13 +136,14 @@ impl<'a, 't> Settler<'a, 't> {
                 ahead.lightness[cluster] = ahead.lightness[cluster].min(1.0 / LEAST_BATCH_WEIGHT);
             }
             before.clone_from(&self.ledger.means);
-            let outcome = self.round(ahead, Mode::Batch(self.ledger.grid.clone()))?;
+            let outcome = self.round(ahead.clone(), Mode::Batch(self.ledger.grid.clone()))?;
             self.ledger.post(&outcome.changes, 1);
-            let now = explained(&self.ledger.means);
-            if now > self.record {
-                (self.record, record_round) = (now, self.rounds);
+            let gain = batch_gain(&outcome, &ahead.points, &before, &self.ledger.means);
+            self.fallen += gain;
+            if self.fallen > self.record {
+                (self.record, record_round) = (self.fallen, self.rounds);
             }
-            let gained = now > explained(&before);
+            let gained = gain > 0.0;
             if outcome.moving <= STAMPEDE_ENDS {
                 break;
             }
@@ -158,6 +165,7 @@ impl<'a, 't> Settler<'a, 't> {
             let among = [mover.to].into_iter().chain(empty.last().copied());
             let response = self.ledger.means.respond(&mover.values, weight, mover.from, among);
             if response.improves {
+                self.fallen += weight * (response.stay * (1.0 - GAIN_ROUNDING) - response.join);
                 self.ledger.transfer(
                     &mover.values,
                     mover.weight,
@@ -178,12 +186,15 @@ impl<'a, 't> Settler<'a, 't> {
     }
 }
 
-/// `Σ W·|mean|²`, which rises by as much as the sum of squares falls.
-fn explained(means: &Means) -> f64 {
-    means
-        .points
-        .rows()
-        .zip(&means.lightness)
-        .map(|(mean, lightness)| dot(mean, mean) / lightness)
-        .sum()
+/// The fall in the sum of squares over a batch that moved rows between these `points`.
+///
+/// The sum of squares around any points is that around the means, plus `Σ W·|mean - point|²`. All
+/// terms are local, so clusters far from the origin cost no precision.
+fn batch_gain(outcome: &Outcome, points: &Matrix, before: &Means, after: &Means) -> f64 {
+    let excess = |means: &Means| -> f64 {
+        let clusters = means.points.rows().zip(points.rows()).zip(&means.lightness);
+        clusters.map(|((mean, point), lightness)| squared(mean, point) / lightness).sum()
+    };
+    let saved = outcome.left.value() + excess(after);
+    saved * (1.0 - GAIN_ROUNDING) - outcome.joined.value() - excess(before)
 }

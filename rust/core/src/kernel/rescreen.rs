@@ -1,0 +1,213 @@
+//! The screen again in `f64`, for rows that lie far from the origin compared with their clusters.
+//!
+//! The `f32` screen's margin grows with a row's squared length, so it cannot rank the clusters of a
+//! shifted group, or of rows with a no-data code. Differences in `f64` can, at any distance.
+
+use super::distance::Columns;
+use super::matrix::{Matrix, padded};
+use super::screen::{Probe, Screen};
+use super::simd::{Simd, TAG_MASK_D, dispatch};
+use super::{TILE, set_bits};
+
+/// The largest working value whose squares can be summed.
+pub const MAX_WORKING: f64 = 1e150;
+
+/// Covers the rounding of a root cost: `d·2⁻⁵³` from the sum, `2⁻³²` from the tag, and a few times
+/// `2⁻²⁴` from size factors and bounds that are `f32`.
+const SLACK: f32 = 1.0 / (1 << 20) as f32;
+
+/// Covers the rounding of a length, which is under `d·2⁻⁵³`, and of tags and size factors.
+const LENGTH_SLACK: f64 = 1e-7;
+
+/// A cost that no cluster has, with the tag of cluster 0.
+const UNREACHED: f64 = f64::from_bits(0x7fe0_0000_0000_0000);
+
+/// The rows that are ranked at once.
+const GROUP: usize = 16;
+
+/// Holds a group of rows while it is ranked.
+pub type Group = Columns<GROUP>;
+
+/// The vectors that hold a group, of which the first `GROUP / LANES_D` are used.
+type Vectors<S> = [<S as Simd>::D; GROUP / 2];
+
+impl Screen {
+    /// Ranks the coarse lanes again. `rows` holds their rows, in order, and `weights` is as in
+    /// `run`. A row with a value that is missing or past [`MAX_WORKING`] stays doubtful.
+    pub fn rescreen(
+        &mut self,
+        rows: &Matrix,
+        probe: &Probe,
+        weights: Option<&[f32; TILE]>,
+        group: &mut Group,
+    ) {
+        let mut lanes = [0; TILE];
+        lanes.iter_mut().zip(set_bits(self.coarse)).for_each(|(to, lane)| *to = lane);
+        let groups = rows.values().chunks(GROUP * padded(rows.width()));
+        dispatch!(s => for (values, lanes) in groups.zip(lanes[..rows.len()].chunks(GROUP)) {
+            group.fill_with(s, values, rows.width());
+            self.rescreen_group(s, group, lanes, probe, weights);
+        })
+    }
+
+    #[inline(always)]
+    fn rescreen_group<S: Simd>(
+        &mut self,
+        s: S,
+        group: &Group,
+        lanes: &[usize],
+        probe: &Probe,
+        weights: Option<&[f32; TILE]>,
+    ) {
+        let mut own_weights = [1.0; GROUP];
+        if let Some(weights) = weights {
+            for at in 0..GROUP {
+                own_weights[at] = weights[lanes[if at < lanes.len() { at } else { 0 }]].into();
+            }
+        }
+        let mut norms = [0.0; GROUP];
+        for column in group.get() {
+            for at in 0..GROUP {
+                norms[at] = s.mul_add(column[at], column[at], norms[at]);
+            }
+        }
+        let top = top_three(s, group, &norms, probe, weights.map(|_| &own_weights));
+
+        let (mut roots, mut shares) = ([[0.0; GROUP]; 3], [0.0; GROUP]);
+        for place in 0..3 {
+            for at in 0..GROUP {
+                roots[place][at] = top[place][at].sqrt().min(f32::MAX.into()) as f32;
+            }
+        }
+        let cluster = |place: usize, at: usize| (top[place][at].to_bits() & TAG_MASK_D) as u32;
+        for at in 0..GROUP {
+            let lightness = probe.lightness.get(cluster(0, at) as usize);
+            shares[at] = own_weights[at] as f32 * lightness.copied().unwrap_or(0.0);
+        }
+        let mut stays = [0.0; GROUP];
+        for at in 0..GROUP {
+            stays[at] = roots[0][at] * ((1.0 + shares[at]) / (1.0 - shares[at])).abs().sqrt();
+        }
+        let low = |root: f32| (root * (1.0 - SLACK) - f32::MIN_POSITIVE).max(0.0);
+        for (at, &lane) in lanes.iter().enumerate() {
+            if norms[at] <= MAX_WORKING * MAX_WORKING {
+                let high = stays[at] * (1.0 + SLACK) + f32::MIN_POSITIVE;
+                (self.first[lane], self.second[lane]) = (cluster(0, at), cluster(1, at));
+                self.stay[lane] = stays[at].min(f32::MAX);
+                self.join[lane] = roots[1][at];
+                self.stay_high[lane] = if shares[at] <= 0.5 { high } else { f32::INFINITY };
+                self.join_low[lane] = low(roots[1][at]);
+                self.rest_low[lane] = low(roots[2][at]);
+                self.doubtful &= !(u64::from(self.stay_high[lane] < self.join_low[lane]) << lane);
+            }
+        }
+    }
+}
+
+/// Each row's three lowest costs, tagged with their clusters. `norms` are its squared lengths.
+///
+/// A row is at least the difference of their lengths from a point. So the clusters whose lengths
+/// are among the rows' are measured first, and then only those that could still make the three.
+#[inline(always)]
+fn top_three<S: Simd>(
+    s: S,
+    group: &Group,
+    norms: &[f64; GROUP],
+    probe: &Probe,
+    weights: Option<&[f64; GROUP]>,
+) -> [[f64; GROUP]; 3] {
+    let shortest = least(norms).sqrt() * (1.0 - LENGTH_SLACK);
+    let longest = greatest(norms).sqrt() * (1.0 + LENGTH_SLACK);
+    let mut places = [[s.splat_d(UNREACHED); GROUP / 2]; 3];
+    let mut top = [[0.0; GROUP]; 3];
+    for inside in [true, false] {
+        let bar = greatest(&top[2]) * (1.0 + 3.0 * LENGTH_SLACK);
+        for (first, lengths) in (0..).step_by(64).zip(probe.lengths.chunks(64)) {
+            let mut wanted = 0;
+            for (bit, (&length, &lightness)) in
+                lengths.iter().zip(&probe.lightness[first..]).enumerate()
+            {
+                let (below, above) = (shortest - length, length - longest);
+                let gap = if below > above { below } else { above };
+                // No weight is over 1.
+                let may_place = (gap > 0.0) & (gap * gap <= bar * (1.0 + f64::from(lightness)));
+                let wants = if inside {
+                    gap <= 0.0
+                } else {
+                    may_place | (gap > 0.0) & lightness.is_infinite()
+                };
+                wanted |= u64::from(wants) << bit;
+            }
+            let mut clusters = set_bits(wanted).map(|bit| first + bit);
+            while let Some(cluster) = clusters.next() {
+                let other = clusters.next();
+                let points = [&probe.points[cluster], &probe.points[other.unwrap_or(cluster)]];
+                let [near, far] = measure(s, group, points);
+                place(s, &mut places, near, cluster, probe, weights);
+                if let Some(other) = other {
+                    place(s, &mut places, far, other, probe, weights);
+                }
+            }
+        }
+        for (top, place) in top.iter_mut().zip(&places) {
+            for v in 0..GROUP / S::LANES_D {
+                s.store_d(place[v], &mut top[v * S::LANES_D..]);
+            }
+        }
+    }
+    top
+}
+
+/// The squared distances from a group of rows to each of two points.
+#[inline(always)]
+fn measure<S: Simd>(s: S, group: &Group, points: [&[f64]; 2]) -> [Vectors<S>; 2] {
+    let mut sums = [[s.splat_d(0.0); GROUP / 2]; 2];
+    for (column, (&a, &b)) in group.get().iter().zip(points[0].iter().zip(points[1])) {
+        for v in 0..GROUP / S::LANES_D {
+            let values = s.load_d(&column[v * S::LANES_D..]);
+            let gaps = [s.sub_d(values, s.splat_d(a)), s.sub_d(values, s.splat_d(b))];
+            for point in 0..2 {
+                sums[point][v] = s.fma_d(gaps[point], gaps[point], sums[point][v]);
+            }
+        }
+    }
+    sums
+}
+
+/// Enters a cluster, at these squared distances, among each row's three cheapest.
+#[inline(always)]
+fn place<S: Simd>(
+    s: S,
+    [first, second, third]: &mut [Vectors<S>; 3],
+    distances: Vectors<S>,
+    cluster: usize,
+    probe: &Probe,
+    weights: Option<&[f64; GROUP]>,
+) {
+    let tag = s.splat_d(f64::from_bits(cluster as u64));
+    for v in 0..GROUP / S::LANES_D {
+        let cost = match weights {
+            Some(weights) => {
+                let weights = s.load_d(&weights[v * S::LANES_D..]);
+                let shares = s.mul_d(weights, s.splat_d(probe.lightness[cluster].into()));
+                s.div_d(distances[v], s.add_d(shares, s.splat_d(1.0)))
+            }
+            None => s.mul_d(distances[v], s.splat_d(probe.discount[cluster].into())),
+        };
+        let cost = s.tag_d(cost, tag);
+        third[v] = s.min_d(third[v], s.max_d(second[v], cost));
+        second[v] = s.min_d(second[v], s.max_d(first[v], cost));
+        first[v] = s.min_d(first[v], cost);
+    }
+}
+
+/// These two pass over NaN.
+#[inline(always)]
+fn least(values: &[f64; GROUP]) -> f64 {
+    values.iter().fold(f64::INFINITY, |least, &value| if value < least { value } else { least })
+}
+
+#[inline(always)]
+fn greatest(values: &[f64; GROUP]) -> f64 {
+    values.iter().fold(0.0, |most, &value| if value > most { value } else { most })
+}
