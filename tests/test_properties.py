@@ -1,9 +1,11 @@
 """Any table either gets a result that meets the definitions, or a clear refusal."""
 
+import statistics
 import warnings
 
 import equiclust as ec
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -11,6 +13,7 @@ from oracles import (
     METHODS,
     SCALES,
     assert_equilibrium,
+    assert_exact,
     assert_maxoid_constraint,
     squared_distances,
 )
@@ -81,3 +84,40 @@ def test_any_floats_give_a_result_or_a_value_error(X, method, scale, missing, k,
     np.testing.assert_allclose(mixture.sum(axis=1), 1)
     with warnings.catch_warnings(action="error"):
         assert method.__name__ in repr(model)
+
+
+@st.composite
+def awkward_tables(draw):
+    """A table with codes, vast ranges and rounding noise, and the same table without the noise."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    rows, columns, noisy = draw(st.sampled_from([8, 13, 40, 150])), [], []
+    for _ in range(draw(st.integers(1, 4))):
+        whole = rng.integers(0, draw(st.sampled_from([2, 6, 1000])), rows) + 0.0
+        values = draw(st.sampled_from([whole, whole / 10, rng.standard_normal(rows), whole + 1e9]))
+        values = values * 10.0 ** draw(st.sampled_from([0, 0, 0, -30, -9, 9, 30]))
+        for code in draw(st.lists(st.sampled_from([-9999, 1e20, -3.4028235e38, 1e99]), max_size=2)):
+            values[rng.random(rows) < draw(st.floats(0, 1))] = code
+        columns.append(values)
+        noisy.append(values)
+    if draw(st.booleans()) and np.ptp(columns, axis=1).any():
+        value = draw(st.sampled_from([0.3, 1e-40, 7e25]))
+        columns.append(np.full(rows, value))
+        noisy.append(value + np.spacing(value) * np.r_[0, rng.integers(-3, 4, rows - 1)])
+    weights = draw(st.sampled_from([None, rng.lognormal(0, 1, rows)]))
+    return np.column_stack(noisy), np.column_stack(columns), weights
+
+
+@seeded
+@given(awkward_tables(), st.sampled_from(METHODS), st.integers(1, 6), st.booleans())
+def test_awkward_numbers_give_the_result_of_exact_arithmetic(table, method, k, standard):
+    noisy, X, weights = table
+    spreads = 1
+    if standard:
+        weights, spreads = None, [statistics.pstdev(values) or 1 for values in X.T.tolist()]
+    model = method(k, scale="standard" if standard else None)
+    if len(np.unique(X, axis=0)) < k:
+        with pytest.raises(ValueError, match="distinct"):
+            model.fit(noisy, sample_weight=weights)
+        return
+    assert_exact(model.fit(noisy, sample_weight=weights), X, weights, spreads)
+    assert np.array_equal(model.predict(noisy), model.labels_)

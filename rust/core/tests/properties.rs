@@ -19,6 +19,19 @@ impl Rows {
         self.values.len() / self.width
     }
 
+    /// Whether some row is complete and has weight.
+    fn has_member(&self) -> bool {
+        let weighty = |row: usize| self.weights.as_ref().is_none_or(|weights| weights[row] > 0.0);
+        let mut rows = self.values.chunks(self.width).enumerate();
+        rows.any(|(row, values)| weighty(row) && values.iter().all(|value| !value.is_nan()))
+    }
+
+    /// Whether the values are so unlike in size that a refusal is in order.
+    fn spans_past_the_limit(&self) -> bool {
+        let sizes = self.values.iter().copied().filter(|&value| value > 0.0);
+        sizes.clone().fold(0.0, f64::max) / 1e100 > sizes.fold(f64::INFINITY, f64::min)
+    }
+
     fn source(&self, rows: std::ops::Range<usize>) -> Source<'_> {
         let panel = Panel {
             values: self.values[rows.start * self.width..rows.end * self.width].into(),
@@ -106,9 +119,12 @@ proptest! {
     fn no_row_gains_by_moving(rows in tied_rows(), clusters in 1..9usize, exponent in -400..400, sequential: bool, seed: u64) {
         let algorithm = if sequential { Nash::Sequential } else { Nash::Auto { effort: 1.0 } };
         let scaled = Rows { values: rows.values.iter().map(|value| value * 2f64.powi(exponent)).collect(), ..rows.clone() };
-        let Ok((fitted, mut labels)) = scaled.fit(&Options { seed, ..Options::new(Method::Nash(algorithm), clusters) }) else {
+        let result = scaled.fit(&Options { seed, ..Options::new(Method::Nash(algorithm), clusters) });
+        if !rows.has_member() {
+            prop_assert!(matches!(result, Err(Error::NoRows { .. })), "{result:?}");
             return Ok(());
-        };
+        }
+        let (fitted, mut labels) = result?;
         let found = sum_of_squares(&rows, &labels);
         prop_assert!((fitted.inertia / 4f64.powi(exponent) - found).abs() <= 1e-9 * (found + 1.0));
         for row in 0..rows.len().min(40) {
@@ -127,6 +143,7 @@ proptest! {
         let (mut workers, team) = (Workers(parts.into()), Team::new(None, None));
         let mut table = Table::remote(&mut workers, (rows.len() as u64, rows.width), rows.weights.is_some(), &team);
         let (remote, local) = (fit(&mut table, &options), rows.fit(&options).map(|(fitted, _)| fitted));
+        prop_assert_eq!(local.is_ok(), rows.has_member(), "{:?}", local);
         prop_assert_eq!(format!("{remote:?}"), format!("{local:?}"));
     }
 
@@ -144,7 +161,7 @@ proptest! {
                 prop_assert_eq!(predicted, labels);
                 prop_assert!(fitted.centres.iter().all(|value| value.is_finite()));
             }
-            Err(error) => prop_assert!(matches!(error, Error::Value { .. }), "{error}"),
+            Err(error) => prop_assert!(rows.spans_past_the_limit() && matches!(error, Error::Value { .. } | Error::Range { .. }), "{error}"),
         }
     }
 }
