@@ -3,10 +3,12 @@
 import gc
 import io
 import multiprocessing
+import os
 import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import equiclust as ec
 import polars as pl
@@ -67,6 +69,16 @@ def test_a_fit_without_enough_memory_raises_memory_error():
                 print(ec.NashKMeans(2).fit(X[:100]).converged_)
     """
     assert run(script) == "True\n" * 4
+
+
+@linux_only
+@pytest.mark.parametrize("group", ["array", "frame", "wide", "conversions", "expressions"])
+def test_any_amount_of_memory_gives_a_result_or_memory_error(group):
+    script = Path(__file__).with_name("short_of_memory.py")
+    # Polars would otherwise keep what one call freed, and the next would never run short.
+    allocator = {"_RJEM_MALLOC_CONF": "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0"}
+    command = [sys.executable, "-X", "faulthandler", script, group]
+    subprocess.run(command, env=os.environ | allocator, timeout=300, check=True)
 
 
 def inertia(seed):

@@ -9,6 +9,7 @@ from equiclust import _results
 from equiclust._errors import choice, integer, number
 from equiclust._fitted import Fitted
 from equiclust._inputs import Rows
+from equiclust._memory import gather, require_room
 
 _MOST = 2**31
 
@@ -21,6 +22,8 @@ def profile(fitted: Fitted, top: int) -> pl.DataFrame:
     ]
     cluster, rank = np.indices(ranked.shape).reshape(2, -1)
     feature = ranked.ravel()
+    # Polars makes the clusters, the ranks and the names. It borrows the other columns.
+    require_room(values=4 * len(feature), columns=fitted.layout.width)
     return pl.DataFrame(
         {
             "cluster": _results.cluster_column(fitted).gather(cluster),
@@ -52,4 +55,4 @@ def exemplars(
     ]
     if rows.frame is None:
         return _results.beside(own, rows.layout.series(rows.take(chosen)))
-    return _results.beside(own, rows.frame[chosen].get_columns())
+    return _results.beside(own, gather(rows.frame, chosen).get_columns())

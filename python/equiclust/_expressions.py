@@ -17,6 +17,7 @@ from equiclust._features import Layout, Part, as_eligible, as_weights, blanked, 
 from equiclust._fitted import Fitted
 from equiclust._fitting import report
 from equiclust._inputs import Features, as_list, column_name
+from equiclust._memory import gather, require_room
 from equiclust._polars_habits import heed_interrupt, with_dummy_rows
 from equiclust._progress import Bar
 from equiclust._settings import (
@@ -38,6 +39,9 @@ _THREADED_WORK = 100_000
 
 # Up to this many values are cheaper to copy in one call than to borrow column by column.
 _COPIED_VALUES = 100_000
+
+# While Polars ranks labels, each takes the room of this many numbers.
+_VALUES_PER_RANK = 6
 
 
 class _Options(TypedDict, total=False):
@@ -187,6 +191,7 @@ def best_response(
 def _audit(
     frame: pl.DataFrame, labels: pl.Series, weights: pl.Series | None, scale: Scale
 ) -> pl.Series:
+    require_room(values=len(labels))
     labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
     row_weights = None if weights is None else as_weights(weights)
     if labels.has_nulls():
@@ -194,16 +199,15 @@ def _audit(
         frame = blanked(frame, labels.is_null())
         if row_weights is not None:
             row_weights = np.where(labels.is_null().to_numpy(), 0.0, row_weights)
+    require_room(values=_VALUES_PER_RANK * len(labels))
     known = labels.drop_nulls().unique().sort()
     codes = (labels.rank("dense") - 1).fill_null(0).cast(pl.UInt32).to_numpy()
     layout = Layout.of(frame)
     parts = layout.parts(frame, row_weights)
     job = (layout.names, None, heed_interrupt)
     best, gains = _core.best_response(parts, codes, max(len(known), 1), scale, job)
-    cluster = known.gather(_results.label_series(best))
-    return pl.DataFrame(
-        {"cluster": cluster, "gain": pl.Series(gains, nan_to_null=True)}
-    ).to_struct()
+    cluster = gather(known.to_frame(), _results.label_series(best)).to_series()
+    return pl.DataFrame({"cluster": cluster, "gain": _results.float_series(gains)}).to_struct()
 
 
 def prediction(fitted: Fitted, output: str, threads: int | None) -> pl.Expr:
@@ -251,7 +255,16 @@ def _packed(features: Features, *others: pl.Expr) -> pl.Expr:
 def _stretched(role: str, series: pl.Series, rows: int) -> pl.Series:
     if len(series) not in (1, rows):
         raise ValueError(f"{role} has {len(series)} values for {rows} rows; give one per row")
-    return series if len(series) == rows else series.new_from_index(0, rows)
+    if len(series) == rows:
+        return series
+    require_room(values=2 * rows)
+    return series.new_from_index(0, rows)
+
+
+def _nulls(dtype: pl.DataType, rows: int) -> pl.Series:
+    fields = len(dtype.fields) if isinstance(dtype, pl.Struct) else 1
+    require_room(values=fields * rows)
+    return pl.Series(dtype=dtype).clear(rows)
 
 
 class _GroupFit:
@@ -327,13 +340,13 @@ def _clustering(
         # Taking Polars' keywords spares it a failed call for each group.
         result = fit(inputs)[2]
         if result is None:
-            return pl.Series(dtype=pl.UInt32).clear(len(inputs[0]))
+            return _nulls(pl.UInt32(), len(inputs[0]))
         return _results.label_series(result[1])
 
     def details(inputs: Sequence[pl.Series]) -> pl.Series:
         layout, parts, result = fit(inputs)
         if result is None:
-            return pl.Series(dtype=details_type).clear(len(inputs[0]))
+            return _nulls(details_type, len(inputs[0]))
         fitted = Fitted.of(result[0], layout, settings)
         return _results.details(fitted, parts, settings.n_threads, new=False)
 
@@ -352,7 +365,7 @@ def _clustering(
             return no_prototypes(inputs)
         fitted = Fitted.of(result[0], layout, settings)
         if fitted.positions is not None:
-            fitted = replace(fitted, rows=inputs[0].gather(fitted.positions).struct.unnest())
+            fitted = replace(fitted, rows=gather(inputs[0].struct.unnest(), fitted.positions))
         return listed(_results.prototypes(fitted))
 
     inputs = [packed, *extras.values()]

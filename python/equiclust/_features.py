@@ -14,6 +14,8 @@ import polars as pl
 import polars.selectors as cs
 from numpy.typing import NDArray
 
+from equiclust._memory import require_room
+
 # The core reads these types in place. Other numbers are cast to Float64.
 _NATIVE = frozenset(
     {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
@@ -25,6 +27,9 @@ _NARROW = frozenset({pl.Float32, pl.Int16, pl.Int8, pl.UInt16, pl.UInt8, pl.Bool
 
 # Chunks that average fewer rows than this are cheaper to join than to visit one by one.
 _LEAST_CHUNK_ROWS = 4096
+
+# Joining chunks, casting and filling nulls may each make a copy of a column.
+_STEPS_OF_A_COPY = 3
 
 
 class Part(NamedTuple):
@@ -64,6 +69,7 @@ class Layout:
         """Every column of the frame."""
         if frame.width == 0:
             raise ValueError("there are no feature columns; name some with features=")
+        require_room(columns=frame.width)
         found: dict[Column, pl.Series] = {}
         for series in frame.get_columns():
             if isinstance(series.dtype, pl.Struct):
@@ -137,19 +143,20 @@ class Layout:
         """The features of a frame, matched by name, and not copied where that can be helped."""
         columns = zip(self.find(frame), self.columns, strict=True)
         found = [_shaped(series, column.width) for series, column in columns]
-        lengths = [frame.height]
-        if found[0].n_chunks() > 1 and frame.height >= _LEAST_CHUNK_ROWS * found[0].n_chunks():
-            lengths = found[0].chunk_lengths()
-        if len(lengths) == 1:
-            return [Part(frame.height, [_numbers(series) for series in found], weights, eligible)]
+        if not 1 < found[0].n_chunks() <= frame.height // _LEAST_CHUNK_ROWS:
+            return [Part(frame.height, _panels(found), weights, eligible)]
+        bounds = list(itertools.accumulate(found[0].chunk_lengths(), initial=0))
+        runs = [slice(start, end) for start, end in itertools.pairwise(bounds)]
+        require_room(columns=len(runs) * len(found))
+        panels = iter(_panels([series[run] for run in runs for series in found]))
         return [
             Part(
-                end - start,
-                [_numbers(series[start:end]) for series in found],
-                None if weights is None else weights[start:end],
-                None if eligible is None else eligible[start:end],
+                run.stop - run.start,
+                list(itertools.islice(panels, len(found))),
+                None if weights is None else weights[run],
+                None if eligible is None else eligible[run],
             )
-            for start, end in itertools.pairwise(itertools.accumulate(lengths, initial=0))
+            for run in runs
         ]
 
     def matrix(self, frame: pl.DataFrame) -> NDArray[np.float64]:
@@ -157,6 +164,7 @@ class Layout:
 
     def series(self, matrix: NDArray[Any]) -> Iterator[pl.Series]:
         """The reverse of `matrix`, with a struct's fields as columns."""
+        require_room(values=matrix.size, columns=len(self.columns))
         start = 0
         for column in self.columns:
             span = start if column.width is None else slice(start, start + column.width)
@@ -196,6 +204,7 @@ class Layout:
 
     def find(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
         """Each column of features as it is in the frame, with a struct's fields as columns."""
+        require_room(columns=frame.width + len(self.columns))
         available = {series.name: series for series in frame.get_columns()}
         fields: dict[str, dict[str, pl.Series]] = {}
         for column in self.columns:
@@ -224,6 +233,7 @@ def named(names: Collection[str]) -> cs.Selector:
 
 def blanked(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     """The frame with null in every column of the rows that are marked true."""
+    require_room(nbytes=int(frame.estimated_size()), columns=frame.width)
     return frame.select(pl.when(~rows.fill_null(value=False)).then(pl.all()))
 
 
@@ -237,6 +247,8 @@ def _unnamed(series: pl.Series) -> pl.Series:
 
 
 def _lengths(lists: pl.Series) -> pl.Series:
+    # This leaves room for the caller to filter or compare them.
+    require_room(values=2 * len(lists))
     return _unnamed(lists).list.len()
 
 
@@ -277,6 +289,7 @@ def _shaped(series: pl.Series, width: int | None) -> pl.Series:
     if width is None and type(dtype) in _NATIVE:
         return series
     if width is not None and dtype == pl.Null:
+        require_room(values=len(series) * width)
         return series.cast(pl.Array(pl.Float32, width))
     found = _width(series)
     if width is not None and isinstance(dtype, pl.List):
@@ -286,6 +299,7 @@ def _shaped(series: pl.Series, width: int | None) -> pl.Series:
                 f"column {series.name!r} has {lengths[row]} values in row {row}, not {width}; "
                 "every row needs the same length"
             )
+        require_room(values=_STEPS_OF_A_COPY * len(series) * width)
         return _unnamed(series).list.to_array(width)
     if found != width:
         raise ValueError(
@@ -294,7 +308,34 @@ def _shaped(series: pl.Series, width: int | None) -> pl.Series:
     return series
 
 
-def _numbers(series: pl.Series) -> NDArray[Any]:
+def _panels(pieces: list[pl.Series]) -> list[NDArray[Any]]:
+    """Each piece of a column as an array, which is a copy only where it has to be."""
+    views = [_view(piece) for piece in pieces]
+    sizes = [_size(piece) for piece, view in zip(pieces, views, strict=True) if view is None]
+    if sizes:
+        require_room(values=sum(sizes) + _STEPS_OF_A_COPY * max(sizes), columns=len(sizes))
+    return [
+        _copy(piece) if view is None else view for piece, view in zip(pieces, views, strict=True)
+    ]
+
+
+def _size(series: pl.Series) -> int:
+    dtype = series.dtype
+    return len(series) * (dtype.size if isinstance(dtype, pl.Array) else 1)
+
+
+def _view(series: pl.Series) -> NDArray[Any] | None:
+    """The values in place, if they are one chunk of a type that the core reads, with no null."""
+    dtype = series.dtype
+    if type(dtype.inner if isinstance(dtype, pl.Array) else dtype) not in _NATIVE:
+        return None
+    try:
+        return series.to_numpy(allow_copy=False)
+    except RuntimeError:
+        return None
+
+
+def _copy(series: pl.Series) -> NDArray[Any]:
     """The values, with NaN for null."""
     dtype = series.dtype
     if isinstance(dtype, pl.Array):
@@ -313,6 +354,9 @@ def _numbers(series: pl.Series) -> NDArray[Any]:
 def as_weights(series: pl.Series) -> NDArray[np.float64]:
     if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
         raise TypeError(f"weights must be numbers, not {series.dtype}; cast them to Float64")
+    if series.dtype == pl.Float64 and (view := _view(series)) is not None:
+        return view
+    require_room(values=_STEPS_OF_A_COPY * len(series))
     return series.cast(pl.Float64).to_numpy()
 
 
@@ -320,4 +364,5 @@ def as_eligible(series: pl.Series) -> NDArray[np.bool_]:
     """Null counts as false, as in `filter`."""
     if series.dtype != pl.Boolean:
         raise TypeError(f"eligible must be Boolean, not {series.dtype}; use a comparison")
+    require_room(nbytes=_STEPS_OF_A_COPY * len(series))
     return series.fill_null(value=False).to_numpy()

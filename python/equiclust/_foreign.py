@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from equiclust._arrays import readable
+from equiclust._memory import require_room
 
 # What Polars and PyArrow raise for a column that Polars has no type for.
 _NO_SUCH_TYPE = (
@@ -20,6 +21,9 @@ _NO_SUCH_TYPE = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
 )
+
+# What Polars keeps for each string beside its text.
+_VIEW_BYTES = 16
 
 
 class ForeignTable:
@@ -61,6 +65,10 @@ class ForeignTable:
 
     def frame(self, wanted: Collection[str] | None = None) -> pl.DataFrame:
         """The wanted columns, or else all."""
+        sizes = [
+            _size(column) for name, column in self._columns if wanted is None or name in wanted
+        ]
+        require_room(nbytes=sum(sizes), columns=len(sizes))
         converted: dict[str, pl.Series] = {}
         for name, column in self._columns:
             if name in converted:
@@ -73,6 +81,8 @@ class ForeignTable:
 
 def to_series(name: str, column: Any) -> pl.Series:
     """A column that Polars has no type for becomes Object, which is an error only if it is used."""
+    # The column is copied, and may be copied once more on its way.
+    require_room(nbytes=2 * _size(column))
     try:
         return _from_pandas(name, column) if _is_pandas(column) else pl.Series(name, column)
     except _NO_SUCH_TYPE:
@@ -82,6 +92,16 @@ def to_series(name: str, column: Any) -> pl.Series:
 
 def _is_pandas(column: Any) -> bool:
     return hasattr(column, "iloc")
+
+
+def _size(column: Any) -> int:
+    """About the bytes of the column in Polars."""
+    if not _is_pandas(column):
+        is_plain = sys.modules["pyarrow"].types.is_primitive(column.type)
+        return int(column.nbytes) + (0 if is_plain else _VIEW_BYTES * len(column))
+    if column.dtype.kind != "O":
+        return int(column.nbytes)
+    return int(column.memory_usage(index=False, deep=True)) + _VIEW_BYTES * len(column)
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:

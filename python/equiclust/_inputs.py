@@ -23,6 +23,7 @@ from equiclust._features import (
     named,
 )
 from equiclust._foreign import ForeignTable, to_series
+from equiclust._memory import gather, require_room
 
 Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 PerRow: TypeAlias = str | pl.Expr | ArrayLike
@@ -32,6 +33,9 @@ FORGOTTEN = True
 
 # PyArrow stores a pandas index that has no name in `__index_level_0__`, and so on.
 _UNNAMED_INDEX = "__index_level_"
+
+# While Polars looks for the type of Python objects, each takes the room of this many numbers.
+_VALUES_PER_OBJECT = 8
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Rows:
 
     def ids_at(self, rows: Sequence[int]) -> pl.Series | None:
         # `Series.gather` would read some names as patterns.
-        return None if self.ids is None else self.ids.to_frame()[list(rows)].to_series()
+        return None if self.ids is None else gather(self.ids.to_frame(), rows).to_series()
 
     def originals(self, rows: Sequence[int]) -> pl.DataFrame | None:
         """Some rows of the columns `layout.inputs`, in the types that they came in.
@@ -83,8 +87,8 @@ class Rows:
             chosen_rows = self.array[list(rows)]
             return None if chosen_rows.dtype == np.float64 else self.layout.frame(chosen_rows)
         if self.by_position is None:
-            return self.layout.select(self.frame)[list(rows)]
-        chosen = self.frame[list(rows)]
+            return gather(self.layout.select(self.frame), list(rows))
+        chosen = gather(self.frame, list(rows))
         features = (one for series in self.by_position.find(chosen) for one in _spread(series))
         return pl.DataFrame(dict(zip(self.layout.inputs, features, strict=True)))
 
@@ -130,6 +134,7 @@ class Selection:
         return narrowed._read_frame(frame.collect() if isinstance(frame, pl.LazyFrame) else frame)
 
     def _read_frame(self, frame: pl.DataFrame) -> Rows:
+        require_room(columns=frame.width)
         weights, eligible = self._per_row(frame, frame.height)
         ids = None if self.id is None else frame.get_column(self.id, default=None)
         if self.id is not None and ids is None and self.layout is None:
@@ -307,6 +312,8 @@ def _column(role: str, value: PerRow, frame: pl.DataFrame | None, rows: int) -> 
             raise TypeError(f"{role} refers to columns, which an array lacks; pass it as an array")
         if isinstance(value, str) and value in frame:
             return frame.get_column(value).alias(role)
+        # What an expression needs cannot be known. This allows for a result and one step.
+        require_room(values=2 * rows)
         try:
             selected = frame.with_columns(__equiclust=value)
         except pl.exceptions.PolarsError as error:
@@ -320,8 +327,12 @@ def _column(role: str, value: PerRow, frame: pl.DataFrame | None, rows: int) -> 
     if isinstance(array, pl.Series):
         return array
     if array.dtype.kind not in "biuf":
-        return pl.Series(array.tolist(), strict=False)
-    series = pl.Series(readable(np.asarray(array)))
+        items = array.tolist()
+        require_room(values=_VALUES_PER_OBJECT * rows)
+        return pl.Series(items, strict=False)
+    numbers = readable(np.ascontiguousarray(array))
+    require_room(nbytes=2 * numbers.nbytes)
+    series = pl.Series(numbers)
     if np.ma.is_masked(array):
         return series.set(pl.Series(np.ma.getmaskarray(array)), None)
     return series

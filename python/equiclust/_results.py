@@ -9,17 +9,33 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._features import Layout, Part
+from equiclust._features import Layout, Part, blanked
 from equiclust._fitted import Fitted
+from equiclust._memory import require_room
 
 
 def label_series(labels: NDArray[np.uint32], dtype: pl.DataType | None = None) -> pl.Series:
     series = pl.Series("cluster", labels)
     if len(labels) and labels[labels.argmax()] == _core.NO_LABEL:
-        series = series.scatter(np.flatnonzero(labels == _core.NO_LABEL), None)
+        unlabelled = np.flatnonzero(labels == _core.NO_LABEL)
+        require_room(values=len(labels) + 2 * len(unlabelled))
+        series = series.scatter(unlabelled, None)
     if isinstance(dtype, pl.Enum):
+        require_room(values=len(labels))
         return pl.Series("cluster", dtype.categories, dtype).gather(series)
     return series
+
+
+def float_series(values: NDArray[np.float64]) -> pl.Series:
+    """The values, with null for NaN."""
+    values = np.ascontiguousarray(values)
+    require_room(values=len(values))
+    return pl.Series(values, nan_to_null=True)
+
+
+def _flag_series(flags: NDArray[np.bool_]) -> pl.Series:
+    require_room(nbytes=flags.nbytes)
+    return pl.Series(flags)
 
 
 def cluster_column(fitted: Fitted) -> pl.Series:
@@ -29,6 +45,7 @@ def cluster_column(fitted: Fitted) -> pl.Series:
 def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFrame:
     """Our columns, then the user's. One whose name is taken gets `_right`, as in a join."""
     columns, theirs = {series.name: series for series in own}, list(theirs)
+    require_room(columns=len(theirs))
     wanted = {series.name for series in theirs}
     for series in theirs:
         name = series.name
@@ -64,6 +81,8 @@ def no_prototypes(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:
 
 def per_cluster(fitted: Fitted, values: NDArray[np.float64]) -> pl.DataFrame:
     names = fitted.names or [f"cluster_{cluster}" for cluster in range(fitted.clusters)]
+    # Each column passes through NumPy on its way.
+    require_room(values=values.size + 2 * len(values), columns=len(names))
     columns = zip(names, values.T, strict=True)
     return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
 
@@ -83,25 +102,25 @@ def details(fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: 
     job = (fitted.layout.names, threads, None)
     measured = model.measure(parts, "details", job).reshape(-1, 4).T
     cluster, runner_up = np.nan_to_num(measured[[0, 2]], nan=_core.NO_LABEL).astype(np.uint32)
-    distance = pl.Series(measured[1], nan_to_null=True)
+    distance = float_series(measured[1])
     fields = {
         "cluster": label_series(cluster, fitted.label_type),
         "distance": distance,
         "runner_up": label_series(runner_up, fitted.label_type),
-        "margin": pl.Series(measured[3], nan_to_null=True),
+        "margin": float_series(measured[3]),
     }
     if fitted.positions is not None:
         # Of a prototype's copies in the training rows, only the first is the prototype.
-        chosen = pl.Series(np.isin(np.arange(len(distance)), fitted.positions))
-        fields["is_prototype"] = distance == 0 if new else chosen
+        chosen = measured[1] == 0 if new else np.isin(np.arange(len(distance)), fitted.positions)
+        fields["is_prototype"] = _flag_series(chosen)
     if fitted.fuzziness is not None:
         shares = model.measure(parts, "memberships", job, fitted.fuzziness)
+        require_room(values=shares.size + 2 * len(distance))
         fields["memberships"] = pl.Series(shares.reshape(-1, fitted.clusters)).arr.to_list()
     if new:
-        fields["is_outlier"] = distance > pl.Series(
-            fitted.outlier_distances.take(cluster, mode="clip")
-        )
+        limits = fitted.outlier_distances.take(cluster, mode="clip")
+        fields["is_outlier"] = _flag_series(measured[1] > limits)
     table = pl.DataFrame(fields)
     if distance.has_nulls():
-        table = table.select(pl.when(distance.is_not_null()).then(pl.all()))
+        table = blanked(table, distance.is_null())
     return table.to_struct("cluster")
