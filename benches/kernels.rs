@@ -2,12 +2,13 @@
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use equiclust_core::kernel::distance::{self, Columns};
+use equiclust_core::kernel::fixed_point::FixedPoint;
 use equiclust_core::kernel::matrix::Matrix;
-use equiclust_core::kernel::screen::{Probe, Screen};
-use equiclust_core::kernel::sums::{Grid, Sums};
-use equiclust_core::kernel::tile::{Narrow, Tile};
+use equiclust_core::kernel::screen::{PackedCentres, Shortlist};
+use equiclust_core::kernel::sums::Sums;
+use equiclust_core::kernel::tile::{F32Rows, Tile};
 use equiclust_core::kernel::{TILE, fuzzy};
-use equiclust_core::{Init, Isa, Method, Nash, Options, Scratch, Source, Table, Team, fit};
+use equiclust_core::{Executor, Init, Isa, Method, Nash, Options, RowStore, Source, Table, fit};
 use std::time::Duration;
 
 fn values(len: usize, seed: usize) -> Vec<f64> {
@@ -28,27 +29,27 @@ fn kernels(criterion: &mut Criterion) {
         let (singles, origin) =
             (Vec::from_iter(rows.to_flat().iter().map(|&value| value as f32)), vec![0.0; width]);
         let (narrow, lanes) = (
-            Narrow { values: &singles, origin: &origin, unit: 1.0 },
+            F32Rows { values: &singles, origin: &origin, unit: 1.0 },
             Vec::from_iter(0..TILE as u32),
         );
-        let (mut tile, mut screen, probe) =
-            (Tile::default(), Screen::default(), Probe::new(&points));
+        let (mut tile, mut screen, centres) =
+            (Tile::default(), Shortlist::default(), PackedCentres::new(&points));
         let (mut columns, mut distances, mut own) = (Columns::default(), Vec::new(), [0.0; TILE]);
-        let grid = Grid::new(&vec![1.0; width], 40, 40, 1 << 40);
+        let format = FixedPoint::new(&vec![1.0; width], 40, 40, 1 << 40);
         let labels = Vec::from_iter(lanes.iter().map(|lane| lane % clusters as u32));
         tile.pack(narrow, &lanes);
         columns.fill(rows.values(), width);
         columns.distances(&points, &mut distances);
 
         group.bench_function("pack", |b| b.iter(|| tile.pack(narrow, &lanes)));
-        group.bench_function("nearest", |b| b.iter(|| screen.run(&tile, &probe, None)));
+        group.bench_function("nearest", |b| b.iter(|| screen.screen(&tile, &centres, None)));
         group.bench_function("distance", |b| b.iter(|| columns.distances(&points, &mut distances)));
         group.bench_function("maxoid", |b| {
             b.iter(|| distance::to_labelled(&rows, &labels, &points, &mut own))
         });
         let mut sums = Sums::default();
         group.bench_function("sums", |b| {
-            b.iter(|| sums.add_rows(&grid, &rows, &labels, &[1.0; TILE]))
+            b.iter(|| sums.add_rows(&format, &rows, &labels, &[1.0; TILE]))
         });
         for m in [2.0, 1.3] {
             let mut step = || {
@@ -58,7 +59,7 @@ fn kernels(criterion: &mut Criterion) {
                     &columns,
                     &points,
                     &[1.0; TILE],
-                    &grid,
+                    &format,
                     &mut sums,
                 )
             };
@@ -67,10 +68,10 @@ fn kernels(criterion: &mut Criterion) {
     }
 }
 
-/// Five iterations from a fixed start, with the survey and the summary around them.
+/// Five iterations from a fixed start, with the scan and the summary around them.
 fn methods(criterion: &mut Criterion) {
     let (width, clusters) = (10, 16);
-    let (rows, team) = (values(100_000 * width, 2), Team::new(Some(1), None));
+    let (rows, executor) = (values(100_000 * width, 2), Executor::new(Some(1), None));
     let sources = [Source::matrix(&rows[..], width).unwrap()];
     for (name, method) in [
         ("sweep", Method::Nash(Nash::Sequential)),
@@ -80,7 +81,10 @@ fn methods(criterion: &mut Criterion) {
         let init = Some(Init::Points(rows[..clusters * width].to_vec()));
         let options = Options { init, max_iter: Some(5), ..Options::new(method, clusters) };
         let run = || {
-            fit(&mut Table::local(&sources, &mut Scratch::new(clusters, None), &team)?, &options)
+            fit(
+                &mut Table::local(&sources, &mut RowStore::new(clusters, None), &executor)?,
+                &options,
+            )
         };
         criterion.bench_function(name, |b| b.iter(|| run().unwrap()));
     }

@@ -5,7 +5,7 @@ use crate::job::Job;
 use crate::model::Model;
 use crate::options::{self, Options};
 use crate::turns::{between_turns, keep_thread_state};
-use equiclust_core::{Error, Scratch, Table, Team};
+use equiclust_core::{Error, Executor, RowStore, Table};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -90,9 +90,9 @@ pub fn fit<'py>(
     let labels = output::<u32>(py, if in_memory { total_len(&parts) } else { 0 })?;
     let mut writer = labels.readwrite();
     let out = writer.as_slice_mut()?;
-    let work = |team: &Team| {
-        let mut scratch = Scratch::new(options.0.clusters, folder);
-        let mut table = Table::local(&sources, &mut scratch, team)?;
+    let work = |executor: &Executor| {
+        let mut store = RowStore::new(options.0.clusters, folder);
+        let mut table = Table::local(&sources, &mut store, executor)?;
         match equiclust_core::fit(&mut table, &options.0) {
             Err(Error::NoRows { .. } | Error::NoCandidates) if lenient => Ok(None),
             Ok(fit) if in_memory => fit.labels(&mut table, out).map(|()| Some(fit)),
@@ -103,7 +103,10 @@ pub fn fit<'py>(
         keep_thread_state(py);
     }
     let fitted =
-        job.run(py, |team, _| if lenient { between_turns(|| work(team)) } else { work(team) })?;
+        job.run(
+            py,
+            |executor, _| if lenient { between_turns(|| work(executor)) } else { work(executor) },
+        )?;
     Ok(fitted.map(|fit| (Fit(fit), labels)))
 }
 
@@ -122,9 +125,9 @@ pub fn best_response<'py>(
     let (best, gains) = (output(py, total_len(&parts))?, output(py, total_len(&parts))?);
     let mut writers = (best.readwrite(), gains.readwrite());
     let out = (writers.0.as_slice_mut()?, writers.1.as_slice_mut()?);
-    job.run(py, |team, _| {
-        let mut scratch = Scratch::new(clusters, None);
-        let mut table = Table::local(&sources, &mut scratch, team)?;
+    job.run(py, |executor, _| {
+        let mut store = RowStore::new(clusters, None);
+        let mut table = Table::local(&sources, &mut store, executor)?;
         match equiclust_core::best_response(&mut table, labels, clusters, scale, out.0, out.1) {
             Err(Error::NoRows { .. }) => Ok(()),
             result => result,

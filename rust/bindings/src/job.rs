@@ -1,6 +1,6 @@
 //! Running the core without the GIL: threads, Ctrl-C, progress, and errors in Python's terms.
 
-use equiclust_core::{Error, Team};
+use equiclust_core::{Error, Executor};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use std::sync::OnceLock;
@@ -32,7 +32,7 @@ impl Job {
     pub fn run<T: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(&Team, &Cause) -> equiclust_core::Result<T> + Send,
+        work: impl FnOnce(&Executor, &Cause) -> equiclust_core::Result<T> + Send,
     ) -> PyResult<T> {
         let Job(_, threads, progress) = self;
         let cause = Cause::default();
@@ -43,7 +43,7 @@ impl Job {
             };
             Python::attach(watch).map_err(|error| cause.keep(error)).is_ok()
         };
-        let result = py.detach(|| work(&Team::new(*threads, Some(&monitor)), &cause));
+        let result = py.detach(|| work(&Executor::new(*threads, Some(&monitor)), &cause));
         result.map_err(|error| cause.0.into_inner().unwrap_or_else(|| self.exception(py, error)))
     }
 

@@ -3,7 +3,7 @@
 use crate::arrays::{Part, copied, joined, output, sources, total_len};
 use crate::job::{Job, exception};
 use crate::options;
-use equiclust_core::{Constant, Exemplars, Measure, Scratch, Space, Table};
+use equiclust_core::{Constant, Exemplars, Measure, RowStore, Space, Table};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -33,7 +33,7 @@ impl Model {
         points: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
         let space = Space::new(
-            options::scale(scale)?.curve(),
+            options::scale(scale)?.transform(),
             origin.as_slice()?,
             factor.as_slice()?,
             unit,
@@ -75,7 +75,7 @@ impl Model {
         let (sources, labels) = (sources(&parts)?, output(py, total_len(&parts))?);
         let mut writer = labels.readwrite();
         let out = writer.as_slice_mut()?;
-        job.run(py, |team, _| self.0.predict(&sources, team, out))?;
+        job.run(py, |executor, _| self.0.predict(&sources, executor, out))?;
         Ok(labels)
     }
 
@@ -100,7 +100,7 @@ impl Model {
         let values = output(py, total_len(&parts) * measure.per_row(self.0.clusters()))?;
         let mut writer = values.readwrite();
         let out = writer.as_slice_mut()?;
-        job.run(py, |team, _| self.0.measure(&sources, measure, team, out))?;
+        job.run(py, |executor, _| self.0.measure(&sources, measure, executor, out))?;
         Ok(values)
     }
 
@@ -115,9 +115,9 @@ impl Model {
         job: Job,
     ) -> PyResult<(Vec<usize>, Array<'py, u64>)> {
         let sources = sources(&parts)?;
-        let found = job.run(py, |team, _| {
-            let mut scratch = Scratch::new(self.0.clusters(), None);
-            let mut table = Table::local(&sources, &mut scratch, team)?;
+        let found = job.run(py, |executor, _| {
+            let mut store = RowStore::new(self.0.clusters(), None);
+            let mut table = Table::local(&sources, &mut store, executor)?;
             self.0.exemplars(&mut table, Exemplars { count, extreme, trim })
         })?;
         Ok((found.iter().map(Vec::len).collect(), joined(py, found.iter().map(Vec::as_slice))?))
@@ -133,9 +133,9 @@ impl Model {
         let (sources, hashes) = (sources(&parts)?, output(py, total_len(&parts))?);
         let mut writer = hashes.readwrite();
         let out = writer.as_slice_mut()?;
-        job.run(py, |team, _| {
-            let mut scratch = Scratch::new(1, None);
-            self.0.row_hashes(&mut Table::local(&sources, &mut scratch, team)?, out)
+        job.run(py, |executor, _| {
+            let mut store = RowStore::new(1, None);
+            self.0.row_hashes(&mut Table::local(&sources, &mut store, executor)?, out)
         })?;
         Ok(hashes)
     }
@@ -154,6 +154,6 @@ impl Model {
         job: Job,
     ) -> PyResult<Vec<f64>> {
         let (values, labels) = (values.as_slice()?, labels.as_slice()?);
-        job.run(py, |team, _| self.0.silhouettes(values, labels, team))
+        job.run(py, |executor, _| self.0.silhouettes(values, labels, executor))
     }
 }

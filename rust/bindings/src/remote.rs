@@ -2,20 +2,20 @@
 
 use crate::arrays::{Part, sources};
 use crate::fit::Fit;
-use crate::job::{Cause, Job};
+use crate::job::{Cause, Job, exception};
 use crate::options::Options;
-use equiclust_core::{Partition, Result, Scratch, Table, Transport};
-use pyo3::exceptions::PyMemoryError;
+use equiclust_core::{Partition, Result, RowStore, Table, Transport};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use std::io::Write;
 
 /// A Python function from a request to an iterable of answers.
-struct Courier<'a> {
+struct DaskTransport<'a> {
     broadcast: &'a Py<PyAny>,
     cause: &'a Cause,
 }
 
-impl Transport for Courier<'_> {
+impl Transport for DaskTransport<'_> {
     fn broadcast(
         &mut self,
         request: &[u8],
@@ -46,17 +46,20 @@ pub fn fit_remote(
     options: &Options,
     job: Job,
 ) -> PyResult<Fit> {
-    job.run(py, |team, cause| {
-        let mut courier = Courier { broadcast: &broadcast, cause };
-        equiclust_core::fit(&mut Table::remote(&mut courier, shape, weighted, team), &options.0)
-            .map(Fit)
+    job.run(py, |executor, cause| {
+        let mut transport = DaskTransport { broadcast: &broadcast, cause };
+        equiclust_core::fit(
+            &mut Table::remote(&mut transport, shape, weighted, executor),
+            &options.0,
+        )
+        .map(Fit)
     })
 }
 
 /// The state of one partition during one fit.
 #[pyclass(module = "equiclust._core")]
 pub struct Worker {
-    scratch: Scratch,
+    store: RowStore,
     position: u64,
 }
 
@@ -65,29 +68,29 @@ impl Worker {
     /// `position` is that of the partition's first row in the whole table.
     #[new]
     fn new(clusters: usize, position: u64) -> Self {
-        Worker { scratch: Scratch::new(clusters, None), position }
+        Worker { store: RowStore::new(clusters, None), position }
     }
 
     /// The bytes that it holds.
     #[getter]
     fn nbytes(&self) -> usize {
-        self.scratch.size()
+        self.store.size()
     }
 
     /// What `restore` needs to go on from here, in this process or another.
     fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyBytes>)> {
-        let (block_rows, state) = self.scratch.snapshot();
+        let (block_rows, header, [shared, state]) = self.store.snapshot();
+        let runs = [&header[..], shared, state];
         // Unlike `PyBytes::new`, this raises `MemoryError` when there is no room.
-        let bytes = PyBytes::new_with(py, state.len(), |bytes| {
-            bytes.copy_from_slice(state);
-            Ok(())
+        let bytes = PyBytes::new_with(py, runs.iter().map(|run| run.len()).sum(), |mut bytes| {
+            Ok(runs.iter().try_for_each(|run| bytes.write_all(run))?)
         })?;
         Ok((block_rows, bytes))
     }
 
     fn restore(&mut self, block_rows: usize, state: &[u8]) -> PyResult<()> {
-        let restored = self.scratch.restore(block_rows, state);
-        restored.map_err(|error| PyMemoryError::new_err(error.to_string()))
+        let restored = self.store.restore(block_rows, state);
+        restored.map_err(exception)
     }
 
     /// Answers one request. The parts must be the same every time.
@@ -99,9 +102,9 @@ impl Worker {
         job: Job,
     ) -> PyResult<Vec<u8>> {
         let sources = sources(&parts)?;
-        job.run(py, |team, _| {
-            let mut partition = Partition::new(&sources, self.position, &mut self.scratch, team);
-            equiclust_core::serve(&mut partition, request, team)
+        job.run(py, |executor, _| {
+            let mut partition = Partition::new(&sources, self.position, &mut self.store, executor);
+            equiclust_core::serve(&mut partition, request, executor)
         })
     }
 }

@@ -1,59 +1,66 @@
 //! k-maxoids, k-medoids, best-response k-means and fuzzy c-means, on SIMD kernels.
 //!
+//! The crate implements two papers:
+//!
+//! - Christian Bauckhage and Rafet Sifa, "k-Maxoids Clustering", LWA 2015.
+//! - "基于势博弈的聚类算法" (a clustering algorithm based on potential games), which these pages call
+//!   the potential-game paper. Its players are rows, and its best response is Hartigan's rule.
+//!
 //! The same rows and seed give the same clusters whatever their order, the number of threads, or
 //! the machines that hold them.
 //!
 //! ```
-//! use equiclust_core::{Method, Nash, Options, Scratch, Source, Table, Team, fit};
+//! use equiclust_core::{Method, Nash, Options, RowStore, Source, Table, Executor, fit};
 //!
 //! let values = [0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 9.0, 9.0, 9.0, 8.0];
 //! let sources = [Source::matrix(&values[..], 2)?];
 //! let options = Options::new(Method::Nash(Nash::Auto { effort: 1.0 }), 2);
 //!
-//! let (team, mut scratch) = (Team::new(None, None), Scratch::new(options.clusters, None));
-//! let mut table = Table::local(&sources, &mut scratch, &team)?;
+//! let executor = Executor::new(None, None);
+//! let mut store = RowStore::new(options.clusters, None);
+//! let mut table = Table::local(&sources, &mut store, &executor)?;
 //! let fitted = fit(&mut table, &options)?;
 //! assert_eq!(fitted.sizes, [3, 2]);
 //!
 //! let mut labels = [0; 5];
-//! fitted.model.predict(&sources, &team, &mut labels)?;
+//! fitted.model.predict(&sources, &executor, &mut labels)?;
 //! assert_eq!(labels, [0, 0, 0, 1, 1]);
 //! # Ok::<(), equiclust_core::Error>(())
 //! ```
 
 #![warn(missing_docs)]
 
-mod audit;
+// Each module imports only those before it in this order: `error`, `limits`, `random` and `tuning`;
+// `runtime`; `kernel`; `nearest`; `table`; `stats`; `sampling`; `seeding`; `methods`; `model`;
+// `options`; `fit` and `serve`.
 mod error;
-mod exemplars;
 mod fit;
 pub mod kernel;
 pub mod limits;
-mod memory;
 mod methods;
 mod model;
+mod nearest;
 mod options;
-mod pool;
-mod radius;
 mod random;
-mod rows;
+mod runtime;
+mod sampling;
+mod seeding;
 mod serve;
-mod summary;
-mod team;
+mod stats;
+mod table;
+mod tuning;
 
-pub use audit::best_response;
 pub use error::{Error, Problem, Result};
-pub use exemplars::Exemplars;
-pub use fit::fit;
+pub use fit::{best_response, fit};
 pub use kernel::Isa;
-pub use memory::check_room;
-pub use model::{Measure, Model, NO_LABEL};
-pub use options::{Fuzzy, Init, Method, Nash, Options};
-pub use radius::OUTLIER_FACTOR;
-pub use rows::{
-    Constant, Curve, Missing, Panel, Partition, Scale, Scratch, Source, Space, Table, Transport,
-    Values,
-};
+pub use methods::fuzzy::Fuzzy;
+pub use methods::nash::Nash;
+pub use model::{Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR};
+pub use options::{Init, Method, Options};
+pub use runtime::memory::check_room;
+pub use runtime::{Executor, Monitor};
 pub use serve::serve;
-pub use summary::Fit;
-pub use team::{Monitor, Team};
+pub use table::{
+    Constant, Missing, Panel, Partition, RowStore, Scale, Source, Space, Table, Transform,
+    Transport, Values,
+};

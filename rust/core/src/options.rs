@@ -2,8 +2,11 @@
 
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::methods::fuzzy::Fuzzy;
+use crate::methods::nash::Nash;
+use crate::methods::prepared::Preparation;
 use crate::model::Model;
-use crate::rows::{Missing, Scale};
+use crate::table::{Missing, Scale};
 
 /// A method and its own options.
 #[derive(Clone, Debug)]
@@ -24,40 +27,6 @@ pub enum Method {
     Nash(Nash),
     /// Prototypes are means weighted by memberships.
     Fuzzy(Fuzzy),
-}
-
-/// How to reach an equilibrium.
-#[derive(Clone, Debug)]
-pub enum Nash {
-    /// A search on a sample, then the fast path.
-    Auto {
-        /// Scales the search's budget. The default is 1, and 0 turns the search off.
-        effort: f64,
-    },
-    /// S-IBRC: random rows, then sweeps in row order.
-    Sequential,
-    /// FS-IBRC: fuzzy c-means, then sweeps in row order.
-    FuzzySequential {
-        /// As in [`Fuzzy`].
-        fuzziness: Option<f64>,
-    },
-}
-
-/// The options of fuzzy c-means.
-#[derive(Clone, Debug)]
-pub struct Fuzzy {
-    /// The exponent `m`. `None` chooses one at which the centres stay apart.
-    pub fuzziness: Option<f64>,
-    /// The fit ends when the objective falls by this share or less.
-    pub tolerance: f64,
-    /// The number of starts.
-    pub restarts: usize,
-}
-
-impl Default for Fuzzy {
-    fn default() -> Self {
-        Fuzzy { fuzziness: None, tolerance: 1e-7, restarts: 4 }
-    }
 }
 
 /// Where to start. With a start there is one run and no search.
@@ -104,6 +73,21 @@ impl Options {
         }
     }
 
+    pub(crate) fn preparation(&self) -> Preparation<'_> {
+        Preparation {
+            clusters: self.clusters,
+            scale: self.scale,
+            scaled_as: if let Some(Init::Model(model)) = &self.init {
+                Some(&model.space)
+            } else {
+                None
+            },
+            missing: self.missing,
+            seed: self.seed,
+            max_iter: self.max_iter.unwrap_or(usize::MAX),
+        }
+    }
+
     /// Refuses options that cannot work on a table of this shape.
     pub(crate) fn check(&self, rows: u64, width: usize) -> Result<()> {
         limits::check(rows, width, self.clusters)?;
@@ -127,8 +111,8 @@ impl Options {
                 labels.len() as u64 == rows && matches!(self.method, Method::Nash(_))
             }
             Some(Init::Model(model)) => {
-                (model.clusters(), model.space.width, model.space.curve)
-                    == (self.clusters, width, self.scale.curve())
+                (model.clusters(), model.space.width, model.space.transform)
+                    == (self.clusters, width, self.scale.transform())
             }
         };
         match (in_range, start_fits) {

@@ -1,13 +1,15 @@
 //! Every kernel, on every instruction set that this processor runs, against plain arithmetic.
 
 use equiclust_core::kernel::distance::{self, Columns};
+use equiclust_core::kernel::fixed_point::FixedPoint;
 use equiclust_core::kernel::matrix::Matrix;
 use equiclust_core::kernel::rescreen::Group;
-use equiclust_core::kernel::screen::{Probe, Screen};
-use equiclust_core::kernel::sums::{Grid, Sums, Total};
-use equiclust_core::kernel::tile::{Narrow, Tile};
+use equiclust_core::kernel::screen::{PackedCentres, Shortlist};
+use equiclust_core::kernel::sums::Sums;
+use equiclust_core::kernel::tile::{F32Rows, Tile};
+use equiclust_core::kernel::total::Total;
 use equiclust_core::kernel::{TILE, algebra, bounds, fuzzy, set_bits};
-use equiclust_core::{Isa, Method, Nash, Options, Panel, Scratch, Source, Table, Team, fit};
+use equiclust_core::{Executor, Isa, Method, Nash, Options, Panel, RowStore, Source, Table, fit};
 use std::sync::Mutex;
 
 const WIDTHS: [usize; 9] = [1, 3, 4, 8, 15, 16, 17, 33, 100];
@@ -84,28 +86,28 @@ fn the_screen_bounds_every_distance_and_finds_the_nearest() {
                 Matrix::from_flat(width, &points),
                 Vec::from_iter((0..len as u32).map(|row| 2 * row)),
             );
-            let (mut tile, mut screen) = (Tile::default(), Screen::default());
-            tile.pack(Narrow { values: &narrow, origin: &vec![0.0; width], unit: 1.0 }, &chosen);
-            let probe = Probe::new(&points);
-            screen.run(&tile, &probe, None);
+            let (mut tile, mut screen) = (Tile::default(), Shortlist::default());
+            tile.pack(F32Rows { values: &narrow, origin: &vec![0.0; width], unit: 1.0 }, &chosen);
+            let centres = PackedCentres::new(&points);
+            screen.screen(&tile, &centres, None);
             assert!(offset == 0.0 || screen.coarse.count_ones() > 40);
             let coarse = Vec::from_iter(set_bits(screen.coarse).map(|lane| 2 * lane));
-            screen.rescreen(&rows.select(&coarse), &probe, None, &mut Group::default());
+            screen.rescreen(&rows.select(&coarse), &centres, None, &mut Group::default());
             for (lane, row) in rows.rows().step_by(2).enumerate() {
                 let distances =
                     Vec::from_iter(points.rows().map(|point| squared(row, point).sqrt()));
                 let (first, second) = (screen.first[lane] as usize, screen.second[lane] as usize);
                 for (cluster, &distance) in distances.iter().enumerate() {
-                    assert!(cluster != first || distance <= screen.stay_high[lane].into());
-                    assert!(cluster == first || distance >= screen.join_low[lane].into());
+                    assert!(cluster != first || distance <= screen.upper[lane].into());
+                    assert!(cluster == first || distance >= screen.lower[lane].into());
                     assert!(
                         cluster == first
                             || cluster == second
-                            || distance >= screen.rest_low[lane].into()
+                            || distance >= screen.rest[lane].into()
                     );
                 }
                 let found = if screen.doubtful >> lane & 1 == 1 {
-                    screen.nearest(lane, row, &points)
+                    distance::nearest(row, &points, 0..clusters)
                 } else {
                     first
                 };
@@ -120,20 +122,23 @@ fn the_screen_bounds_every_distance_and_finds_the_nearest() {
 fn sums_are_exact_in_any_order_and_can_be_undone() {
     on_every_isa(|width| {
         for bits in [20, 70, 140] {
-            let (rows, weights, grid) =
-                (matrix(50, width, 5), values(50, 6), Grid::new(&vec![1.0; width], bits, bits, 50));
+            let (rows, weights, format) = (
+                matrix(50, width, 5),
+                values(50, 6),
+                FixedPoint::new(&vec![1.0; width], bits, bits, 50),
+            );
             let mean = |sums: &Sums| {
                 let mut means = Matrix::zeros(1, width);
-                (sums.means(&grid, &mut means), means.to_flat())
+                (sums.means(&format, &mut means), means.to_flat())
             };
             let (mut forward, mut backward) = (Sums::default(), Sums::default());
-            forward.add_rows(&grid, &rows, &[0; 50], &weights);
+            forward.add_rows(&format, &rows, &[0; 50], &weights);
             for row in (0..50).rev() {
-                backward.add_rows(&grid, &rows.select(&[row]), &[1], &weights[row..]);
-                backward.transfer(&grid, &rows[row], weights[row], 1, 0);
+                backward.add_rows(&format, &rows.select(&[row]), &[1], &weights[row..]);
+                backward.transfer(&format, &rows[row], weights[row], 1, 0);
             }
             assert_eq!(mean(&forward), mean(&backward));
-            assert_eq!(backward.weight(&grid, 1), 0.0);
+            assert_eq!(backward.weight(&format, 1), 0.0);
             for (j, found) in mean(&forward).1.into_iter().enumerate() {
                 let sum: f64 = rows.rows().zip(&weights).map(|(row, weight)| row[j] * weight).sum();
                 assert_close(found, sum / weights.iter().sum::<f64>(), 1e-13);
@@ -147,10 +152,11 @@ fn the_mean_of_copies_is_exact_whatever_their_weights() {
     on_every_isa(|width| {
         for bits in [90, 300] {
             let (rows, weights) = (matrix(1, width, 5).select(&[0; 50]), values(50, 6));
-            let (grid, mut sums) = (Grid::new(&vec![1.0; width], bits, bits, 50), Sums::default());
+            let (format, mut sums) =
+                (FixedPoint::new(&vec![1.0; width], bits, bits, 50), Sums::default());
             let mut mean = Matrix::zeros(1, width);
-            sums.add_rows(&grid, &rows, &[0; 50], &weights);
-            assert!(sums.mean(&grid, 0, &mut mean[0]).error <= grid.resolution() * 2.0);
+            sums.add_rows(&format, &rows, &[0; 50], &weights);
+            assert!(sums.mean(&format, 0, &mut mean[0]).error <= format.resolution() * 2.0);
             assert_eq!(mean[0], rows[0]);
         }
     });
@@ -170,8 +176,8 @@ fn fuzzy_memberships_and_sums_follow_equations_10_and_11() {
         for m in [1.1, 1.5, 2.0, 3.7] {
             let (rows, mut centres, mut columns) =
                 (matrix(TILE, width, 7), matrix(3, width, 8), Columns::default());
-            let (mut distances, mut sums, grid) =
-                (Vec::new(), Sums::default(), Grid::new(&vec![1.0; width], 60, 60, 64));
+            let (mut distances, mut sums, format) =
+                (Vec::new(), Sums::default(), FixedPoint::new(&vec![1.0; width], 60, 60, 64));
             columns.fill(rows.values(), width);
             columns.distances(&centres, &mut distances);
             let share = |c: usize, lane: usize| {
@@ -188,10 +194,10 @@ fn fuzzy_memberships_and_sums_follow_equations_10_and_11() {
                 &columns,
                 &Matrix::zeros(3, width),
                 &[0.5; TILE],
-                &grid,
+                &format,
                 &mut sums,
             );
-            sums.means(&grid, &mut centres);
+            sums.means(&format, &mut centres);
             for lane in 0..TILE {
                 (0..3).for_each(|c| assert_close(memberships[c][lane], share(c, lane), 1e-11));
                 assert_close(
@@ -208,20 +214,20 @@ fn fuzzy_memberships_and_sums_follow_equations_10_and_11() {
 }
 
 #[test]
-fn due_rows_are_those_whose_clocks_have_run() {
+fn rows_are_rechecked_when_their_clusters_have_drifted() {
     on_every_isa(|width| {
-        let clocks = Vec::from_iter(values(32 * width, 9).iter().map(|&time| time as f32));
+        let drift = Vec::from_iter(values(32 * width, 9).iter().map(|&time| time as f32));
         let pick = |seed| {
             Vec::from_iter(
-                values(256, seed).iter().map(|share| (share * clocks.len() as f64) as u32),
+                values(256, seed).iter().map(|share| (share * drift.len() as f64) as u32),
             )
         };
-        let (labels, rivals, due) = (pick(10), pick(11), [1.0; 256]);
+        let (labels, second_best, due) = (pick(10), pick(11), [1.0; 256]);
         let has_run = |&row: &u32| {
-            clocks[labels[row as usize] as usize] + clocks[rivals[row as usize] as usize] >= 1.0
+            drift[labels[row as usize] as usize] + drift[second_best[row as usize] as usize] >= 1.0
         };
         assert_eq!(
-            bounds::due_rows(&clocks, &labels, &rivals, &due, &mut Vec::new()),
+            bounds::rows_to_recheck(&drift, &labels, &second_best, &due, &mut Vec::new()),
             Vec::from_iter((0..256).filter(has_run))
         );
     });
@@ -248,9 +254,10 @@ fn every_layout_of_the_same_rows_gives_the_same_fit() {
             [Method::Nash(Nash::Auto { effort: 0.1 }), Method::Maxoids { restarts: 2, trim: 0.0 }]
         {
             let fits = sources.each_ref().map(|source| {
-                let (team, mut scratch) = (Team::new(None, None), Scratch::new(4, None));
+                let (executor, mut store) = (Executor::new(None, None), RowStore::new(4, None));
                 let mut table =
-                    Table::local(&[source.as_ref().unwrap().clone()], &mut scratch, &team).unwrap();
+                    Table::local(&[source.as_ref().unwrap().clone()], &mut store, &executor)
+                        .unwrap();
                 fit(&mut table, &Options::new(method.clone(), 4)).unwrap()
             });
             let nearest = |row: &[f64]| {

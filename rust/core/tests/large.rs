@@ -1,6 +1,8 @@
 //! Tables large enough for samples, cells, the projection and batches, on every instruction set.
 
-use equiclust_core::{Fit, Fuzzy, Isa, Method, Nash, Options, Scratch, Source, Table, Team, fit};
+use equiclust_core::{
+    Executor, Fit, Fuzzy, Isa, Method, Nash, Options, RowStore, Source, Table, fit,
+};
 
 /// Log-normal-like values, from a fixed sequence.
 fn skewed(len: usize) -> Vec<f32> {
@@ -9,10 +11,10 @@ fn skewed(len: usize) -> Vec<f32> {
 }
 
 fn fitted(values: &[f32], width: usize, options: &Options, threads: usize) -> (Fit, Vec<u32>) {
-    let (team, mut scratch) =
-        (Team::new(Some(threads), None), Scratch::new(options.clusters, None));
+    let (executor, mut store) =
+        (Executor::new(Some(threads), None), RowStore::new(options.clusters, None));
     let sources = [Source::matrix(values, width).unwrap()];
-    let mut table = Table::local(&sources, &mut scratch, &team).unwrap();
+    let mut table = Table::local(&sources, &mut store, &executor).unwrap();
     let (fitted, mut labels) = (fit(&mut table, options).unwrap(), vec![0; values.len() / width]);
     fitted.labels(&mut table, &mut labels).unwrap();
     (fitted, labels)

@@ -1,8 +1,8 @@
 //! Any table gives a result that meets the definitions, wherever its rows live.
 
 use equiclust_core::{
-    Error, Fit, Fuzzy, Method, NO_LABEL, Nash, Options, Panel, Partition, Result, Scale, Scratch,
-    Source, Table, Team, Transport, fit, serve,
+    Error, Executor, Fit, Fuzzy, Method, NO_LABEL, Nash, Options, Panel, Partition, Result,
+    RowStore, Scale, Source, Table, Transport, fit, serve,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -47,8 +47,9 @@ impl Rows {
     }
 
     fn fit(&self, options: &Options) -> Result<(Fit, Vec<u32>)> {
-        let (team, mut scratch) = (Team::new(Some(2), None), Scratch::new(options.clusters, None));
-        let mut table = Table::local(&[self.source(0..self.len())], &mut scratch, &team)?;
+        let (executor, mut store) =
+            (Executor::new(Some(2), None), RowStore::new(options.clusters, None));
+        let mut table = Table::local(&[self.source(0..self.len())], &mut store, &executor)?;
         let (fitted, mut labels) = (fit(&mut table, options)?, vec![0; self.len()]);
         fitted.labels(&mut table, &mut labels)?;
         Ok((fitted, labels))
@@ -95,7 +96,7 @@ fn scales() -> impl Strategy<Value = Scale> {
 }
 
 /// Partitions that are reached only through bytes, and answer last first.
-struct Workers<'a>(Vec<(u64, Source<'a>, Scratch)>);
+struct Workers<'a>(Vec<(u64, Source<'a>, RowStore)>);
 
 impl Transport for Workers<'_> {
     fn broadcast(
@@ -103,11 +104,11 @@ impl Transport for Workers<'_> {
         request: &[u8],
         receive: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let team = Team::new(Some(1), None);
-        self.0.iter_mut().rev().try_for_each(|(position, source, scratch)| {
+        let executor = Executor::new(Some(1), None);
+        self.0.iter_mut().rev().try_for_each(|(position, source, store)| {
             let mut partition =
-                Partition::new(std::slice::from_ref(source), *position, scratch, &team);
-            receive(&serve(&mut partition, request, &team)?)
+                Partition::new(std::slice::from_ref(source), *position, store, &executor);
+            receive(&serve(&mut partition, request, &executor)?)
         })
     }
 }
@@ -139,9 +140,9 @@ proptest! {
     #[test]
     fn workers_give_the_same_fit(rows in tied_rows(), method in methods(), scale in scales(), clusters in 1..6usize, cut in 0.0..1.0) {
         let (options, cut) = (Options { scale, ..Options::new(method, clusters) }, (cut * rows.len() as f64) as usize);
-        let parts = [0..cut, cut..rows.len()].map(|part| (part.start as u64, rows.source(part), Scratch::new(clusters, None)));
-        let (mut workers, team) = (Workers(parts.into()), Team::new(None, None));
-        let mut table = Table::remote(&mut workers, (rows.len() as u64, rows.width), rows.weights.is_some(), &team);
+        let parts = [0..cut, cut..rows.len()].map(|part| (part.start as u64, rows.source(part), RowStore::new(clusters, None)));
+        let (mut workers, executor) = (Workers(parts.into()), Executor::new(None, None));
+        let mut table = Table::remote(&mut workers, (rows.len() as u64, rows.width), rows.weights.is_some(), &executor);
         let (remote, local) = (fit(&mut table, &options), rows.fit(&options).map(|(fitted, _)| fitted));
         prop_assert_eq!(local.is_ok(), rows.has_member(), "{:?}", local);
         prop_assert_eq!(format!("{remote:?}"), format!("{local:?}"));
@@ -157,7 +158,7 @@ proptest! {
         match rows.fit(&Options { scale, ..Options::new(method, clusters) }) {
             Ok((fitted, labels)) => {
                 let mut predicted = vec![0; rows.len()];
-                fitted.model.predict(&[rows.source(0..rows.len())], &Team::new(None, None), &mut predicted).unwrap();
+                fitted.model.predict(&[rows.source(0..rows.len())], &Executor::new(None, None), &mut predicted).unwrap();
                 prop_assert_eq!(predicted, labels);
                 prop_assert!(fitted.centres.iter().all(|value| value.is_finite()));
             }

@@ -7,60 +7,64 @@ use super::TILE;
 use super::simd::{Simd, dispatch};
 use serde::{Deserialize, Serialize};
 
-/// Lists, at the start of `out`, the rows whose two clusters' clocks add up to their due time.
-pub fn due_rows<'a>(
-    clocks: &[f32],
+/// Lists, at the start of `out`, the rows whose recheck time has come: the drift of their own
+/// cluster and of their second best adds up to it.
+pub fn rows_to_recheck<'a>(
+    drift: &[f32],
     labels: &[u32],
-    rivals: &[u32],
-    due: &[f32],
+    second_best: &[u32],
+    recheck_at: &[f32],
     out: &'a mut Vec<u32>,
 ) -> &'a [u32] {
-    out.resize(out.len().max(due.len()), 0);
-    let len = dispatch!(s => due_rows_with(s, clocks, labels, rivals, due, out));
+    out.resize(out.len().max(recheck_at.len()), 0);
+    let len = dispatch!(s => rows_to_recheck_with(s, drift, labels, second_best, recheck_at, out));
     &out[..len]
 }
 
 #[inline(always)]
-fn due_rows_with<S: Simd>(
+fn rows_to_recheck_with<S: Simd>(
     s: S,
-    clocks: &[f32],
+    drift: &[f32],
     labels: &[u32],
-    rivals: &[u32],
-    due: &[f32],
+    second_best: &[u32],
+    recheck_at: &[f32],
     out: &mut [u32],
 ) -> usize {
-    let pairs = labels.as_chunks::<TILE>().0.iter().zip(rivals.as_chunks::<TILE>().0);
+    let pairs = labels.as_chunks::<TILE>().0.iter().zip(second_best.as_chunks::<TILE>().0);
     let mut len = 0;
-    for (tile, ((labels, rivals), due)) in pairs.zip(due.as_chunks::<TILE>().0).enumerate() {
-        let (own, other) = (s.lookup(clocks, labels), s.lookup(clocks, rivals));
+    for (tile, ((labels, second_best), recheck_at)) in
+        pairs.zip(recheck_at.as_chunks::<TILE>().0).enumerate()
+    {
+        let (own, other) = (s.lookup(drift, labels), s.lookup(drift, second_best));
         let mut early = 0;
         for at in (0..TILE / S::LANES).map(|v| v * S::LANES) {
             let now = s.add(s.load(&own[at..]), s.load(&other[at..]));
-            early |= u64::from(s.less(now, s.load(&due[at..]))) << at;
+            early |= u64::from(s.less(now, s.load(&recheck_at[at..]))) << at;
         }
         len += s.list(!early, (tile * TILE) as u32, &mut out[len..]);
     }
     len
 }
 
-/// How much the clusters' changes can have weakened each row's bounds.
+/// Hamerly's bound update: how much the clusters' changes can have weakened each row's upper bound
+/// on the root cost of staying, and its lower bound on that of joining any other cluster.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Decay {
-    /// Per cluster, an upper bound on staying is multiplied by this...
-    pub stay_times: Vec<f32>,
+pub struct HamerlyUpdate {
+    /// Per cluster, the upper bound is multiplied by this...
+    pub upper_times: Vec<f32>,
     /// ...and then raised by this.
-    pub stay_plus: Vec<f32>,
-    /// A lower bound on joining is lowered by this...
-    pub join_minus: f32,
+    pub upper_plus: Vec<f32>,
+    /// The lower bound is lowered by this...
+    pub lower_minus: f32,
     /// ...and then multiplied by this.
-    pub join_times: f32,
+    pub lower_times: f32,
 }
 
-impl Decay {
+impl HamerlyUpdate {
     /// Weakens the bounds, and lists in `out` the rows that they no longer prove settled.
-    pub fn apply(&self, labels: &[u32], stay: &mut [f32], join: &mut [f32], out: &mut Vec<u32>) {
+    pub fn apply(&self, labels: &[u32], upper: &mut [f32], lower: &mut [f32], out: &mut Vec<u32>) {
         out.resize(labels.len(), 0);
-        let len = dispatch!(s => self.apply_with(s, labels, stay, join, out));
+        let len = dispatch!(s => self.apply_with(s, labels, upper, lower, out));
         out.truncate(len);
     }
 
@@ -69,22 +73,24 @@ impl Decay {
         &self,
         s: S,
         labels: &[u32],
-        stay: &mut [f32],
-        join: &mut [f32],
+        upper: &mut [f32],
+        lower: &mut [f32],
         out: &mut [u32],
     ) -> usize {
-        let bounds = stay.as_chunks_mut::<TILE>().0.iter_mut().zip(join.as_chunks_mut::<TILE>().0);
+        let bounds =
+            upper.as_chunks_mut::<TILE>().0.iter_mut().zip(lower.as_chunks_mut::<TILE>().0);
         let mut len = 0;
-        for (tile, ((stay, join), labels)) in bounds.zip(labels.as_chunks::<TILE>().0).enumerate() {
+        for (tile, ((upper, lower), labels)) in bounds.zip(labels.as_chunks::<TILE>().0).enumerate()
+        {
             let (times, plus) =
-                (s.lookup(&self.stay_times, labels), s.lookup(&self.stay_plus, labels));
+                (s.lookup(&self.upper_times, labels), s.lookup(&self.upper_plus, labels));
             let mut proven = 0;
             for lane in 0..TILE {
-                stay[lane] = stay[lane] * times[lane] + plus[lane];
-                join[lane] = (join[lane] - self.join_minus) * self.join_times;
+                upper[lane] = upper[lane] * times[lane] + plus[lane];
+                lower[lane] = (lower[lane] - self.lower_minus) * self.lower_times;
             }
             for at in (0..TILE / S::LANES).map(|v| v * S::LANES) {
-                proven |= u64::from(s.less(s.load(&stay[at..]), s.load(&join[at..]))) << at;
+                proven |= u64::from(s.less(s.load(&upper[at..]), s.load(&lower[at..]))) << at;
             }
             len += s.list(!proven, (tile * TILE) as u32, &mut out[len..]);
         }

@@ -46,51 +46,53 @@ pub fn to_labelled(rows: &Matrix, labels: &[u32], points: &Matrix, out: &mut [f6
     })
 }
 
-/// How much farther each row is from its label's aim than its label's point is, in squared distance.
+/// How much farther each row is from its label's reference than its label's point is, in squared distance.
 ///
-/// This is `Σ (x - p)((x - a) + (p - a))`. The difference of the two squared distances would be
-/// lost in their rounding when the aim is far away, as a no-data code can put it.
+/// This is `Σ (x - p)((x - r) + (p - r))`. The difference of the two squared distances would be
+/// lost in their rounding when the reference is far away, as a no-data code can put it.
 pub fn beyond_labelled(
     rows: &Matrix,
     labels: &[u32],
     points: &Matrix,
-    aims: &Matrix,
+    references: &Matrix,
     out: &mut [f64],
 ) {
     dispatch!(s => for ((row, &label), out) in rows.rows().zip(labels).zip(out) {
-        *out = beyond_with(s, row, &points[label as usize], &aims[label as usize]);
+        *out = beyond_with(s, row, &points[label as usize], &references[label as usize]);
     })
 }
 
 #[inline(always)]
-fn beyond_with<S: Simd>(s: S, row: &[f64], point: &[f64], aim: &[f64]) -> f64 {
+fn beyond_with<S: Simd>(s: S, row: &[f64], point: &[f64], reference: &[f64]) -> f64 {
     let mut sums = [s.splat_d(0.0); 4];
-    let others = point.as_chunks::<8>().0.iter().zip(aim.as_chunks::<8>().0);
-    for (row, (point, aim)) in row.as_chunks::<8>().0.iter().zip(others) {
+    let others = point.as_chunks::<8>().0.iter().zip(reference.as_chunks::<8>().0);
+    for (row, (point, reference)) in row.as_chunks::<8>().0.iter().zip(others) {
         for v in 0..8 / S::LANES_D {
             let at = v * S::LANES_D;
-            let (x, p, a) = (s.load_d(&row[at..]), s.load_d(&point[at..]), s.load_d(&aim[at..]));
+            let (x, p, a) =
+                (s.load_d(&row[at..]), s.load_d(&point[at..]), s.load_d(&reference[at..]));
             sums[v] = s.fma_d(s.sub_d(x, p), s.add_d(s.sub_d(x, a), s.sub_d(p, a)), sums[v]);
         }
     }
     sum_eight(s, &sums)
 }
 
-/// `|far - aim|² - |near - aim|²`, if that is positive by more than rounding can explain.
-/// `aim_error(j)` bounds the error of the aim in column `j`.
+/// `|far - reference|² - |near - reference|²`, if that is positive by more than rounding can explain.
+/// `reference_error(j)` bounds the error of the reference in column `j`.
 pub fn clearly_beyond(
     far: &[f64],
     near: &[f64],
-    aim: &[f64],
-    aim_error: impl Fn(usize) -> f64,
+    reference: &[f64],
+    reference_error: impl Fn(usize) -> f64,
 ) -> Option<f64> {
-    let rounding = (aim.len() + 4) as f64 * f64::EPSILON;
+    let rounding = (reference.len() + 4) as f64 * f64::EPSILON;
     let (mut excess, mut error) = (0.0, 0.0);
-    for j in 0..aim.len() {
+    for j in 0..reference.len() {
         let apart = far[j] - near[j];
-        let (to_far, to_near) = (far[j] - aim[j], near[j] - aim[j]);
+        let (to_far, to_near) = (far[j] - reference[j], near[j] - reference[j]);
         excess += apart * (to_far + to_near);
-        error += apart.abs() * (rounding * (to_far.abs() + to_near.abs()) + 2.0 * aim_error(j));
+        error +=
+            apart.abs() * (rounding * (to_far.abs() + to_near.abs()) + 2.0 * reference_error(j));
     }
     (excess > error).then_some(excess)
 }
@@ -170,7 +172,7 @@ impl<const N: usize> Columns<N> {
 impl Columns {
     /// The squared distance from every row to every point: one array of lanes per point.
     pub fn distances(&self, points: &Matrix, out: &mut Vec<[f64; TILE]>) {
-        crate::memory::reserve(out, points.len().saturating_sub(out.len()));
+        crate::runtime::memory::reserve(out, points.len().saturating_sub(out.len()));
         out.resize(points.len(), [0.0; TILE]);
         dispatch!(s => for (point, out) in points.rows().zip(out.iter_mut()) {
             self.distances_with(s, point, out);

@@ -2,14 +2,15 @@
 
 use super::TILE;
 use super::distance::Columns;
+use super::fixed_point::FixedPoint;
 use super::matrix::Matrix;
 use super::simd::{Simd, dispatch};
-use super::sums::{Grid, Sums};
+use super::sums::Sums;
 use std::f64::consts::{LN_2, LOG2_E};
 
 type Lanes = [f64; TILE];
 
-/// Replaces squared distances, one array per centre, by memberships (eq. 10 of the second paper).
+/// Replaces squared distances, one array per centre, by memberships (eq. 10 of the potential-game paper).
 pub fn memberships(distances: &mut [Lanes], fuzziness: f64) {
     dispatch!(s => {
         let least = least(distances);
@@ -37,7 +38,7 @@ pub fn accumulate(
     rows: &Columns,
     anchors: &Matrix,
     weights: &Lanes,
-    grid: &Grid,
+    format: &FixedPoint,
     sums: &mut Sums,
 ) -> Lanes {
     // With r = least / d² and p = r^(1/(m-1)): u = p / Σp, so uᵐ = p·r / (Σp)ᵐ and the row's term
@@ -62,7 +63,7 @@ pub fn accumulate(
             for lane in 0..TILE {
                 lanes[lane] *= scale[lane];
             }
-            sums.add_columns(grid, rows.get(), &anchors[centre], centre, lanes);
+            sums.add_columns(format, rows.get(), &anchors[centre], centre, lanes);
         }
         term
     })

@@ -1,6 +1,6 @@
 //! Buffers laid out for vector loads.
 
-use crate::memory;
+use crate::runtime::memory;
 use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 use std::fmt;

@@ -1,25 +1,37 @@
 //! SIMD arithmetic on a few rows at a time.
 //!
-//! What a kernel computes for a row never depends on the rows beside it. That, and exact sums,
+//! A tile is up to 64 rows, and a lane is one row's place in it. What a kernel computes for a row never depends on the rows beside it. That, and exact sums,
 //! make every result independent of row order, blocks and threads.
 
 pub mod algebra;
 pub mod bounds;
+pub mod convert;
 pub mod distance;
+pub mod fixed_point;
 pub mod fuzzy;
-pub mod load;
+pub(crate) mod hash;
 pub mod matrix;
 pub mod rescreen;
 pub mod screen;
 pub(crate) mod simd;
 pub mod sums;
 pub mod tile;
+pub mod total;
 mod wide;
 
 pub use simd::Isa;
 
 /// Rows per tile: four AVX-512 vectors, and one bit each in a `u64`.
 pub const TILE: usize = 64;
+
+/// Writes one lane to each of up to `TILE` rows, which are in order.
+pub(crate) fn store_lanes<T: Copy>(state: &mut [T], rows: &[u32], lanes: &[T; TILE]) {
+    if rows.len() == TILE && (rows[TILE - 1] - rows[0]) as usize == TILE - 1 {
+        state[rows[0] as usize..][..TILE].copy_from_slice(lanes);
+    } else {
+        rows.iter().zip(lanes).for_each(|(&row, &lane)| state[row as usize] = lane);
+    }
+}
 
 /// The positions of the set bits, lowest first.
 pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {

@@ -5,7 +5,7 @@
 
 use super::distance::Columns;
 use super::matrix::{Matrix, padded};
-use super::screen::{Probe, Screen};
+use super::screen::{PackedCentres, Shortlist};
 use super::simd::{Simd, TAG_MASK_D, dispatch};
 use super::{TILE, set_bits};
 
@@ -31,13 +31,13 @@ pub type Group = Columns<GROUP>;
 /// The vectors that hold a group, of which the first `GROUP / LANES_D` are used.
 type Vectors<S> = [<S as Simd>::D; GROUP / 2];
 
-impl Screen {
+impl Shortlist {
     /// Ranks the coarse lanes again. `rows` holds their rows, in order, and `weights` is as in
-    /// `run`. A row with a value that is missing or past [`MAX_WORKING`] stays doubtful.
+    /// `screen`. A row with a value that is missing or past [`MAX_WORKING`] stays doubtful.
     pub fn rescreen(
         &mut self,
         rows: &Matrix,
-        probe: &Probe,
+        centres: &PackedCentres,
         weights: Option<&[f32; TILE]>,
         group: &mut Group,
     ) {
@@ -46,7 +46,7 @@ impl Screen {
         let groups = rows.values().chunks(GROUP * padded(rows.width()));
         dispatch!(s => for (values, lanes) in groups.zip(lanes[..rows.len()].chunks(GROUP)) {
             group.fill_with(s, values, rows.width());
-            self.rescreen_group(s, group, lanes, probe, weights);
+            self.rescreen_group(s, group, lanes, centres, weights);
         })
     }
 
@@ -56,7 +56,7 @@ impl Screen {
         s: S,
         group: &Group,
         lanes: &[usize],
-        probe: &Probe,
+        centres: &PackedCentres,
         weights: Option<&[f32; TILE]>,
     ) {
         let mut own_weights = [1.0; GROUP];
@@ -71,7 +71,7 @@ impl Screen {
                 norms[at] = s.mul_add(column[at], column[at], norms[at]);
             }
         }
-        let top = top_three(s, group, &norms, probe, weights.map(|_| &own_weights));
+        let top = top_three(s, group, &norms, centres, weights.map(|_| &own_weights));
 
         let (mut roots, mut shares) = ([[0.0; GROUP]; 3], [0.0; GROUP]);
         for place in 0..3 {
@@ -81,8 +81,8 @@ impl Screen {
         }
         let cluster = |place: usize, at: usize| (top[place][at].to_bits() & TAG_MASK_D) as u32;
         for at in 0..GROUP {
-            let lightness = probe.lightness.get(cluster(0, at) as usize);
-            shares[at] = own_weights[at] as f32 * lightness.copied().unwrap_or(0.0);
+            let inverse_weight = centres.inverse_weight.get(cluster(0, at) as usize);
+            shares[at] = own_weights[at] as f32 * inverse_weight.copied().unwrap_or(0.0);
         }
         let mut stays = [0.0; GROUP];
         for at in 0..GROUP {
@@ -95,10 +95,10 @@ impl Screen {
                 (self.first[lane], self.second[lane]) = (cluster(0, at), cluster(1, at));
                 self.stay[lane] = stays[at].min(f32::MAX);
                 self.join[lane] = roots[1][at];
-                self.stay_high[lane] = if shares[at] <= 0.5 { high } else { f32::INFINITY };
-                self.join_low[lane] = low(roots[1][at]);
-                self.rest_low[lane] = low(roots[2][at]);
-                self.doubtful &= !(u64::from(self.stay_high[lane] < self.join_low[lane]) << lane);
+                self.upper[lane] = if shares[at] <= 0.5 { high } else { f32::INFINITY };
+                self.lower[lane] = low(roots[1][at]);
+                self.rest[lane] = low(roots[2][at]);
+                self.doubtful &= !(u64::from(self.upper[lane] < self.lower[lane]) << lane);
             }
         }
     }
@@ -113,7 +113,7 @@ fn top_three<S: Simd>(
     s: S,
     group: &Group,
     norms: &[f64; GROUP],
-    probe: &Probe,
+    centres: &PackedCentres,
     weights: Option<&[f64; GROUP]>,
 ) -> [[f64; GROUP]; 3] {
     let shortest = least(norms).sqrt() * (1.0 - LENGTH_SLACK);
@@ -122,30 +122,32 @@ fn top_three<S: Simd>(
     let mut top = [[0.0; GROUP]; 3];
     for inside in [true, false] {
         let bar = greatest(&top[2]) * (1.0 + 3.0 * LENGTH_SLACK);
-        for (first, lengths) in (0..).step_by(64).zip(probe.lengths.chunks(64)) {
+        for (first, lengths) in (0..).step_by(64).zip(centres.lengths.chunks(64)) {
             let mut wanted = 0;
-            for (bit, (&length, &lightness)) in
-                lengths.iter().zip(&probe.lightness[first..]).enumerate()
+            for (bit, (&length, &inverse_weight)) in
+                lengths.iter().zip(&centres.inverse_weight[first..]).enumerate()
             {
-                let (below, above) = (shortest - length, length - longest);
+                let below = shortest - length;
+                let above = length - longest;
                 let gap = if below > above { below } else { above };
                 // No weight is over 1.
-                let may_place = (gap > 0.0) & (gap * gap <= bar * (1.0 + f64::from(lightness)));
+                let may_place =
+                    (gap > 0.0) & (gap * gap <= bar * (1.0 + f64::from(inverse_weight)));
                 let wants = if inside {
                     gap <= 0.0
                 } else {
-                    may_place | (gap > 0.0) & lightness.is_infinite()
+                    may_place | (gap > 0.0) & inverse_weight.is_infinite()
                 };
                 wanted |= u64::from(wants) << bit;
             }
             let mut clusters = set_bits(wanted).map(|bit| first + bit);
             while let Some(cluster) = clusters.next() {
                 let other = clusters.next();
-                let points = [&probe.points[cluster], &probe.points[other.unwrap_or(cluster)]];
+                let points = [&centres.points[cluster], &centres.points[other.unwrap_or(cluster)]];
                 let [near, far] = measure(s, group, points);
-                place(s, &mut places, near, cluster, probe, weights);
+                place(s, &mut places, near, cluster, centres, weights);
                 if let Some(other) = other {
-                    place(s, &mut places, far, other, probe, weights);
+                    place(s, &mut places, far, other, centres, weights);
                 }
             }
         }
@@ -181,7 +183,7 @@ fn place<S: Simd>(
     [first, second, third]: &mut [Vectors<S>; 3],
     distances: Vectors<S>,
     cluster: usize,
-    probe: &Probe,
+    centres: &PackedCentres,
     weights: Option<&[f64; GROUP]>,
 ) {
     let tag = s.splat_d(f64::from_bits(cluster as u64));
@@ -189,10 +191,10 @@ fn place<S: Simd>(
         let cost = match weights {
             Some(weights) => {
                 let weights = s.load_d(&weights[v * S::LANES_D..]);
-                let shares = s.mul_d(weights, s.splat_d(probe.lightness[cluster].into()));
+                let shares = s.mul_d(weights, s.splat_d(centres.inverse_weight[cluster].into()));
                 s.div_d(distances[v], s.add_d(shares, s.splat_d(1.0)))
             }
-            None => s.mul_d(distances[v], s.splat_d(probe.discount[cluster].into())),
+            None => s.mul_d(distances[v], s.splat_d(centres.join_factor[cluster].into())),
         };
         let cost = s.tag_d(cost, tag);
         third[v] = s.min_d(third[v], s.max_d(second[v], cost));

@@ -7,8 +7,8 @@
 use super::algebra::dot;
 use super::matrix::Matrix;
 use super::simd::{Simd, TAG_MASK, dispatch};
-use super::tile::{MAX_ROW_NORM, MAYBE_FAR, Sink, Targets, Tile};
-use super::{TILE, distance, set_bits};
+use super::tile::{MAX_ROW_NORM, MAYBE_FAR, PackedPoints, Sink, Tile};
+use super::{TILE, set_bits};
 use serde::{Deserialize, Serialize};
 
 /// A cost that no cluster has. It fills the shortlist when there are fewer than three.
@@ -22,10 +22,16 @@ const GROUP: usize = TAG_MASK as usize + 1;
 
 /// How far a screened cost can be from the true one.
 ///
-/// With `γ = (d + 8)·2⁻²⁴`, rounding the inputs and summing `d` products moves a squared distance
-/// by at most `γ((|x| + |c|)² + |x|²)`. As `|c| ≤ |x| + D`, that is under `7γ(|x|² + D²)`: a part
-/// that depends on the row alone, and a part relative to the cost. Tags and size factors add to
-/// the second, and underflow to the first.
+/// The screen computes `|x|² + |c|² - 2x·c`. Let `γ = (d + 8)·2⁻²⁴`, which covers rounding the inputs
+/// and summing `d` products. The sum is then off by at most `γ(|x| + |c|)²`, and `|x|²` by `γ|x|²`.
+/// As `|c| ≤ |x| + D`, the error is at most `γ(5|x|² + 4|x|D + D²) ≤ γ(7|x|² + 3D²)`.
+///
+/// - The absolute part is `7γ|x|²`. Products that underflow add under `d·2⁻¹²⁶ < 10⁻³⁰`.
+/// - The relative part is `3γ`, taken as `10γ` to cover terms in `γ²` and the step from a bound on
+///   the error to a bound on the cost. A tag replaces 8 bits, which adds `256ε`. The size factor
+///   and the square root are a dozen roundings, amplified at most threefold, which `64ε` covers.
+///
+/// A join factor is at most 1, so it only shrinks the absolute part.
 #[derive(Clone, Copy, Default)]
 pub struct Margin {
     per_norm: f32,
@@ -61,53 +67,53 @@ impl Margin {
     }
 }
 
-/// The clusters as the screen sees them.
+/// The clusters' centres and weights, in the form that the screen reads.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Probe {
+pub struct PackedCentres {
     /// The clusters' points, exactly.
     pub points: Matrix,
     /// The length of each.
     pub(super) lengths: Vec<f64>,
-    targets: Targets,
+    packed: PackedPoints,
     /// `1/W` per cluster, padded for lookups.
-    pub(super) lightness: Vec<f32>,
+    pub(super) inverse_weight: Vec<f32>,
     /// `1 / (1 + 1/W)`: the factor for joining with weight 1.
-    pub(super) discount: Vec<f32>,
+    pub(super) join_factor: Vec<f32>,
 }
 
-impl Probe {
-    /// A probe of plain distances.
-    pub fn new(points: &Matrix) -> Probe {
-        let lightness = vec![0.0; points.len().next_multiple_of(32)];
-        Probe {
+impl PackedCentres {
+    /// Centres of infinite weight, whose costs are plain squared distances.
+    pub fn new(points: &Matrix) -> PackedCentres {
+        let inverse_weight = vec![0.0; points.len().next_multiple_of(32)];
+        PackedCentres {
             points: points.clone(),
             lengths: points.rows().map(|point| dot(point, point).sqrt()).collect(),
-            targets: Targets::new(points),
-            lightness,
-            discount: vec![1.0; points.len()],
+            packed: PackedPoints::new(points),
+            inverse_weight,
+            join_factor: vec![1.0; points.len()],
         }
     }
 
     /// Sets a cluster's `1/W`.
-    pub fn weigh(&mut self, cluster: usize, lightness: f64) {
-        self.lightness[cluster] = lightness as f32;
-        self.discount[cluster] = (1.0 / (1.0 + lightness)) as f32;
+    pub fn set_inverse_weight(&mut self, cluster: usize, inverse_weight: f64) {
+        self.inverse_weight[cluster] = inverse_weight as f32;
+        self.join_factor[cluster] = (1.0 / (1.0 + inverse_weight)) as f32;
     }
 
     /// Moves a cluster's point.
-    pub fn place(&mut self, cluster: usize, point: &[f64]) {
+    pub fn set_point(&mut self, cluster: usize, point: &[f64]) {
         let norm = dot(point, point);
-        self.targets.set(cluster, &point[..self.points.width()], norm);
+        self.packed.set(cluster, &point[..self.points.width()], norm);
         self.points[cluster].copy_from_slice(point);
         self.lengths[cluster] = norm.sqrt();
     }
 }
 
-/// What the screen found for each row of a tile. Costs are square roots, so they add like
-/// distances.
+/// Each row's two cheapest clusters, and a bound on the rest. Costs are square roots, so they add
+/// like distances.
 #[derive(Clone)]
 #[repr(align(64))]
-pub struct Screen {
+pub struct Shortlist {
     costs: [[f32; TILE]; 3],
     /// The cheapest cluster to join.
     pub first: [u32; TILE],
@@ -118,29 +124,29 @@ pub struct Screen {
     /// The estimated cost of joining `second`.
     pub join: [f32; TILE],
     /// The cost of staying in `first` is at most this.
-    pub stay_high: [f32; TILE],
+    pub upper: [f32; TILE],
     /// The cost of joining any cluster but `first` is at least this.
-    pub join_low: [f32; TILE],
+    pub lower: [f32; TILE],
     /// The cost of joining any cluster but `first` and `second` is at least this.
-    pub rest_low: [f32; TILE],
+    pub rest: [f32; TILE],
     /// The rows that are not proven to be best off in `first`.
     pub doubtful: u64,
     /// The doubtful rows that are too far from the origin for `f32` to rank their clusters.
     pub coarse: u64,
 }
 
-impl Default for Screen {
+impl Default for Shortlist {
     fn default() -> Self {
         let zeros = [0.0; TILE];
-        Screen {
+        Shortlist {
             costs: [zeros; 3],
             first: [0; TILE],
             second: [0; TILE],
             stay: zeros,
             join: zeros,
-            stay_high: zeros,
-            join_low: zeros,
-            rest_low: zeros,
+            upper: zeros,
+            lower: zeros,
+            rest: zeros,
             doubtful: 0,
             coarse: 0,
         }
@@ -148,17 +154,17 @@ impl Default for Screen {
 }
 
 /// The three lowest costs so far, each tagged with its cluster.
-struct Podium<'a, S: Simd, const V: usize, const WEIGHTED: bool> {
-    probe: &'a Probe,
+struct TopThree<'a, S: Simd, const V: usize, const WEIGHTED: bool> {
+    centres: &'a PackedCentres,
     weights: [S::F; V],
     places: [[S::F; V]; 3],
 }
 
-impl<S: Simd, const V: usize, const WEIGHTED: bool> Sink<S, V> for Podium<'_, S, V, WEIGHTED> {
+impl<S: Simd, const V: usize, const WEIGHTED: bool> Sink<S, V> for TopThree<'_, S, V, WEIGHTED> {
     #[inline(always)]
     fn take(&mut self, s: S, cluster: usize, distances: [S::F; V]) {
         let tag = s.splat(f32::from_bits(cluster as u32 & TAG_MASK));
-        let table = if WEIGHTED { &self.probe.lightness } else { &self.probe.discount };
+        let table = if WEIGHTED { &self.centres.inverse_weight } else { &self.centres.join_factor };
         let size = s.splat(table[cluster]);
         let [first, second, third] = &mut self.places;
         for v in 0..V {
@@ -175,35 +181,35 @@ impl<S: Simd, const V: usize, const WEIGHTED: bool> Sink<S, V> for Podium<'_, S,
     }
 }
 
-impl Screen {
+impl Shortlist {
     /// Screens a tile, whose rows have the given positive weights or else weight 1.
-    pub fn run(&mut self, tile: &Tile, probe: &Probe, weights: Option<&[f32; TILE]>) {
+    pub fn screen(&mut self, tile: &Tile, centres: &PackedCentres, weights: Option<&[f32; TILE]>) {
         match weights {
-            Some(weights) => dispatch!(s => self.run_with::<_, true>(s, tile, probe, weights)),
-            None => dispatch!(s => self.run_with::<_, false>(s, tile, probe, &[1.0; TILE])),
+            Some(weights) => dispatch!(s => self.screen_with::<_, true>(s, tile, centres, weights)),
+            None => dispatch!(s => self.screen_with::<_, false>(s, tile, centres, &[1.0; TILE])),
         }
     }
 
     #[inline(always)]
-    fn run_with<S: Simd, const WEIGHTED: bool>(
+    fn screen_with<S: Simd, const WEIGHTED: bool>(
         &mut self,
         s: S,
         tile: &Tile,
-        probe: &Probe,
+        centres: &PackedCentres,
         weights: &[f32; TILE],
     ) {
-        for start in (0..probe.targets.len()).step_by(GROUP) {
+        for start in (0..centres.packed.len()).step_by(GROUP) {
             let mut group = [[0.0; TILE]; 3];
             let places = if start == 0 { &mut self.costs } else { &mut group };
             let mut lane = 0;
             while lane < tile.len() {
                 let left = (tile.len() - lane).div_ceil(S::LANES);
                 lane += if S::ROOMY && left > 2 {
-                    rank::<S, 4, WEIGHTED>(s, tile, lane, probe, start, weights, places)
+                    rank::<S, 4, WEIGHTED>(s, tile, lane, centres, start, weights, places)
                 } else if left > 1 {
-                    rank::<S, 2, WEIGHTED>(s, tile, lane, probe, start, weights, places)
+                    rank::<S, 2, WEIGHTED>(s, tile, lane, centres, start, weights, places)
                 } else {
-                    rank::<S, 1, WEIGHTED>(s, tile, lane, probe, start, weights, places)
+                    rank::<S, 1, WEIGHTED>(s, tile, lane, centres, start, weights, places)
                 };
             }
             if start == 0 {
@@ -212,14 +218,14 @@ impl Screen {
                     self.second[lane] = self.costs[1][lane].to_bits() & TAG_MASK;
                 }
             } else {
-                self.admit(&group, start, tile.len());
+                self.merge_group(&group, start, tile.len());
             }
         }
-        self.conclude(s, tile, probe, weights);
+        self.derive_bounds(s, tile, centres, weights);
     }
 
     /// Merges in the shortlists of a later group of clusters.
-    fn admit(&mut self, group: &[[f32; TILE]; 3], start: usize, len: usize) {
+    fn merge_group(&mut self, group: &[[f32; TILE]; 3], start: usize, len: usize) {
         let [first, second, third] = &mut self.costs;
         for place in group {
             for lane in 0..len {
@@ -237,26 +243,35 @@ impl Screen {
         }
     }
 
+    /// Turns the three lowest costs into bounds, and finds the rows that they leave in doubt.
     #[inline(always)]
-    fn conclude<S: Simd>(&mut self, s: S, tile: &Tile, probe: &Probe, weights: &[f32; TILE]) {
-        let (margin, n) = (Margin::new(tile.width()), S::LANES);
-        let lightness = s.lookup(&probe.lightness, &self.first);
+    fn derive_bounds<S: Simd>(
+        &mut self,
+        s: S,
+        tile: &Tile,
+        centres: &PackedCentres,
+        weights: &[f32; TILE],
+    ) {
+        let margin = Margin::new(tile.width());
+        let n = S::LANES;
+        let inverse_weight = s.lookup(&centres.inverse_weight, &self.first);
         for lane in 0..TILE {
-            let (share, norm) = (weights[lane] * lightness[lane], tile.norms[lane]);
+            let share = weights[lane] * inverse_weight[lane];
+            let norm = tile.norms[lane];
             let [first, second, third] = [0, 1, 2].map(|place| self.costs[place][lane]);
-            let undiscount = (1.0 + share) / (1.0 - share);
+            let join_to_stay = (1.0 + share) / (1.0 - share);
             // Near a share of 1 the factor has no precision left, so such a row stays doubtful.
             let high =
-                if share <= 0.5 { margin.high(first, norm) * undiscount } else { f32::INFINITY };
-            self.stay[lane] = (first * undiscount).abs().sqrt();
+                if share <= 0.5 { margin.high(first, norm) * join_to_stay } else { f32::INFINITY };
+            self.stay[lane] = (first * join_to_stay).abs().sqrt();
             self.join[lane] = second.abs().sqrt();
-            self.stay_high[lane] = high.sqrt();
-            self.join_low[lane] = margin.low(second, norm).sqrt();
-            self.rest_low[lane] = margin.low(third, norm).sqrt();
+            self.upper[lane] = high.sqrt();
+            self.lower[lane] = margin.low(second, norm).sqrt();
+            self.rest[lane] = margin.low(third, norm).sqrt();
         }
         let mut proven = 0;
         for v in 0..TILE / n {
-            let (stay, join) = (s.load(&self.stay_high[v * n..]), s.load(&self.join_low[v * n..]));
+            let (stay, join) = (s.load(&self.upper[v * n..]), s.load(&self.lower[v * n..]));
             proven |= u64::from(s.less(stay, join)) << (v * n);
         }
         self.doubtful = !proven & (u64::MAX >> (TILE - tile.len()));
@@ -267,27 +282,9 @@ impl Screen {
         }
     }
 
-    /// Corrects `labels` for the doubtful ones among `rows`, which start at lane `first`.
-    pub fn settle_doubts(
-        &self,
-        first: usize,
-        rows: &Matrix,
-        points: &Matrix,
-        labels: &mut [u32; TILE],
-    ) {
-        for at in set_bits(self.doubtful >> first).take_while(|&at| at < rows.len()) {
-            labels[first + at] = self.nearest(first + at, &rows[at], points) as u32;
-        }
-    }
-
-    /// The exactly nearest point to a doubtful row, after a screen of plain distances.
-    pub fn nearest(&self, lane: usize, row: &[f64], points: &Matrix) -> usize {
-        if self.stay_high[lane] < self.rest_low[lane] {
-            let pair = [self.first[lane] as usize, self.second[lane] as usize];
-            distance::nearest(row, points, pair.into_iter())
-        } else {
-            distance::nearest(row, points, 0..points.len())
-        }
+    /// A row's candidates: the clusters that `rest` does not speak of.
+    pub fn candidates(&self, lane: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+        [self.first[lane] as usize, self.second[lane] as usize].into_iter()
     }
 }
 
@@ -297,19 +294,20 @@ fn rank<S: Simd, const V: usize, const WEIGHTED: bool>(
     s: S,
     tile: &Tile,
     lane: usize,
-    probe: &Probe,
+    centres: &PackedCentres,
     start: usize,
     weights: &[f32; TILE],
     places: &mut [[f32; TILE]; 3],
 ) -> usize {
     let unreached = [s.splat(UNREACHED); V];
-    let mut podium = Podium::<S, V, WEIGHTED> { probe, weights: unreached, places: [unreached; 3] };
+    let mut top =
+        TopThree::<S, V, WEIGHTED> { centres, weights: unreached, places: [unreached; 3] };
     for v in 0..V {
-        podium.weights[v] = s.load(&weights[lane + v * S::LANES..]);
+        top.weights[v] = s.load(&weights[lane + v * S::LANES..]);
     }
-    let clusters = start..probe.targets.len().min(start + GROUP);
-    tile.scan(s, lane, &probe.targets, clusters, &mut podium);
-    for (place, found) in places.iter_mut().zip(podium.places) {
+    let clusters = start..centres.packed.len().min(start + GROUP);
+    tile.scan(s, lane, &centres.packed, clusters, &mut top);
+    for (place, found) in places.iter_mut().zip(top.places) {
         for v in 0..V {
             s.store(found[v], &mut place[lane + v * S::LANES..]);
         }

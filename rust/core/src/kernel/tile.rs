@@ -1,10 +1,10 @@
-//! Rows in `f32`, turned so that vector lanes are rows, and their products with many points.
+//! Rows in `f32`, transposed so that vector lanes are rows, and their products with many points.
 
 use super::TILE;
 use super::algebra::dot;
 use super::matrix::{Aligned, Matrix};
 use super::simd::{Simd, dispatch};
-use crate::memory;
+use crate::runtime::memory;
 use std::ops::Range;
 
 /// Products of a row whose squared length is under this cannot overflow.
@@ -19,7 +19,7 @@ pub(crate) const MAYBE_FAR: f32 = FAR_NORM / 4.0;
 
 /// Row-major `f32` values. A row in working space is `(row - origin) * unit`.
 #[derive(Clone, Copy)]
-pub struct Narrow<'a> {
+pub struct F32Rows<'a> {
     /// The rows, end to end.
     pub values: &'a [f32],
     /// One value per column.
@@ -45,17 +45,18 @@ impl Default for Tile {
 
 /// Points in the form that `Tile::scan` multiplies by.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Targets {
+pub struct PackedPoints {
     /// Row-major `-2 * point`.
     doubled: Vec<f32>,
     norms: Vec<f32>,
 }
 
-impl Targets {
+impl PackedPoints {
     /// Rounds the points to `f32`.
     pub fn new(points: &Matrix) -> Self {
         let (len, width) = (points.len(), points.width());
-        let mut targets = Targets { doubled: memory::zeros(len * width), norms: vec![0.0; len] };
+        let mut targets =
+            PackedPoints { doubled: memory::zeros(len * width), norms: vec![0.0; len] };
         for (index, point) in points.rows().enumerate() {
             targets.set(index, &point[..width], dot(point, point));
         }
@@ -65,7 +66,7 @@ impl Targets {
     /// The form that `Tile::products` takes.
     pub fn directions(points: &Matrix) -> Self {
         let doubled = memory::collect(points.to_flat().into_iter().map(|value| value as f32));
-        Targets { doubled, norms: vec![0.0; points.len()] }
+        PackedPoints { doubled, norms: vec![0.0; points.len()] }
     }
 
     /// Replaces one point, given without padding and with its squared length.
@@ -94,7 +95,7 @@ pub(crate) trait Sink<S: Simd, const V: usize> {
 
 impl Tile {
     /// Gathers the first `TILE` of the chosen rows, or all, and starts to fetch the next ones.
-    pub fn pack(&mut self, from: Narrow, rows: &[u32]) {
+    pub fn pack(&mut self, from: F32Rows, rows: &[u32]) {
         if self.columns.len() != from.origin.len() * TILE {
             self.columns = Aligned::zeros(from.origin.len() * TILE);
         }
@@ -103,7 +104,7 @@ impl Tile {
     }
 
     #[inline(always)]
-    fn pack_with<S: Simd>(&mut self, s: S, from: Narrow, rows: &[u32]) {
+    fn pack_with<S: Simd>(&mut self, s: S, from: F32Rows, rows: &[u32]) {
         let (width, n) = (from.origin.len(), S::LANES);
         let columns = self.columns.as_chunks_mut::<TILE>().0;
         let (unit, last) = (s.splat(from.unit), rows.len() - 1);
@@ -161,7 +162,7 @@ impl Tile {
         &self,
         s: S,
         lane: usize,
-        targets: &Targets,
+        targets: &PackedPoints,
         points: Range<usize>,
         sink: &mut impl Sink<S, V>,
     ) {
@@ -186,7 +187,7 @@ impl Tile {
         &self,
         s: S,
         lane: usize,
-        targets: &Targets,
+        targets: &PackedPoints,
         first: usize,
         sink: &mut impl Sink<S, V>,
     ) {
@@ -219,18 +220,18 @@ impl Tile {
     }
 
     /// Approximate squared distances: one array of lanes per target.
-    pub fn distances(&self, targets: &Targets, out: &mut [[f32; TILE]]) {
+    pub fn distances(&self, targets: &PackedPoints, out: &mut [[f32; TILE]]) {
         dispatch!(s => self.distances_with(s, targets, out))
     }
 
-    /// Dot products with `Targets::directions`. The tile must be packed again after this.
-    pub fn products(&mut self, directions: &Targets, out: &mut [[f32; TILE]]) {
+    /// Dot products with `PackedPoints::directions`. The tile must be packed again after this.
+    pub fn products(&mut self, directions: &PackedPoints, out: &mut [[f32; TILE]]) {
         self.norms = [0.0; TILE];
         self.distances(directions, out);
     }
 
     #[inline(always)]
-    fn distances_with<S: Simd>(&self, s: S, targets: &Targets, out: &mut [[f32; TILE]]) {
+    fn distances_with<S: Simd>(&self, s: S, targets: &PackedPoints, out: &mut [[f32; TILE]]) {
         let mut lane = 0;
         while lane < self.len {
             let mut sink = Keep { out, lane };

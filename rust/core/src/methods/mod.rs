@@ -1,13 +1,38 @@
 //! The clustering methods, each written once as a driver of passes over a table.
+//!
+//! Each starts from a `Prepared` table, and ends with a `Clustering`.
 
 pub(crate) mod assign;
-pub(crate) mod context;
-pub(crate) mod election;
+pub(crate) mod exemplar;
 pub(crate) mod fuzzy;
-pub(crate) mod lookup;
-pub(crate) mod maxoids;
-pub(crate) mod medoids;
 pub(crate) mod nash;
-pub(crate) mod restarts;
-pub(crate) mod seeding;
-pub(crate) mod trim;
+pub(crate) mod prepared;
+
+use crate::kernel::matrix::Matrix;
+use crate::kernel::sums::Sums;
+
+/// What a method found. Each of the table's rows carries the label of its nearest prototype.
+pub(crate) struct Clustering {
+    /// The prototypes, in working space.
+    pub points: Matrix,
+    /// The sums of each cluster's rows.
+    pub sums: Sums,
+    pub kind: Prototype,
+    pub progress: Progress,
+}
+
+/// What the prototypes are.
+pub(crate) enum Prototype {
+    Mean,
+    /// The rows with these hashes.
+    Row(Vec<u64>),
+    FuzzyMean(fuzzy::Outcome),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Progress {
+    /// Iterations over the rows.
+    pub iterations: usize,
+    /// Whether they ended before their limit.
+    pub converged: bool,
+}

@@ -1,17 +1,26 @@
 //! A fitted model, and what it says about rows.
 
+mod exemplars;
+pub(crate) mod finish;
+mod measure;
 mod mixture;
 mod predict;
+mod radius;
 mod silhouette;
+pub(crate) mod summary;
 
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::Probe;
-use crate::memory;
-use crate::rows::{Missing, Space};
+use crate::kernel::screen::PackedCentres;
+use crate::runtime::memory;
+use crate::table::{Missing, Space};
 use std::sync::Arc;
 
-pub use predict::{Measure, NO_LABEL};
+pub use exemplars::Exemplars;
+pub use measure::Measure;
+pub use predict::NO_LABEL;
+pub use radius::OUTLIER_FACTOR;
+pub use summary::Fit;
 
 /// All that is needed to label rows.
 #[derive(Clone, Debug)]
@@ -20,7 +29,7 @@ pub struct Model {
     pub(crate) missing: Missing,
     /// Whether a row with a refused value gets no label, where it would be an error.
     lenient: bool,
-    probe: Arc<Probe>,
+    centres: Arc<PackedCentres>,
 }
 
 impl Model {
@@ -31,8 +40,8 @@ impl Model {
         if !points.len().is_multiple_of(width) {
             return Err(Error::Invalid(format!("each prototype must have {width} values")));
         }
-        let probe = memory::catch(|| Ok(Probe::new(&Matrix::from_flat(width, points))))?;
-        Ok(Model { space, probe: Arc::new(probe), missing, lenient: false })
+        let centres = memory::catch(|| Ok(PackedCentres::new(&Matrix::from_flat(width, points))))?;
+        Ok(Model { space, centres: Arc::new(centres), missing, lenient: false })
     }
 
     /// The same model, but a row that it cannot score gets [`NO_LABEL`] and is no error.
@@ -47,7 +56,7 @@ impl Model {
 
     /// The prototypes in working space.
     pub fn points(&self) -> &Matrix {
-        &self.probe.points
+        &self.centres.points
     }
 
     /// The number of clusters.

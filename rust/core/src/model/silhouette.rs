@@ -4,7 +4,7 @@ use super::Model;
 use crate::error::Result;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
-use crate::memory;
+use crate::runtime::memory;
 
 impl Model {
     /// Row-major rows in input units, as they lie in the scaled space.
@@ -25,27 +25,27 @@ impl Model {
         &self,
         values: &[f64],
         labels: &[u32],
-        team: &crate::Team,
+        executor: &crate::Executor,
     ) -> Result<Vec<f64>> {
         let rows = memory::catch(|| Ok(self.entered(values)))?;
         let mut sizes = vec![0.0; self.clusters()];
         labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
         let silhouette = |(row, &own): (&[f64], &u32)| {
-            let (own, mut totals) = (own as usize, vec![0.0; sizes.len()]);
-            rows.rows()
-                .zip(labels)
-                .for_each(|(other, &label)| totals[label as usize] += squared(row, other).sqrt());
+            let own = own as usize;
+            let mut totals = vec![0.0; sizes.len()];
+            for (other, &label) in rows.rows().zip(labels) {
+                totals[label as usize] += squared(row, other).sqrt();
+            }
             let within = totals[own] / (sizes[own] - 1.0);
             let others = (0..sizes.len()).filter(|&cluster| cluster != own && sizes[cluster] > 0.0);
-            let between = others
-                .map(|cluster| totals[cluster] / sizes[cluster])
-                .fold(f64::INFINITY, f64::min);
-            Some((between - within) / between.max(within))
-                .filter(|value| value.is_finite())
-                .unwrap_or(0.0)
+            let means = others.map(|cluster| totals[cluster] / sizes[cluster]);
+            let between = means.fold(f64::INFINITY, f64::min);
+            let silhouette = (between - within) / between.max(within);
+            // A row that is alone in its cluster has none.
+            if silhouette.is_finite() { silhouette } else { 0.0 }
         };
         memory::catch(|| {
-            team.map(labels.len(), true, |row| Ok(silhouette((&rows[row], &labels[row]))))
+            executor.map(labels.len(), true, |row| Ok(silhouette((&rows[row], &labels[row]))))
         })
     }
 }

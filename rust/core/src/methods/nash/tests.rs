@@ -1,11 +1,11 @@
 //! Each shortcut against the unpruned rule.
 
-use super::decay::decay;
+use super::refine::hamerly::bound_update;
 use super::rule::Means;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::Screen;
-use crate::kernel::tile::{Narrow, Tile};
-use crate::kernel::{TILE, load};
+use crate::kernel::screen::Shortlist;
+use crate::kernel::tile::{F32Rows, Tile};
+use crate::kernel::{TILE, convert};
 use crate::random::Rng;
 
 /// A tile of weighted rows near some means, at a random offset and spread.
@@ -30,7 +30,7 @@ impl Scene {
         };
         let (rows, mut means) = (random(TILE), Means::new(random(clusters)));
         (0..clusters)
-            .for_each(|cluster| means.weigh(cluster, 1.0 + 50.0 * rng.uniform().powi(3), 0.0));
+            .for_each(|cluster| means.set_weight(cluster, 1.0 + 50.0 * rng.uniform().powi(3), 0.0));
         Scene {
             rows,
             weights: std::array::from_fn(|_| 0.01 + 0.99 * rng.uniform()),
@@ -40,21 +40,26 @@ impl Scene {
         }
     }
 
-    fn screen(&self) -> Screen {
+    fn screen(&self) -> Shortlist {
         let (mut values, origin) =
             (vec![0.0; TILE * self.rows.width()], vec![0.0; self.rows.width()]);
-        load::narrow(&self.rows, &mut values);
-        let (mut tile, mut screen) = (Tile::default(), Screen::default());
+        convert::round_to_f32(&self.rows, &mut values);
+        let (mut tile, mut screen) = (Tile::default(), Shortlist::default());
         tile.pack(
-            Narrow { values: &values, origin: &origin, unit: 1.0 },
+            F32Rows { values: &values, origin: &origin, unit: 1.0 },
             &Vec::from_iter(0..TILE as u32),
         );
-        screen.run(&tile, &self.means.probe(), Some(&self.weights.map(|weight| weight as f32)));
+        screen.screen(&tile, &self.means.packed(), Some(&self.weights.map(|weight| weight as f32)));
         screen
     }
 
     fn unpruned(&self, lane: usize, own: usize) -> super::rule::Response {
-        self.means.respond(&self.rows[lane], self.weights[lane], own, 0..self.means.points.len())
+        self.means.best_response(
+            &self.rows[lane],
+            self.weights[lane],
+            own,
+            0..self.means.points.len(),
+        )
     }
 }
 
@@ -64,7 +69,7 @@ fn the_shortlist_gives_the_unpruned_best_response() {
         let screen = scene.screen();
         for lane in 0..TILE {
             let own = scene.rng.below(scene.means.points.len());
-            let pruned = scene.means.respond_after(
+            let pruned = scene.means.shortlisted_response(
                 &screen,
                 lane,
                 &scene.rows[lane],
@@ -79,7 +84,7 @@ fn the_shortlist_gives_the_unpruned_best_response() {
 }
 
 #[test]
-fn decayed_bounds_still_hold_after_the_means_move() {
+fn updated_bounds_still_hold_after_the_means_move() {
     let mut skipped = 0;
     for mut scene in (0..300).map(Scene::new) {
         let mut screen = scene.screen();
@@ -87,21 +92,21 @@ fn decayed_bounds_still_hold_after_the_means_move() {
             let old = scene.means.clone();
             for cluster in 0..old.points.len() {
                 scene.means.points[cluster][0] += (scene.rng.uniform() - 0.5) * step * scene.spread;
-                let weight = old.lightness[cluster].recip()
+                let weight = old.inverse_weight[cluster].recip()
                     * (1.0 + 10.0 * step * (scene.rng.uniform() - 0.5));
-                scene.means.weigh(cluster, weight.max(1.0), 0.0);
+                scene.means.set_weight(cluster, weight.max(1.0), 0.0);
             }
             let mut listed = Vec::new();
-            decay(&old, &scene.means).apply(
+            bound_update(&old, &scene.means).apply(
                 &screen.first,
-                &mut screen.stay_high,
-                &mut screen.join_low,
+                &mut screen.upper,
+                &mut screen.lower,
                 &mut listed,
             );
             for lane in (0..TILE).filter(|&lane| !listed.contains(&(lane as u32))) {
                 let unpruned = scene.unpruned(lane, screen.first[lane] as usize);
-                assert!(unpruned.stay.sqrt() <= screen.stay_high[lane].into());
-                assert!(unpruned.join.sqrt() >= screen.join_low[lane].into());
+                assert!(unpruned.stay.sqrt() <= screen.upper[lane].into());
+                assert!(unpruned.join.sqrt() >= screen.lower[lane].into());
                 skipped += 1;
             }
         }

@@ -1,0 +1,232 @@
+//! The passes that assign rows to their nearest prototype and then ask something of each cluster.
+//!
+//! Several restarts share each pass, so that a row is read and packed once for all of them.
+
+use crate::error::Result;
+use crate::kernel::fixed_point::FixedPoint;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::PackedCentres;
+use crate::kernel::sums::Sums;
+use crate::kernel::total::Total;
+use crate::kernel::{TILE, distance};
+use crate::runtime::memory;
+use crate::table::{Block, Pass, Table, Workspace, role};
+use serde::{Deserialize, Serialize};
+
+/// The best row so far for some place. A tie goes to the higher hash.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct BestRow {
+    pub score: f64,
+    pub hash: u64,
+    /// Empty until a row is found.
+    pub values: Vec<f64>,
+}
+
+impl BestRow {
+    pub(super) const NONE: BestRow =
+        BestRow { score: f64::NEG_INFINITY, hash: 0, values: Vec::new() };
+
+    pub fn exists(&self) -> bool {
+        !self.values.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn offer(&mut self, score: f64, hash: u64, values: &[f64]) {
+        if score >= self.score && (score > self.score || hash > self.hash) {
+            self.score = score;
+            self.hash = hash;
+            self.values.clear();
+            memory::reserve(&mut self.values, values.len());
+            self.values.extend_from_slice(values);
+        }
+    }
+
+    pub(super) fn merge_all(into: &mut Vec<BestRow>, other: &[BestRow]) {
+        into.resize(into.len().max(other.len()), BestRow::NONE);
+        for (ours, theirs) in into.iter_mut().zip(other) {
+            ours.offer(theirs.score, theirs.hash, &theirs.values);
+        }
+    }
+}
+
+/// The rows that were found, with their clusters.
+pub(crate) fn found(rows: &[BestRow]) -> impl Iterator<Item = (usize, &BestRow)> {
+    rows.iter().enumerate().filter(|(_, row)| row.exists())
+}
+
+/// A tile of rows, labelled by one restart's prototypes.
+struct Labelled<'a> {
+    restart: usize,
+    rows: &'a [u32],
+    values: &'a Matrix,
+    labels: &'a [u32; TILE],
+    weights: &'a [f64; TILE],
+}
+
+/// Calls `each` for every tile of the rows with this role, once for each restart.
+fn for_each_labelling(
+    block: &Block,
+    work: &mut Workspace,
+    role: u8,
+    restarts: &[PackedCentres],
+    mut each: impl FnMut(Labelled),
+) -> Result<()> {
+    for rows in block.with_role(role).chunks(TILE) {
+        block.executor.check()?;
+        work.search.load(&block.rows, rows);
+        block.rows.exact(rows, &mut work.exact);
+        let weights = &block.rows.weights(rows);
+        for (restart, centres) in restarts.iter().enumerate() {
+            let labels = &work.search.nearest(&block.rows, centres).labels;
+            each(Labelled { restart, rows, values: &work.exact, labels, weights });
+        }
+    }
+    Ok(())
+}
+
+fn packed(restarts: &[&Matrix]) -> Vec<PackedCentres> {
+    restarts.iter().map(|points| PackedCentres::new(points)).collect()
+}
+
+/// Which row of a cluster is best, by its distance from the cluster's reference point.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Goal {
+    Farthest,
+    Nearest,
+}
+
+/// For each restart, finds each cluster's best candidate row.
+///
+/// A row's score is how much better it is than the cluster's incumbent, in squared distance.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BestRows {
+    restarts: Vec<PackedCentres>,
+    references: Vec<Matrix>,
+    /// If this is empty, the incumbents are the prototypes.
+    incumbents: Vec<Matrix>,
+    goal: Goal,
+}
+
+impl BestRows {
+    /// Each restart has its prototypes, and a reference point for each of them.
+    pub fn new(restarts: &[&Matrix], references: &[Matrix], goal: Goal) -> BestRows {
+        let references = references.to_vec();
+        BestRows { restarts: packed(restarts), references, incumbents: Vec::new(), goal }
+    }
+
+    pub fn against(self, incumbents: Vec<Matrix>) -> BestRows {
+        BestRows { incumbents, ..self }
+    }
+}
+
+impl Pass for BestRows {
+    const NAME: &str = "best rows";
+    const SCREENS: bool = true;
+    type Reply = Vec<Vec<BestRow>>;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, best: &mut Self::Reply) -> Result<()> {
+        if best.is_empty() {
+            best.extend(self.references.iter().map(|points| vec![BestRow::NONE; points.len()]));
+        }
+        let sign = match self.goal {
+            Goal::Farthest => 1.0,
+            Goal::Nearest => -1.0,
+        };
+        let mut beyond = [0.0; TILE];
+        for_each_labelling(block, work, role::CANDIDATE, &self.restarts, |tile| {
+            let prototypes = &self.restarts[tile.restart].points;
+            let incumbents = self.incumbents.get(tile.restart).unwrap_or(prototypes);
+            let references = &self.references[tile.restart];
+            distance::beyond_labelled(
+                tile.values,
+                tile.labels,
+                incumbents,
+                references,
+                &mut beyond,
+            );
+            let best = &mut best[tile.restart];
+            for (lane, &row) in tile.rows.iter().enumerate() {
+                let best = &mut best[tile.labels[lane] as usize];
+                let score = sign * beyond[lane];
+                if score >= best.score {
+                    best.offer(score, block.hash[row as usize], &tile.values[lane]);
+                }
+            }
+        })
+    }
+
+    fn merge(&self, into: &mut Self::Reply, other: Self::Reply) {
+        into.resize(self.restarts.len(), Vec::new());
+        into.iter_mut().zip(other).for_each(|(ours, theirs)| BestRow::merge_all(ours, &theirs));
+    }
+}
+
+/// For each restart, the mean of the rows nearest to each prototype.
+pub(crate) fn cluster_means(
+    table: &mut Table,
+    restarts: &[&Matrix],
+    format: &FixedPoint,
+) -> Result<Vec<Matrix>> {
+    let sums = table.run(&RestartSums { restarts: packed(restarts), format: format.clone() })?;
+    let means = |(&prototypes, sums): (&&Matrix, Sums)| {
+        let mut means = prototypes.clone();
+        sums.means(format, &mut means);
+        means
+    };
+    Ok(restarts.iter().zip(sums).map(means).collect())
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RestartSums {
+    restarts: Vec<PackedCentres>,
+    format: FixedPoint,
+}
+
+impl Pass for RestartSums {
+    const NAME: &str = "restart sums";
+    const SCREENS: bool = true;
+    type Reply = Vec<Sums>;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut Vec<Sums>) -> Result<()> {
+        sums.resize_with(self.restarts.len(), Sums::default);
+        for_each_labelling(block, work, role::MEMBER, &self.restarts, |tile| {
+            sums[tile.restart].add_rows(&self.format, tile.values, tile.labels, tile.weights);
+        })
+    }
+
+    fn merge(&self, into: &mut Vec<Sums>, other: Vec<Sums>) {
+        into.resize_with(self.restarts.len(), Sums::default);
+        into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.merge(&theirs, 1));
+    }
+}
+
+/// For each restart, the untrimmed rows' sum of squares to their nearest prototypes.
+pub(crate) fn sums_of_squares(table: &mut Table, restarts: &[&Matrix]) -> Result<Vec<f64>> {
+    Ok(table.run(&RestartCosts { restarts: packed(restarts) })?.iter().map(Total::value).collect())
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RestartCosts {
+    restarts: Vec<PackedCentres>,
+}
+
+impl Pass for RestartCosts {
+    const NAME: &str = "restart costs";
+    const SCREENS: bool = true;
+    type Reply = Vec<Total>;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, costs: &mut Vec<Total>) -> Result<()> {
+        costs.resize_with(self.restarts.len(), Total::default);
+        let mut distances = [0.0; TILE];
+        for_each_labelling(block, work, role::UNTRIMMED, &self.restarts, |tile| {
+            let prototypes = &self.restarts[tile.restart].points;
+            distance::to_labelled(tile.values, tile.labels, prototypes, &mut distances);
+            costs[tile.restart].add(&distances[..tile.rows.len()], tile.weights);
+        })
+    }
+
+    fn merge(&self, into: &mut Vec<Total>, other: Vec<Total>) {
+        into.resize_with(self.restarts.len(), Total::default);
+        into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.merge(&theirs));
+    }
+}

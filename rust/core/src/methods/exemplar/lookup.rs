@@ -1,0 +1,146 @@
+//! Finding particular rows: those nearest to a start, and those with the prototypes' hashes.
+
+use super::Prototypes;
+use super::best_row::BestRow;
+use crate::error::Result;
+use crate::kernel::TILE;
+use crate::kernel::distance::squared;
+use crate::kernel::matrix::{Matrix, by_coordinates};
+use crate::random::Prehashed;
+use crate::table::{Block, Pass, Table, Workspace, role};
+use crate::tuning::exemplar::CONTESTED_PASSES;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+
+/// Distinct candidate rows, one near each point. Earlier points choose first, and points are left
+/// out once the candidates run out.
+pub(crate) fn nearest_rows(table: &mut Table, points: &Matrix) -> Result<Prototypes> {
+    let mut found = Prototypes { points: points.clone(), hashes: vec![0; points.len()] };
+    let mut waiting = Vec::from_iter(0..points.len());
+    let mut placed = Vec::new();
+    for pass in 0.. {
+        let taken = found.points.select(&placed);
+        let shared_out = pass >= CONTESTED_PASSES;
+        let nearest =
+            table.run(&NearestRows { points: points.select(&waiting), taken, shared_out })?;
+        let before = waiting.len();
+        let mut nearest = nearest.iter();
+        waiting.retain(|&point| {
+            let Some(row) = nearest.next().filter(|row| row.exists()) else {
+                return true;
+            };
+            let taken =
+                placed.iter().any(|&other| squared(&found.points[other], &row.values) == 0.0);
+            if !taken {
+                found.replace(point, row);
+                placed.push(point);
+            }
+            taken
+        });
+        if waiting.is_empty() || waiting.len() == before {
+            break;
+        }
+    }
+    let kept =
+        Vec::from_iter((0..points.len()).filter(|point| waiting.binary_search(point).is_err()));
+    let hashes = kept.iter().map(|&point| found.hashes[point]).collect();
+    Ok(Prototypes { points: found.points.select(&kept), hashes })
+}
+
+/// Finds the free candidate row that is nearest to each point.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NearestRows {
+    points: Matrix,
+    /// Rows at no distance from these are not free, even if their input values differ.
+    taken: Matrix,
+    /// Whether each point chooses only from its own share of the rows, by their hashes.
+    shared_out: bool,
+}
+
+impl Pass for NearestRows {
+    const NAME: &str = "nearest rows";
+    type Reply = Vec<BestRow>;
+
+    fn run(
+        &self,
+        block: &mut Block,
+        work: &mut Workspace,
+        nearest: &mut Vec<BestRow>,
+    ) -> Result<()> {
+        let count = self.points.len();
+        nearest.resize(count, BestRow::NONE);
+        let mut to_taken = Vec::new();
+        for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
+            block.executor.check()?;
+            block.rows.distances(rows, &self.points, work);
+            work.columns.distances(&self.taken, &mut to_taken);
+            let free = |&lane: &usize| to_taken.iter().all(|lanes| lanes[lane] > 0.0);
+            for lane in (0..rows.len()).filter(free) {
+                let hash = block.hash[rows[lane] as usize];
+                let owner = (hash % count as u64) as usize;
+                for point in if self.shared_out { owner..owner + 1 } else { 0..count } {
+                    nearest[point].offer(-work.distances[point][lane], hash, &work.exact[lane]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Vec<BestRow>, other: Vec<BestRow>) {
+        BestRow::merge_all(into, &other);
+    }
+}
+
+/// Finds a candidate row with each of these hashes: its position and its input values.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Locate {
+    pub hashes: Vec<u64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Located {
+    pub position: u64,
+    /// Empty until the row is found.
+    pub values: Vec<f64>,
+}
+
+impl Located {
+    const NOWHERE: Located = Located { position: u64::MAX, values: Vec::new() };
+
+    /// Scaling can make different rows equal. The largest stands for them, and then its first copy.
+    fn keep_better(&mut self, other: Located) {
+        let order =
+            by_coordinates(&other.values, &self.values).then(self.position.cmp(&other.position));
+        if !other.values.is_empty() && order.is_gt() {
+            *self = other;
+        }
+    }
+}
+
+impl Pass for Locate {
+    const NAME: &str = "locate";
+    type Reply = Vec<Located>;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, found: &mut Vec<Located>) -> Result<()> {
+        found.resize(self.hashes.len(), Located::NOWHERE);
+        let places: HashMap<u64, usize, Prehashed> = self.hashes.iter().copied().zip(0..).collect();
+        let mut matches = block.with_role(role::CANDIDATE);
+        matches.retain(|&row| places.contains_key(&block.hash[row as usize]));
+        for rows in matches.chunks(TILE) {
+            work.exact.reshape(rows.len(), block.rows.space.width);
+            block.rows.source.read(rows, &mut work.exact);
+            for (&row, values) in rows.iter().zip(work.exact.rows()) {
+                // Adding zero turns -0.0 into 0.0.
+                let values = values.iter().map(|value| value + 0.0).collect();
+                let position = block.rows.position + u64::from(row);
+                found[places[&block.hash[row as usize]]].keep_better(Located { position, values });
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Vec<Located>, other: Vec<Located>) {
+        into.resize(self.hashes.len(), Located::NOWHERE);
+        into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.keep_better(theirs));
+    }
+}

@@ -1,0 +1,142 @@
+//! Running k-maxoids or k-medoids from several starts, and keeping the best.
+
+use super::Prototypes;
+use super::best_row::sums_of_squares;
+use super::lookup::nearest_rows;
+use crate::error::{Error, Result};
+use crate::kernel::matrix::Matrix;
+use crate::methods::assign::assign;
+use crate::methods::prepared::Prepared;
+use crate::methods::{Clustering, Progress, Prototype};
+use crate::random::Rng;
+use crate::sampling::bottom_k::BottomK;
+use crate::seeding::{Seeder, greedy_trials};
+use crate::table::{Table, role};
+use crate::tuning::exemplar::{MOST_SHARING, SHARED_VALUES};
+use crate::tuning::work::PARALLEL_VALUES;
+use std::collections::HashSet;
+
+/// Runs some restarts until they end.
+pub(crate) type Algorithm = fn(&mut Table, &Prepared, &mut Restarts) -> Result<()>;
+
+/// The one run from `start`, or else the best of `count` from greedy k-means++.
+pub(crate) fn fit(
+    table: &mut Table,
+    prepared: &Prepared,
+    start: Option<Matrix>,
+    count: usize,
+    algorithm: Algorithm,
+) -> Result<Clustering> {
+    let run = match start {
+        Some(start) => run_from(table, prepared, &start, algorithm)?,
+        None => best_run(table, prepared, count, algorithm)?,
+    };
+    let Run { prototypes, progress, .. } = run.ok_or(Error::NoCandidates)?;
+    let Prototypes { points, hashes } = prototypes;
+    let sums = assign(table, &points, &prepared.format)?;
+    Ok(Clustering { points, sums, kind: Prototype::Row(hashes), progress })
+}
+
+/// There is no run if no row may be a prototype.
+fn run_from(
+    table: &mut Table,
+    prepared: &Prepared,
+    start: &Matrix,
+    algorithm: Algorithm,
+) -> Result<Option<Run>> {
+    let start = nearest_rows(table, start)?;
+    if start.hashes.is_empty() {
+        return Ok(None);
+    }
+    let mut restarts = Restarts::new(vec![start], prepared.max_iter);
+    algorithm(table, prepared, &mut restarts)?;
+    Ok(restarts.runs.pop())
+}
+
+/// The run with the lowest sum of squares (eq. 10 of Bauckhage and Sifa).
+fn best_run(
+    table: &mut Table,
+    prepared: &Prepared,
+    count: usize,
+    algorithm: Algorithm,
+) -> Result<Option<Run>> {
+    let &Prepared { clusters, seed, .. } = prepared;
+    let candidates = BottomK::take(table, role::CANDIDATE, clusters)?;
+    if candidates.len() == 0 {
+        return Ok(None);
+    }
+    let executor = table.executor;
+    let packed = prepared.seeding_sample(table, &candidates)?;
+    let sample = &packed.sample;
+    let seeder = Seeder::new(&packed);
+    let start = |restart: usize| {
+        let mut rng = Rng::new(seed, restart);
+        let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, executor)?;
+        let hashes = seeds.iter().map(|&row| sample.hashes[row]).collect();
+        Ok(Prototypes { points: sample.rows.select(&seeds), hashes })
+    };
+
+    let parallel = sample.rows.values().len() * clusters > 4 * PARALLEL_VALUES;
+    let together = (SHARED_VALUES / (clusters * table.width())).clamp(1, MOST_SHARING);
+    let mut best: Option<(f64, Run)> = None;
+    for first in (0..count).step_by(together) {
+        let starts = executor.map(together.min(count - first), parallel, |at| start(first + at))?;
+        let mut restarts = Restarts::new(starts, prepared.max_iter);
+        algorithm(table, prepared, &mut restarts)?;
+        let results = Vec::from_iter(restarts.runs.iter().map(|run| &run.prototypes.points));
+        for (cost, run) in sums_of_squares(table, &results)?.into_iter().zip(restarts.runs) {
+            if best.as_ref().is_none_or(|(least, _)| cost < *least) {
+                best = Some((cost, run));
+            }
+        }
+    }
+    Ok(best.map(|(_, run)| run))
+}
+
+struct Run {
+    prototypes: Prototypes,
+    progress: Progress,
+    /// The fingerprints of the prototypes that it has had.
+    visited: HashSet<u64>,
+}
+
+/// Runs that advance together. Those that have not ended are active, and are numbered from 0.
+pub(crate) struct Restarts {
+    runs: Vec<Run>,
+    iterations_left: usize,
+}
+
+impl Restarts {
+    fn new(starts: Vec<Prototypes>, max_iter: usize) -> Restarts {
+        let progress = Progress { iterations: 0, converged: false };
+        let run = |prototypes| Run { prototypes, progress, visited: HashSet::new() };
+        Restarts { runs: starts.into_iter().map(run).collect(), iterations_left: max_iter }
+    }
+
+    /// Whether there is another iteration to make.
+    pub fn next_iteration(&self) -> bool {
+        self.iterations_left > 0 && self.runs.iter().any(|run| !run.progress.converged)
+    }
+
+    /// The prototypes of each active run.
+    pub fn points(&self) -> Vec<&Matrix> {
+        let active = self.runs.iter().filter(|run| !run.progress.converged);
+        active.map(|run| &run.prototypes.points).collect()
+    }
+
+    /// Ends an iteration. `update` changes the prototypes of each active run, and says if it did.
+    pub fn update(&mut self, mut update: impl FnMut(usize, &mut Prototypes) -> bool) {
+        self.iterations_left -= 1;
+        let active = self.runs.iter_mut().filter(|run| !run.progress.converged);
+        for (restart, run) in active.enumerate() {
+            let changed = update(restart, &mut run.prototypes);
+            // Rows that are tied to within rounding can lead a run in a circle.
+            let is_new = run.visited.insert(run.prototypes.fingerprint());
+            run.progress.iterations += 1;
+            run.progress.converged = !(changed && is_new);
+        }
+        // Of the runs that have reached the same prototypes, one is enough.
+        let mut seen = HashSet::new();
+        self.runs.retain(|run| seen.insert(run.prototypes.fingerprint()));
+    }
+}

@@ -1,0 +1,103 @@
+//! Fuzzy c-means on a sample, where restarts and a search for the fuzziness are cheap.
+
+use super::c_means::{Solution, c_means};
+use super::fuzziness;
+use super::step::{Step, StepSums};
+use crate::error::Result;
+use crate::kernel::TILE;
+use crate::kernel::algebra::approach;
+use crate::kernel::matrix::{Matrix, padded};
+use crate::methods::prepared::Prepared;
+use crate::random::Rng;
+use crate::runtime::Executor;
+use crate::sampling::{PackedSample, Sample};
+use crate::seeding::{Seeder, greedy_trials};
+use crate::table::{Space, Table, Workspace};
+use crate::tuning::fuzzy::{RESTART_ITERATIONS, RESTART_TOLERANCE};
+use crate::tuning::work::PARALLEL_VALUES;
+
+pub(super) struct SampleFit<'a> {
+    packed: &'a PackedSample,
+    seeder: Seeder<'a>,
+    prepared: &'a Prepared,
+    space: Space,
+    restarts: usize,
+    executor: &'a Executor<'a>,
+}
+
+impl<'a> SampleFit<'a> {
+    pub fn new<'t: 'a>(
+        packed: &'a PackedSample,
+        prepared: &'a Prepared,
+        table: &Table<'t>,
+        restarts: usize,
+    ) -> Self {
+        let seeder = Seeder::new(packed);
+        let space = table.space.clone();
+        SampleFit { packed, seeder, prepared, space, restarts, executor: table.executor }
+    }
+
+    /// The restart with the lowest objective.
+    pub fn best_restart(&self, fuzziness: f64) -> Result<Solution> {
+        let size = self.packed.sample.rows.values().len() * self.prepared.clusters;
+        let run = |restart: usize| self.restart(restart, fuzziness);
+        let mut solutions = self.executor.map(self.restarts, size > PARALLEL_VALUES, run)?;
+        solutions.sort_by(|a, b| a.objective.total_cmp(&b.objective));
+        Ok(solutions.swap_remove(0))
+    }
+
+    /// Lowers the fuzziness until the centres stay apart.
+    pub fn keep_apart(&self, mut fuzziness: f64) -> Result<Solution> {
+        loop {
+            let solution = self.best_restart(fuzziness)?;
+            match fuzziness::lower(fuzziness) {
+                Some(lower) if self.collapsed(&solution.centres)? => fuzziness = lower,
+                _ => return Ok(solution),
+            }
+        }
+    }
+
+    pub fn collapsed(&self, centres: &Matrix) -> Result<bool> {
+        let labels = self.packed.labels(centres, self.executor)?;
+        fuzziness::collapsed(centres, &self.packed.sample, &labels, self.executor)
+    }
+
+    fn restart(&self, restart: usize, fuzziness: f64) -> Result<Solution> {
+        let Sample { rows, weights, .. } = &self.packed.sample;
+        let &Prepared { clusters, seed, ref extent, .. } = self.prepared;
+        let mut rng = Rng::new(seed, restart);
+        let seeds = self.seeder.seed(clusters, greedy_trials(clusters), &mut rng, self.executor)?;
+        let centres = self.hard_means(&rows.select(&seeds))?;
+        let faintest = weights.iter().copied().fold(1.0, f64::min);
+        let step = Step::new(centres, fuzziness, extent, &self.space, faintest);
+        c_means(step, RESTART_TOLERANCE, RESTART_ITERATIONS, |step| self.sum_rows(step))
+    }
+
+    fn sum_rows(&self, step: &Step) -> Result<StepSums> {
+        let Sample { rows, weights, .. } = &self.packed.sample;
+        let mut work = Workspace::default();
+        let mut sums = StepSums::default();
+        let tiles = rows.values().chunks(TILE * padded(rows.width()));
+        for (tile, weights) in tiles.zip(weights.chunks(TILE)) {
+            self.executor.check()?;
+            work.columns.fill(tile, rows.width());
+            work.columns.distances(&step.centres, &mut work.distances);
+            step.add(&work.columns, &mut work.distances, weights, &mut sums);
+        }
+        Ok(sums)
+    }
+
+    /// The mean of the rows nearest to each seed. In many dimensions a centre that starts on a row
+    /// has that row to itself, and stays there.
+    fn hard_means(&self, seeds: &Matrix) -> Result<Matrix> {
+        let Sample { rows, weights, .. } = &self.packed.sample;
+        let labels = self.packed.labels(seeds, self.executor)?;
+        let mut means = seeds.clone();
+        let mut totals = vec![0.0; seeds.len()];
+        for ((row, weight), seed) in rows.rows().zip(weights).zip(labels) {
+            totals[seed] += weight;
+            approach(&mut means[seed], row, weight / totals[seed]);
+        }
+        Ok(means)
+    }
+}

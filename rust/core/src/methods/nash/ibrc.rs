@@ -1,0 +1,53 @@
+//! S-IBRC and FS-IBRC after their first partition: iterated best response, as in the paper.
+
+use super::row_state::{PLAYERS, Players};
+use super::sums::ClusterSums;
+use crate::error::Result;
+use crate::kernel::TILE;
+use crate::methods::Progress;
+use crate::table::{Table, role};
+
+/// Sweeps rows 1 to n, moving each to its best response and updating the two means at once, until
+/// a sweep moves no row.
+pub(super) fn sweep(
+    table: &mut Table,
+    sums: &mut ClusterSums,
+    max_iter: usize,
+) -> Result<Progress> {
+    for iterations in 1..=max_iter {
+        let mut moved = false;
+        for_each_row(table, |row, weight, own| {
+            let response = sums.means.best_response(row, weight, own, 0..sums.means.len());
+            if !response.improves {
+                return own;
+            }
+            sums.transfer(row, weight, 1, own, response.to);
+            moved = true;
+            response.to
+        })?;
+        if !moved {
+            return Ok(Progress { iterations, converged: true });
+        }
+    }
+    Ok(Progress { iterations: max_iter, converged: false })
+}
+
+/// Gives `choose` each row in order, with its weight and its label, and keeps the label it returns.
+fn for_each_row(
+    table: &mut Table,
+    mut choose: impl FnMut(&[f64], f64, usize) -> usize + Send,
+) -> Result<()> {
+    table.walk(Some(PLAYERS), |block, work| {
+        let members = block.with_role(role::MEMBER);
+        let mut players = Players::new(block.label, block.state);
+        for rows in members.chunks(TILE) {
+            block.executor.check()?;
+            block.rows.exact(rows, &mut work.exact);
+            for (row, values) in rows.iter().map(|&row| row as usize).zip(work.exact.rows()) {
+                let label = choose(values, block.rows.weight(row), players.label[row] as usize);
+                players.relabel(row, label);
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,124 @@
+//! What every method starts from: checked rows in working space, and samples of them.
+
+use crate::error::Result;
+use crate::kernel::fixed_point::FixedPoint;
+use crate::kernel::matrix::Matrix;
+use crate::random::Rng;
+use crate::sampling::bottom_k::BottomK;
+use crate::sampling::coreset::SamplingPlan;
+use crate::sampling::{PackedSample, sensitivity};
+use crate::seeding::Seeder;
+use crate::stats::precision::Extent;
+use crate::stats::rounding::near_constants;
+use crate::stats::scaling;
+use crate::stats::scan::{Range, TableStats};
+use crate::table::{Missing, Scale, Space, Table, role};
+use crate::tuning::sampling::{LEAST_SEEDING, MOST_VALUES, SEEDING_PER_CLUSTER};
+
+/// The squares of smaller distances, in working space, lose digits to underflow.
+const LEAST_DISTANCE: f64 = 1e-150;
+
+/// The random stream of the rough centres. Restarts and chains count theirs from 0.
+const ROUGH_STREAM: usize = usize::MAX;
+
+/// The options that all methods share.
+pub(crate) struct Preparation<'a> {
+    pub clusters: usize,
+    pub scale: Scale,
+    /// A space whose columns' spreads are kept, in place of learning them.
+    pub scaled_as: Option<&'a Space>,
+    pub missing: Missing,
+    pub seed: u64,
+    pub max_iter: usize,
+}
+
+/// What is known of a table that is ready to be clustered.
+pub(crate) struct Prepared {
+    pub stats: TableStats,
+    pub bottom_k: BottomK,
+    pub extent: Extent,
+    /// The format in which rows are summed for means.
+    pub format: FixedPoint,
+    /// The clusters asked for, or the number of distinct rows if that is less.
+    pub clusters: usize,
+    pub seed: u64,
+    pub max_iter: usize,
+}
+
+impl Prepared {
+    /// Scans the table, learns its scaling, and leaves it in working space.
+    pub fn new(table: &mut Table, options: &Preparation) -> Result<Prepared> {
+        let (stats, input_range) = scan(table, options)?;
+        let bottom_k = BottomK::take(table, role::MEMBER, options.clusters)?;
+        let sample = bottom_k.first(Extent::sample_size(options.clusters)).rows(table)?;
+        let extent = Extent::measure(table, &stats, input_range, &sample.rows, options.clusters)?;
+        let spreads = match options.scaled_as {
+            Some(space) => space.factor().iter().map(|factor| space.unit() / factor).collect(),
+            None => scaling::spreads(table, &stats, &extent, options.scale)?,
+        };
+        table.enter(extent.space(&spreads)?);
+        Ok(Prepared {
+            format: extent.format(&table.space),
+            clusters: options.clusters.min(bottom_k.len()),
+            seed: options.seed,
+            max_iter: options.max_iter,
+            stats,
+            bottom_k,
+            extent,
+        })
+    }
+
+    /// How far rounding the rows to fixed point can move a mean, or underflow a distance.
+    pub fn resolution(&self) -> f64 {
+        self.format.resolution() / self.stats.least_weight() + LEAST_DISTANCE
+    }
+
+    /// Centres seeded on a bottom-k sample alone. They tell which rows a coreset must not miss.
+    fn rough_centres(&self, table: &mut Table, bottom_k: &BottomK) -> Result<Matrix> {
+        let packed = PackedSample::new(bottom_k.rows(table)?);
+        let mut rng = Rng::new(self.seed, ROUGH_STREAM);
+        let seeds = Seeder::new(&packed).seed(self.clusters, 1, &mut rng, table.executor)?;
+        Ok(packed.sample.rows.select(&seeds))
+    }
+
+    /// A plan for a coreset of about `size` rows, of the role that `bottom_k` has.
+    pub fn coreset_plan(
+        &self,
+        table: &mut Table,
+        bottom_k: &BottomK,
+        size: usize,
+    ) -> Result<SamplingPlan> {
+        let rough = self.rough_centres(table, bottom_k)?;
+        sensitivity::plan(table, &self.stats, bottom_k, &rough, size)
+    }
+
+    /// A sample to seed restarts on, of the role that `bottom_k` has: all such rows, if they are few.
+    pub fn seeding_sample(&self, table: &mut Table, bottom_k: &BottomK) -> Result<PackedSample> {
+        let wanted = (SEEDING_PER_CLUSTER * self.clusters).max(LEAST_SEEDING);
+        let size = wanted.min(MOST_VALUES / table.width());
+        let sample = if bottom_k.complete || self.stats.rows <= size as u64 {
+            bottom_k.all_rows(table)?
+        } else {
+            self.coreset_plan(table, bottom_k, size)?.sample(table, 1.0)?
+        };
+        Ok(PackedSample::new(sample))
+    }
+}
+
+/// The table's statistics and its range in input units, once any near-constant column is constant.
+fn scan(table: &mut Table, options: &Preparation) -> Result<(TableStats, Range)> {
+    let scan_once = |table: &mut Table| -> Result<(TableStats, Range)> {
+        let stats =
+            TableStats::scan(table, options.scale.transform(), options.missing, options.seed)?;
+        let input_range = Range::of_input(table, &stats)?;
+        Ok((stats, input_range))
+    };
+    table.space.constants.clear();
+    let (stats, input_range) = scan_once(table)?;
+    table.space.constants = near_constants(&input_range, table.width());
+    if table.space.constants.is_empty() {
+        return Ok((stats, input_range));
+    }
+    // Rows are sampled by their hashes, which the rounding must not change either.
+    scan_once(table)
+}

@@ -1,0 +1,90 @@
+//! The last pass of a fit, which measures each row against its prototype.
+
+use super::radius::Histogram;
+use crate::error::Result;
+use crate::kernel::fixed_point::FixedPoint;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::sums::Sums;
+use crate::kernel::total::Total;
+use crate::kernel::{TILE, distance};
+use crate::stats::moments::{Moments, add_squares};
+use crate::stats::scan::TableStats;
+use crate::table::{Block, Pass, Transform, Workspace, role};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Finish {
+    points: Matrix,
+    square_format: FixedPoint,
+    /// Makes whole numbers of weights.
+    per_weight: f64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub(super) clusters: Vec<ClusterTotals>,
+    /// The sum of squares.
+    pub(super) cost: Total,
+    /// The sum of all rows' squared values.
+    pub(super) squares: Sums,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct ClusterTotals {
+    pub distances: Histogram,
+    /// Its row with the highest hash, in input units. Under a transform there is none, since rows
+    /// that differ can then share a hash.
+    pub member: Vec<f64>,
+    hash: u64,
+}
+
+impl Finish {
+    pub(super) fn new(points: &Matrix, moments: &Moments, stats: &TableStats) -> Finish {
+        let square_format = moments.square_format.clone();
+        Finish { points: points.clone(), square_format, per_weight: stats.fixed_point_weight() }
+    }
+}
+
+impl Pass for Finish {
+    const NAME: &str = "finish";
+    type Reply = Totals;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, totals: &mut Totals) -> Result<()> {
+        totals.clusters.resize(self.points.len(), ClusterTotals::default());
+        let reader = block.rows;
+        let mut distances = [0.0; TILE];
+        for rows in block.with_role(role::MEMBER).chunks(TILE) {
+            let labels = block.labels(rows);
+            let weights = reader.weights(rows);
+            reader.batches(rows, &mut work.exact, |lane, batch| {
+                distance::to_labelled(batch, &labels[lane..], &self.points, &mut distances[lane..]);
+                add_squares(&mut totals.squares, &self.square_format, batch, &weights[lane..]);
+            });
+            totals.cost.add(&distances[..rows.len()], &weights);
+            for (lane, &row) in rows.iter().enumerate() {
+                let cluster = &mut totals.clusters[labels[lane] as usize];
+                let weight = (weights[lane] * self.per_weight) as i64;
+                cluster.distances.add(distances[lane], weight.max(1) as u64);
+                let hash = block.hash[row as usize];
+                if hash > cluster.hash && reader.space.transform == Transform::None {
+                    cluster.member = reader.input(row);
+                    cluster.hash = hash;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Totals, other: Totals) {
+        into.clusters.resize(self.points.len(), ClusterTotals::default());
+        for (ours, theirs) in into.clusters.iter_mut().zip(other.clusters) {
+            ours.distances.merge(&theirs.distances);
+            if theirs.hash > ours.hash {
+                ours.member = theirs.member;
+                ours.hash = theirs.hash;
+            }
+        }
+        into.cost.merge(&other.cost);
+        into.squares.merge(&other.squares, 1);
+    }
+}

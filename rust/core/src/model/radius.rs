@@ -1,0 +1,136 @@
+//! How far each cluster extends, without the stray rows that `is_outlier` is there to flag.
+
+use serde::{Deserialize, Serialize};
+
+/// A row is an outlier if it is this many times farther out than its cluster's radius.
+pub const OUTLIER_FACTOR: f64 = 1.5;
+
+/// Rows up to this many times the gap from the median distance to the upper quartile, beyond the
+/// median, always count. For a normal cluster that is 3.5 to 4 standard deviations.
+const FENCE: f64 = 6.0;
+
+/// Strays are few: one row, or up to this share of the weight. More are part of the cluster.
+const MOST_STRAYS: f64 = 0.05;
+
+/// Squared distances are binned by their exponent and two more bits: within 12% in distance.
+const BIN_SHIFT: u32 = 50;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Bin {
+    rows: u64,
+    /// In fixed point, so that the order of the rows cannot matter.
+    weight: u64,
+    /// The largest squared distance.
+    farthest: f64,
+}
+
+impl Bin {
+    fn add(&mut self, other: Bin) {
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.farthest = if other.farthest > self.farthest { other.farthest } else { self.farthest };
+    }
+}
+
+/// The squared distances of one cluster's rows from its prototype.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Histogram {
+    /// The rows that are on the prototype.
+    zero: Bin,
+    /// The number of the first of `bins`.
+    first: usize,
+    bins: Vec<Bin>,
+}
+
+impl Histogram {
+    /// Counts a row whose weight is given in fixed point, and is at least 1.
+    #[inline]
+    pub fn add(&mut self, squared_distance: f64, weight: u64) {
+        self.add_bin(Bin { rows: 1, weight, farthest: squared_distance });
+    }
+
+    #[inline]
+    fn add_bin(&mut self, bin: Bin) {
+        if bin.farthest == 0.0 {
+            return self.zero.add(bin);
+        }
+        let number = (bin.farthest.to_bits() >> BIN_SHIFT) as usize;
+        if number.wrapping_sub(self.first) >= self.bins.len() {
+            self.widen_to(number);
+        }
+        self.bins[number - self.first].add(bin);
+    }
+
+    #[cold]
+    fn widen_to(&mut self, number: usize) {
+        if self.bins.is_empty() {
+            self.first = number;
+        }
+        let before = self.first.saturating_sub(number);
+        let after = (number + 1).saturating_sub(self.first + self.bins.len());
+        crate::runtime::memory::reserve(&mut self.bins, before + after);
+        self.bins.resize(self.bins.len() + before + after, Bin::default());
+        self.bins.rotate_right(before);
+        self.first -= before;
+    }
+
+    pub fn merge(&mut self, other: &Histogram) {
+        other.filled().for_each(|&bin| self.add_bin(bin));
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &Bin> {
+        std::iter::once(&self.zero).chain(&self.bins).filter(|bin| bin.weight > 0)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.filled().map(|bin| bin.rows).sum()
+    }
+
+    /// The distance within which this share of the weight lies.
+    fn quantile(&self, share: f64) -> f64 {
+        let mut left = share * self.filled().map(|bin| bin.weight as f64).sum::<f64>();
+        let mut reached = self.filled().skip_while(|bin| {
+            left -= bin.weight as f64;
+            left > 0.0
+        });
+        reached.next().map_or(0.0, |bin| bin.farthest.sqrt())
+    }
+
+    /// The distance within which all rows but the farthest lie.
+    fn last_but_one(&self) -> f64 {
+        let mut left = self.rows();
+        let mut reached = self.filled().skip_while(|bin| {
+            left -= bin.rows;
+            left > 1
+        });
+        reached.next().map_or(0.0, |bin| bin.farthest.sqrt())
+    }
+
+    /// The distance of the farthest row before the first gap that would make the next an outlier.
+    pub fn radius(&self) -> f64 {
+        let median = self.quantile(0.5);
+        let fence = median + FENCE * (self.quantile(0.75) - median);
+        let fence = fence.max(self.quantile(1.0 - MOST_STRAYS).min(self.last_but_one()));
+        let mut radius = 0.0;
+        for distance in self.filled().map(|bin| bin.farthest.sqrt()) {
+            if distance > fence.max(OUTLIER_FACTOR * radius) {
+                break;
+            }
+            radius = distance;
+        }
+        radius
+    }
+}
+
+/// The root mean squared distance of the rows within their clusters' radii, to within a bin.
+pub(crate) fn typical_distance<'a>(clusters: impl Iterator<Item = &'a Histogram>) -> f64 {
+    let (mut squares, mut weight) = (0.0, 0.0);
+    for histogram in clusters {
+        let radius = histogram.radius();
+        for bin in histogram.filled().take_while(|bin| bin.farthest.sqrt() <= radius) {
+            squares += bin.weight as f64 * bin.farthest;
+            weight += bin.weight as f64;
+        }
+    }
+    (squares / weight).sqrt()
+}

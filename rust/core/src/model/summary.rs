@@ -1,0 +1,240 @@
+//! The description of a clustering: its model, its prototypes in input units, and its figures.
+
+use super::finish::{ClusterTotals, Finish, Totals};
+use super::{Model, NO_LABEL, radius};
+use crate::error::Result;
+use crate::kernel::TILE;
+use crate::kernel::matrix::{Matrix, by_coordinates};
+use crate::kernel::sums::Sums;
+use crate::methods::exemplar::lookup::Locate;
+use crate::methods::fuzzy::step::centres_in_input;
+use crate::methods::prepared::Prepared;
+use crate::methods::{Clustering, Prototype};
+use crate::runtime::memory;
+use crate::stats::moments::{MomentSums, Moments};
+use crate::table::{Missing, Space, Table, Transform, role};
+
+/// The deviations only rank features, and this many digits of a square fit in one integer.
+const DEVIATION_BITS: i32 = 40;
+
+/// A model and what it found in its training rows.
+///
+/// Clusters are numbered by falling weight, ties by their prototypes' coordinates. Matrices are
+/// row-major and in input units. Distances are in the scaled space.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    /// The model.
+    pub model: Model,
+    /// The prototypes.
+    pub centres: Vec<f64>,
+    /// Each prototype's position in the table, if prototypes are rows.
+    pub positions: Option<Vec<u64>>,
+    /// Each cluster's number of rows.
+    pub sizes: Vec<u64>,
+    /// Each cluster's share of the total weight.
+    pub shares: Vec<f64>,
+    /// The distance from each prototype to its farthest row that is no outlier.
+    pub radii: Vec<f64>,
+    /// About the root mean squared distance from those rows to their prototypes.
+    pub typical_distance: f64,
+    /// Each cluster's mean.
+    pub means: Vec<f64>,
+    /// Each feature's mean.
+    pub overall_mean: Vec<f64>,
+    /// Each feature's standard deviation.
+    pub overall_deviation: Vec<f64>,
+    /// The weighted sum of squared distances to the prototypes.
+    pub inertia: f64,
+    /// The objective of fuzzy c-means.
+    pub objective: Option<f64>,
+    /// The exponent that fuzzy c-means used.
+    pub fuzziness: Option<f64>,
+    /// If the fuzzy centres collapsed, an exponent at which they stay apart.
+    pub safer_fuzziness: Option<f64>,
+    /// Iterations over the rows.
+    pub iterations: usize,
+    /// Whether the fit ended before `max_iter` stopped it.
+    pub converged: bool,
+    /// The number of distinct rows, counted up to the number of clusters asked for.
+    pub distinct_rows: usize,
+    /// The final number of each cluster, by the label that the table's rows carry.
+    numbers: Vec<u32>,
+}
+
+/// How the clusters are numbered.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Numbering {
+    ByWeight,
+    AsStarted,
+}
+
+impl Fit {
+    pub(crate) fn describe(
+        table: &mut Table,
+        prepared: &Prepared,
+        clustering: Clustering,
+        missing: Missing,
+        numbering: Numbering,
+    ) -> Result<Fit> {
+        let Clustering { points, sums, kind, progress } = clustering;
+        let space = table.space.clone();
+        let total_weight = prepared.stats.total_weight();
+        let weights =
+            Vec::from_iter((0..points.len()).map(|cluster| sums.weight(&prepared.format, cluster)));
+
+        let moments = prepared.extent.moments(&space, DEVIATION_BITS);
+        let finish = Finish::new(&points, &moments, &prepared.stats);
+        let Totals { clusters, cost, squares } = table.run(&finish)?;
+        debug_assert_eq!(
+            clusters.iter().map(|c| c.distances.rows()).sum::<u64>(),
+            prepared.stats.rows
+        );
+        prepared.extent.check_range(&space, (cost.value() / total_weight).sqrt())?;
+        let input =
+            InputMoments::find(table, prepared, moments, sums, squares, &points, &clusters)?;
+        let (centres, positions) =
+            prototypes_in_input(table, prepared, &points, &kind, &input.means)?;
+
+        let order = order(&points, &weights, numbering);
+        let mut numbers = vec![0; order.len()];
+        (0..).zip(&order).for_each(|(number, &cluster)| numbers[cluster] = number);
+        let distances = || order.iter().map(|&cluster| &clusters[cluster].distances);
+        let typical_distance = radius::typical_distance(clusters.iter().map(|c| &c.distances));
+        let fuzzy = if let Prototype::FuzzyMean(outcome) = kind { Some(outcome) } else { None };
+        Ok(Fit {
+            centres: centres.select(&order).to_flat(),
+            positions: positions.map(|positions| order.iter().map(|&c| positions[c]).collect()),
+            sizes: distances().map(|distances| distances.rows()).collect(),
+            shares: order.iter().map(|&cluster| weights[cluster] / total_weight).collect(),
+            radii: distances().map(|distances| distances.radius() / space.unit).collect(),
+            typical_distance: typical_distance / space.unit,
+            means: input.means.select(&order).to_flat(),
+            overall_mean: input.overall_mean,
+            overall_deviation: input.overall_deviation,
+            inertia: space.reported_cost(cost.value()),
+            objective: fuzzy.map(|outcome| space.reported_cost(outcome.objective)),
+            fuzziness: fuzzy.map(|outcome| outcome.fuzziness),
+            safer_fuzziness: fuzzy.and_then(|outcome| outcome.safer_fuzziness),
+            model: Model::new(space.clone(), &points.select(&order).to_flat(), missing)?,
+            iterations: progress.iterations,
+            converged: progress.converged,
+            distinct_rows: prepared.clusters,
+            numbers,
+        })
+    }
+
+    /// Writes each row's label, or [`NO_LABEL`], from the local table that was just fitted.
+    pub fn labels(&self, table: &mut Table, out: &mut [u32]) -> Result<()> {
+        memory::catch(|| {
+            table.walk(None, |block, work| {
+                let out = &mut out[block.rows.position as usize..][..block.rows.source.len()];
+                for (out, &label) in out.iter_mut().zip(block.label.iter()) {
+                    *out = self.numbers.get(label as usize).copied().unwrap_or(NO_LABEL);
+                }
+                if !block.role[..out.len()].contains(&role::ABSENT) {
+                    return Ok(());
+                }
+                // Rows that took no part are labelled as new rows are.
+                let absent =
+                    (0..out.len() as u32).filter(|&row| block.role[row as usize] == role::ABSENT);
+                for rows in Vec::from_iter(absent).chunks(TILE) {
+                    let labels = self.model.label_tile(&block.rows, rows, work)?;
+                    rows.iter().zip(labels).for_each(|(&row, label)| out[row as usize] = label);
+                }
+                Ok(())
+            })
+        })
+    }
+}
+
+/// The clusters, in the order of their final numbers.
+fn order(points: &Matrix, weights: &[f64], numbering: Numbering) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..points.len());
+    if numbering == Numbering::ByWeight {
+        let by_weight = |a: usize, b: usize| weights[b].total_cmp(&weights[a]);
+        order
+            .sort_by(|&a, &b| by_weight(a, b).then_with(|| by_coordinates(&points[a], &points[b])));
+    }
+    order
+}
+
+/// Means and deviations in input units.
+struct InputMoments {
+    means: Matrix,
+    overall_mean: Vec<f64>,
+    overall_deviation: Vec<f64>,
+}
+
+impl InputMoments {
+    /// `sums` and `squares` are in working space, in the formats of `moments`. The means of
+    /// transformed rows are not those of the input, so under a transform the input is summed again.
+    fn find(
+        table: &mut Table,
+        prepared: &Prepared,
+        moments: Moments,
+        sums: Sums,
+        squares: Sums,
+        points: &Matrix,
+        clusters: &[ClusterTotals],
+    ) -> Result<InputMoments> {
+        let working = table.space.clone();
+        if working.transform == Transform::None {
+            let sums = MomentSums { sums, squares };
+            return Ok(Self::from_sums(&working, &moments, &sums, points.clone(), clusters));
+        }
+        let extent = prepared.extent.before_transform();
+        table.enter(extent.balanced());
+        let input = table.space.clone();
+        let moments = extent.moments(&input, f64::MANTISSA_DIGITS as i32);
+        let sums = table.run(&moments)?;
+        table.enter(working);
+        let zeros = Matrix::zeros(points.len(), points.width());
+        Ok(Self::from_sums(&input, &moments, &sums, zeros, clusters))
+    }
+
+    /// A cluster without rows keeps its row of `means`.
+    fn from_sums(
+        space: &Space,
+        moments: &Moments,
+        sums: &MomentSums,
+        mut means: Matrix,
+        clusters: &[ClusterTotals],
+    ) -> InputMoments {
+        sums.sums.means(&moments.format, &mut means);
+        let mut members = Matrix::zeros(means.len(), means.width());
+        for (row, cluster) in members.rows_mut().zip(clusters) {
+            row[..cluster.member.len()].copy_from_slice(&cluster.member);
+        }
+        space.flatten_constants(&mut members);
+        let (overall_mean, deviations) = moments.overall(sums, means.width());
+        let in_input = deviations.iter().zip(space.factor()).map(|(value, factor)| value / factor);
+        InputMoments {
+            means: space.to_input(&means, &members),
+            overall_mean: space.leave(&overall_mean).to_flat(),
+            overall_deviation: in_input.collect(),
+        }
+    }
+}
+
+/// The prototypes in input units and, if they are rows, their positions. `means` are the clusters'.
+fn prototypes_in_input(
+    table: &mut Table,
+    prepared: &Prepared,
+    points: &Matrix,
+    kind: &Prototype,
+    means: &Matrix,
+) -> Result<(Matrix, Option<Vec<u64>>)> {
+    let centres = match (kind, table.space.transform) {
+        (Prototype::Row(hashes), _) => {
+            let located = table.run(&Locate { hashes: hashes.clone() })?;
+            let rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
+            return Ok((rows, Some(located.iter().map(|row| row.position).collect())));
+        }
+        (_, Transform::None | Transform::Log) => table.space.to_input(points, means),
+        (Prototype::FuzzyMean(outcome), _) => {
+            centres_in_input(table, points, outcome.fuzziness, &prepared.extent.before_transform())?
+        }
+        (Prototype::Mean, _) => means.clone(),
+    };
+    Ok((centres, None))
+}

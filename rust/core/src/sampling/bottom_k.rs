@@ -1,0 +1,113 @@
+//! The bottom-k sample: the distinct rows with the lowest hashes, which is a uniform sample of them.
+
+use super::Sample;
+use super::coreset::SamplingPlan;
+use crate::error::Result;
+use crate::random::fraction;
+use crate::stats::scan::TableStats;
+use crate::table::{Block, Pass, Table, Workspace};
+use crate::tuning::sampling::{BOTTOM_K_PER_CLUSTER, LEAST_BOTTOM_K};
+use serde::{Deserialize, Serialize};
+
+/// The lowest distinct hashes among the rows of some role.
+pub(crate) struct BottomK {
+    hashes: Vec<u64>,
+    pub role: u8,
+    /// Whether these are all the distinct rows.
+    pub complete: bool,
+}
+
+impl BottomK {
+    /// Enough rows to seed this many rough centres on.
+    pub fn take(table: &mut Table, role: u8, clusters: usize) -> Result<BottomK> {
+        let count = (BOTTOM_K_PER_CLUSTER * clusters).max(LEAST_BOTTOM_K);
+        // One more tells whether there are more.
+        let pass = LowestHashes { role, count: count + 1 };
+        let mut hashes = table.run(&pass)?;
+        pass.trim(&mut hashes);
+        let complete = hashes.len() <= count;
+        hashes.truncate(count);
+        Ok(BottomK { hashes, role, complete })
+    }
+
+    pub fn len(&self) -> usize {
+        self.hashes.len()
+    }
+
+    /// A smaller sample of the same kind.
+    pub fn first(&self, count: usize) -> BottomK {
+        let hashes = self.hashes[..count.min(self.len())].to_vec();
+        BottomK { hashes, role: self.role, complete: self.complete && count >= self.len() }
+    }
+
+    /// A plan that draws just these rows.
+    fn plan(&self) -> SamplingPlan {
+        let floor = if self.complete { u64::MAX } else { self.hashes.last().copied().unwrap_or(0) };
+        SamplingPlan { role: self.role, floor, ..SamplingPlan::default() }
+    }
+
+    /// Fetches these rows.
+    pub fn rows(&self, table: &mut Table) -> Result<Sample> {
+        self.plan().sample(table, 0.0)
+    }
+
+    /// Fetches every row of the same role.
+    pub fn all_rows(&self, table: &mut Table) -> Result<Sample> {
+        SamplingPlan { floor: u64::MAX, ..self.plan() }.sample(table, 0.0)
+    }
+
+    /// A plan that draws these rows, and about `size` by weight.
+    pub fn uniform_plan(&self, stats: &TableStats, size: usize) -> SamplingPlan {
+        let plan = self.plan();
+        // These hashes fill a known share of the range of hashes.
+        let distinct_rows = self.len() as f64 / fraction(plan.floor);
+        let copies = stats.count_min.copies(stats.rows, distinct_rows);
+        SamplingPlan { per_weight: size as f64 / stats.total_weight(), copies, ..plan }
+    }
+}
+
+/// Finds the `count` lowest distinct hashes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LowestHashes {
+    role: u8,
+    count: usize,
+}
+
+impl LowestHashes {
+    /// Keeps the lowest, and returns the highest hash that could still be among them.
+    fn trim(&self, hashes: &mut Vec<u64>) -> u64 {
+        hashes.sort_unstable();
+        hashes.dedup();
+        hashes.truncate(self.count);
+        hashes.get(self.count - 1).map_or(u64::MAX, |highest| highest.saturating_sub(1))
+    }
+}
+
+impl Pass for LowestHashes {
+    const NAME: &str = "lowest";
+    type Reply = Vec<u64>;
+
+    fn run(&self, block: &mut Block, _: &mut Workspace, lowest: &mut Vec<u64>) -> Result<()> {
+        // After any trim, the first `count` hashes are the sorted lowest.
+        let mut bar = lowest.get(self.count - 1).copied().unwrap_or(u64::MAX);
+        let mut unsorted = lowest.len() < self.count;
+        for (&hash, &role) in block.hash.iter().zip(block.role.iter()) {
+            if hash <= bar && role >= self.role {
+                lowest.push(hash);
+                if lowest.len() >= 2 * self.count {
+                    bar = self.trim(lowest);
+                    unsorted = lowest.len() < self.count;
+                }
+            }
+        }
+        if unsorted && lowest.len() >= self.count {
+            self.trim(lowest);
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Vec<u64>, other: Vec<u64>) {
+        into.extend(other);
+        self.trim(into);
+    }
+}

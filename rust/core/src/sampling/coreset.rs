@@ -1,0 +1,240 @@
+//! Drawing a coreset: a weighted sample whose sums are unbiased estimates of the table's.
+//!
+//! A row is drawn if its hash, as a fraction, is under its chance. It then counts for its weight
+//! over that chance (Horvitz and Thompson).
+
+use super::Sample;
+use crate::error::Result;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::simd::dispatch;
+use crate::kernel::tile::PackedPoints;
+use crate::kernel::{TILE, set_bits};
+use crate::random::{Prehashed, fraction};
+use crate::runtime::memory;
+use crate::stats::count_min::Copies;
+use crate::stats::quantiles::{SCORES, scores};
+use crate::table::{Block, Pass, RowState, Table, Workspace};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+
+/// Each row's chance of being drawn: `copies · weight · (per_weight + per_cost · cost)`.
+/// Multiplying the chances by an oversampling factor gives nested samples.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct SamplingPlan {
+    /// The least role of a row that is drawn.
+    pub role: u8,
+    /// A row whose hash is at most this is always drawn.
+    pub floor: u64,
+    pub per_weight: f64,
+    /// If this is positive, the rows' costs are their [`SCORES`].
+    pub per_cost: f64,
+    pub copies: Copies,
+}
+
+impl SamplingPlan {
+    #[inline(always)]
+    fn draws(&self, hash: u64, chance: f64) -> bool {
+        (hash <= self.floor) | (fraction(hash) < chance)
+    }
+
+    /// Fetches one sample.
+    pub fn sample(&self, table: &mut Table, oversampling: f64) -> Result<Sample> {
+        Ok(self.draw(table, oversampling, None)?.sample(oversampling))
+    }
+
+    /// Fetches the rows of every sample up to this oversampling, projected on `basis` if one is given.
+    pub fn draw(
+        &self,
+        table: &mut Table,
+        oversampling: f64,
+        basis: Option<&Matrix>,
+    ) -> Result<Coreset> {
+        let width = basis.map_or(table.width(), Matrix::len);
+        let basis = basis.map(PackedPoints::directions);
+        let pass = Fetch { plan: self.clone(), oversampling, basis };
+        let Fetched { mut entries, values, .. } = table.run(&pass)?;
+        // Copies that different threads found are joined.
+        entries.sort_unstable_by_key(|entry| (entry.hash, entry.class));
+        entries.dedup_by(|next, kept| {
+            let same = (next.hash, next.class) == (kept.hash, kept.class);
+            kept.mantissas += if same { next.mantissas } else { 0 };
+            same
+        });
+        Ok(Coreset { plan: pass.plan, entries, values, width })
+    }
+}
+
+/// Keeps a weight finite when a chance is zero.
+const LEAST_CHANCE: f64 = 1e-18;
+
+/// Room for this many rows is made before a block is drawn from, so that a small one never rehashes.
+const EXPECTED_ROWS: usize = 256;
+
+/// Weights that agree in these bits, the exponent and two more, are drawn alike. That bounds the
+/// entries of a row whose copies all have different weights.
+const CLASS_BITS: u64 = !0 << 50;
+const MANTISSA_BITS: u64 = (1 << 52) - 1;
+
+/// The copies of one row that have one class of weight.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Entry {
+    hash: u64,
+    class: u64,
+    chance: f64,
+    /// The exact sum of their weights, in units of the class's last digit.
+    mantissas: u128,
+    /// Where the row's values start.
+    at: usize,
+}
+
+impl Entry {
+    fn weight(&self) -> f64 {
+        let last_digit = f64::from_bits(self.class & !MANTISSA_BITS) * f64::EPSILON;
+        self.mantissas as f64 * last_digit
+    }
+}
+
+/// Rows fetched under a plan.
+pub(crate) struct Coreset {
+    plan: SamplingPlan,
+    /// In hash order.
+    entries: Vec<Entry>,
+    values: Vec<f64>,
+    width: usize,
+}
+
+impl Coreset {
+    /// The sample at this oversampling, which is at most the one that was fetched.
+    pub fn sample(&self, oversampling: f64) -> Sample {
+        let mut starts = Vec::new();
+        let mut weights = Vec::new();
+        let mut hashes = Vec::new();
+        let least_chance = fraction(self.plan.floor).max(LEAST_CHANCE);
+        for entry in &self.entries {
+            let chance = entry.chance * oversampling;
+            if !self.plan.draws(entry.hash, chance) {
+                continue;
+            }
+            if hashes.last() != Some(&entry.hash) {
+                starts.push(entry.at);
+                weights.push(0.0);
+                hashes.push(entry.hash);
+            }
+            weights[hashes.len() - 1] += entry.weight() / chance.clamp(least_chance, 1.0);
+        }
+        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        weights.iter_mut().for_each(|weight| *weight /= heaviest);
+        let rows = Matrix::from_rows(self.width, starts.iter().map(|&at| &self.values[at..]));
+        Sample { rows, weights, hashes }
+    }
+}
+
+/// Draws rows by a plan.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Fetch {
+    plan: SamplingPlan,
+    oversampling: f64,
+    basis: Option<PackedPoints>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Fetched {
+    entries: Vec<Entry>,
+    values: Vec<f64>,
+    /// The place among `entries` of each hash and class.
+    #[serde(skip)]
+    known: HashMap<(u64, u64), usize, Prehashed>,
+    /// Where each row's values start, if rows have weights and so may have several entries.
+    #[serde(skip)]
+    stored: HashMap<u64, usize, Prehashed>,
+    rows: usize,
+}
+
+impl Fetch {
+    /// Enters the rows that are drawn, and returns those whose values the reply still lacks.
+    fn choose(&self, block: &mut Block, width: usize, reply: &mut Fetched) -> Vec<u32> {
+        let SamplingPlan { role, per_weight, per_cost, ref copies, .. } = self.plan;
+        let weighted = block.rows.source.weights.is_some();
+        let mut unseen = Vec::with_capacity(block.rows.source.len().min(EXPECTED_ROWS));
+        reply.known.reserve(unseen.capacity());
+        let mut costs = [0.0; TILE];
+        for first in (0..block.rows.source.len()).step_by(TILE) {
+            if per_cost > 0.0 {
+                costs.copy_from_slice(&scores(block)[first..][..TILE]);
+            }
+            let hashes = &block.hash[first..][..TILE];
+            let weights = block.rows.weights_from(first);
+            let mut chances = copies.of(hashes);
+            let mut drawn = 0u64;
+            dispatch!(_s => for lane in 0..TILE {
+                let class = f64::from_bits(weights[lane].to_bits() & CLASS_BITS);
+                chances[lane] *= class * (per_weight + per_cost * f64::from(costs[lane]));
+                let draws = self.plan.draws(hashes[lane], chances[lane] * self.oversampling);
+                drawn |= u64::from(draws) << lane;
+            });
+            for lane in set_bits(drawn).filter(|lane| block.role[first + lane] >= role) {
+                let (hash, weight) = (hashes[lane], weights[lane].to_bits());
+                let class = weight & CLASS_BITS;
+                let index = *reply.known.entry((hash, class)).or_insert_with(|| {
+                    let next = reply.rows * width;
+                    let at =
+                        if weighted { *reply.stored.entry(hash).or_insert(next) } else { next };
+                    if at == next {
+                        reply.rows += 1;
+                        unseen.push((first + lane) as u32);
+                    }
+                    reply.entries.push(Entry {
+                        hash,
+                        class,
+                        chance: chances[lane],
+                        mantissas: 0,
+                        at,
+                    });
+                    reply.entries.len() - 1
+                });
+                reply.entries[index].mantissas += u128::from(weight & MANTISSA_BITS | 1 << 52);
+            }
+        }
+        unseen
+    }
+}
+
+impl Pass for Fetch {
+    const NAME: &str = "fetch";
+    type Reply = Fetched;
+
+    fn state(&self) -> Option<RowState> {
+        (self.plan.per_cost > 0.0).then_some(SCORES)
+    }
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, reply: &mut Fetched) -> Result<()> {
+        let width = self.basis.as_ref().map_or(block.rows.space.width, PackedPoints::len);
+        let unseen = self.choose(block, width, reply);
+        memory::reserve(&mut reply.values, unseen.len() * width);
+        let Some(basis) = &self.basis else {
+            for rows in unseen.chunks(TILE) {
+                block.rows.exact(rows, &mut work.exact);
+                work.exact.rows().for_each(|row| reply.values.extend_from_slice(&row[..width]));
+            }
+            return Ok(());
+        };
+        let mut products = vec![[0.0; TILE]; width];
+        for first in (0..unseen.len()).step_by(TILE) {
+            work.search.load(&block.rows, &unseen[first..]);
+            work.search.tile.products(basis, &mut products);
+            for lane in 0..work.search.tile.len() {
+                reply.values.extend(products.iter().map(|lanes| f64::from(lanes[lane])));
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Fetched, other: Fetched) {
+        let offset = into.values.len();
+        into.entries.extend(
+            other.entries.into_iter().map(|entry| Entry { at: entry.at + offset, ..entry }),
+        );
+        memory::reserve(&mut into.values, other.values.len());
+        into.values.extend(other.values);
+    }
+}

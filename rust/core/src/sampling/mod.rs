@@ -1,0 +1,103 @@
+//! Weighted samples that stand for a table.
+//!
+//! A row's hash is its random number, so no sample depends on the order of the rows. A `BottomK`
+//! sample is uniform over distinct rows. It gives rough centres, from which `sensitivity` plans a
+//! coreset that keeps heavy tails and rare clusters. `kd_summary` and `pca` shrink that further.
+
+pub(crate) mod bottom_k;
+pub(crate) mod coreset;
+pub(crate) mod kd_summary;
+pub(crate) mod pca;
+pub(crate) mod sensitivity;
+
+use crate::error::Result;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::screen::PackedCentres;
+use crate::kernel::tile::F32Rows;
+use crate::kernel::{TILE, convert};
+use crate::nearest::{Rows, Search};
+use crate::runtime::{Executor, memory};
+
+/// Distinct rows with weights, in hash order.
+pub(crate) struct Sample {
+    pub rows: Matrix,
+    /// At most 1.
+    pub weights: Vec<f64>,
+    /// Empty if the rows are not those of the table.
+    pub hashes: Vec<u64>,
+}
+
+/// A sample with its rows in `f32` too, ready to be searched for nearest centres.
+pub(crate) struct PackedSample {
+    pub sample: Sample,
+    rounded: Vec<f32>,
+    origin: Vec<f32>,
+    weighted: bool,
+}
+
+impl PackedSample {
+    pub fn new(sample: Sample) -> PackedSample {
+        debug_assert!(sample.weights.iter().all(|&weight| weight <= 1.0));
+        let width = sample.rows.width();
+        let mut rounded = memory::zeros(sample.rows.len() * width);
+        convert::round_to_f32(&sample.rows, &mut rounded);
+        let weighted = sample.weights.iter().any(|&weight| weight != 1.0);
+        PackedSample { sample, rounded, origin: vec![0.0; width], weighted }
+    }
+
+    pub fn len(&self) -> usize {
+        self.sample.rows.len()
+    }
+
+    /// The numbers of all its rows.
+    pub fn all(&self) -> Vec<u32> {
+        memory::collect(0..self.len() as u32)
+    }
+
+    pub fn rounded(&self) -> F32Rows<'_> {
+        F32Rows { values: &self.rounded, origin: &self.origin, unit: 1.0 }
+    }
+
+    /// The weights of up to `TILE` rows, rounded for the screen, unless every row weighs 1.
+    pub fn f32_weights(&self, rows: &[u32]) -> Option<[f32; TILE]> {
+        self.weighted.then(|| {
+            let mut weights = [1.0; TILE];
+            for (to, &row) in weights.iter_mut().zip(rows) {
+                *to = self.sample.weights[row as usize] as f32;
+            }
+            weights
+        })
+    }
+
+    /// Each row's nearest point.
+    pub fn labels(&self, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
+        let centres = PackedCentres::new(points);
+        let mut search = Search::default();
+        let mut labels = Vec::new();
+        memory::reserve(&mut labels, self.len());
+        for rows in self.all().chunks(TILE) {
+            executor.check()?;
+            search.load(self, rows);
+            let nearest = search.nearest(self, &centres);
+            labels.extend(nearest.labels[..rows.len()].iter().map(|&label| label as usize));
+        }
+        Ok(labels)
+    }
+}
+
+impl Rows for PackedSample {
+    fn width(&self) -> usize {
+        self.origin.len()
+    }
+
+    fn f32_rows(&self) -> Option<F32Rows<'_>> {
+        Some(self.rounded())
+    }
+
+    fn read(&self, rows: &[u32], out: &mut Matrix) {
+        out.reshape(rows.len(), self.width());
+        for (out, &row) in out.rows_mut().zip(rows) {
+            out.copy_from_slice(&self.sample.rows[row as usize]);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Greedy k-means++ (Arthur and Vassilvitskii) on a sample.
+
+use crate::error::Result;
+use crate::kernel::screen::Margin;
+use crate::kernel::simd::dispatch;
+use crate::kernel::tile::{MAYBE_FAR, PackedPoints, Tile};
+use crate::kernel::{TILE, distance};
+use crate::random::Rng;
+use crate::runtime::{Executor, memory};
+use crate::sampling::{PackedSample, Sample};
+
+/// A screened distance under this many times its error is measured again in `f64`.
+const TRUSTED_ERRORS: f32 = 8.0;
+
+type Lanes = [f64; TILE];
+
+/// A sample, transposed once for any number of seedings.
+pub(crate) struct Seeder<'a> {
+    sample: &'a Sample,
+    tiles: Vec<Tile>,
+    /// Spare lanes hold zero.
+    weights: Vec<Lanes>,
+}
+
+/// Each row's weighted squared distance to its nearest seed, and each tile's sum of those.
+struct Costs {
+    rows: Vec<Lanes>,
+    tiles: Vec<f64>,
+}
+
+impl Costs {
+    /// The costs before there is a seed.
+    fn unseeded(len: usize) -> Costs {
+        let mut rows = memory::filled(len.div_ceil(TILE), [f64::INFINITY; TILE]);
+        rows.as_flattened_mut()[len..].fill(0.0);
+        Costs { tiles: vec![f64::INFINITY; rows.len()], rows }
+    }
+
+    fn total(&self) -> f64 {
+        self.tiles.iter().sum()
+    }
+
+    /// A row, with probability in proportion to its cost, unless all costs are zero.
+    fn draw(&self, rng: &mut Rng) -> Option<usize> {
+        let tile = rng.weighted(self.tiles.iter().copied())?;
+        Some(tile * TILE + rng.weighted(self.rows[tile].iter().copied())?)
+    }
+}
+
+/// The usual number of candidates for each seed.
+pub(crate) fn greedy_trials(clusters: usize) -> usize {
+    2 + (clusters as f64).ln() as usize
+}
+
+impl<'a> Seeder<'a> {
+    pub fn new(packed: &'a PackedSample) -> Self {
+        let transpose = |rows: &[u32]| {
+            let mut tile = Tile::default();
+            tile.pack(packed.rounded(), rows);
+            tile
+        };
+        let tiles = memory::collect(packed.all().chunks(TILE).map(transpose));
+        let mut weights = memory::filled(tiles.len(), [0.0; TILE]);
+        weights.as_flattened_mut()[..packed.len()].copy_from_slice(&packed.sample.weights);
+        Seeder { sample: &packed.sample, tiles, weights }
+    }
+
+    /// Up to `clusters` rows of the sample that are apart from each other. Each is the best of
+    /// `trials` candidates drawn by their share of the sum of squares.
+    pub fn seed(
+        &self,
+        clusters: usize,
+        trials: usize,
+        rng: &mut Rng,
+        executor: &Executor,
+    ) -> Result<Vec<usize>> {
+        let len = self.sample.rows.len();
+        let mut seeds = Vec::new();
+        let mut costs = Costs::unseeded(len);
+        let mut outcomes = Vec::from_iter((0..trials).map(|_| Costs::unseeded(len)));
+        let mut candidates = Vec::from_iter(rng.weighted(self.sample.weights.iter().copied()));
+        while !candidates.is_empty() && seeds.len() < clusters {
+            executor.check()?;
+            self.try_candidates(&candidates, &costs, &mut outcomes);
+            let totals = outcomes[..candidates.len()].iter().map(Costs::total).enumerate();
+            let (best, _) = totals.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+            seeds.push(candidates[best]);
+            std::mem::swap(&mut costs, &mut outcomes[best]);
+            candidates = (0..trials).filter_map(|_| costs.draw(rng)).collect();
+        }
+        Ok(seeds)
+    }
+
+    /// Finds what the costs would be if each candidate in turn became a seed.
+    fn try_candidates(&self, candidates: &[usize], costs: &Costs, outcomes: &mut [Costs]) {
+        let rows = &self.sample.rows;
+        let packed = PackedPoints::new(&rows.select(candidates));
+        let margin = Margin::new(rows.width());
+        let mut screened = vec![[0.0; TILE]; candidates.len()];
+        dispatch!(_s => for (t, tile) in self.tiles.iter().enumerate() {
+            tile.distances(&packed, &mut screened);
+            let (weights, before) = (&self.weights[t], &costs.rows[t]);
+            let mut trusted = [0.0; TILE];
+            for lane in 0..TILE {
+                trusted[lane] = TRUSTED_ERRORS * margin.absolute(tile.norms[lane]);
+            }
+            for (c, screened) in screened.iter().enumerate() {
+                let is_trusted =
+                    |lane: usize| (screened[lane] >= trusted[lane]) & (screened[lane] < MAYBE_FAR);
+                let mut after = [0.0; TILE];
+                let mut unsure = false;
+                for lane in 0..TILE {
+                    let cost = weights[lane] * f64::from(screened[lane]);
+                    after[lane] = if cost < before[lane] { cost } else { before[lane] };
+                    unsure |= !is_trusted(lane);
+                }
+                if unsure {
+                    for lane in (0..tile.len()).filter(|&lane| !is_trusted(lane)) {
+                        let exact = distance::squared(&rows[t * TILE + lane], &rows[candidates[c]]);
+                        after[lane] = before[lane].min(weights[lane] * exact);
+                    }
+                }
+                outcomes[c].rows[t] = after;
+                outcomes[c].tiles[t] = sum_by_halves(after);
+            }
+        })
+    }
+}
+
+/// An order of addition that vectorises, and is the same at any vector width.
+#[inline(always)]
+fn sum_by_halves(mut lanes: Lanes) -> f64 {
+    for half in [32, 16, 8, 4, 2, 1] {
+        for lane in 0..half {
+            lanes[lane] += lanes[lane + half];
+        }
+    }
+    lanes[0]
+}

@@ -1,0 +1,68 @@
+//! Exact means and standard deviations.
+
+use crate::error::Result;
+use crate::kernel::fixed_point::FixedPoint;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::sums::Sums;
+use crate::kernel::{TILE, convert};
+use crate::table::{Block, Pass, Workspace, role};
+use serde::{Deserialize, Serialize};
+
+/// Sums each cluster's rows, and the squares of all rows.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Moments {
+    pub format: FixedPoint,
+    pub square_format: FixedPoint,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct MomentSums {
+    pub sums: Sums,
+    pub squares: Sums,
+}
+
+impl Pass for Moments {
+    const NAME: &str = "moments";
+    type Reply = MomentSums;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, reply: &mut MomentSums) -> Result<()> {
+        for rows in block.with_role(role::MEMBER).chunks(TILE) {
+            let labels = block.labels(rows);
+            let weights = block.rows.weights(rows);
+            block.rows.batches(rows, &mut work.exact, |lane, batch| {
+                reply.sums.add_rows(&self.format, batch, &labels[lane..], &weights[lane..]);
+                add_squares(&mut reply.squares, &self.square_format, batch, &weights[lane..]);
+            });
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut MomentSums, other: MomentSums) {
+        into.sums.merge(&other.sums, 1);
+        into.squares.merge(&other.squares, 1);
+    }
+}
+
+/// Squares the rows in place, and adds them to `squares`.
+pub(crate) fn add_squares(
+    squares: &mut Sums,
+    format: &FixedPoint,
+    rows: &mut Matrix,
+    weights: &[f64],
+) {
+    convert::square(rows);
+    squares.add_rows(format, rows, &[0; TILE], weights);
+}
+
+impl Moments {
+    /// The mean of all rows, as a matrix of one row, and each column's standard deviation.
+    pub fn overall(&self, moments: &MomentSums, width: usize) -> (Matrix, Vec<f64>) {
+        let mut mean = Matrix::zeros(1, width);
+        let mut square = Matrix::zeros(1, width);
+        moments.sums.pooled().means(&self.format, &mut mean);
+        moments.squares.means(&self.square_format, &mut square);
+        let deviation =
+            (0..width).map(|j| (square[0][j] - mean[0][j].powi(2)).max(0.0).sqrt()).collect();
+        (mean, deviation)
+    }
+}

@@ -1,0 +1,248 @@
+//! The first look at the rows: check them, hash them, and find their range.
+
+use super::count_min::CountMin;
+use crate::error::{Error, Result};
+use crate::kernel::fixed_point::{exponent_above, two_to};
+use crate::kernel::hash::RowHasher;
+use crate::kernel::matrix::{Matrix, padded};
+use crate::kernel::total::Total;
+use crate::kernel::{TILE, convert};
+use crate::limits::MAX_MAGNITUDE;
+use crate::table::{Block, Fault, Missing, Pass, Space, Table, Transform, Workspace, role};
+use serde::{Deserialize, Serialize};
+
+/// A weight under this share of the largest changes no `f64` sum, and counts as zero.
+const LEAST_WEIGHT: f64 = 1e-18;
+
+/// What the scan found out about the rows that take part.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TableStats {
+    pub rows: u64,
+    pub range: Range,
+    pub count_min: CountMin,
+    weight: Total,
+    /// The largest `1 / weight`.
+    inverse_weight: f64,
+    /// Per column, whether any incomplete row has a value in it.
+    seen: Vec<bool>,
+    fault: Option<Fault>,
+}
+
+impl TableStats {
+    /// Gives each row its role and hash, and leaves the table in the space of `transform` alone.
+    pub fn scan(
+        table: &mut Table,
+        transform: Transform,
+        missing: Missing,
+        seed: u64,
+    ) -> Result<TableStats> {
+        table.enter(Space::transformed(transform, table.width()));
+        table.space.weight_unit = 1.0;
+        if table.weighted {
+            let Heaviest { weight, fault } = table.run(&WeightCheck)?;
+            if let Some((row, weight)) = fault {
+                return Err(Error::Weight { row, weight });
+            }
+            table.space.weight_unit = two_to(-exponent_above(weight));
+        }
+        let stats = table.run(&Scan { missing, seed, rows: table.len })?;
+        match stats.fault {
+            Some(fault) => Err(fault.into()),
+            None if stats.rows > 0 => Ok(stats),
+            None => Err(Error::NoRows { empty_column: stats.seen.iter().position(|seen| !seen) }),
+        }
+    }
+
+    pub fn total_weight(&self) -> f64 {
+        if self.weight.value() > 0.0 { self.weight.value() } else { self.rows as f64 }
+    }
+
+    /// What to multiply weights by for whole numbers whose sum fits a `u64`.
+    pub fn fixed_point_weight(&self) -> f64 {
+        two_to(61 - self.rows.ilog2() as i32)
+    }
+
+    pub fn least_weight(&self) -> f64 {
+        1.0 / self.inverse_weight.max(1.0)
+    }
+}
+
+/// The ends of each column.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Range {
+    pub low: Vec<f64>,
+    pub high: Vec<f64>,
+    /// The smallest magnitude other than zero, which is infinite if there is none.
+    pub least: Vec<f64>,
+}
+
+impl Range {
+    /// The range of the rows in input units. The table must be as `stats` left it.
+    pub fn of_input(table: &mut Table, stats: &TableStats) -> Result<Range> {
+        let transform = table.space.transform;
+        let width = table.width();
+        if transform == Transform::None {
+            return Ok(stats.range.clone());
+        }
+        table.enter(Space::transformed(Transform::None, width));
+        let range = table.run(&RangePass)?;
+        table.enter(Space::transformed(transform, width));
+        Ok(range)
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.low.resize(len, f64::INFINITY);
+        self.high.resize(len, f64::NEG_INFINITY);
+        self.least.resize(len, f64::INFINITY);
+    }
+
+    fn extend(&mut self, rows: &[f64], width: usize) {
+        self.resize(padded(width));
+        convert::extend_range(rows, &mut self.low, &mut self.high, &mut self.least);
+    }
+
+    fn merge(&mut self, other: &Range) {
+        self.resize(self.low.len().max(other.low.len()));
+        for j in 0..other.low.len() {
+            self.low[j] = self.low[j].min(other.low[j]);
+            self.high[j] = self.high[j].max(other.high[j]);
+            self.least[j] = self.least[j].min(other.least[j]);
+        }
+    }
+}
+
+/// Finds the range again, in another space.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RangePass;
+
+impl Pass for RangePass {
+    const NAME: &str = "range";
+    type Reply = Range;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, range: &mut Range) -> Result<()> {
+        for rows in block.with_role(role::MEMBER).chunks(TILE) {
+            block.rows.batches(rows, &mut work.exact, |_, batch| {
+                range.extend(batch.values(), batch.width())
+            });
+        }
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Range, other: Range) {
+        into.merge(&other);
+    }
+}
+
+/// Checks the weights, and finds the largest.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct WeightCheck;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Heaviest {
+    weight: f64,
+    fault: Option<(u64, f64)>,
+}
+
+impl Pass for WeightCheck {
+    const NAME: &str = "weights";
+    type Reply = Heaviest;
+
+    fn run(&self, block: &mut Block, _: &mut Workspace, reply: &mut Heaviest) -> Result<()> {
+        let weights = block.rows.source.weights.unwrap_or_default();
+        let mut rows = (block.rows.position..).zip(weights.iter().copied());
+        let fault = rows.find(|(_, weight)| !(0.0..=MAX_MAGNITUDE).contains(weight));
+        self.merge(reply, Heaviest { weight: weights.iter().copied().fold(0.0, f64::max), fault });
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut Heaviest, other: Heaviest) {
+        into.weight = into.weight.max(other.weight);
+        into.fault = into.fault.into_iter().chain(other.fault).min_by_key(|fault| fault.0);
+    }
+}
+
+/// Checks and hashes every row, and gives it its role.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Scan {
+    missing: Missing,
+    seed: u64,
+    /// In the whole table.
+    rows: u64,
+}
+
+impl Scan {
+    /// Takes in rows from `first` on, of which some may be incomplete or weightless.
+    fn admit_singly(&self, block: &mut Block, first: usize, rows: &Matrix, stats: &mut TableStats) {
+        for (row, values) in (first..).zip(rows.rows()) {
+            let complete = convert::all_within(values, MAX_MAGNITUDE);
+            if complete && block.rows.weight(row) >= LEAST_WEIGHT {
+                stats.range.extend(values, rows.width());
+                continue;
+            }
+            block.role[row] = role::ABSENT;
+            stats.seen.iter_mut().zip(values).for_each(|(seen, value)| *seen |= !value.is_nan());
+            if !complete {
+                Fault::keep_first(&mut stats.fault, block.rows.fault(row as u32, self.missing));
+            }
+        }
+    }
+
+    /// Counts the rows that take part, their copies and their weight.
+    fn count_members(&self, block: &Block, stats: &mut TableStats) {
+        let members = block.with_role(role::MEMBER);
+        let hashes = Vec::from_iter(members.iter().map(|&row| block.hash[row as usize]));
+        stats.rows += hashes.len() as u64;
+        stats.count_min.add(&hashes, self.rows);
+        if block.rows.source.weights.is_none() {
+            return;
+        }
+        for rows in members.chunks(TILE) {
+            let weights = &block.rows.weights(rows)[..rows.len()];
+            stats.weight.add(weights, &[1.0; TILE]);
+            let least = weights.iter().copied().fold(f64::INFINITY, f64::min);
+            stats.inverse_weight = stats.inverse_weight.max(least.recip());
+        }
+    }
+}
+
+impl Pass for Scan {
+    const NAME: &str = "scan";
+    type Reply = TableStats;
+
+    fn run(&self, block: &mut Block, work: &mut Workspace, stats: &mut TableStats) -> Result<()> {
+        let reader = block.rows;
+        let mut hasher = RowHasher::new(reader.space.width, self.seed);
+        stats.seen.resize(reader.space.width, false);
+        block.role[..reader.source.len()].fill(role::CANDIDATE);
+        for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
+            let weights = reader.weights(rows);
+            let weighty = weights.iter().fold(true, |all, &weight| all & (weight >= LEAST_WEIGHT));
+            reader.batches(rows, &mut work.exact, |lane, batch| {
+                let first = rows[lane] as usize;
+                if weighty && convert::all_within(batch.values(), MAX_MAGNITUDE) {
+                    stats.range.extend(batch.values(), batch.width());
+                } else {
+                    self.admit_singly(block, first, batch, stats);
+                }
+                hasher.hash(batch, &mut block.hash[first..][..batch.len()]);
+            });
+        }
+        let eligible = reader.source.eligible.unwrap_or_default();
+        for (role, _) in block.role.iter_mut().zip(eligible).filter(|(_, eligible)| !**eligible) {
+            *role = (*role).min(role::UNTRIMMED);
+        }
+        self.count_members(block, stats);
+        Ok(())
+    }
+
+    fn merge(&self, into: &mut TableStats, other: TableStats) {
+        into.rows += other.rows;
+        into.range.merge(&other.range);
+        into.seen.resize(into.seen.len().max(other.seen.len()), false);
+        into.seen.iter_mut().zip(other.seen).for_each(|(ours, theirs)| *ours |= theirs);
+        into.count_min.merge(&other.count_min);
+        into.weight.merge(&other.weight);
+        into.inverse_weight = into.inverse_weight.max(other.inverse_weight);
+        Fault::keep_first(&mut into.fault, other.fault);
+    }
+}

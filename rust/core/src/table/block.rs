@@ -1,0 +1,79 @@
+//! A run of rows, as a pass sees it.
+
+use super::Reader;
+use crate::kernel::TILE;
+use crate::runtime::Executor;
+use crate::tuning::work;
+
+/// What a row takes part in. Each role includes those of the one before.
+pub(crate) mod role {
+    /// Nothing: it has a missing value or no weight.
+    pub const ABSENT: u8 = 0;
+    /// It counts in its cluster.
+    pub const MEMBER: u8 = 1;
+    /// It also counts in the choice among restarts, since `trim` did not bar it.
+    pub const UNTRIMMED: u8 = 2;
+    /// It may also be a prototype.
+    pub const CANDIDATE: u8 = 3;
+}
+
+/// A kind of state that a method keeps for each row between its passes.
+///
+/// A table holds one kind at a time. When a pass asks for another, the old state is dropped and the
+/// new one starts as zeros.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct RowState {
+    /// Differs between kinds, and is never 0.
+    pub id: u64,
+    /// How many 32-bit words a row takes.
+    pub words: usize,
+}
+
+/// A run of rows and what is known of them. The slices are padded to whole tiles with absent rows.
+pub(crate) struct Block<'a> {
+    pub rows: Reader<'a>,
+    pub executor: &'a Executor<'a>,
+    /// A seeded hash of the row's values: its identity, and its random number.
+    pub hash: &'a mut [u64],
+    pub label: &'a mut [u32],
+    pub role: &'a mut [u8],
+    /// The words of the pass's [`RowState`], which its method lays out as it likes.
+    pub state: &'a mut [u32],
+}
+
+impl Block<'_> {
+    /// The rows with at least this role.
+    pub fn with_role(&self, least: u8) -> Vec<u32> {
+        let roles = &self.role[..self.rows.source.len()];
+        let all = 0..roles.len() as u32;
+        if roles.iter().fold(u8::MAX, |lowest, &role| lowest.min(role)) >= least {
+            return all.collect();
+        }
+        all.filter(|&row| roles[row as usize] >= least).collect()
+    }
+
+    /// The labels of up to `TILE` rows.
+    pub fn labels(&self, rows: &[u32]) -> [u32; TILE] {
+        let mut labels = [0; TILE];
+        labels.iter_mut().zip(rows).for_each(|(to, &row)| *to = self.label[row as usize]);
+        labels
+    }
+}
+
+/// How to cut up a job.
+pub(crate) struct BlockPlan {
+    /// The rows per block.
+    pub rows: usize,
+    /// Whether the job is worth more than one thread.
+    pub parallel: bool,
+}
+
+impl BlockPlan {
+    pub fn new(len: usize, width: usize, clusters: usize, executor: &Executor) -> BlockPlan {
+        let per_row = (width + work::ROW_OVERHEAD) * (clusters + work::ROW_OVERHEAD);
+        let parallel = len.saturating_mul(per_row) >= work::PARALLEL_PASS;
+        let blocks = if parallel { work::BLOCKS_PER_THREAD * executor.threads() } else { 1 };
+        let rows = len.div_ceil(blocks).min(work::PER_BLOCK / per_row);
+        BlockPlan { rows: rows.clamp(1, work::MOST_BLOCK_ROWS).next_multiple_of(TILE), parallel }
+    }
+}

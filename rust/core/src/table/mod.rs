@@ -1,0 +1,132 @@
+//! Where rows live, and how a pass runs over all of them.
+//!
+//! A method never touches rows. It sends a `Pass` to a [`Table`], which runs it on every `Block`,
+//! in this process or on workers, and merges the replies.
+//!
+//! A [`Source`] is the user's values, and a [`Space`] maps them to the working space in which all
+//! distances are measured. A `Reader` joins the two for one block. A [`Partition`] is the blocks of
+//! one process, and its [`RowStore`] keeps what is known of each row between passes.
+
+mod block;
+mod cache;
+mod partition;
+mod pass;
+mod reader;
+mod remote;
+mod row_store;
+mod source;
+mod space;
+mod store;
+
+pub(crate) use block::{Block, BlockPlan, RowState, role};
+pub use partition::Partition;
+pub(crate) use pass::Pass;
+pub(crate) use reader::{Fault, Reader, Workspace};
+pub use remote::Transport;
+pub use row_store::RowStore;
+pub use source::{Panel, Source, Values};
+pub use space::{Constant, Missing, Scale, Space, Transform};
+
+use crate::error::{Error, Result};
+use crate::runtime::Executor;
+
+enum Place<'a> {
+    Local(Partition<'a>),
+    Remote(&'a mut dyn Transport),
+}
+
+/// All the rows of a fit, wherever they are.
+pub struct Table<'a> {
+    place: Place<'a>,
+    pub(crate) executor: &'a Executor<'a>,
+    /// The space that passes read rows in.
+    pub(crate) space: Space,
+    pub(crate) len: u64,
+    pub(crate) weighted: bool,
+}
+
+impl<'a> Table<'a> {
+    /// Rows in this process: in memory, or mapped from files.
+    pub fn local(
+        sources: &[Source<'a>],
+        store: &'a mut RowStore,
+        executor: &'a Executor<'a>,
+    ) -> Result<Self> {
+        let width = sources.first().map_or(0, Source::width);
+        let weighted = sources.iter().any(|source| source.weights.is_some());
+        let alike = |other: &Source| other.width() == width && other.weights.is_some() == weighted;
+        if !sources.iter().all(alike) {
+            return Err(Error::Invalid("every source must have the same columns".into()));
+        }
+        Ok(Table {
+            place: Place::Local(Partition::new(sources, 0, store, executor)),
+            executor,
+            space: Space::transformed(Transform::None, width),
+            len: sources.iter().map(|source| source.len() as u64).sum(),
+            weighted,
+        })
+    }
+
+    /// `len` rows of `width` features on workers.
+    pub fn remote(
+        transport: &'a mut dyn Transport,
+        (len, width): (u64, usize),
+        weighted: bool,
+        executor: &'a Executor<'a>,
+    ) -> Self {
+        let space = Space::transformed(Transform::None, width);
+        Table { place: Place::Remote(transport), executor, space, len, weighted }
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.space.width
+    }
+
+    /// Changes the space, but not the unit of weight or the constant columns.
+    pub(crate) fn enter(&mut self, space: Space) {
+        let constants = std::mem::take(&mut self.space.constants);
+        self.space = Space { weight_unit: self.space.weight_unit, constants, ..space };
+    }
+
+    /// Runs a pass on every block, and returns the merged reply.
+    pub(crate) fn run<P: Pass>(&mut self, pass: &P) -> Result<P::Reply> {
+        self.executor.count_pass();
+        match &mut self.place {
+            Place::Local(partition) => partition.run(pass, &self.space, self.executor),
+            Place::Remote(transport) => {
+                self.executor.check()?;
+                remote::run(*transport, pass, &self.space)
+            }
+        }
+    }
+
+    /// Visits the blocks of a local table in parallel, and returns each thread's accumulator.
+    pub(crate) fn fold<A: Default + Send>(
+        &mut self,
+        each: impl Fn(&mut Block, &mut Workspace, &mut A) -> Result<()> + Sync,
+    ) -> Result<Vec<A>> {
+        self.executor.count_pass();
+        self.place.partition()?.fold(&self.space, self.executor, each)
+    }
+
+    /// Visits the blocks of a local table in row order, on this thread.
+    pub(crate) fn walk(
+        &mut self,
+        state: Option<RowState>,
+        each: impl FnMut(&mut Block, &mut Workspace) -> Result<()> + Send,
+    ) -> Result<()> {
+        self.executor.count_pass();
+        self.place.partition()?.walk(&self.space, self.executor, state, each)
+    }
+}
+
+impl<'a> Place<'a> {
+    fn partition(&mut self) -> Result<&mut Partition<'a>> {
+        match self {
+            Place::Local(partition) => Ok(partition),
+            Place::Remote(_) => Err(Error::Invalid(
+                "this needs the rows in one order, which workers do not have; use algorithm=\"auto\"".into(),
+            )),
+        }
+    }
+}

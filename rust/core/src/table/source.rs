@@ -1,0 +1,199 @@
+//! The user's values, borrowed as they are.
+
+use crate::error::{Error, Result};
+use crate::kernel::matrix::Matrix;
+use crate::kernel::{TILE, convert};
+use std::ops::Range;
+
+/// More than the bookkeeping of one block of rows takes.
+const BLOCK_BYTES: usize = 1024;
+
+macro_rules! values {
+    ($($variant:ident: $type:ty),*) => {
+        /// Numbers of any plain type.
+        #[derive(Clone, Copy)]
+        pub enum Values<'a> {
+            $(#[doc = stringify!($type)] $variant(&'a [$type])),*
+        }
+
+        $(impl<'a> From<&'a [$type]> for Values<'a> {
+            fn from(values: &'a [$type]) -> Self {
+                Values::$variant(values)
+            }
+        })*
+
+        impl<'a> Values<'a> {
+            fn len(self) -> usize {
+                match self { $(Values::$variant(values) => values.len()),* }
+            }
+
+            fn slice(self, range: Range<usize>) -> Self {
+                match self { $(Values::$variant(values) => Values::$variant(&values[range])),* }
+            }
+
+            fn column(self, rows: &[u32], out: &mut [f64; TILE]) {
+                match self {
+                    $(Values::$variant(values) => convert::column(values, rows, out, |x| x as f64)),*
+                }
+            }
+
+            fn scatter(self, width: usize, rows: &[u32], first: usize, out: &mut Matrix) {
+                match self {
+                    $(Values::$variant(values) => {
+                        convert::scatter(values, width, rows, first, out, |x| x as f64)
+                    })*
+                }
+            }
+        }
+    };
+}
+
+values!(F32: f32, F64: f64, I8: i8, I16: i16, I32: i32, I64: i64, U8: u8, U16: u16, U32: u32, U64: u64);
+
+/// One or more features, row-major: a column, a column of arrays, or a whole matrix.
+#[derive(Clone, Copy)]
+pub struct Panel<'a> {
+    /// The rows, end to end. NaN is a missing value.
+    pub values: Values<'a>,
+    /// Features per row.
+    pub width: usize,
+}
+
+/// A run of rows: panels side by side.
+#[derive(Clone)]
+pub struct Source<'a> {
+    panels: Vec<Panel<'a>>,
+    len: usize,
+    pub(crate) weights: Option<&'a [f64]>,
+    pub(crate) eligible: Option<&'a [bool]>,
+}
+
+impl<'a> Source<'a> {
+    /// `len` rows, with their weights and whether each may be a prototype.
+    pub fn new(
+        len: usize,
+        panels: Vec<Panel<'a>>,
+        weights: Option<&'a [f64]>,
+        eligible: Option<&'a [bool]>,
+    ) -> Result<Self> {
+        let fits = panels.iter().all(|p| p.width > 0 && p.values.len() == len * p.width)
+            && weights.is_none_or(|weights| weights.len() == len)
+            && eligible.is_none_or(|eligible| eligible.len() == len);
+        if !fits {
+            return Err(Error::Invalid(format!("every column must have {len} rows")));
+        }
+        Ok(Source { panels, len, weights, eligible })
+    }
+
+    /// A row-major matrix of `width` columns.
+    pub fn matrix(values: impl Into<Values<'a>>, width: usize) -> Result<Self> {
+        let values = values.into();
+        Self::new(values.len() / width.max(1), vec![Panel { values, width }], None, None)
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        self.panels.iter().map(|panel| panel.width).sum()
+    }
+
+    /// Cuts the sources into runs of at most `most` rows, each with the position of its first row.
+    pub(crate) fn split(sources: &[Self], most: usize, mut position: u64) -> Vec<(u64, Self)> {
+        let mut pieces = Vec::new();
+        for source in sources {
+            for start in (0..source.len).step_by(most) {
+                let rows = start..source.len.min(start + most);
+                pieces.push((position + start as u64, source.slice(rows)));
+            }
+            position += source.len as u64;
+        }
+        pieces
+    }
+
+    /// An upper estimate of the bytes that those runs, and the blocks made of them, take.
+    pub(crate) fn split_bytes(sources: &[Self], most: usize) -> usize {
+        let per_run = |source: &Self| source.panels.len() * size_of::<Panel>() + BLOCK_BYTES;
+        sources.iter().map(|source| source.len.div_ceil(most) * per_run(source)).sum()
+    }
+
+    fn slice(&self, rows: Range<usize>) -> Self {
+        let cut = |&Panel { values, width }: &Panel<'a>| Panel {
+            values: values.slice(rows.start * width..rows.end * width),
+            width,
+        };
+        Source {
+            panels: self.panels.iter().map(cut).collect(),
+            len: rows.len(),
+            weights: self.weights.map(|weights| &weights[rows.clone()]),
+            eligible: self.eligible.map(|eligible| &eligible[rows.clone()]),
+        }
+    }
+
+    /// The same rows, cut into sources of up to `panels` panels each.
+    pub(crate) fn strips(&self, panels: usize) -> Vec<Self> {
+        self.panels
+            .chunks(panels)
+            .map(|panels| Source { panels: panels.to_vec(), ..*self })
+            .collect()
+    }
+
+    /// The same rows, with their features in another place.
+    pub(crate) fn with_values(&self, values: &'a [f32]) -> Self {
+        Source {
+            panels: vec![Panel { values: values.into(), width: values.len() / self.len }],
+            ..*self
+        }
+    }
+
+    /// Writes the rows end to end at the start of `out`, and returns the rest of it.
+    pub fn copy_to<'o, T>(&self, out: &'o mut [T], convert: impl Fn(f64) -> T) -> &'o mut [T] {
+        let (width, lanes) = (self.width(), Vec::from_iter(0..TILE as u32));
+        let ((filled, rest), mut tile) = (out.split_at_mut(self.len * width), Matrix::default());
+        for (start, out) in (0..).step_by(TILE).zip(filled.chunks_mut(TILE * width)) {
+            tile.reshape(out.len() / width, width);
+            self.slice(start..start + tile.len()).read(&lanes[..tile.len()], &mut tile);
+            for (out, row) in out.chunks_exact_mut(width).zip(tile.rows()) {
+                out.iter_mut().zip(row).for_each(|(to, &from)| *to = convert(from));
+            }
+        }
+        rest
+    }
+
+    /// All the values, if they are in one panel.
+    pub(crate) fn row_major(&self) -> Option<Values<'a>> {
+        (self.panels.len() == 1).then(|| self.panels[0].values)
+    }
+
+    /// Copies 1 to `TILE` rows, given in order, into `out`, which has their shape.
+    pub(crate) fn read(&self, rows: &[u32], out: &mut Matrix) {
+        if self.panels.len() == out.width() {
+            let mut columns = [[0.0; TILE]; 8];
+            for (first, panels) in (0..).step_by(8).zip(self.panels.chunks(8)) {
+                panels
+                    .iter()
+                    .zip(&mut columns)
+                    .for_each(|(panel, column)| panel.values.column(rows, column));
+                columns[panels.len()..]
+                    .iter_mut()
+                    .filter(|_| first > 0)
+                    .for_each(|spare| spare.fill(0.0));
+                convert::transpose(&columns, first, out);
+            }
+            return;
+        }
+        let mut first = 0;
+        for panel in &self.panels {
+            panel.values.scatter(panel.width, rows, first, out);
+            first += panel.width;
+        }
+    }
+}

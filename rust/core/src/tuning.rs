@@ -1,0 +1,181 @@
+//! The numbers that trade speed against quality or memory.
+//!
+//! None of them can make a result wrong. Those that an error bound rests on stand beside its
+//! derivation instead.
+
+/// How work is cut up. These change no result.
+pub(crate) mod work {
+    /// Multiply-adds in one pass over a block. Fewer share out and interrupt better; more fill tiles
+    /// better when few rows need a look.
+    pub const PER_BLOCK: usize = 1 << 30;
+    /// What reading a row costs beside its distances, as further features and further clusters.
+    pub const ROW_OVERHEAD: usize = 16;
+    /// More rows in a block would push its state out of the second-level cache.
+    pub const MOST_BLOCK_ROWS: usize = 1 << 15;
+    /// More blocks per thread even out the load, and each costs a little.
+    pub const BLOCKS_PER_THREAD: usize = 8;
+    /// Below this many multiply-adds a pass is over before a second thread could start.
+    pub const PARALLEL_PASS: usize = 1 << 21;
+    /// The same for work that sorts, seeds or iterates on this many values.
+    pub const PARALLEL_VALUES: usize = 1 << 14;
+    /// How many `f64` values are read at once. More would leave the first-level cache.
+    pub const BATCH_VALUES: usize = 1024;
+    /// The bins of one pass for quantiles. More take fewer passes and more memory.
+    pub const QUANTILE_BINS: usize = 1 << 15;
+}
+
+/// Samples of the table.
+pub(crate) mod sampling {
+    /// The most values in a sample, unless the clusters need more. Each takes 16 bytes.
+    pub const MOST_VALUES: usize = 2_500_000;
+    /// The bottom-k sample's rows, per cluster and at least. More give better rough centres.
+    pub const BOTTOM_K_PER_CLUSTER: usize = 4;
+    pub const LEAST_BOTTOM_K: usize = 256;
+    /// The rows that restarts are seeded on, per cluster and at least. More seed better and slower.
+    pub const SEEDING_PER_CLUSTER: usize = 32;
+    pub const LEAST_SEEDING: usize = 1024;
+    /// The fewest rows that the origin is chosen from. It only has to lie among the rows.
+    pub const LEAST_FOR_ORIGIN: usize = 32;
+    /// Rows per counter of the count-min sketch. Fewer notice rarer copies, but leave the cache.
+    pub const ROWS_PER_COUNTER: u64 = 64;
+    pub const COUNTERS: std::ops::RangeInclusive<u64> = 16..=1 << 16;
+    /// How many standard deviations over the usual a counter must be to show copies of a row.
+    pub const COUNTER_DEVIATIONS: f64 = 5.0;
+    /// Steps of subspace iteration. The subspace only has to hold most of the variance.
+    pub const POWER_STEPS: usize = 2;
+}
+
+/// The search for a good start of `NashKMeans`. Work is counted in about processor cycles.
+pub(crate) mod search {
+    /// A table of up to this many rows is searched whole, which finds its very best clustering.
+    pub const WHOLE_ROWS: usize = 6144;
+    /// A chain's work at effort 1 on such a table, which has nothing else to spend time on.
+    pub const WHOLE_WORK: u64 = 60_000_000;
+    /// On a larger table it is that of one pass, but at least this...
+    pub const LEAST_WORK: u64 = 10_000_000;
+    /// ...and at most that of this many passes over the largest sample.
+    pub const MOST_PASSES: u64 = 12;
+    /// Chains at effort 1. More make a bad result rarer, and each goes less deep.
+    pub const CHAINS: usize = 2;
+    /// Below this many rows times clusters, the chains end before a second thread could start.
+    pub const PARALLEL_SIZE: usize = 1000;
+
+    /// The first coreset's rows, per cluster and at least. Fewer make swaps cheaper and noisier.
+    pub const CORESET_PER_CLUSTER: usize = 48;
+    pub const LEAST_CORESET: usize = 2048;
+    /// A long table affords a second coreset of one row in this many, up to the second figure. Its
+    /// lower noise tells close clusterings apart.
+    pub const LONG_TABLE_STRIDE: f64 = 64.0;
+    pub const MOST_SECOND_CORESET: f64 = 16_384.0;
+    /// How many times larger than the first the coreset is on which the chains are compared.
+    pub const FINAL_OVERSAMPLING: f64 = 4.0;
+
+    /// The rows that a k-d summary is made from, at effort 1 and at most.
+    pub const KD_ROWS: std::ops::Range<f64> = 65_536.0..262_144.0;
+    /// Its cells, per cluster and at least. More follow the boundaries better.
+    pub const CELLS_PER_CLUSTER: usize = 24;
+    pub const LEAST_CELLS: usize = 1024;
+    /// How many times more cells the summary has on which the chains are compared.
+    pub const FINAL_CELLS: usize = 8;
+
+    /// The principal directions kept: one per cluster, within this. More see more, more slowly.
+    pub const DIRECTIONS: std::ops::RangeInclusive<usize> = 32..=48;
+    /// The rows that they are learnt from.
+    pub const PCA_ROWS: usize = 512;
+    /// They are found in `f32`. A value over `2¹²` times the spacing of the rows, such as a no-data
+    /// code, would drown all directions but its own.
+    pub const PCA_RANGE_BITS: i32 = 12;
+
+    /// Swaps that may fail in a row, per cluster and per pair of clusters.
+    pub const FAILURES_PER_CLUSTER: f64 = 10.0;
+    pub const FAILURES_PER_PAIR: f64 = 2.0;
+    /// A tiny problem has few equilibria, and often comes by the thousand as the groups of a frame.
+    /// So it may fail only `(rows / TINY_ROWS)² · (TINY_FAILURES + k⁴ / TINY_DIVISOR)` times.
+    pub const TINY_ROWS: f64 = 100.0;
+    pub const TINY_FAILURES: f64 = 0.5;
+    pub const TINY_DIVISOR: f64 = 56.0;
+    /// The largest tournament for a swap has one in this many clusters. Larger ones are greedier.
+    pub const CLUSTERS_PER_ENTRANT: usize = 4;
+    /// A repair is given up when this many more rounds like its last could not make the swap pay.
+    pub const HOPEFUL_ROUNDS: f64 = 12.0;
+    /// Running means gather rounding, which could keep a repair going for ever.
+    pub const MOST_ROUNDS: usize = 200;
+    /// A swap must lower the sum of squares to this share, or it may be the same clustering again.
+    pub const BETTER: f64 = 1.0 - 1e-9;
+    /// If a larger sample keeps this share of the cost after repair, hardly a row is near a
+    /// boundary. The smaller one then saw the clusters clearly, and its search is not repeated.
+    pub const CONFIRMED: f64 = 1.0 - 2e-5;
+}
+
+/// The way from a start to an equilibrium on all rows.
+pub(crate) mod refine {
+    /// Lloyd steps need clusters that barely notice one row. A smaller table makes single moves.
+    pub const LARGE_TABLE: u64 = 2048;
+    /// Lloyd steps start when a round makes this many moves, and end when one makes this few.
+    pub const LLOYD_STARTS: usize = 256;
+    pub const LLOYD_ENDS: u64 = 32;
+    /// The Lloyd steps that may pass without a new lowest sum of squares.
+    pub const LLOYD_PATIENCE: usize = 20;
+    /// In a Lloyd step a cluster counts as weighing at least this. With the true size factors, a
+    /// small cluster could lose or gain all its neighbours at once.
+    pub const LEAST_BATCH_WEIGHT: f64 = 16.0;
+    /// The largest share of its last step that a mean is pushed ahead by. More takes fewer rounds on
+    /// data without structure, and overshoots more often.
+    pub const MOST_MOMENTUM: f64 = 0.95;
+    /// The movers' values that may travel to the driver in one round, and the bounds on their
+    /// number. More take fewer rounds and larger messages.
+    pub const MOVER_VALUES: usize = 1 << 20;
+    pub const MOVERS: std::ops::RangeInclusive<usize> = 16..=8192;
+    /// With more features than this, drift is discounted: a mean's step is then nearly at right
+    /// angles to most rows. That screens fewer rows, but leaves more movers for the audits.
+    pub const FULL_DRIFT_FEATURES: f64 = 16.0;
+}
+
+/// k-maxoids and k-medoids.
+pub(crate) mod exemplar {
+    /// Prototype values in the restarts that share a pass, and the most restarts that do. More read
+    /// the rows less often, until the prototypes leave the cache.
+    pub const SHARED_VALUES: usize = 1 << 18;
+    pub const MOST_SHARING: usize = 128;
+    /// Starts that keep wanting the same rows are placed one per pass. After this many passes each
+    /// chooses from its own share of the rows, which is quick but not the nearest.
+    pub const CONTESTED_PASSES: usize = 8;
+    /// The rows that isolation is measured against. Each costs one distance per row of the table.
+    pub const LANDMARKS: usize = 1024;
+}
+
+/// Fuzzy c-means.
+pub(crate) mod fuzzy {
+    /// Binary digits kept of the finest detail at the faintest weight. Rounding errors average out,
+    /// and this usually lets a sum be one integer.
+    pub const SUM_BITS: i32 = 20;
+    /// Restarts only have to be told apart, so they stop early.
+    pub const RESTART_TOLERANCE: f64 = 1e-5;
+    pub const RESTART_ITERATIONS: usize = 200;
+    /// Most fits end within this many iterations, and gain nothing from momentum.
+    pub const PLAIN_ITERATIONS: usize = 20;
+    /// After `t` good steps the momentum is `t / (t + this)`, as in Nesterov's method.
+    pub const MOMENTUM_LAG: f64 = 3.0;
+    /// How often centres without rows are moved, beyond the `log₂ k` times that it takes to part k
+    /// centres that start on one point. Each time costs a whole fit.
+    pub const RELOCATIONS: usize = 3;
+    /// Power steps for the automatic fuzziness. It is a rule of thumb, so a few are enough.
+    pub const POWER_STEPS: usize = 20;
+    /// The automatic fuzziness. Below this the memberships are as good as hard.
+    pub const AUTOMATIC: std::ops::RangeInclusive<f64> = 1.005..=2.0;
+    /// Two centres have collapsed if they are nearer than this share of their rows' distance to
+    /// them. More keeps centres further apart, with harder memberships.
+    pub const APART: f64 = 0.15;
+}
+
+/// `value`, held within `range`.
+pub(crate) fn within<T: PartialOrd + Copy>(value: T, range: std::ops::RangeInclusive<T>) -> T {
+    let (least, most) = range.into_inner();
+    if value < least {
+        least
+    } else if value > most {
+        most
+    } else {
+        value
+    }
+}
