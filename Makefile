@@ -10,11 +10,17 @@ export VIRTUAL_ENV := $(VENV)
 export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-oldest lint bench wheel check-wheel build
+.PHONY: demo quick test test-oldest lint bench wheel check-wheel build
 .PRECIOUS: $(VENV)/.%-group
 
 demo: build $(VENV)/.demo-group
 	$(BIN)/python examples/demo.py
+
+# An incremental build, and the tests that T names: make quick T=tests/test_fuzzy.py
+T ?= tests/test_nash.py
+quick: $(VENV)/.build-group $(VENV)/.test-group
+	$(BIN)/maturin develop --profile quick
+	$(BIN)/python -m pytest -q -x $(T)
 
 test: build $(VENV)/.test-group
 	cargo test
