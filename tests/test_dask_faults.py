@@ -10,9 +10,9 @@ from contextlib import contextmanager
 import equiclust as ec
 import polars as pl
 import pytest
-from equiclust import _dask, _partition
-from equiclust._inputs import Selection
-from equiclust._partition import Requests
+from equiclust._data.selection import Selection
+from equiclust._engine import dask_driver, dask_worker
+from equiclust._engine.dask_worker import Requests
 from large_tables import MESSY, PLAIN, assert_same, two_workers
 
 SOURCE = [piece.lazy() for piece in MESSY.iter_slices(6000)]
@@ -59,13 +59,13 @@ def after_each_pass(action):
 @pytest.fixture
 def replayed(monkeypatch):
     """Gets each run of old requests that is sent to a partition."""
-    runs, read_run = [], _dask.Records.read_run
+    runs, read_run = [], dask_driver.ByteLog.read_run
 
     def watch(*arguments):
         runs.append(read_run(*arguments))
         return runs[-1]
 
-    monkeypatch.setattr(_dask.Records, "read_run", watch)
+    monkeypatch.setattr(dask_driver.ByteLog, "read_run", watch)
     return runs
 
 
@@ -147,7 +147,7 @@ def test_a_retired_worker_hands_over_its_state(expendable, replayed, method, sha
 
 @pytest.mark.parametrize(("method", "share"), MOMENTS)
 def test_killing_a_worker_loses_nothing(expendable, replayed, monkeypatch, method, share):
-    monkeypatch.setattr(_dask, "_REPLAY_BYTES", 500)
+    monkeypatch.setattr(dask_driver, "_REPLAY_BYTES", 500)
     passes_followed = fit_disturbed(expendable, method, share, kill_fullest_worker)
     assert bool(replayed) == passes_followed
     assert all(len(run) == 1 or sum(map(len, run)) <= 1000 for run in replayed)
@@ -167,42 +167,42 @@ def test_a_partition_that_comes_back_with_other_rows_is_refused(expendable, tmp_
 
 
 def test_few_answers_wait_on_the_workers(client, monkeypatch):
-    source, waiting, fetch = list(PLAIN[:300].iter_slices(10)), [], _dask._Courier._fetch
+    source, waiting, fetch = list(PLAIN[:300].iter_slices(10)), [], dask_driver._Transport._fetch
 
     def count_answers(dask_scheduler):
         wanted = (task for task in dask_scheduler.tasks.values() if task.who_wants)
         return sum("equiclust_serve" in str(task.key) for task in wanted)
 
-    def watch(courier, finished):
+    def watch(transport, finished):
         waiting.append(client.run_on_scheduler(count_answers))
-        return fetch(courier, finished)
+        return fetch(transport, finished)
 
-    monkeypatch.setattr(_dask._Courier, "_fetch", watch)
+    monkeypatch.setattr(dask_driver._Transport, "_fetch", watch)
     model = ec.KMedoids(2, n_init=1).fit(source, client=client)
     # The scheduler hears a little later of those that have just been fetched.
-    assert 0 < max(waiting) <= 3 * 2 * _dask._TASKS_PER_THREAD < len(source)
+    assert 0 < max(waiting) <= 3 * 2 * dask_driver._TASKS_PER_THREAD < len(source)
     assert_same(model, ec.KMedoids(2, n_init=1).fit(PLAIN[:300]))
 
 
 @pytest.fixture(scope="module")
 def recording(client):
     """A fit of one partition: its place, its requests and its answers."""
-    requests, answers, places, call = [], [], [], _dask._Courier.__call__
+    requests, answers, places, call = [], [], [], dask_driver._Transport.__call__
 
-    def record(courier, request):
-        places.append(courier._partitions[0].place)
+    def record(transport, request):
+        places.append(transport._partitions[0].place)
         requests.append(request)
-        answers.extend(call(courier, request))
+        answers.extend(call(transport, request))
         return answers[-1:]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_dask._Courier, "__call__", record)
+        patch.setattr(dask_driver._Transport, "__call__", record)
         ec.NashKMeans(8, n_threads=1).fit([PLAIN], client=client)
     return places[0], requests, answers
 
 
 def loaded():
-    return _partition.Partition(PLAIN, _partition.Opaque((Selection(), False)))
+    return dask_worker.Partition(PLAIN, dask_worker.Opaque((Selection(), False)))
 
 
 def test_a_copy_from_any_moment_goes_on_from_there(recording):

@@ -8,7 +8,7 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from equiclust import _spill
+from equiclust._engine import disk
 from large_tables import PLAIN, ROW, X, assert_same
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses rlimits, signals or /proc")
@@ -30,13 +30,13 @@ def open_files(folder):
 @pytest.fixture
 def spilled(spill_folder, monkeypatch):
     """Gets the sizes of the open files when the rows have been written and the fit starts."""
-    sizes, fit_parts = [], _spill.fit_parts
+    sizes, fit_parts = [], disk.fit_parts
 
     def look(*arguments):
         sizes[:] = open_files(spill_folder)
         return fit_parts(*arguments)
 
-    monkeypatch.setattr(_spill, "fit_parts", look)
+    monkeypatch.setattr(disk, "fit_parts", look)
     return sizes
 
 
@@ -82,7 +82,7 @@ def test_the_files_are_closed_when_a_query_is_cut_short(spill_folder, monkeypatc
         assert sum(open_files(spill_folder)) > 0
         raise error
 
-    monkeypatch.setattr(_spill._Spill, "finish", fail)
+    monkeypatch.setattr(disk._Spill, "finish", fail)
     with pytest.raises(error):
         ec.KMedoids(3).fit(PLAIN.lazy(), memory_limit="1GB")
     assert open_files(spill_folder) == []
@@ -92,7 +92,7 @@ def test_the_files_are_closed_when_a_query_is_cut_short(spill_folder, monkeypatc
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
 def test_a_killed_fit_leaves_nothing(spill_folder, name):
     script = (
-        "import signal, polars as pl, equiclust as ec, equiclust._spill as spill\n"
+        "import signal, polars as pl, equiclust as ec, equiclust._engine.disk as spill\n"
         f"spill.fit_parts = lambda *_: signal.raise_signal(signal.{name})\n"
         "rows = pl.LazyFrame({'x': [None] * 50 + [[1.0]] * 50, 'name': range(100)})\n"
         "ec.KMedoids(1).fit(rows, id='name', memory_limit=1)"
@@ -132,13 +132,13 @@ def test_batches_of_wide_rows_follow_the_limit(monkeypatch, kind):
     values = np.random.default_rng(0).random((300, 1000))
     table = pl.DataFrame(values) if kind == "columns" else pl.DataFrame({"v": values})
     table = table.cast(pl.List(pl.Float64)) if kind == "list" else table
-    sizes, append = [], _spill._Spill.append
+    sizes, append = [], disk._Spill.append
 
     def watch(spill, batch):
         sizes.append(batch.estimated_size())
         append(spill, batch)
 
-    monkeypatch.setattr(_spill._Spill, "append", watch)
+    monkeypatch.setattr(disk._Spill, "append", watch)
     model = ec.KMaxoids(2).fit(table.lazy(), memory_limit=16_000_000)
     assert max(sizes) < 16_000_000 / 15
     assert model.prototypes_.equals(ec.KMaxoids(2).fit(table).prototypes_)

@@ -14,7 +14,6 @@ import equiclust as ec
 import polars as pl
 import psutil
 import pytest
-from equiclust import _progress
 from oracles import frame, normal
 
 X = normal(20_000, 6)
@@ -131,7 +130,7 @@ class Terminal(io.StringIO):
     ],
 )
 def test_a_bar_is_shown_only_where_a_person_watches(monkeypatch, stream, progress, grouped, shown):
-    monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr("equiclust._engine.progress._QUIET_SECONDS", 0)
     monkeypatch.setattr(sys, "stderr", stream())
     expression = ec.k_medoids(pl.all(), 50, n_init=60, progress=progress)
     frame(X).select(expression.over(pl.col("x") > 0) if grouped else expression)

@@ -10,7 +10,7 @@ import polars.selectors as cs
 import pyarrow as pa
 import pytest
 from distributed import Client
-from equiclust import _foreign
+from equiclust._data import foreign
 from oracles import frame, normal
 
 X = normal(60)
@@ -136,14 +136,14 @@ odd_tables = pytest.mark.parametrize("table", [ODD_PANDAS, ODD_ARROW], ids=["pan
 @odd_tables
 @pytest.mark.parametrize("features", [["x", "y"], cs.float()], ids=["names", "selector"])
 def test_columns_that_are_not_used_are_not_converted(table, features, monkeypatch):
-    converted, to_series = set(), _foreign.to_series
+    converted, to_series = set(), foreign.to_series
 
     def spy(name, column):
         if len(column):
             converted.add(name)
         return to_series(name, column)
 
-    monkeypatch.setattr(_foreign, "to_series", spy)
+    monkeypatch.setattr(foreign, "to_series", spy)
     model, expected = ec.NashKMeans(3), ec.NashKMeans(3).fit(TABLE)
     assert model.fit_transform(table, features=features).equals(expected.transform(TABLE))
     assert model.predict(table).equals(expected.labels_)

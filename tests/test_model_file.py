@@ -12,7 +12,7 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from equiclust._model_file import _checksum
+from equiclust._model.file import _checksum
 from oracles import SCALES, frame, normal
 
 TABLE = frame(np.exp(normal(200, 3))).rename({"x": "</script>", "y": "größe [m]", "z": "cluster"})

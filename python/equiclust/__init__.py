@@ -3,10 +3,10 @@
 import os as _os
 
 from equiclust import _core, plot
-from equiclust._choose import choose_k
 from equiclust._errors import ConvergenceWarning
-from equiclust._estimators import FuzzyCMeans, KMaxoids, KMedoids, NashKMeans, load
-from equiclust._expressions import (
+from equiclust._estimators.choose_k import choose_k
+from equiclust._estimators.methods import FuzzyCMeans, KMaxoids, KMedoids, NashKMeans, load
+from equiclust._expressions.clustering import (
     arg_maxoid,
     arg_medoid,
     best_response,

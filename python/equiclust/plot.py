@@ -14,10 +14,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust import _display, _explain, _projection
 from equiclust._errors import integer
-from equiclust._fitted import Fitted
-from equiclust._model import Model
+from equiclust._estimators.base import Model
+from equiclust._explain.display import format_amount, format_share
+from equiclust._explain.profile import profile_table
+from equiclust._explain.projection import project_sample
+from equiclust._model.state import Fitted
 
 if TYPE_CHECKING:
     import altair as alt
@@ -42,7 +44,7 @@ _IMAGE_SIZE = 110
 def profile(model: Model, top: int = 5) -> alt.FacetChart:
     """Per cluster, the features in which its prototype is farthest from the mean."""
     altair, fitted = _altair(), _fitted(model)
-    table = _explain.profile(fitted, top)
+    table = profile_table(fitted, top)
     numbers = table.get_column("cluster").to_physical()
     values = table.select(
         "rank",
@@ -53,7 +55,7 @@ def profile(model: Model, top: int = 5) -> alt.FacetChart:
         "feature",
         number=numbers,
         panel=pl.Series(_captions(fitted)).gather(numbers),
-        amount=pl.Series(map(_display.amount, table["prototype"])),
+        amount=pl.Series(map(format_amount, table["prototype"])),
         end=pl.max_horizontal("z_score", 0),
         side=pl.when(pl.col("z_score") >= 0).then(pl.lit("above")).otherwise(pl.lit("below")),
     )
@@ -80,7 +82,7 @@ def scatter(model: Model, X: Any) -> alt.LayerChart:
     Above two features, the axes are the first two principal components of the scaled rows.
     """
     altair, fitted = _altair(), _fitted(model)
-    view = _projection.flatten(fitted, model._read(X))
+    view = project_sample(fitted, model._read(X))
     titles = list(map(_inert, fitted.titles))
     rows = pl.DataFrame(view.rows, ["x", "y"], orient="row")
     rows = rows.with_columns(cluster=pl.Series(titles).gather(view.labels))
@@ -214,7 +216,7 @@ def _labels(fitted: Fitted) -> list[str]:
 
 
 def _captions(fitted: Fitted) -> list[str]:
-    shares = map(_display.share, fitted.shares)
+    shares = map(format_share, fitted.shares)
     return [f"{label} ({share})" for label, share in zip(_labels(fitted), shares, strict=True)]
 
 

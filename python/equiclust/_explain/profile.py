@@ -5,16 +5,16 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from equiclust import _results
+from equiclust._data.memory import gather, require_room
+from equiclust._data.selection import Rows
 from equiclust._errors import choice, integer, number
-from equiclust._fitted import Fitted
-from equiclust._inputs import Rows
-from equiclust._memory import gather, require_room
+from equiclust._model.state import Fitted
+from equiclust._model.tables import beside, cluster_column, label_series
 
 _MOST = 2**31
 
 
-def profile(fitted: Fitted, top: int) -> pl.DataFrame:
+def profile_table(fitted: Fitted, top: int) -> pl.DataFrame:
     deviation = np.where(fitted.overall_deviation > 0, fitted.overall_deviation, np.inf)
     z_scores = (fitted.centres - fitted.overall_mean) / deviation
     ranked = np.argsort(-np.abs(z_scores), axis=1, kind="stable")[
@@ -26,7 +26,7 @@ def profile(fitted: Fitted, top: int) -> pl.DataFrame:
     require_room(values=4 * len(feature), columns=fitted.layout.width)
     return pl.DataFrame(
         {
-            "cluster": _results.cluster_column(fitted).gather(cluster),
+            "cluster": cluster_column(fitted).gather(cluster),
             "cluster_share": fitted.shares[cluster],
             "rank": pl.Series(rank + 1, dtype=pl.UInt32),
             "feature": pl.Series(fitted.layout.names).gather(feature),
@@ -38,7 +38,7 @@ def profile(fitted: Fitted, top: int) -> pl.DataFrame:
     )
 
 
-def exemplars(
+def exemplars_table(
     fitted: Fitted, rows: Rows, n: int, kind: str, trim: float, threads: int | None
 ) -> pl.DataFrame:
     choice("kind", kind, ("extreme", "central"))
@@ -49,10 +49,10 @@ def exemplars(
     clusters = np.repeat(np.arange(fitted.clusters, dtype=np.uint32), counts)
     ranks = np.concatenate([np.arange(1, count + 1, dtype=np.uint32) for count in counts])
     own = [
-        _results.label_series(clusters, fitted.label_type),
+        label_series(clusters, fitted.label_type),
         pl.Series("rank", ranks),
         pl.Series("row_index", chosen),
     ]
     if rows.frame is None:
-        return _results.beside(own, rows.layout.series(rows.take(chosen)))
-    return _results.beside(own, gather(rows.frame, chosen).get_columns())
+        return beside(own, rows.layout.series(rows.take(chosen)))
+    return beside(own, gather(rows.frame, chosen).get_columns())

@@ -14,15 +14,23 @@ from typing import Any
 
 import polars as pl
 
-from equiclust import _core, _partition
-from equiclust._features import Layout
-from equiclust._fitting import require_rows
-from equiclust._inputs import Selection
-from equiclust._originals import restore
-from equiclust._partition import Contents, Opaque, Partition, Place, Requests
-from equiclust._progress import Bar
-from equiclust._records import Records
-from equiclust._settings import ROW_METHODS, Settings
+from equiclust import _core
+from equiclust._data.layout import Layout
+from equiclust._data.selection import Selection
+from equiclust._engine.byte_log import ByteLog
+from equiclust._engine.dask_worker import (
+    Contents,
+    Opaque,
+    Partition,
+    Place,
+    Requests,
+    serve,
+    stored_row,
+)
+from equiclust._engine.fit import require_rows
+from equiclust._engine.progress import Bar
+from equiclust._engine.settings import ROW_METHODS, Settings
+from equiclust._engine.stored_rows import restore_rows
 
 _log = logging.getLogger("equiclust")
 
@@ -100,17 +108,17 @@ def _fit(
 
     options, weighted = settings.options(layout, rows), selection.weights is not None
     with Bar(settings) as bar, tempfile.TemporaryFile(prefix="equiclust-") as history:
-        courier = _Courier(client, placed, Records(history))
+        transport = _Transport(client, placed, ByteLog(history))
         job = (layout.names, settings.n_threads, bar.update)
-        fit = _core.fit_remote(courier, (rows, layout.width), weighted, options, job)
+        fit = _core.fit_remote(transport, (rows, layout.width), weighted, options, job)
     if fit.positions is None:
         return fit, layout, None, None
 
     homes = [placed[bisect.bisect(starts, position) - 1] for position in fit.positions]
     messages = [Opaque((home.place, row)) for home, row in zip(homes, fit.positions, strict=True)]
     futures = [home.future for home in homes]
-    stored = client.gather(_start(client, _partition.stored_row, futures, messages))
-    return fit, layout, *restore(stored, common, types, selection)
+    stored = client.gather(_start(client, stored_row, futures, messages))
+    return fit, layout, *restore_rows(stored, common, types, selection)
 
 
 def _start(client: Any, function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
@@ -181,10 +189,10 @@ class _Task:
         return replace(self, first=first, replay_bytes=growth * self.replay_bytes)
 
 
-class _Courier:
+class _Transport:
     """Sends each request to every partition, and keeps it for any that must catch up."""
 
-    def __init__(self, client: Any, partitions: list[_Placed], history: Records) -> None:
+    def __init__(self, client: Any, partitions: list[_Placed], history: ByteLog) -> None:
         self._client, self._partitions, self._history = client, partitions, history
 
     def __call__(self, request: bytes) -> Iterator[bytes]:
@@ -200,7 +208,7 @@ class _Courier:
         def start(tasks: list[_Task]) -> None:
             partitions = [task.partition.future for task in tasks]
             messages = [self._message(task, latest) for task in tasks]
-            futures = _start(self._client, _partition.serve, partitions, messages)
+            futures = _start(self._client, serve, partitions, messages)
             running.update((future.key, task) for future, task in zip(futures, tasks, strict=True))
             finished.update(futures)
 

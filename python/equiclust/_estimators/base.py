@@ -11,22 +11,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust import _display, _explain, _expressions, _model_file, _results
-from equiclust._arrays import readable
+from equiclust._data.arrays import readable
+from equiclust._data.frame_bytes import Pickled
+from equiclust._data.selection import FORGOTTEN, Features, PerRow, Rows, Selection, as_frame
+from equiclust._engine.fit import fit_parts, require_clusters, warn_if_unsound
+from equiclust._engine.settings import Missing, Progress, Scale, Settings, check_option, is_table
 from equiclust._errors import not_fitted, warn
-from equiclust._fitted import Fitted
-from equiclust._fitting import fit_parts, report, require_clusters
-from equiclust._frame_bytes import Pickled
-from equiclust._inputs import FORGOTTEN, Features, PerRow, Rows, Selection, as_frame
-from equiclust._settings import (
-    Missing,
-    Progress,
-    Scale,
-    Settings,
-    check_option,
-    is_table,
-)
-from equiclust._sklearn import Parameters
+from equiclust._estimators.parameters import Parameters
+from equiclust._explain.display import renamed, summary_html, summary_text
+from equiclust._explain.profile import exemplars_table, profile_table
+from equiclust._expressions.clustering import prediction
+from equiclust._model.file import write_model
+from equiclust._model.state import Fitted
+from equiclust._model.tables import label_series, per_cluster_table, prototypes_table
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -131,11 +128,11 @@ class Model(Parameters):
                 "pass memory_limit= or client=, not both; workers have their own limits"
             )
         if client is not None:
-            from equiclust._dask import fit_on_workers
+            from equiclust._engine.dask_driver import fit_on_workers
 
             fit, layout, originals, ids = fit_on_workers(X, selection, settings, client)
         elif memory_limit is not None:
-            from equiclust._spill import fit_from_disk
+            from equiclust._engine.disk import fit_from_disk
 
             fit, layout, originals, ids = fit_from_disk(X, selection, settings, memory_limit)
         else:
@@ -147,7 +144,7 @@ class Model(Parameters):
                 originals = rows.originals(positions)
                 ids = rows.ids_at(positions)
         require_clusters(fit, settings, settings.n_clusters)
-        report(fit, settings)
+        warn_if_unsound(fit, settings)
         fitted = Fitted.of(fit, layout, settings)
         self._fitted = replace(fitted, ids=ids, rows=originals, from_frame=from_frame)
         self._selection, self._labels = selection.memorable(), labels
@@ -179,7 +176,7 @@ class Model(Parameters):
 
         A prototype that is a row keeps the input's types, so that it joins back.
         """
-        return _results.prototypes(self._state)
+        return prototypes_table(self._state)
 
     @property
     def cluster_centers_(self) -> NDArray[np.float64]:
@@ -232,7 +229,7 @@ class Model(Parameters):
 
         A row for which `predict` would raise gets null.
         """
-        return _expressions.prediction(self._state, output, self._job()[1])
+        return prediction(self._state, output, self._job()[1])
 
     def transform(self, X: Any) -> pl.DataFrame | NDArray[np.float64]:
         """Each row's distance to each prototype, in the scaled space."""
@@ -269,7 +266,7 @@ class Model(Parameters):
 
         `z_score` is that difference in standard deviations. The other values are in input units.
         """
-        return _explain.profile(self._state, top)
+        return profile_table(self._state, top)
 
     def exemplars(
         self,
@@ -288,20 +285,20 @@ class Model(Parameters):
             # All its columns are returned.
             X = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
         rows = self._read(X, eligible=eligible)
-        return _explain.exemplars(self._state, rows, n, kind, trim, self._job()[1])
+        return exemplars_table(self._state, rows, n, kind, trim, self._job()[1])
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str]) -> Self:
         """Name clusters, given by number or by current name, and return the model.
 
         Labels in frames become an Enum, in which the other clusters are called by their number.
         """
-        self._fitted = replace(self._state, names=_display.renamed(self._state, names))
+        self._fitted = replace(self._state, names=renamed(self._state, names))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as versioned JSON, for `equiclust.load`."""
         fitted, settings = self._state, self._settings()
-        _model_file.write(path, settings, fitted, self._selection)
+        write_model(path, settings, fitted, self._selection)
 
     def __getstate__(self) -> dict[str, Any]:
         init: Any = self.init
@@ -310,10 +307,10 @@ class Model(Parameters):
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():
             return self._call()
-        return _display.text(self._call(), self._fitted)
+        return summary_text(self._call(), self._fitted)
 
     def _repr_html_(self) -> str | None:
-        return _display.html(self._call(), self._fitted) if self.__sklearn_is_fitted__() else None
+        return summary_html(self._call(), self._fitted) if self.__sklearn_is_fitted__() else None
 
     def _read(self, X: Any, weights: PerRow | None = None, eligible: PerRow | None = None) -> Rows:
         layout, owner = self._state.layout, type(self).__name__
@@ -324,14 +321,10 @@ class Model(Parameters):
         return self._state.layout.names, threads, None
 
     def _as_labels(self, labels: NDArray[np.uint32], framed: bool) -> pl.Series | NDArray[np.int32]:
-        return (
-            _results.label_series(labels, self._state.label_type)
-            if framed
-            else labels.view(np.int32)
-        )
+        return label_series(labels, self._state.label_type) if framed else labels.view(np.int32)
 
     def _per_cluster(self, X: Any, what: str) -> pl.DataFrame | NDArray[np.float64]:
         fitted, rows = self._state, self._read(X)
         values = fitted.model.measure(rows.parts, what, self._job(), fitted.fuzziness)
         values = values.reshape(-1, fitted.clusters)
-        return values if rows.frame is None else _results.per_cluster(fitted, values)
+        return values if rows.frame is None else per_cluster_table(fitted, values)

@@ -13,10 +13,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._arrays import readable, unmasked
+from equiclust._data.arrays import readable, unmasked
+from equiclust._data.frame_bytes import Pickled
+from equiclust._data.layout import Layout
 from equiclust._errors import choice, integer, number
-from equiclust._features import Layout
-from equiclust._frame_bytes import Pickled
 
 Scale: TypeAlias = Literal["standard", "robust", "log", "share", "unit"] | None
 Missing: TypeAlias = Literal["skip", "error", "partial"]

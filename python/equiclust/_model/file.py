@@ -14,19 +14,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust import _frame_bytes
+from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
+from equiclust._data.layout import Column, Layout
+from equiclust._data.selection import FORGOTTEN, Selection, column_name
+from equiclust._engine.settings import OWN_OPTIONS, POLICIES, ROW_METHODS, SCALES, Settings
 from equiclust._errors import choice, integer, number
-from equiclust._features import Column, Layout
-from equiclust._fitted import Fitted
-from equiclust._inputs import FORGOTTEN, Selection, column_name
-from equiclust._overwrite import overwrite
-from equiclust._settings import OWN_OPTIONS, POLICIES, ROW_METHODS, SCALES, Settings
+from equiclust._model.overwrite import overwrite
+from equiclust._model.state import Fitted
 
 FORMAT = "equiclust-model"
 VERSION = 1
 
 
-def write(
+def write_model(
     path: str | os.PathLike[str], settings: Settings, fitted: Fitted, selection: Selection
 ) -> None:
     model = _encode(settings, fitted, selection)
@@ -35,7 +35,7 @@ def write(
     overwrite(path, text.encode())
 
 
-def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted, Selection]:
+def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted, Selection]:
     """The method, its constructor's arguments, and what it learnt."""
     try:
         document = json.loads(Path(path).read_bytes())
@@ -190,8 +190,8 @@ def _encode_rows(rows: pl.DataFrame) -> str | None:
 
 
 def _encode_frame(frame: pl.DataFrame) -> str:
-    return base64.b64encode(_frame_bytes.encode(frame)).decode()
+    return base64.b64encode(frame_to_bytes(frame)).decode()
 
 
 def _decode_frame(text: str) -> pl.DataFrame:
-    return _frame_bytes.decode(base64.b64decode(text))
+    return frame_from_bytes(base64.b64decode(text))

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._data.layout import Layout, Part
+from equiclust._engine.progress import Bar
+from equiclust._engine.settings import Settings
 from equiclust._errors import ConvergenceWarning, warn
-from equiclust._features import Layout, Part
-from equiclust._progress import Bar
-from equiclust._settings import Settings
 
 
 def fit_parts(
@@ -50,7 +50,7 @@ def require_clusters(fit: _core.Fit, settings: Settings, wanted: int) -> None:
     )
 
 
-def report(fit: _core.Fit, settings: Settings) -> None:
+def warn_if_unsound(fit: _core.Fit, settings: Settings) -> None:
     if not fit.converged:
         warn(
             f"{settings.method} stopped at max_iter={settings.max_iter} before it converged; "

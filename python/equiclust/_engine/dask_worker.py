@@ -13,9 +13,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._features import Layout, Part
-from equiclust._inputs import Rows, Selection
-from equiclust._originals import StoredRow, columns_to_keep, input_types
+from equiclust._data.layout import Layout, Part
+from equiclust._data.selection import Rows, Selection
+from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Opaque:
         self.value = value
 
 
-class _Progress:
+class _RowState:
     """The state of a partition's rows after it has `served` some requests."""
 
     def __init__(self, place: Place) -> None:
@@ -82,12 +82,12 @@ class _Progress:
         return self._place, self.served, self._worker.snapshot()
 
     @classmethod
-    def load(cls, place: Place, served: int, snapshot: tuple[int, bytes]) -> _Progress:
-        progress = cls(place)
-        progress._worker.restore(*snapshot)
-        progress.served = served
-        progress.nbytes = progress._worker.nbytes
-        return progress
+    def load(cls, place: Place, served: int, snapshot: tuple[int, bytes]) -> _RowState:
+        state = cls(place)
+        state._worker.restore(*snapshot)
+        state.served = served
+        state.nbytes = state._worker.nbytes
+        return state
 
 
 class Partition:
@@ -106,26 +106,26 @@ class Partition:
         self._contents = Contents(len(rows), _checksum(rows.parts), rows.layout, input_types(rows))
         self._parts: list[Part] = rows.parts
         self._kept = columns_to_keep(rows) if keeps_rows else pl.DataFrame()
-        self._progress: _Progress | None = None
+        self._state: _RowState | None = None
         self._lock = threading.Lock()
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Dask may spill or send a partition while a task is using it.
         with self._lock:
-            saved = None if self._progress is None else self._progress.save()
+            saved = None if self._state is None else self._state.save()
         return self._contents, self._parts, self._kept, saved
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._contents, parts, self._kept, saved = state
         self._parts = [_copied(part) for part in parts]
-        self._progress = None if saved is None else _Progress.load(*saved)
+        self._state = None if saved is None else _RowState.load(*saved)
         self._lock = threading.Lock()
 
     def __sizeof__(self) -> int:
         arrays = [array for part in self._parts for array in _arrays(part) if array is not None]
         rows = sum(array.nbytes for array in arrays) + int(self._kept.estimated_size())
-        progress = self._progress
-        return rows if progress is None else rows + progress.nbytes
+        state = self._state
+        return rows if state is None else rows + state.nbytes
 
     def contents(self) -> Contents:
         return self._contents
@@ -134,16 +134,16 @@ class Partition:
         """The wanted answer, or else the number of the request that it needs next."""
         parts = self._parts_for(place)
         with self._lock:
-            progress = self._progress
+            state = self._state
             # A state that is past the wanted request, whose answer was lost, cannot go back.
-            if progress is None or progress.served > requests.wanted:
-                progress = _Progress(place)
+            if state is None or state.served > requests.wanted:
+                state = _RowState(place)
             try:
-                self._progress = progress
-                return progress.advance(parts, requests)
+                self._state = state
+                return state.advance(parts, requests)
             except BaseException:
                 # The state is half changed, and Dask may run the task again.
-                self._progress = None
+                self._state = None
                 raise
 
     def stored_row(self, place: Place, position: int) -> StoredRow:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._fitted import Fitted
-from equiclust._inputs import Rows
+from equiclust._data.selection import Rows
+from equiclust._model.state import Fitted
 
 # More points make a slow chart and show nothing new. A small cluster gets at least a few.
 _POINTS = 3000
@@ -31,7 +31,7 @@ class View:
         return points.min(axis=0) - margin, points.max(axis=0) + margin
 
 
-def flatten(fitted: Fitted, rows: Rows) -> View:
+def project_sample(fitted: Fitted, rows: Rows) -> View:
     names = fitted.layout.names
     labels = fitted.model.predict(rows.parts, (names, None, None))
     chosen, rng = [], np.random.default_rng(0)

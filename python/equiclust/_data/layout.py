@@ -14,7 +14,7 @@ import polars as pl
 import polars.selectors as cs
 from numpy.typing import NDArray
 
-from equiclust._memory import require_room
+from equiclust._data.memory import require_room
 
 # The core reads these types in place. Other numbers are cast to Float64.
 _NATIVE = frozenset(

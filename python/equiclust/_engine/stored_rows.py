@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._features import Column, Layout
-from equiclust._inputs import Rows, Selection
+from equiclust._data.layout import Column, Layout
+from equiclust._data.selection import Rows, Selection
 
 # From here on, Float64 cannot tell an integer from the next.
 _FIRST_INEXACT = 2**53
@@ -50,7 +50,7 @@ def columns_to_keep(rows: Rows) -> pl.DataFrame:
     return pl.DataFrame(kept)
 
 
-def restore(
+def restore_rows(
     stored: Sequence[StoredRow],
     layout: Layout,
     types: Mapping[str, pl.DataType],

@@ -11,11 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._fitted import Fitted
-from equiclust._fitting import fit_parts, report, require_clusters
-from equiclust._inputs import Rows, Selection
-from equiclust._model import Model
-from equiclust._settings import Settings
+from equiclust._data.selection import Rows, Selection
+from equiclust._engine.fit import fit_parts, require_clusters, warn_if_unsound
+from equiclust._engine.settings import Settings
+from equiclust._estimators.base import Model
+from equiclust._model.state import Fitted
 
 # The silhouette compares every pair of sampled rows. Each cluster adds at least a few.
 _SILHOUETTE_ROWS = 4000
@@ -50,7 +50,7 @@ def choose_k(estimator: Model, X: Any, ks: Iterable[int], **fit_options: Any) ->
     for settings in trials:
         fit, labels = fit_parts(rows.parts, rows.layout, settings)
         require_clusters(fit, settings, settings.n_clusters)
-        report(fit, settings)
+        warn_if_unsound(fit, settings)
         fitted = Fitted.of(fit, rows.layout, settings)
         draw = draw or _Draw.of(rows, fitted, settings.n_threads)
         silhouette = _silhouette(fitted, rows, labels, draw, settings.n_threads)

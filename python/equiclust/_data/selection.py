@@ -12,8 +12,9 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust import _core
-from equiclust._arrays import readable, unmasked
-from equiclust._features import (
+from equiclust._data.arrays import readable, unmasked
+from equiclust._data.foreign import ForeignTable, to_series
+from equiclust._data.layout import (
     Layout,
     Part,
     as_eligible,
@@ -22,8 +23,7 @@ from equiclust._features import (
     missing_columns,
     named,
 )
-from equiclust._foreign import ForeignTable, to_series
-from equiclust._memory import gather, require_room
+from equiclust._data.memory import gather, require_room
 
 Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 PerRow: TypeAlias = str | pl.Expr | ArrayLike

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust import _model_file
-from equiclust._inputs import Features, PerRow, Selection
-from equiclust._model import Model
-from equiclust._settings import Algorithm, Fuzziness, Missing, Progress, Scale
+from equiclust._data.selection import Features, PerRow, Selection
+from equiclust._engine.settings import Algorithm, Fuzziness, Missing, Progress, Scale
+from equiclust._estimators.base import Model
+from equiclust._model.file import read_model
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -245,7 +245,7 @@ class FuzzyCMeans(_Documented):
 
 def load(path: str | os.PathLike[str]) -> KMaxoids | KMedoids | NashKMeans | FuzzyCMeans:
     """Read a model that `save` wrote. It has everything but `labels_`."""
-    method, options, fitted, selection = _model_file.read(path)
+    method, options, fitted, selection = read_model(path)
     kinds = (KMaxoids, KMedoids, NashKMeans, FuzzyCMeans)
     model = next(kind for kind in kinds if kind._method == method)(**options)
     model._fitted, model._selection, model._labels = fitted, selection, None

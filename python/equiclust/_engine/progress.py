@@ -6,8 +6,8 @@ import sys
 import time
 from typing import Any, Self
 
+from equiclust._engine.settings import Settings
 from equiclust._polars_habits import heed_interrupt
-from equiclust._settings import Settings
 
 _QUIET_SECONDS = 2.0
 

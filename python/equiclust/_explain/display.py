@@ -8,8 +8,8 @@ from html import escape
 from typing import Any
 
 from equiclust._errors import integer
-from equiclust._explain import profile
-from equiclust._fitted import Fitted
+from equiclust._explain.profile import profile_table
+from equiclust._model.state import Fitted
 
 _SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 3
@@ -32,11 +32,11 @@ def renamed(fitted: Fitted, changes: Mapping[Any, str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def share(value: float) -> str:
+def format_share(value: float) -> str:
     return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
 
 
-def amount(value: float) -> str:
+def format_amount(value: float) -> str:
     """About three digits, and no exponent for ordinary counts."""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
@@ -50,15 +50,15 @@ def prototype_ids(fitted: Fitted) -> list[str] | None:
 
 def _table(fitted: Fitted) -> list[tuple[str, ...]]:
     """A header, then the first clusters."""
-    traits = profile(fitted, _SHOWN_FEATURES).partition_by("cluster")[:_SHOWN_CLUSTERS]
+    traits = profile_table(fitted, _SHOWN_FEATURES).partition_by("cluster")[:_SHOWN_CLUSTERS]
     columns = {
         "cluster": fitted.titles,
         "rows": [f"{size:,}" for size in fitted.sizes],
-        "share": [share(value) for value in fitted.shares],
+        "share": [format_share(value) for value in fitted.shares],
         "prototype": prototype_ids(fitted),
         "stands out by": [
             ", ".join(
-                f"{feature} {amount(value)} {'↑' if z > 0 else '↓' if z < 0 else '='}"
+                f"{feature} {format_amount(value)} {'↑' if z > 0 else '↓' if z < 0 else '='}"
                 for feature, value, z in rows.select("feature", "prototype", "z_score").rows()
             )
             for rows in traits
@@ -77,7 +77,7 @@ def _footer(fitted: Fitted) -> str:
     )
 
 
-def text(call: str, fitted: Fitted) -> str:
+def summary_text(call: str, fitted: Fitted) -> str:
     table = _table(fitted)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [
@@ -90,7 +90,7 @@ def text(call: str, fitted: Fitted) -> str:
     return "\n".join([call, *lines, _footer(fitted)])
 
 
-def html(call: str, fitted: Fitted) -> str:
+def summary_html(call: str, fitted: Fitted) -> str:
     rows = "".join(
         "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
         for number, row in enumerate(_table(fitted))

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._features import Layout, Part, blanked
-from equiclust._fitted import Fitted
-from equiclust._memory import require_room
+from equiclust._data.layout import Layout, Part, blanked
+from equiclust._data.memory import require_room
+from equiclust._model.state import Fitted
 
 
 def label_series(labels: NDArray[np.uint32], dtype: pl.DataType | None = None) -> pl.Series:
@@ -55,7 +55,7 @@ def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFram
     return pl.DataFrame(list(columns.values()))
 
 
-def prototypes(fitted: Fitted) -> pl.DataFrame:
+def prototypes_table(fitted: Fitted) -> pl.DataFrame:
     own = [
         cluster_column(fitted),
         pl.Series("cluster_size", fitted.sizes, pl.Int64),
@@ -69,7 +69,7 @@ def prototypes(fitted: Fitted) -> pl.DataFrame:
     return beside(own, [*ids, *features])
 
 
-def no_prototypes(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:
+def empty_prototypes_table(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:
     """An empty table with the columns of `prototypes`. For a row method, `rows` has their types."""
     own = {"cluster": pl.UInt32, "cluster_size": pl.Int64, "cluster_share": pl.Float64}
     if rows is None:
@@ -79,7 +79,7 @@ def no_prototypes(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:
     return beside(pl.DataFrame(schema=own).get_columns(), features)
 
 
-def per_cluster(fitted: Fitted, values: NDArray[np.float64]) -> pl.DataFrame:
+def per_cluster_table(fitted: Fitted, values: NDArray[np.float64]) -> pl.DataFrame:
     names = fitted.names or [f"cluster_{cluster}" for cluster in range(fitted.clusters)]
     # Each column passes through NumPy on its way.
     require_room(values=values.size + 2 * len(values), columns=len(names))
@@ -96,7 +96,9 @@ def details_type(label_type: pl.DataType, *, rows: bool, fuzzy: bool, new: bool)
     return pl.Struct(fields | ({"is_outlier": pl.Boolean()} if new else {}))
 
 
-def details(fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: bool) -> pl.Series:
+def details_column(
+    fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: bool
+) -> pl.Series:
     """`new` says that the rows were not fitted, so that some may be impossible to score."""
     model = fitted.lenient_model if new else fitted.model
     job = (fitted.layout.names, threads, None)

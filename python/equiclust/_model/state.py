@@ -11,10 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._arrays import readable
-from equiclust._features import Layout
-from equiclust._frame_bytes import Pickled
-from equiclust._settings import Missing, Scale, Settings
+from equiclust._data.arrays import readable
+from equiclust._data.frame_bytes import Pickled
+from equiclust._data.layout import Layout
+from equiclust._engine.settings import Missing, Scale, Settings
 
 
 @dataclass(frozen=True, eq=False)

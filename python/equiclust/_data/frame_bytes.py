@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 
-def encode(frame: pl.DataFrame) -> bytes:
+def frame_to_bytes(frame: pl.DataFrame) -> bytes:
     """An Arrow IPC stream. An Enum becomes String, since its type lists every value."""
     columns = []
     for series in frame.get_columns():
@@ -23,7 +23,7 @@ def encode(frame: pl.DataFrame) -> bytes:
     return stream.getvalue()
 
 
-def decode(stream: bytes) -> pl.DataFrame:
+def frame_from_bytes(stream: bytes) -> pl.DataFrame:
     """Categorical columns get the global categories, so that they join with other frames."""
     columns = pl.read_ipc_stream(stream).get_columns()
     return pl.DataFrame([_recoded(series, pl.Categorical, keep_enums=True) for series in columns])
@@ -37,12 +37,12 @@ class Pickled:
 
     def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
         if isinstance(self._data, pl.Series):
-            return _decode_series, (encode(self._data.to_frame()),)
-        return decode, (encode(self._data),)
+            return _decode_series, (frame_to_bytes(self._data.to_frame()),)
+        return frame_from_bytes, (frame_to_bytes(self._data),)
 
 
 def _decode_series(stream: bytes) -> pl.Series:
-    return decode(stream).to_series()
+    return frame_from_bytes(stream).to_series()
 
 
 def _recoded(

@@ -6,7 +6,7 @@ import bisect
 from typing import IO
 
 
-class Records:
+class ByteLog:
     """A list of byte strings in one file, which the caller opens and closes."""
 
     def __init__(self, file: IO[bytes]) -> None:

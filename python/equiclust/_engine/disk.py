@@ -16,14 +16,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
+from equiclust._data.layout import Layout, Part
+from equiclust._data.selection import Rows, Selection
+from equiclust._engine.byte_log import ByteLog
+from equiclust._engine.fit import fit_parts, require_rows
+from equiclust._engine.settings import ROW_METHODS, Settings
+from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types, restore_rows
 from equiclust._errors import integer
-from equiclust._features import Layout, Part
-from equiclust._fitting import fit_parts, require_rows
-from equiclust._frame_bytes import decode, encode
-from equiclust._inputs import Rows, Selection
-from equiclust._originals import StoredRow, columns_to_keep, input_types, restore
-from equiclust._records import Records
-from equiclust._settings import ROW_METHODS, Settings
 
 # A batch takes this share of the limit, since Polars holds several at once.
 _BATCHES_IN_LIMIT = 64
@@ -70,7 +70,7 @@ def fit_from_disk(
             f"the disk that holds {folder} has no space left for the spilled rows; "
             "free some, or set TMPDIR to a folder on a larger disk",
         ) from None
-    return fit, layout, *restore(stored, spill.layout, input_types(empty), selection)
+    return fit, layout, *restore_rows(stored, spill.layout, input_types(empty), selection)
 
 
 def _bytes(limit: object) -> int:
@@ -106,9 +106,9 @@ class _Spill:
         # The position of each written batch's first row, and then the number of rows.
         self._starts = [0]
         # For each written batch, the columns that a prototype's row needs beside the features.
-        self._kept = Records(self._new_file()) if keeps_rows else None
+        self._kept = ByteLog(self._new_file()) if keeps_rows else None
         # The batches that came before the width of a row was known.
-        self._waiting = Records(self._new_file())
+        self._waiting = ByteLog(self._new_file())
         self._rows_seen = 0
 
     def _new_file(self) -> IO[bytes]:
@@ -121,12 +121,12 @@ class _Spill:
             self.layout = self.layout.completed_by(self._read(batch, self._rows_seen).layout)
         self._rows_seen += batch.height
         if self.layout.guessed:
-            self._waiting.append(encode(batch))
+            self._waiting.append(frame_to_bytes(batch))
             return
         if len(self._starts) == 1:
             self._selection = replace(self._selection, layout=self.layout)
             for index in range(len(self._waiting)):
-                self._write(decode(self._waiting.read(index)))
+                self._write(frame_from_bytes(self._waiting.read(index)))
         self._write(batch)
 
     def _read(self, batch: pl.DataFrame, position: int) -> Rows:
@@ -148,7 +148,7 @@ class _Spill:
             if part.eligible is not None:
                 self._extend("eligible", part.eligible)
         if self._kept is not None:
-            self._kept.append(encode(columns_to_keep(rows)))
+            self._kept.append(frame_to_bytes(columns_to_keep(rows)))
         self._starts.append(self._starts[-1] + batch.height)
 
     def _extend(self, name: str, values: NDArray[Any]) -> None:
@@ -173,6 +173,6 @@ class _Spill:
         stored = []
         for position, values in zip(positions, part.take(np.array(positions)), strict=True):
             batch = bisect.bisect(self._starts, position) - 1
-            kept = decode(self._kept.read(batch))
+            kept = frame_from_bytes(self._kept.read(batch))
             stored.append(StoredRow.of(values, kept, position - self._starts[batch]))
         return stored

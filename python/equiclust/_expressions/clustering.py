@@ -11,16 +11,13 @@ import polars as pl
 import polars.selectors as cs
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust import _core, _results
-from equiclust._errors import choice
-from equiclust._features import Layout, Part, as_eligible, as_weights, blanked, named
-from equiclust._fitted import Fitted
-from equiclust._fitting import report
-from equiclust._inputs import Features, as_list, column_name
-from equiclust._memory import gather, require_room
-from equiclust._polars_habits import heed_interrupt, with_dummy_rows
-from equiclust._progress import Bar
-from equiclust._settings import (
+from equiclust import _core
+from equiclust._data.layout import Layout, Part, as_eligible, as_weights, blanked, named
+from equiclust._data.memory import gather, require_room
+from equiclust._data.selection import Features, as_list, column_name
+from equiclust._engine.fit import warn_if_unsound
+from equiclust._engine.progress import Bar
+from equiclust._engine.settings import (
     ROW_METHODS,
     Algorithm,
     Fuzziness,
@@ -30,6 +27,17 @@ from equiclust._settings import (
     Settings,
     check_option,
 )
+from equiclust._errors import choice
+from equiclust._model.state import Fitted
+from equiclust._model.tables import (
+    details_column,
+    details_type,
+    empty_prototypes_table,
+    float_series,
+    label_series,
+    prototypes_table,
+)
+from equiclust._polars_habits import heed_interrupt, with_dummy_rows
 
 Output: TypeAlias = Literal["label", "details", "prototypes"]
 
@@ -206,8 +214,8 @@ def _audit(
     parts = layout.parts(frame, row_weights)
     job = (layout.names, None, heed_interrupt)
     best, gains = _core.best_response(parts, codes, max(len(known), 1), scale, job)
-    cluster = gather(known.to_frame(), _results.label_series(best)).to_series()
-    return pl.DataFrame({"cluster": cluster, "gain": _results.float_series(gains)}).to_struct()
+    cluster = gather(known.to_frame(), label_series(best)).to_series()
+    return pl.DataFrame({"cluster": cluster, "gain": float_series(gains)}).to_struct()
 
 
 def prediction(fitted: Fitted, output: str, threads: int | None) -> pl.Expr:
@@ -222,13 +230,13 @@ def prediction(fitted: Fitted, output: str, threads: int | None) -> pl.Expr:
     def predict(rows: pl.Series, **_: object) -> pl.Series:
         parts = layout.parts(layout.without_ragged_lists(rows.struct.unnest()))
         if output == "details":
-            return _results.details(fitted, parts, threads, new=True)
+            return details_column(fitted, parts, threads, new=True)
         labels = fitted.lenient_model.predict(parts, (layout.names, threads, None))
-        return _results.label_series(labels, fitted.label_type)
+        return label_series(labels, fitted.label_type)
 
     if output == "details":
         rows, fuzzy = fitted.positions is not None, fitted.fuzziness is not None
-        dtype = _results.details_type(dtype, rows=rows, fuzzy=fuzzy, new=True)
+        dtype = details_type(dtype, rows=rows, fuzzy=fuzzy, new=True)
     packed = pl.struct(named(layout.inputs), __equiclust=pl.lit(None))
     return packed.map_batches(predict, return_dtype=dtype, is_elementwise=True).alias("cluster")
 
@@ -300,7 +308,7 @@ class _GroupFit:
         with Bar(settings) as bar:
             result = _core.fit(parts, options, (layout.names, threads, bar.update), lenient=True)
         if result is not None:
-            report(result[0], settings)
+            warn_if_unsound(result[0], settings)
         return layout, parts, result
 
     def _prepare(self, frame: pl.DataFrame) -> tuple[Layout, _core.Options | None, bool]:
@@ -334,21 +342,21 @@ def _clustering(
     extras = {role: _expression(role, value) for role, value in given.items() if value is not None}
     packed, fit = _packed(features, *extras.values()), _GroupFit(settings, list(extras))
     are_rows, fuzzy = settings.method in ROW_METHODS, settings.method == "FuzzyCMeans"
-    details_type = _results.details_type(pl.UInt32(), rows=are_rows, fuzzy=fuzzy, new=False)
+    struct = details_type(pl.UInt32(), rows=are_rows, fuzzy=fuzzy, new=False)
 
     def label(inputs: Sequence[pl.Series], **_: object) -> pl.Series:
         # Taking Polars' keywords spares it a failed call for each group.
         result = fit(inputs)[2]
         if result is None:
             return _nulls(pl.UInt32(), len(inputs[0]))
-        return _results.label_series(result[1])
+        return label_series(result[1])
 
     def details(inputs: Sequence[pl.Series]) -> pl.Series:
         layout, parts, result = fit(inputs)
         if result is None:
-            return _nulls(details_type, len(inputs[0]))
+            return _nulls(struct, len(inputs[0]))
         fitted = Fitted.of(result[0], layout, settings)
-        return _results.details(fitted, parts, settings.n_threads, new=False)
+        return details_column(fitted, parts, settings.n_threads, new=False)
 
     def listed(table: pl.DataFrame) -> pl.Series:
         # The width of a List column is not in the schema, so means of several values are lists.
@@ -357,7 +365,7 @@ def _clustering(
 
     def no_prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
         frame = _outline(inputs[0].struct.unnest())
-        return listed(_results.no_prototypes(Layout.of(frame), frame if are_rows else None))
+        return listed(empty_prototypes_table(Layout.of(frame), frame if are_rows else None))
 
     def prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
         layout, _, result = fit(inputs)
@@ -366,14 +374,14 @@ def _clustering(
         fitted = Fitted.of(result[0], layout, settings)
         if fitted.positions is not None:
             fitted = replace(fitted, rows=gather(inputs[0].struct.unnest(), fitted.positions))
-        return listed(_results.prototypes(fitted))
+        return listed(prototypes_table(fitted))
 
     inputs = [packed, *extras.values()]
     if output == "prototypes":
         function = with_dummy_rows(prototypes, no_prototypes)
         return pl.map_batches(inputs, function, returns_scalar=True).alias("prototypes")
     if output == "details":
-        return pl.map_batches(inputs, details, return_dtype=details_type).alias("cluster")
+        return pl.map_batches(inputs, details, return_dtype=struct).alias("cluster")
     return pl.map_batches(inputs, label, return_dtype=pl.UInt32).alias("cluster")
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from equiclust._arrays import readable
-from equiclust._memory import require_room
+from equiclust._data.arrays import readable
+from equiclust._data.memory import require_room
 
 # What Polars and PyArrow raise for a column that Polars has no type for.
 _NO_SUCH_TYPE = (

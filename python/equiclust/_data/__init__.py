@@ -1,0 +1,1 @@
+"""Frames and arrays to the matrices that the core borrows."""

@@ -1,0 +1,1 @@
+"""What sets each cluster apart, as tables and as text."""

@@ -1,0 +1,1 @@
+"""The Polars expressions. Only this package calls `map_batches`."""

@@ -1,0 +1,1 @@
+"""What a fit learnt, as state, as frames and as a file."""
