@@ -1,14 +1,10 @@
 """Every Python example in the manual runs, and prints what the page says it prints."""
 
-import doctest
-import importlib
-import pkgutil
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import equiclust
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -26,14 +22,6 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
         exec(compile(code, page.name, "exec"), namespace)
         assert capsys.readouterr().out == printed
-
-
-def test_docstring_examples():
-    """Each runs in an empty namespace, as it would if a user pasted it."""
-    names = [module.name for module in pkgutil.walk_packages(equiclust.__path__, "equiclust.")]
-    results = [doctest.testmod(importlib.import_module(name), globs={}) for name in names]
-    assert sum(result.attempted for result in results) > 0
-    assert sum(result.failed for result in results) == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

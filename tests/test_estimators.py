@@ -31,6 +31,14 @@ def test_scikit_learns_checks(method):
     assert "check_clustering" in {r["check_name"] for r in results if r["status"] == "passed"}
 
 
+def test_a_subclass_may_fix_options_in_its_own_constructor():
+    class Segments(ec.NashKMeans):
+        def __init__(self, n_clusters=3):
+            super().__init__(n_clusters, scale="log")
+
+    assert Segments().fit(X).inertia_ == ec.NashKMeans(3, scale="log").fit(X).inertia_
+
+
 def test_clone_pipeline_search_and_pickle(method):
     blobs, _ = three_blobs()
     pipeline = make_pipeline(StandardScaler(), clone(method(2, random_state=3)))

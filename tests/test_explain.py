@@ -2,7 +2,7 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from equiclust._estimators.choose_k import _adjusted_rand
+from equiclust._explain.quality import _adjusted_rand
 from oracles import SCALES, blobs, frame, normal, scaled, squared_distances, three_blobs
 from scipy.optimize import nnls
 from sklearn.metrics import adjusted_rand_score, silhouette_score

@@ -1,18 +1,26 @@
-"""The package's own warning and error types, and the checks of single arguments."""
+"""The package's own warning and error types."""
 
 from __future__ import annotations
 
-import math
-import numbers
 import sys
 import warnings
-from collections.abc import Collection
 from pathlib import Path
 from types import FrameType
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit stopped at `max_iter`, or its fuzzy centres collapsed."""
+    """A fit stopped at `max_iter`, or its fuzzy centres collapsed.
+
+    Examples
+    --------
+    >>> import warnings, numpy as np, equiclust as ec
+    >>> X = np.random.default_rng(0).random((500, 2))
+    >>> with warnings.catch_warnings(action="ignore", category=ec.ConvergenceWarning):
+    ...     ec.FuzzyCMeans(9, max_iter=1).fit(X).converged_
+    False
+    """
+
+    __module__ = "equiclust"
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -27,31 +35,10 @@ def not_fitted(name: str) -> Exception:
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn from the first caller outside this package."""
-    package, level = str(Path(__file__).parent), 1
+    package = str(Path(__file__).parent)
+    level = 1
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)
-
-
-def integer(name: str, value: object, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least} to the limit of {most}, not {value}")
-    return int(value)
-
-
-def number(name: str, value: object, least: float, below: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if value < least or not value < below:
-        upper = "finite" if math.isinf(below) else f"below {below:g}"
-        raise ValueError(f"{name} must be at least {least:g} and {upper}, not {value}")
-    return float(value)
-
-
-def choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not any(isinstance(value, type(option)) and value == option for option in choices):
-        listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name} must be one of {listed}, not {value!r}")

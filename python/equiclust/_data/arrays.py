@@ -1,4 +1,4 @@
-"""NumPy arrays that cannot be read as they are."""
+"""NumPy arrays in the forms that the core can read."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from equiclust import _core
 
 
 def readable(array: NDArray[Any]) -> NDArray[Any]:
@@ -23,3 +25,37 @@ def unmasked(values: Any) -> Any:
     if not np.ma.is_masked(values):
         return values
     return np.where(values.mask, np.nan, values.data)
+
+
+def as_matrix(X: Any) -> NDArray[Any]:
+    """A 2-D array of Booleans, or of a type that the core reads."""
+    if hasattr(X, "toarray"):
+        raise TypeError("sparse input is not supported; make it dense with X.toarray()")
+    matrix = np.asarray(unmasked(X))
+    if matrix.ndim == 0:
+        raise TypeError(f"X must be a frame or a 2-D array, not {type(X).__name__}")
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D, but its shape is {matrix.shape}. Reshape your data: "
+            "X.reshape(-1, 1) makes one feature, and X.reshape(len(X), -1) flattens each row"
+        )
+    if matrix.shape[1] == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
+        )
+    _core.check_limits(len(matrix), matrix.shape[1], 1)
+    return _readable_numbers(matrix)
+
+
+def _readable_numbers(matrix: NDArray[Any]) -> NDArray[Any]:
+    kind = matrix.dtype.kind
+    size = matrix.dtype.itemsize
+    if kind == "c":
+        raise ValueError(
+            "Complex data not supported; pass the real and imaginary parts as features"
+        )
+    if kind not in "biufO":
+        raise TypeError(f"X holds {matrix.dtype}, but features must be numeric; use astype(float)")
+    if kind == "O" or (kind == "f" and size not in (4, 8)):
+        return matrix.astype(np.float32 if size == 2 else np.float64)
+    return readable(matrix)

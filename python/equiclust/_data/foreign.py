@@ -1,4 +1,7 @@
-"""pandas and PyArrow tables, of which only the columns that are asked for are converted."""
+"""Tables of any kind as Polars frames.
+
+Of a pandas or PyArrow table, only the columns that are asked for are converted.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,8 @@ class ForeignTable:
 
     @classmethod
     def of(cls, X: Any) -> ForeignTable | None:
-        pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+        pandas = sys.modules.get("pandas")
+        arrow = sys.modules.get("pyarrow")
         if pandas and isinstance(X, pandas.DataFrame | pandas.Series):
             return cls([(str(name), column) for name, column in pandas.DataFrame(X).items()])
         if arrow and isinstance(X, arrow.RecordBatchReader):
@@ -77,6 +81,25 @@ class ForeignTable:
             if wanted is None or name in wanted:
                 converted[name] = to_series(name, column)
         return pl.DataFrame(list(converted.values()))
+
+
+def as_frame(X: Any) -> pl.DataFrame | pl.LazyFrame | None:
+    """Any kind of table as Polars, with all its columns, or None for an array."""
+    if isinstance(X, pl.DataFrame | pl.LazyFrame):
+        return X
+    if isinstance(X, pl.Series):
+        return X.to_frame()
+    if foreign := ForeignTable.of(X):
+        return foreign.frame()
+    if hasattr(X, "to_delayed") or (isinstance(X, list) and X and isinstance(X[0], pl.LazyFrame)):
+        raise TypeError("partitioned input needs fit(..., client=); or collect it into one frame")
+    if not hasattr(X, "__arrow_c_stream__"):
+        return None
+    return pl.Series("column_0", X).to_frame() if hasattr(X, "chunks") else pl.DataFrame(X)
+
+
+def in_memory(frame: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
+    return frame.collect() if isinstance(frame, pl.LazyFrame) else frame
 
 
 def to_series(name: str, column: Any) -> pl.Series:

@@ -1,9 +1,8 @@
-"""Frames to matrices: which columns are the features, and their values as the core borrows them."""
+"""Which columns of a frame are the features, and where each lies in a row of the matrix."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,37 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 from numpy.typing import NDArray
 
+from equiclust._data.columns import blanked, list_lengths, shaped, width_of
 from equiclust._data.memory import require_room
-
-# The core reads these types in place. Other numbers are cast to Float64.
-_NATIVE = frozenset(
-    {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
-    | {pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
-)
-
-# Float32 holds every value of these types.
-_NARROW = frozenset({pl.Float32, pl.Int16, pl.Int8, pl.UInt16, pl.UInt8, pl.Boolean})
-
-# Chunks that average fewer rows than this are cheaper to join than to visit one by one.
-_LEAST_CHUNK_ROWS = 4096
-
-# Joining chunks, casting and filling nulls may each make a copy of a column.
-_STEPS_OF_A_COPY = 3
-
-
-class Part(NamedTuple):
-    """A run of rows: contiguous, aligned arrays of one or more features each, side by side."""
-
-    rows: int
-    panels: list[NDArray[Any]]
-    weights: NDArray[np.float64] | None = None
-    eligible: NDArray[np.bool_] | None = None
-
-    def take(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
-        return np.column_stack([panel[rows].astype(np.float64) for panel in self.panels])
+from equiclust._data.names import missing_columns
+from equiclust._data.parts import Part, as_parts
 
 
 class Column(NamedTuple):
@@ -74,9 +48,9 @@ class Layout:
         for series in frame.get_columns():
             if isinstance(series.dtype, pl.Struct):
                 members = series.struct.unnest().get_columns()
-                found |= {Column(series.name, one.name, _width(one)): one for one in members}
+                found |= {Column(series.name, one.name, width_of(one)): one for one in members}
             else:
-                found[Column(series.name, None, _width(series))] = series
+                found[Column(series.name, None, width_of(series))] = series
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
         return cls(tuple(found), frozenset(c for c in lists if found[c].count() == 0))
 
@@ -87,7 +61,8 @@ class Layout:
             for column in other.columns
             if column.width is not None and column not in other.guessed
         }
-        columns, guessed = [], set()
+        columns = []
+        guessed = set()
         for ours in self.columns:
             theirs = shown.get((ours.name, ours.field))
             if ours in self.guessed and theirs is None:
@@ -115,6 +90,10 @@ class Layout:
         """The columns of an array, named as Polars would name them."""
         return Layout(tuple(Column(f"column_{j}") for j in range(width)))
 
+    def matches_by_position(self, names: Collection[str]) -> bool:
+        """Whether these are an array's features, and none of them has one of these names."""
+        return self == Layout.numbered(len(self.columns)) and set(self.inputs).isdisjoint(names)
+
     @functools.cached_property
     def width(self) -> int:
         return sum(1 if column.width is None else column.width for column in self.columns)
@@ -122,7 +101,8 @@ class Layout:
     @functools.cached_property
     def names(self) -> list[str]:
         """One name per feature."""
-        counts, names = Counter(column.title for column in self.columns), []
+        counts = Counter(column.title for column in self.columns)
+        names = []
         for name, member, width in self.columns:
             if member is not None:
                 name = member if counts[member] == 1 else f"{name}.{member}"
@@ -142,22 +122,8 @@ class Layout:
     ) -> list[Part]:
         """The features of a frame, matched by name, and not copied where that can be helped."""
         columns = zip(self.find(frame), self.columns, strict=True)
-        found = [_shaped(series, column.width) for series, column in columns]
-        if not 1 < found[0].n_chunks() <= frame.height // _LEAST_CHUNK_ROWS:
-            return [Part(frame.height, _panels(found), weights, eligible)]
-        bounds = list(itertools.accumulate(found[0].chunk_lengths(), initial=0))
-        runs = [slice(start, end) for start, end in itertools.pairwise(bounds)]
-        require_room(columns=len(runs) * len(found))
-        panels = iter(_panels([series[run] for run in runs for series in found]))
-        return [
-            Part(
-                run.stop - run.start,
-                list(itertools.islice(panels, len(found))),
-                None if weights is None else weights[run],
-                None if eligible is None else eligible[run],
-            )
-            for run in runs
-        ]
+        found = [shaped(series, column.width) for series, column in columns]
+        return as_parts(found, weights, eligible)
 
     def matrix(self, frame: pl.DataFrame) -> NDArray[np.float64]:
         return np.vstack([part.take(slice(None)) for part in self.parts(frame)])
@@ -182,7 +148,7 @@ class Layout:
     def without_ragged_lists(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The input columns, with null in the whole of any row that has a list of another width."""
         ragged = [
-            _lengths(series) != column.width
+            list_lengths(series) != column.width
             for series, column in zip(self.find(frame), self.columns, strict=True)
             if isinstance(series.dtype, pl.List) and column.width is not None
         ]
@@ -217,152 +183,3 @@ class Layout:
             if series is None:
                 raise missing_columns([column.title])
             yield series
-
-
-def is_pattern(name: str) -> bool:
-    return name == "*" or (name.startswith("^") and name.endswith("$"))
-
-
-def named(names: Collection[str]) -> cs.Selector:
-    """Whichever of these columns a frame has. `by_name` alone reads patterns in some releases."""
-    selector = cs.by_name([name for name in names if not is_pattern(name)], require_all=False)
-    for name in filter(is_pattern, names):
-        selector |= cs.matches(f"^{pl.escape_regex(name)}$")
-    return selector
-
-
-def blanked(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    """The frame with null in every column of the rows that are marked true."""
-    require_room(nbytes=int(frame.estimated_size()), columns=frame.width)
-    return frame.select(pl.when(~rows.fill_null(value=False)).then(pl.all()))
-
-
-def missing_columns(names: Iterable[str]) -> ValueError:
-    return ValueError(f"the frame has no column {', '.join(map(repr, names))}; add or rename it")
-
-
-def _unnamed(series: pl.Series) -> pl.Series:
-    """Many methods of a series select it by name, and so read a name like `^a$` as a pattern."""
-    return series.alias("")
-
-
-def _lengths(lists: pl.Series) -> pl.Series:
-    # This leaves room for the caller to filter or compare them.
-    require_room(values=2 * len(lists))
-    return _unnamed(lists).list.len()
-
-
-def _width(series: pl.Series) -> int | None:
-    dtype = series.dtype
-    if isinstance(dtype, pl.Array):
-        width = dtype.size
-    elif isinstance(dtype, pl.List):
-        lengths = _lengths(series).drop_nulls()
-        width = lengths[0] if len(lengths) else 1
-    else:
-        _check_numeric(series.name, dtype)
-        return None
-    _check_numeric(series.name, dtype.inner)
-    if width == 0:
-        raise ValueError(f"column {series.name!r} starts with an empty row; make it null instead")
-    return width
-
-
-def _check_numeric(name: str, dtype: Any) -> None:
-    if type(dtype) in _NATIVE or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return
-    if dtype.is_temporal():
-        cast = f"pl.col({name!r}).to_physical()"
-    elif dtype == pl.String:
-        cast = f"pl.col({name!r}).cast(pl.Float64), or to_dummies for categories"
-    else:
-        cast = "to_dummies" if dtype in (pl.Categorical, pl.Enum) else "an expression of your own"
-    raise TypeError(
-        f"column {name!r} is {dtype}, but features must be numeric; "
-        f"cast it with {cast}, or leave it out with features="
-    )
-
-
-def _shaped(series: pl.Series, width: int | None) -> pl.Series:
-    """Checks the column's type and width, and turns lists into arrays."""
-    dtype = series.dtype
-    if width is None and type(dtype) in _NATIVE:
-        return series
-    if width is not None and dtype == pl.Null:
-        require_room(values=len(series) * width)
-        return series.cast(pl.Array(pl.Float32, width))
-    found = _width(series)
-    if width is not None and isinstance(dtype, pl.List):
-        lengths = _lengths(series)
-        for row in (lengths != width).arg_true().head(1):
-            raise ValueError(
-                f"column {series.name!r} has {lengths[row]} values in row {row}, not {width}; "
-                "every row needs the same length"
-            )
-        require_room(values=_STEPS_OF_A_COPY * len(series) * width)
-        return _unnamed(series).list.to_array(width)
-    if found != width:
-        raise ValueError(
-            f"column {series.name!r} is {dtype}, but the model needs {width or 1} number(s) per row"
-        )
-    return series
-
-
-def _panels(pieces: list[pl.Series]) -> list[NDArray[Any]]:
-    """Each piece of a column as an array, which is a copy only where it has to be."""
-    views = [_view(piece) for piece in pieces]
-    sizes = [_size(piece) for piece, view in zip(pieces, views, strict=True) if view is None]
-    if sizes:
-        require_room(values=sum(sizes) + _STEPS_OF_A_COPY * max(sizes), columns=len(sizes))
-    return [
-        _copy(piece) if view is None else view for piece, view in zip(pieces, views, strict=True)
-    ]
-
-
-def _size(series: pl.Series) -> int:
-    dtype = series.dtype
-    return len(series) * (dtype.size if isinstance(dtype, pl.Array) else 1)
-
-
-def _view(series: pl.Series) -> NDArray[Any] | None:
-    """The values in place, if they are one chunk of a type that the core reads, with no null."""
-    dtype = series.dtype
-    if type(dtype.inner if isinstance(dtype, pl.Array) else dtype) not in _NATIVE:
-        return None
-    try:
-        return series.to_numpy(allow_copy=False)
-    except RuntimeError:
-        return None
-
-
-def _copy(series: pl.Series) -> NDArray[Any]:
-    """The values, with NaN for null."""
-    dtype = series.dtype
-    if isinstance(dtype, pl.Array):
-        if series.has_nulls() or type(dtype.inner) not in _NATIVE:
-            wide = pl.Float32() if type(dtype.inner) in _NARROW else pl.Float64()
-            series = series.cast(pl.Array(wide, dtype.size))
-        values = series.to_numpy()
-        if series.has_nulls():
-            values = np.where(_unnamed(series).is_null().to_numpy()[:, None], np.nan, values)
-        return np.ascontiguousarray(values)
-    if type(dtype) not in _NATIVE:
-        series = series.cast(pl.UInt8 if dtype == pl.Boolean else pl.Float64)
-    return series.to_numpy()
-
-
-def as_weights(series: pl.Series) -> NDArray[np.float64]:
-    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        raise TypeError(f"weights must be numbers, not {series.dtype}; cast them to Float64")
-    if series.dtype == pl.Float64 and (view := _view(series)) is not None:
-        return view
-    require_room(values=_STEPS_OF_A_COPY * len(series))
-    return series.cast(pl.Float64).to_numpy()
-
-
-def as_eligible(series: pl.Series) -> NDArray[np.bool_]:
-    """Null counts as false, as in `filter`."""
-    if series.dtype != pl.Boolean:
-        raise TypeError(f"eligible must be Boolean, not {series.dtype}; use a comparison")
-    require_room(nbytes=_STEPS_OF_A_COPY * len(series))
-    return series.fill_null(value=False).to_numpy()

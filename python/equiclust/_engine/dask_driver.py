@@ -27,10 +27,11 @@ from equiclust._engine.dask_worker import (
     serve,
     stored_row,
 )
-from equiclust._engine.fit import require_rows
+from equiclust._engine.fit import Outcome, require_rows
+from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
-from equiclust._engine.settings import ROW_METHODS, Settings
-from equiclust._engine.stored_rows import restore_rows
+from equiclust._engine.settings import Settings
+from equiclust._engine.stored_rows import StoredRow, restore_rows
 
 _log = logging.getLogger("equiclust")
 
@@ -42,13 +43,20 @@ _TASKS_PER_THREAD = 4
 _REPLAY_BYTES = 2**20
 
 
-def fit_on_workers(
-    source: Any, selection: Selection, settings: Settings, client: Any
-) -> tuple[_core.Fit, Layout, pl.DataFrame | None, pl.Series | None]:
-    """The fit, its features, and the prototypes' rows and ids."""
-    if settings.algorithm != "auto":
+def fit_on_workers(source: Any, selection: Selection, settings: Settings, client: Any) -> Outcome:
+    _check_arguments(selection, settings, client)
+    partitions = _load_all(source, selection, settings.method.row_prototypes, client)
+    try:
+        return _fit(partitions, selection, settings, client)
+    finally:
+        client.cancel(partitions)
+
+
+def _check_arguments(selection: Selection, settings: Settings, client: Any) -> None:
+    """Refuses what needs all the rows in one place."""
+    if (algorithm := settings.own.get("algorithm", "auto")) != "auto":
         raise ValueError(
-            f'algorithm="{settings.algorithm}" sweeps the rows in one order, which a cluster does '
+            f'algorithm="{algorithm}" sweeps the rows in one order, which a cluster does '
             'not have; use algorithm="auto"'
         )
     settings.refuse_labels_as_init()
@@ -60,11 +68,6 @@ def fit_on_workers(
                 f"each partition would compute {extra} from its own rows alone; add it to the "
                 "partitions as a column, and pass that column's name"
             )
-    partitions = _load_all(source, selection, settings.method in ROW_METHODS, client)
-    try:
-        return _fit(partitions, selection, settings, client)
-    finally:
-        client.cancel(partitions)
 
 
 def _is_row_by_row(expression: pl.Expr) -> bool:
@@ -88,37 +91,51 @@ def _load_all(source: Any, selection: Selection, keeps_rows: bool, client: Any) 
     return list(client.compute([load(piece, Opaque((selection, keeps_rows))) for piece in pieces]))
 
 
-def _fit(
-    partitions: list[Any], selection: Selection, settings: Settings, client: Any
-) -> tuple[_core.Fit, Layout, pl.DataFrame | None, pl.Series | None]:
+def _fit(partitions: list[Any], selection: Selection, settings: Settings, client: Any) -> Outcome:
     described = client.gather(_start(client, Partition.contents, partitions))
     filled = {index: contents for index, contents in enumerate(described) if contents.rows}
-    starts = list(itertools.accumulate((contents.rows for contents in filled.values()), initial=0))
-    rows = starts.pop()
+    rows = sum(contents.rows for contents in filled.values())
     require_rows(rows)
     types = _common_types(filled)
     common = _common_layout(filled, types)
     layout = selection.match(common)
     threads = settings.n_threads or _threads_per_task(client, len(filled))
-    placed = []
-    for (index, contents), start in zip(filled.items(), starts, strict=True):
-        future = partitions[index]
-        place = Place(future.key, start, contents.checksum, common, settings.n_clusters, threads)
-        placed.append(_Placed(future, place))
+    placed = _place(partitions, filled, common, settings.n_clusters, threads)
 
-    options, weighted = settings.options(layout, rows), selection.weights is not None
+    options = settings.core_options(layout, rows)
+    weighted = selection.weights is not None
     with Bar(settings) as bar, tempfile.TemporaryFile(prefix="equiclust-") as history:
         transport = _Transport(client, placed, ByteLog(history))
-        job = (layout.names, settings.n_threads, bar.update)
+        job = Job(layout.names, settings.n_threads, bar.update)
         fit = _core.fit_remote(transport, (rows, layout.width), weighted, options, job)
     if fit.positions is None:
-        return fit, layout, None, None
+        return Outcome(fit, layout)
+    stored = _fetch_rows(client, placed, fit.positions)
+    prototypes, ids = restore_rows(stored, common, types, selection)
+    return Outcome(fit, layout, prototypes, ids)
 
-    homes = [placed[bisect.bisect(starts, position) - 1] for position in fit.positions]
-    messages = [Opaque((home.place, row)) for home, row in zip(homes, fit.positions, strict=True)]
+
+def _place(
+    partitions: list[Any], filled: dict[int, Contents], layout: Layout, clusters: int, threads: int
+) -> list[_Placed]:
+    """The partitions that have rows, each with the position of its first row in the table."""
+    placed = []
+    position = 0
+    for index, contents in filled.items():
+        future = partitions[index]
+        place = Place(future.key, position, contents.checksum, layout, clusters, threads)
+        placed.append(_Placed(future, place))
+        position += contents.rows
+    return placed
+
+
+def _fetch_rows(client: Any, placed: list[_Placed], positions: list[int]) -> list[StoredRow]:
+    """Each of these rows, from the partition that holds it."""
+    starts = [partition.place.position for partition in placed]
+    homes = [placed[bisect.bisect(starts, position) - 1] for position in positions]
+    messages = [Opaque((home.place, row)) for home, row in zip(homes, positions, strict=True)]
     futures = [home.future for home in homes]
-    stored = client.gather(_start(client, stored_row, futures, messages))
-    return fit, layout, *restore_rows(stored, common, types, selection)
+    return list(client.gather(_start(client, stored_row, futures, messages)))
 
 
 def _start(client: Any, function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
@@ -193,7 +210,9 @@ class _Transport:
     """Sends each request to every partition, and keeps it for any that must catch up."""
 
     def __init__(self, client: Any, partitions: list[_Placed], history: ByteLog) -> None:
-        self._client, self._partitions, self._history = client, partitions, history
+        self._client = client
+        self._partitions = partitions
+        self._history = history
 
     def __call__(self, request: bytes) -> Iterator[bytes]:
         """The answers, in the order in which they are ready."""

@@ -13,8 +13,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._data.layout import Layout, Part
-from equiclust._data.selection import Rows, Selection
+from equiclust._data.layout import Layout
+from equiclust._data.parts import Part
+from equiclust._data.rows import Rows
+from equiclust._data.selection import Selection
+from equiclust._engine.job import Job
 from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types
 
 
@@ -69,7 +72,7 @@ class _RowState:
     def advance(self, parts: list[Part], requests: Requests) -> bytes | int:
         if self.served < requests.first:
             return self.served
-        job = (self._place.layout.names, self._place.threads, None)
+        job = Job(self._place.layout.names, self._place.threads)
         for request in requests.run[self.served - requests.first :]:
             answer = self._worker.serve(parts, request, job)
             self.served += 1

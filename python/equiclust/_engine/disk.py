@@ -6,7 +6,8 @@ import bisect
 import errno
 import re
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -16,14 +17,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._checks import integer
 from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
-from equiclust._data.layout import Layout, Part
-from equiclust._data.selection import Rows, Selection
+from equiclust._data.layout import Layout
+from equiclust._data.parts import Part
+from equiclust._data.rows import Rows
+from equiclust._data.selection import Selection
 from equiclust._engine.byte_log import ByteLog
-from equiclust._engine.fit import fit_parts, require_rows
-from equiclust._engine.settings import ROW_METHODS, Settings
+from equiclust._engine.fit import Outcome, fit_parts, require_rows
+from equiclust._engine.settings import Settings
 from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types, restore_rows
-from equiclust._errors import integer
 
 # A batch takes this share of the limit, since Polars holds several at once.
 _BATCHES_IN_LIMIT = 64
@@ -38,12 +41,14 @@ _ASSUMED_LIST_LENGTH = 4096
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
+_SIZE = r"\s*(?P<amount>\d+\.?\d*)\s*(?:(?P<prefix>[KMGT])(?P<binary>I?))?B?\s*"
+_POWERS = {None: 0, "K": 1, "M": 2, "G": 3, "T": 4}
+
 
 def fit_from_disk(
     X: Any, selection: Selection, settings: Settings, memory_limit: str | int
-) -> tuple[_core.Fit, Layout, pl.DataFrame | None, pl.Series | None]:
-    """The fit, its features, and the prototypes' rows and ids."""
-    limit = _bytes(memory_limit)
+) -> Outcome:
+    limit = _parse_limit(memory_limit)
     settings.refuse_labels_as_init()
     query, reader = selection.for_batches(X)
     empty = reader.read(pl.DataFrame(schema=query.collect_schema()))
@@ -51,17 +56,24 @@ def fit_from_disk(
         # A wrong width is refused before the query runs, where that can be done.
         selection.match(empty.layout)
     folder = Path(tempfile.gettempdir())
+    with _explaining_a_full_disk(folder), ExitStack() as files:
+        spill = _Spill(files, reader, empty.layout, settings.method.row_prototypes)
+        for batch in query.collect_batches(chunk_size=_batch_rows(limit, empty.layout)):
+            spill.append(batch)
+        part = spill.finish()
+        layout = selection.match(spill.layout)
+        fit, _ = fit_parts([part], layout, settings, folder)
+        if fit.positions is None:
+            return Outcome(fit, layout)
+        stored = spill.stored_rows(part, fit.positions)
+    rows, ids = restore_rows(stored, spill.layout, input_types(empty), selection)
+    return Outcome(fit, layout, rows, ids)
+
+
+@contextmanager
+def _explaining_a_full_disk(folder: Path) -> Iterator[None]:
     try:
-        with ExitStack() as files:
-            spill = _Spill(files, reader, empty.layout, settings.method in ROW_METHODS)
-            for batch in query.collect_batches(chunk_size=_batch_rows(limit, empty.layout)):
-                spill.append(batch)
-            part = spill.finish()
-            layout = selection.match(spill.layout)
-            fit, _ = fit_parts([part], layout, settings, folder)
-            if fit.positions is None:
-                return fit, layout, None, None
-            stored = spill.stored_rows(part, fit.positions)
+        yield
     except OSError as error:
         if error.errno not in _FULL:
             raise
@@ -70,17 +82,17 @@ def fit_from_disk(
             f"the disk that holds {folder} has no space left for the spilled rows; "
             "free some, or set TMPDIR to a folder on a larger disk",
         ) from None
-    return fit, layout, *restore_rows(stored, spill.layout, input_types(empty), selection)
 
 
-def _bytes(limit: object) -> int:
+def _parse_limit(limit: object) -> int:
+    """The limit in bytes."""
     if not isinstance(limit, str):
         return integer("memory_limit", limit, 1, 2**63)
-    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([KMGT])(I?))?B?\s*", limit.upper())
-    if not found or float(found[1]) == 0:
+    size = re.fullmatch(_SIZE, limit.upper())
+    if not size or float(size["amount"]) == 0:
         raise ValueError(f'memory_limit must be a size such as "512MB" or "2GiB", not {limit!r}')
-    power: int = (1024 if found[3] else 1000) ** " KMGT".index(found[2] or " ")
-    return int(float(found[1]) * power)
+    base = 1024 if size["binary"] else 1000
+    return int(float(size["amount"]) * base ** _POWERS[size["prefix"]])
 
 
 def _batch_rows(limit: int, layout: Layout) -> int:
@@ -100,7 +112,8 @@ class _Spill:
         self, files: ExitStack, selection: Selection, layout: Layout, keeps_rows: bool
     ) -> None:
         self.layout = layout
-        self._files, self._selection = files, selection
+        self._files = files
+        self._selection = selection
         self._arrays: dict[str, tuple[IO[bytes], np.dtype[Any]]] = {}
         self._narrow: bool | None = None
         # The position of each written batch's first row, and then the number of rows.

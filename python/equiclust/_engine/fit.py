@@ -1,18 +1,45 @@
-"""The one fit that estimators and expressions share, and what it may warn of."""
+"""The fit of rows in memory, and what the fits on disk and on Dask share with it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._data.layout import Layout, Part
+from equiclust._data.layout import Layout
+from equiclust._data.parts import Part
+from equiclust._data.rows import Rows
+from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
 from equiclust._engine.settings import Settings
 from equiclust._errors import ConvergenceWarning, warn
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a fit gives, wherever its rows were."""
+
+    fit: _core.Fit
+    layout: Layout
+    rows: pl.DataFrame | None = None
+    """The prototypes of a row method, in the input's own types."""
+    ids: pl.Series | None = None
+    labels: NDArray[np.uint32] | None = None
+    """Only rows in memory keep their labels."""
+    from_frame: bool = True
+
+
+def fit_in_memory(rows: Rows, settings: Settings) -> Outcome:
+    fit, labels = fit_parts(rows.parts, rows.layout, settings)
+    outcome = Outcome(fit, rows.layout, labels=labels, from_frame=rows.frame is not None)
+    if (positions := fit.positions) is None:
+        return outcome
+    return replace(outcome, rows=rows.originals(positions), ids=rows.ids_at(positions))
 
 
 def fit_parts(
@@ -22,9 +49,10 @@ def fit_parts(
     rows = sum(part.rows for part in parts)
     require_rows(rows)
     layout.require_widths()
+    options = settings.core_options(layout, rows)
     with Bar(settings) as bar:
-        job = (layout.names, settings.n_threads, bar.update)
-        result = _core.fit(parts, settings.options(layout, rows), job, folder=folder)
+        job = Job(layout.names, settings.n_threads, bar.update)
+        result = _core.fit(parts, options, job, folder=folder)
     assert result is not None, "only a lenient fit returns None"
     return result
 
@@ -34,32 +62,32 @@ def require_rows(rows: int) -> None:
         raise ValueError("there are 0 rows to fit; at least one is needed")
 
 
-def require_clusters(fit: _core.Fit, settings: Settings, wanted: int) -> None:
-    """Refuses a fit that found fewer clusters than `wanted`."""
-    if fit.clusters >= wanted:
+def require_clusters(fit: _core.Fit, settings: Settings) -> None:
+    """Refuses a fit that found fewer clusters than were asked for."""
+    if fit.clusters >= settings.n_clusters:
         return
-    if settings.method == "KMaxoids" and fit.clusters < fit.distinct_rows:
+    if settings.method.takes_eligible and fit.clusters < fit.distinct_rows:
         raise ValueError(
             f"n_clusters is {settings.n_clusters}, but only {fit.clusters} distinct rows are "
             "eligible to be prototypes; lower n_clusters or trim, or make more rows eligible"
         )
+    when = "after scaling, " if settings.scale in ("share", "unit") else ""
     raise ValueError(
         f"n_clusters is {settings.n_clusters}, but there are only {fit.clusters} distinct rows "
-        f"{'after scaling, ' if settings.scale in ('share', 'unit') else ''}"
-        "with all their values and a positive weight; lower n_clusters"
+        f"{when}with all their values and a positive weight; lower n_clusters"
     )
 
 
 def warn_if_unsound(fit: _core.Fit, settings: Settings) -> None:
     if not fit.converged:
         warn(
-            f"{settings.method} stopped at max_iter={settings.max_iter} before it converged; "
+            f"{settings.method.name} stopped at max_iter={settings.max_iter} before it converged; "
             "raise max_iter or leave it out",
             ConvergenceWarning,
         )
     if fit.safer_fuzziness is not None:
         warn(
-            f"the centres collapsed onto each other at fuzziness={settings.fuzziness:g}; "
+            f"the centres collapsed onto each other at fuzziness={settings.own['fuzziness']:g}; "
             f'use fuzziness={fit.safer_fuzziness:g} or "auto"',
             ConvergenceWarning,
         )

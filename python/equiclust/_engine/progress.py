@@ -9,6 +9,7 @@ from typing import Any, Self
 from equiclust._engine.settings import Settings
 from equiclust._polars_habits import heed_interrupt
 
+# A bar on a shorter fit would only flicker.
 _QUIET_SECONDS = 2.0
 
 
@@ -34,7 +35,7 @@ class Bar:
         elif self._is_wanted():
             from tqdm import tqdm
 
-            name = self._settings.method
+            name = self._settings.method.name
             self._bar = tqdm(desc=name, unit=" passes", initial=passes, miniters=0, leave=False)
 
     def _is_wanted(self) -> bool:

@@ -13,7 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.layout import Column, Layout
-from equiclust._data.selection import Rows, Selection
+from equiclust._data.rows import Rows
+from equiclust._data.selection import Selection
 
 # From here on, Float64 cannot tell an integer from the next.
 _FIRST_INEXACT = 2**53

@@ -1,44 +1,62 @@
-"""What all four estimators do."""
+"""What all estimators do."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust._data.arrays import readable
+from equiclust._data.foreign import as_frame, in_memory
 from equiclust._data.frame_bytes import Pickled
-from equiclust._data.selection import FORGOTTEN, Features, PerRow, Rows, Selection, as_frame
-from equiclust._engine.fit import fit_parts, require_clusters, warn_if_unsound
-from equiclust._engine.settings import Missing, Progress, Scale, Settings, check_option, is_table
+from equiclust._data.rows import Rows
+from equiclust._data.selection import FORGOTTEN, Selection
+from equiclust._engine.back_ends import fit_anywhere
+from equiclust._engine.fit import require_clusters, warn_if_unsound
+from equiclust._engine.job import Job
+from equiclust._engine.methods import Method
+from equiclust._engine.options import check_option
+from equiclust._engine.settings import Settings
+from equiclust._engine.start import is_table
 from equiclust._errors import not_fitted, warn
 from equiclust._estimators.parameters import Parameters
-from equiclust._explain.display import renamed, summary_html, summary_text
-from equiclust._explain.profile import exemplars_table, profile_table
-from equiclust._expressions.clustering import prediction
+from equiclust._explain.display import summary_html, summary_text
+from equiclust._explain.exemplars import exemplars_table
+from equiclust._explain.profile import profile_table
+from equiclust._expressions.prediction import prediction
+from equiclust._model.details import Nearest
 from equiclust._model.file import write_model
 from equiclust._model.state import Fitted
 from equiclust._model.tables import label_series, per_cluster_table, prototypes_table
+from equiclust.typing import Data, Features, Frame, Init, Missing, PerRow, Progress, Scale
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
-class Model(Parameters):
-    """The base of the estimators. Arrays in give arrays out, and frames in give Polars out."""
+class Estimator(Parameters):
+    """The base of the estimators, for annotations and `isinstance`.
 
-    _method: ClassVar[str]
-    _fitted: Fitted
-    _selection: Selection
-    """The fit's weights and eligible rows, kept for `refit` where they were given by column."""
+    Arrays in give arrays out, and frames in give Polars out.
+
+    Examples
+    --------
+    >>> import equiclust as ec
+    >>> isinstance(ec.KMaxoids(3), ec.Estimator)
+    True
+    """
+
+    __module__ = "equiclust"
+
+    _method: ClassVar[Method]
 
     n_clusters: int
-    init: ArrayLike | pl.DataFrame | None
+    init: Init
     scale: Scale
     missing: Missing
     max_iter: int | None
@@ -48,7 +66,7 @@ class Model(Parameters):
 
     def fit(
         self,
-        X: Any,
+        X: Data | Sequence[pl.LazyFrame],
         y: object = None,
         *,
         features: Features | None = None,
@@ -57,7 +75,7 @@ class Model(Parameters):
         memory_limit: str | int | None = None,
         client: Client | None = None,
     ) -> Self:
-        """Cluster the rows of `X`, and return the model.
+        """Cluster the rows of `X`.
 
         Parameters
         ----------
@@ -66,98 +84,77 @@ class Model(Parameters):
         y
             Ignored.
         features
-            Names or selectors. By default, every column but `id` and the weights.
+            Names or selectors. By default, every column that plays no other part.
         id
             A column that names the rows, for `prototypes_`.
         sample_weight
-            An array, a column name or an expression.
+            Each row's weight: an array, a column name or an expression.
         memory_limit
             Such as `"1GB"`. Runs a LazyFrame once, spills it to disk and fits from there.
         client
             A Dask client. `X` is then a list of LazyFrames or a Dask DataFrame.
+
+        Returns
+        -------
+        Self
+            This model, now fitted. A fit that fails leaves it as it was.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 2, 40], "seasons": [3, 1, 9]})
+        >>> model = ec.NashKMeans(2).fit(players, sample_weight="seasons")
+        >>> model.prototypes_["cluster_size", "homers"].rows()
+        [(1, 40.0), (2, 0.5)]
         """
         selection = Selection(features, id, sample_weight)
         return self._fit(X, selection, self._settings(), memory_limit, client)
 
     def refit(
         self,
-        X: Any,
+        X: Data | Sequence[pl.LazyFrame],
         *,
         sample_weight: PerRow | None = None,
         eligible: PerRow | None = None,
         memory_limit: str | int | None = None,
         client: Client | None = None,
     ) -> Self:
-        """A new model of `X`, started from this one, with the same scaling, numbers and names.
+        """Fit a new model of `X`, started from this one.
 
-        Weights and eligible rows that were given by name or expression apply again.
+        Parameters
+        ----------
+        X
+            New rows with this model's features.
+        sample_weight, eligible
+            As in `fit`. Those that `fit` was given by name or expression apply again by default.
+        memory_limit, client
+            As in `fit`.
+
+        Returns
+        -------
+        Self
+            A new model with this one's scaling, cluster numbers and names.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.refit([[2], [10], [14]]).cluster_centers_.tolist()
+        [[2.0], [12.0]]
         """
-        old, new = self._state, type(self)(**self.get_params())
-        if eligible is not None and self._method != "KMaxoids":
-            raise TypeError(f"{self._method} takes no eligible=; only KMaxoids does")
-        kept = {"weights": sample_weight, "eligible": eligible}
-        for name, given in kept.items():
-            before = getattr(self._selection, name)
-            if given is None and before is FORGOTTEN:
-                warn(f"the model was fitted with {name} that refit does not have", UserWarning)
-            elif given is None:
-                kept[name] = before
+        old = self._state
+        self._method.check_eligible(eligible)
         selection = Selection(
-            None, self._selection.id, kept["weights"], kept["eligible"], layout=old.layout
+            id=self._selection.id,
+            weights=_given_or_kept("weights", sample_weight, self._selection.weights),
+            eligible=_given_or_kept("eligible", eligible, self._selection.eligible),
+            layout=old.layout,
         )
+        new = type(self)(**self.get_params())
         new.set_params(n_clusters=old.clusters, init=None, scale=old.scale)
         new._fit(X, selection, replace(new._settings(), init=old.model), memory_limit, client)
         new._fitted = replace(new._fitted, names=old.names)
         return new
-
-    def _settings(self) -> Settings:
-        options = self.get_params()
-        return Settings.check(self._method, options.pop("n_clusters"), options)
-
-    def _fit(
-        self,
-        X: Any,
-        selection: Selection,
-        settings: Settings,
-        memory_limit: str | int | None,
-        client: Client | None,
-    ) -> Self:
-        labels, originals, from_frame = None, None, True
-        if memory_limit is not None and client is not None:
-            raise ValueError(
-                "pass memory_limit= or client=, not both; workers have their own limits"
-            )
-        if client is not None:
-            from equiclust._engine.dask_driver import fit_on_workers
-
-            fit, layout, originals, ids = fit_on_workers(X, selection, settings, client)
-        elif memory_limit is not None:
-            from equiclust._engine.disk import fit_from_disk
-
-            fit, layout, originals, ids = fit_from_disk(X, selection, settings, memory_limit)
-        else:
-            rows = selection.read(X)
-            layout, from_frame = rows.layout, rows.frame is not None
-            fit, labels = fit_parts(rows.parts, layout, settings)
-            ids = None
-            if (positions := fit.positions) is not None:
-                originals = rows.originals(positions)
-                ids = rows.ids_at(positions)
-        require_clusters(fit, settings, settings.n_clusters)
-        warn_if_unsound(fit, settings)
-        fitted = Fitted.of(fit, layout, settings)
-        self._fitted = replace(fitted, ids=ids, rows=originals, from_frame=from_frame)
-        self._selection, self._labels = selection.memorable(), labels
-        return self
-
-    @property
-    def _state(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(type(self).__name__)
-        return self._fitted
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
 
     @property
     def labels_(self) -> pl.Series | NDArray[np.int32]:
@@ -210,95 +207,318 @@ class Model(Parameters):
             raise AttributeError("feature_names_in_ is set only by a fit on a frame")
         return np.array(self._state.layout.names, dtype=object)
 
-    def predict(self, X: Any) -> pl.Series | NDArray[np.int32]:
-        """The cluster of each row's nearest prototype. Frames are matched by column name."""
+    @overload
+    def predict(self, X: Frame) -> pl.Series: ...
+    @overload
+    def predict(self, X: ArrayLike) -> NDArray[np.int32]: ...
+    def predict(self, X: Data) -> pl.Series | NDArray[np.int32]:
+        """Label each row with the cluster of its nearest prototype.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+
+        Returns
+        -------
+        polars.Series or numpy.ndarray
+            A series for a frame, and an array for an array. A row with no label has null or -1.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.predict([[3], [8], [float("nan")]]).tolist()
+        [0, 1, -1]
+        """
         rows = self._read(X)
         labels = self._state.model.predict(rows.parts, self._job())
         return self._as_labels(labels, rows.frame is not None)
 
+    @overload
+    def fit_predict(self, X: Frame, y: object = None, **options: Any) -> pl.Series: ...
+    @overload
+    def fit_predict(self, X: ArrayLike, y: object = None, **options: Any) -> NDArray[np.int32]: ...
     def fit_predict(
-        self, X: Any, y: object = None, **options: Any
+        self, X: Data, y: object = None, **options: Any
     ) -> pl.Series | NDArray[np.int32]:
-        """`fit`, then `labels_`."""
+        """Cluster the rows of `X` in memory, and label them.
+
+        Parameters
+        ----------
+        X, y, **options
+            As in `fit`, without `memory_limit` and `client`.
+
+        Returns
+        -------
+        polars.Series or numpy.ndarray
+            `labels_`.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> ec.NashKMeans(2).fit_predict([[0], [1], [9]]).tolist()
+        [0, 0, 1]
+        """
         if options.get("memory_limit") is not None or options.get("client") is not None:
             raise ValueError("a fit beyond memory keeps no labels; use fit, then predict_expr()")
         return self.fit(X, **options).labels_
 
     def predict_expr(self, output: Literal["label", "details"] = "label") -> pl.Expr:
-        """`predict` as an expression that streams. `"details"` gives a struct with `is_outlier`.
+        """Give `predict` as an expression that streams.
 
-        A row for which `predict` would raise gets null.
+        Parameters
+        ----------
+        output
+            `"details"` gives a struct per row, as the method's expression does, with `is_outlier`.
+
+        Returns
+        -------
+        polars.Expr
+            A column named `cluster`. A row for which `predict` would raise gets null.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
+        >>> model = ec.NashKMeans(2).fit(players)
+        >>> players.lazy().select(model.predict_expr()).collect()["cluster"].to_list()
+        [0, 0, 0, 1, 1]
         """
-        return prediction(self._state, output, self._job()[1])
+        return prediction(self._state, self._method, output, self._job())
 
-    def transform(self, X: Any) -> pl.DataFrame | NDArray[np.float64]:
-        """Each row's distance to each prototype, in the scaled space."""
+    @overload
+    def transform(self, X: Frame) -> pl.DataFrame: ...
+    @overload
+    def transform(self, X: ArrayLike) -> NDArray[np.float64]: ...
+    def transform(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+        """Measure each row's distance to each prototype, in the scaled space.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+
+        Returns
+        -------
+        polars.DataFrame or numpy.ndarray
+            A column per cluster, in a frame for a frame and in an array for an array.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.transform([[3]]).tolist()
+        [[2.0, 8.0]]
+        """
         return self._per_cluster(X, "distances")
 
+    @overload
+    def fit_transform(self, X: Frame, y: object = None, **options: Any) -> pl.DataFrame: ...
+    @overload
     def fit_transform(
-        self, X: Any, y: object = None, **options: Any
+        self, X: ArrayLike, y: object = None, **options: Any
+    ) -> NDArray[np.float64]: ...
+    def fit_transform(
+        self, X: Data, y: object = None, **options: Any
     ) -> pl.DataFrame | NDArray[np.float64]:
-        """`fit`, then `transform`. A LazyFrame is run once, into memory."""
+        """Cluster the rows of `X`, and measure their distances to the prototypes.
+
+        Parameters
+        ----------
+        X, y, **options
+            As in `fit`. A LazyFrame is run once, into memory.
+
+        Returns
+        -------
+        polars.DataFrame or numpy.ndarray
+            A column per cluster, in a frame for a frame and in an array for an array.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> ec.NashKMeans(2).fit_transform([[0], [2], [9]]).tolist()
+        [[1.0, 9.0], [1.0, 7.0], [8.0, 0.0]]
+        """
         roles = map(options.get, ("features", "id", "sample_weight", "eligible"))
         frame, selection = Selection(*roles).narrow(X)
         if frame is not None:
             # A stream can be read only once, and a query may give other rows each time it runs.
-            X = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+            X = in_memory(frame)
         if selection.names is not None:
             options["features"] = selection.names
         return self.fit(X, **options).transform(X)
 
-    def score(self, X: Any, y: object = None, sample_weight: PerRow | None = None) -> float:
-        """Minus the weighted sum of squared distances to the nearest prototypes."""
+    def score(self, X: Data, y: object = None, sample_weight: PerRow | None = None) -> float:
+        """Measure how near the rows are to their prototypes. Higher is better.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        y
+            Ignored.
+        sample_weight
+            Each row's weight: an array, a column name or an expression.
+
+        Returns
+        -------
+        float
+            Minus the weighted sum of squared distances, in the scaled space.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.score([[3], [10]])
+        -5.0
+        """
         rows = self._read(X, weights=sample_weight)
         weights = rows.weights()
         for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
             raise ValueError(f"the weight in row {row} is {weights[row]}; it must be 0 or more")
-        distances = self._state.model.measure(rows.parts, "details", self._job())[1::4]
-        return -float(np.nansum(weights * distances**2))
+        nearest = Nearest.measure(self._state.model, rows.parts, self._job())
+        return -float(np.nansum(weights * nearest.distance**2))
 
-    def mixture(self, X: Any) -> pl.DataFrame | NDArray[np.float64]:
-        """Each row as the nearest convex mix of the prototypes: weights ≥ 0 that sum to 1."""
+    @overload
+    def mixture(self, X: Frame) -> pl.DataFrame: ...
+    @overload
+    def mixture(self, X: ArrayLike) -> NDArray[np.float64]: ...
+    def mixture(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+        """Give each row as the nearest convex mix of the prototypes: weights ≥ 0 that sum to 1.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+
+        Returns
+        -------
+        polars.DataFrame or numpy.ndarray
+            A column per cluster, in a frame for a frame and in an array for an array.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.mixture([[3], [20]]).round(2).tolist()
+        [[0.8, 0.2], [0.0, 1.0]]
+        """
         return self._per_cluster(X, "mixture")
 
     def profile(self, top: int = 5) -> pl.DataFrame:
-        """Per cluster, the `top` features in which its prototype is farthest from the mean.
+        """List the features in which each prototype is farthest from the mean.
 
-        `z_score` is that difference in standard deviations. The other values are in input units.
+        Parameters
+        ----------
+        top
+            The number of features per cluster.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row per cluster and feature, by `rank`. `z_score` is the difference in standard
+            deviations. `prototype`, `cluster_mean` and `overall_mean` are in input units.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
+        >>> model = ec.NashKMeans(2).fit(players)
+        >>> model.profile()["cluster", "feature", "prototype"].rows()
+        [(0, 'homers', 1.0), (1, 'homers', 45.0)]
         """
         return profile_table(self._state, top)
 
     def exemplars(
         self,
-        X: Any,
+        X: Data,
         n: int = 1,
         kind: Literal["extreme", "central"] = "extreme",
         eligible: PerRow | None = None,
         trim: float = 0.0,
     ) -> pl.DataFrame:
-        """Up to `n` real rows of `X` per cluster, with `cluster`, `rank` (from 1) and `row_index`.
+        """Find real rows that show each cluster.
 
-        Central rows are nearest to their prototype. Extreme rows are farthest from the other
-        clusters' extreme rows. `eligible` and `trim` bar rows as in `KMaxoids`.
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        n
+            The most rows per cluster.
+        kind
+            Central rows are nearest to their prototype. Extreme rows are farthest from the other
+            clusters' extreme rows.
+        eligible
+            The rows that may be chosen: a Boolean array, column name or expression.
+        trim
+            The share of the rows, the most isolated, that may not be chosen.
+
+        Returns
+        -------
+        polars.DataFrame
+            `cluster`, `rank` (from 1) and `row_index`, then all the columns of `X`.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
+        >>> model = ec.NashKMeans(2).fit(players)
+        >>> model.exemplars(players)["cluster", "homers"].rows()
+        [(0, 0), (1, 50)]
         """
         if (frame := as_frame(X)) is not None:
-            # All its columns are returned.
-            X = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+            # All its columns are returned, so none may be left out when it is read.
+            X = in_memory(frame)
         rows = self._read(X, eligible=eligible)
-        return exemplars_table(self._state, rows, n, kind, trim, self._job()[1])
+        return exemplars_table(self._state, rows, n, kind, trim, self._job())
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str]) -> Self:
-        """Name clusters, given by number or by current name, and return the model.
+        """Name clusters, so that labels in frames become an Enum.
 
-        Labels in frames become an Enum, in which the other clusters are called by their number.
+        Parameters
+        ----------
+        names
+            New names, by cluster number or by current name. A cluster that has no name is called
+            by its number.
+
+        Returns
+        -------
+        Self
+            This model.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
+        >>> model = ec.NashKMeans(2).fit(players)
+        >>> model.rename({1: "Sluggers"}).labels_.to_list()
+        ['0', '0', '0', 'Sluggers', 'Sluggers']
         """
-        self._fitted = replace(self._state, names=renamed(self._state, names))
+        self._fitted = self._state.renamed(names)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as versioned JSON, for `equiclust.load`."""
-        fitted, settings = self._state, self._settings()
-        write_model(path, settings, fitted, self._selection)
+        """Write the model as versioned JSON, for `equiclust.load`.
+
+        Parameters
+        ----------
+        path
+            The file. An old one is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.save("model.json")
+        >>> ec.load("model.json").predict([[3], [8]]).tolist()
+        [0, 1]
+        """
+        fitted = self._state
+        write_model(path, self._settings(), fitted, self._selection)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
 
     def __getstate__(self) -> dict[str, Any]:
         init: Any = self.init
@@ -312,19 +532,75 @@ class Model(Parameters):
     def _repr_html_(self) -> str | None:
         return summary_html(self._call(), self._fitted) if self.__sklearn_is_fitted__() else None
 
-    def _read(self, X: Any, weights: PerRow | None = None, eligible: PerRow | None = None) -> Rows:
-        layout, owner = self._state.layout, type(self).__name__
+    @property
+    def _state(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(type(self).__name__)
+        return self._fitted
+
+    def _settings(self, **changes: Any) -> Settings:
+        # A subclass may have other constructor arguments, so `get_params` would not do.
+        options = {name: getattr(self, name) for name in Settings.option_names(self._method)}
+        return Settings.check(self._method, **options | changes)
+
+    def _fit(
+        self,
+        X: Any,
+        selection: Selection,
+        settings: Settings,
+        memory_limit: str | int | None,
+        client: Client | None,
+    ) -> Self:
+        outcome = fit_anywhere(X, selection, settings, memory_limit, client)
+        require_clusters(outcome.fit, settings)
+        warn_if_unsound(outcome.fit, settings)
+        self._keep(Fitted.of(outcome, settings), selection.memorable(), outcome.labels)
+        return self
+
+    def _keep(
+        self, fitted: Fitted, selection: Selection, labels: NDArray[np.uint32] | None
+    ) -> None:
+        """Makes this a fitted model. `refit` reads its rows with the `selection`."""
+        self._fitted = fitted
+        self._selection = selection
+        self._labels = labels
+
+    def _read(self, X: Data, weights: PerRow | None = None, eligible: PerRow | None = None) -> Rows:
+        layout = self._state.layout
+        owner = type(self).__name__
         return Selection(weights=weights, eligible=eligible, layout=layout, owner=owner).read(X)
 
-    def _job(self) -> tuple[list[str], int | None, None]:
-        threads = check_option("n_threads", self.n_threads)
-        return self._state.layout.names, threads, None
+    def _job(self) -> Job:
+        return Job(self._state.layout.names, check_option("n_threads", self.n_threads))
 
     def _as_labels(self, labels: NDArray[np.uint32], framed: bool) -> pl.Series | NDArray[np.int32]:
-        return label_series(labels, self._state.label_type) if framed else labels.view(np.int32)
+        if framed:
+            return label_series(labels, self._state.label_type)
+        # As a signed number, the core's mark for no label is -1.
+        return labels.view(np.int32)
 
-    def _per_cluster(self, X: Any, what: str) -> pl.DataFrame | NDArray[np.float64]:
-        fitted, rows = self._state, self._read(X)
+    def _per_cluster(self, X: Data, what: str) -> pl.DataFrame | NDArray[np.float64]:
+        fitted = self._state
+        rows = self._read(X)
         values = fitted.model.measure(rows.parts, what, self._job(), fitted.fuzziness)
         values = values.reshape(-1, fitted.clusters)
         return values if rows.frame is None else per_cluster_table(fitted, values)
+
+
+class RowEstimator(Estimator):
+    """An estimator whose prototypes are rows."""
+
+    @property
+    def prototype_indices_(self) -> NDArray[np.int64]:
+        """Each prototype's position among the training rows."""
+        return np.array(self._state.positions, dtype=np.int64)
+
+
+def _given_or_kept(role: str, given: PerRow | None, kept: PerRow | None) -> PerRow | None:
+    """The weights or the eligible rows of a refit."""
+    if given is not None:
+        return given
+    if kept is FORGOTTEN:
+        warn(f"the model was fitted with {role} that refit does not have", UserWarning)
+        return None
+    return kept

@@ -9,21 +9,58 @@ from typing import Any, Self
 
 
 @functools.cache
-def _signature(constructor: Callable[..., None]) -> dict[str, Any]:
+def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
     options = list(inspect.signature(constructor).parameters.values())[1:]
     return {option.name: option.default for option in options}
 
 
 class Parameters:
-    """Makes the constructor's arguments readable and settable, for `clone` and `Pipeline`."""
+    """Makes the constructor's arguments readable and settable, for `clone` and `Pipeline`.
+
+    A constructor only stores its arguments, unchecked, as scikit-learn requires.
+    """
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: getattr(self, name) for name in _signature(type(self).__init__)}
+        """Give the constructor's arguments.
+
+        Parameters
+        ----------
+        deep
+            Ignored, since no option is itself an estimator.
+
+        Returns
+        -------
+        dict
+            Each option by name.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> ec.KMaxoids(3).get_params()["n_init"]
+        10
+        """
+        return {name: getattr(self, name) for name in _defaults(type(self).__init__)}
 
     def set_params(self, **params: Any) -> Self:
-        """Change constructor arguments. They take effect at the next fit."""
-        known = _signature(type(self).__init__)
+        """Change constructor arguments. They are checked, and take effect, at the next fit.
+
+        Parameters
+        ----------
+        **params
+            Options by name.
+
+        Returns
+        -------
+        Self
+            This model.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> ec.KMaxoids(3).set_params(trim=0.01)
+        KMaxoids(n_clusters=3, trim=0.01)
+        """
+        known = _defaults(type(self).__init__)
         for name in params.keys() - known.keys():
             raise ValueError(
                 f"{type(self).__name__} has no option {name!r}; it takes {', '.join(known)}"
@@ -33,7 +70,8 @@ class Parameters:
 
     def _call(self) -> str:
         """The constructor call, without the arguments that have their default."""
-        defaults, shown = _signature(type(self).__init__), []
+        defaults = _defaults(type(self).__init__)
+        shown = []
         for name, value in self.get_params().items():
             if name == "init" and value is not None:
                 shown.append("init=...")

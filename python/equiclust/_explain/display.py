@@ -1,35 +1,17 @@
-"""Clusters in words: their names, and a model's summary as text and as HTML."""
+"""A model's summary, as text and as HTML."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping
 from html import escape
-from typing import Any
 
-from equiclust._errors import integer
+import polars as pl
+
 from equiclust._explain.profile import profile_table
 from equiclust._model.state import Fitted
 
 _SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 3
-
-
-def renamed(fitted: Fitted, changes: Mapping[Any, str]) -> tuple[str, ...]:
-    if not isinstance(changes, Mapping):
-        raise TypeError(f'rename takes a dict such as {{0: "Pilots"}}, not {changes!r}')
-    old, names = fitted.titles, fitted.titles
-    for cluster, name in changes.items():
-        if not isinstance(name, str):
-            raise TypeError(f"the name of cluster {cluster!r} must be a string, not {name!r}")
-        if isinstance(cluster, str) and cluster not in old:
-            raise ValueError(f"no cluster is named {cluster!r}; use its number, or one of {old}")
-        number = old.index(cluster) if isinstance(cluster, str) else cluster
-        names[integer("a cluster to rename", number, 0, fitted.clusters - 1)] = name
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{count} clusters would be named {name!r}; give each its own name")
-    return tuple(names)
+_RIGHT_ALIGNED = ("rows", "share")
 
 
 def format_share(value: float) -> str:
@@ -41,7 +23,7 @@ def format_amount(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def prototype_ids(fitted: Fitted) -> list[str] | None:
+def _prototype_ids(fitted: Fitted) -> list[str] | None:
     """What to call each prototype, if prototypes are rows."""
     if fitted.ids is not None:
         return [str(value) for value in fitted.ids.to_list()]
@@ -50,50 +32,53 @@ def prototype_ids(fitted: Fitted) -> list[str] | None:
 
 def _table(fitted: Fitted) -> list[tuple[str, ...]]:
     """A header, then the first clusters."""
-    traits = profile_table(fitted, _SHOWN_FEATURES).partition_by("cluster")[:_SHOWN_CLUSTERS]
+    profiles = profile_table(fitted, _SHOWN_FEATURES).partition_by("cluster")
     columns = {
         "cluster": fitted.titles,
         "rows": [f"{size:,}" for size in fitted.sizes],
         "share": [format_share(value) for value in fitted.shares],
-        "prototype": prototype_ids(fitted),
-        "stands out by": [
-            ", ".join(
-                f"{feature} {format_amount(value)} {'↑' if z > 0 else '↓' if z < 0 else '='}"
-                for feature, value, z in rows.select("feature", "prototype", "z_score").rows()
-            )
-            for rows in traits
-        ],
+        "prototype": _prototype_ids(fitted),
+        "stands out by": [_traits(profile) for profile in profiles[:_SHOWN_CLUSTERS]],
     }
-    return list(zip(*([name, *cells] for name, cells in columns.items() if cells), strict=False))
+    shown = [[name, *cells[:_SHOWN_CLUSTERS]] for name, cells in columns.items() if cells]
+    return list(zip(*shown, strict=True))
+
+
+def _traits(profile: pl.DataFrame) -> str:
+    traits = []
+    for feature, value, z_score in profile.select("feature", "prototype", "z_score").rows():
+        arrow = "↑" if z_score > 0 else "↓" if z_score < 0 else "="
+        traits.append(f"{feature} {format_amount(value)} {arrow}")
+    return ", ".join(traits)
 
 
 def _footer(fitted: Fitted) -> str:
+    footer = f"{sum(fitted.sizes):,} rows, {fitted.layout.width} features"
+    footer += f", inertia {fitted.inertia:.6g}"
+    if not fitted.converged:
+        footer += ", not converged"
     hidden = fitted.clusters - _SHOWN_CLUSTERS
-    return (
-        (f"… and {hidden} more clusters. " if hidden > 0 else "")
-        + f"{sum(fitted.sizes):,} rows, {fitted.layout.width} features, "
-        + f"inertia {fitted.inertia:.6g}"
-        + ("" if fitted.converged else ", not converged")
-    )
+    return f"… and {hidden} more clusters. {footer}" if hidden > 0 else footer
 
 
 def summary_text(call: str, fitted: Fitted) -> str:
-    table = _table(fitted)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join(
-            cell.rjust(width) if column in (1, 2) else cell.ljust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in table
-    ]
+    columns = [_padded(column) for column in zip(*_table(fitted), strict=True)]
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     return "\n".join([call, *lines, _footer(fitted)])
 
 
+def _padded(column: tuple[str, ...]) -> list[str]:
+    """A header and its cells, all of one width."""
+    width = max(map(len, column))
+    pad = str.rjust if column[0] in _RIGHT_ALIGNED else str.ljust
+    return [pad(cell, width) for cell in column]
+
+
 def summary_html(call: str, fitted: Fitted) -> str:
-    rows = "".join(
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-        for number, row in enumerate(_table(fitted))
-        for tag in ["td" if number else "th"]
-    )
+    header, *body = _table(fitted)
+    rows = _html_row("th", header) + "".join(_html_row("td", row) for row in body)
     return f"<code>{escape(call)}</code><table>{rows}</table><small>{_footer(fitted)}</small>"
+
+
+def _html_row(tag: str, cells: tuple[str, ...]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"

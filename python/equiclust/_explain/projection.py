@@ -8,16 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._data.selection import Rows
+from equiclust._data.rows import Rows
+from equiclust._engine.job import Job
 from equiclust._model.state import Fitted
 
 # More points make a slow chart and show nothing new. A small cluster gets at least a few.
 _POINTS = 3000
 _LEAST_PER_CLUSTER = 10
 
+# The share of the points' spread that is left free on each side.
+_MARGIN = 0.08
+# With one feature, each cluster has a line, and its rows lie up to this far above or below it.
+_JITTER = 0.3
+
 
 @dataclass(frozen=True)
 class View:
+    """Sampled rows and the prototypes, with two coordinates each."""
+
     rows: NDArray[np.float64]
     labels: NDArray[np.uint32]
     prototypes: NDArray[np.float64]
@@ -27,42 +35,59 @@ class View:
         """The corners of a box around everything, with room for labels."""
         points = np.vstack([self.rows, self.prototypes])
         spread = np.ptp(points, axis=0)
-        margin = np.where(spread > 0, 0.08 * spread, 1 + np.abs(points[0]))
+        margin = np.where(spread > 0, _MARGIN * spread, 1 + np.abs(points[0]))
         return points.min(axis=0) - margin, points.max(axis=0) + margin
 
 
 def project_sample(fitted: Fitted, rows: Rows) -> View:
+    rng = np.random.default_rng(0)
+    values, labels = _sample(fitted, rows, rng)
     names = fitted.layout.names
-    labels = fitted.model.predict(rows.parts, (names, None, None))
-    chosen, rng = [], np.random.default_rng(0)
+    if len(names) == 1:
+        heights = labels + rng.uniform(-_JITTER, _JITTER, len(labels))
+        prototypes = np.column_stack([fitted.centres, np.arange(fitted.clusters)])
+        return View(np.column_stack([values, heights]), labels, prototypes, (names[0], "cluster"))
+    if len(names) == 2:
+        return View(values, labels, fitted.centres, (names[0], names[1]))
+    scaled = fitted.model.scaled(values.ravel()).reshape(values.shape)
+    mean = scaled.mean(axis=0)
+    plane, shares = _principal_plane(scaled - mean)
+    first, second = (f"Principal component {i + 1} ({shares[i]:.0%} of variance)" for i in range(2))
+    prototypes = fitted.points / fitted.unit - mean
+    return View((scaled - mean) @ plane.T, labels, prototypes @ plane.T, (first, second))
+
+
+def _sample(
+    fitted: Fitted, rows: Rows, rng: np.random.Generator
+) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+    """Complete rows from every cluster, and their labels."""
+    labels = fitted.model.predict(rows.parts, Job(fitted.layout.names))
     labelled = int(np.count_nonzero(labels != _core.NO_LABEL)) or 1
+    chosen = []
     for cluster in range(fitted.clusters):
         members = np.flatnonzero(labels == cluster)
-        count = max(_LEAST_PER_CLUSTER, int(_POINTS * len(members) // labelled))
+        count = max(_LEAST_PER_CLUSTER, _POINTS * len(members) // labelled)
         chosen.append(rng.choice(members, min(count, len(members)), replace=False))
     sample = np.concatenate(chosen)
     values = rows.take(sample)
     complete = ~np.isnan(values).any(axis=1)
-    values, labels = values[complete], labels[sample[complete]]
-    if len(values) == 0:
+    if not complete.any():
         raise ValueError("X has no complete row to draw")
+    return values[complete], labels[sample[complete]]
 
-    if len(names) == 2:
-        return View(values, labels, fitted.centres, (names[0], names[1]))
-    if len(names) == 1:
-        heights = labels + rng.uniform(-0.3, 0.3, len(labels))
-        prototypes = np.column_stack([fitted.centres, np.arange(fitted.clusters)])
-        return View(np.column_stack([values, heights]), labels, prototypes, (names[0], "cluster"))
 
-    scaled = fitted.model.scaled(values.ravel()).reshape(values.shape)
-    mean = scaled.mean(axis=0)
-    _, strengths, directions = np.linalg.svd(scaled - mean, full_matrices=False)
-    plane, shares = np.zeros((2, len(names))), np.zeros(2)
+def _principal_plane(
+    centred: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The first two principal directions, and their shares of the variance."""
+    _, strengths, directions = np.linalg.svd(centred, full_matrices=False)
+    # A single row has only one direction.
+    plane = np.zeros((2, centred.shape[1]))
     plane[: len(directions)] = directions[:2]
+    # A direction's sign is arbitrary. This one makes larger values lie up and to the right.
     plane *= np.where(plane.sum(axis=1, keepdims=True) < 0, -1, 1)
+    shares = np.zeros(2)
     if strengths[0] > 0:
         variances = (strengths / strengths[0]) ** 2
         shares[: len(variances)] = variances[:2] / variances.sum()
-    first, second = (f"Principal component {i + 1} ({shares[i]:.0%} of variance)" for i in range(2))
-    prototypes = fitted.points / fitted.unit - mean
-    return View((scaled - mean) @ plane.T, labels, prototypes @ plane.T, (first, second))
+    return plane, shares

@@ -8,22 +8,38 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._checks import choice, integer, number
 from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
 from equiclust._data.layout import Column, Layout
-from equiclust._data.selection import FORGOTTEN, Selection, column_name
-from equiclust._engine.settings import OWN_OPTIONS, POLICIES, ROW_METHODS, SCALES, Settings
-from equiclust._errors import choice, integer, number
+from equiclust._data.names import column_name
+from equiclust._data.selection import FORGOTTEN, Selection
+from equiclust._engine.methods import METHODS, Method
+from equiclust._engine.options import check_option
+from equiclust._engine.settings import Settings
 from equiclust._model.overwrite import overwrite
 from equiclust._model.state import Fitted
 
 FORMAT = "equiclust-model"
 VERSION = 1
+
+# The options of every method that `options` holds. `scale` and `missing` have their own places.
+_SHARED_OPTIONS = ("max_iter", "random_state")
+
+
+class SavedModel(NamedTuple):
+    """What a file holds."""
+
+    method: Method
+    options: dict[str, Any]
+    """Arguments for the estimator. Any that the file lacks keeps its default."""
+    fitted: Fitted
+    selection: Selection
 
 
 def write_model(
@@ -35,8 +51,16 @@ def write_model(
     overwrite(path, text.encode())
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted, Selection]:
-    """The method, its constructor's arguments, and what it learnt."""
+def read_model(path: str | os.PathLike[str]) -> SavedModel:
+    model = _verified(path)
+    try:
+        return _decode(model)
+    except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise ValueError(f"{path} is not a valid model: {error!r}; save it again") from None
+
+
+def _verified(path: str | os.PathLike[str]) -> Any:
+    """The file's `model`, if its format, version and checksum are right."""
     try:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
@@ -54,10 +78,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitte
             f"{path} was edited or damaged: its checksum does not match; restore the saved file, "
             "and change names with rename"
         )
-    try:
-        return _decode(document["model"])
-    except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise ValueError(f"{path} is not a valid model: {error!r}; save it again") from None
+    return document.get("model")
 
 
 def _checksum(model: object) -> str:
@@ -66,13 +87,10 @@ def _checksum(model: object) -> str:
 
 
 def _encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str, Any]:
-    options = {name: getattr(settings, name) for name in OWN_OPTIONS[settings.method]}
-    if "fuzziness" in options:
-        options["fuzziness"] = options["fuzziness"] or "auto"
-    per_row = {"weights": selection.weights, "eligible": selection.eligible}
+    shared = {name: getattr(settings, name) for name in _SHARED_OPTIONS}
     return {
-        "method": settings.method,
-        "options": options | {"max_iter": settings.max_iter, "random_state": settings.random_state},
+        "method": settings.method.name,
+        "options": {**settings.own, **shared},
         "features": [column._asdict() for column in fitted.layout.columns],
         "from_frame": fitted.from_frame,
         "missing": fitted.missing,
@@ -97,12 +115,13 @@ def _encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[st
         },
         "training": {
             "id": selection.id,
-            **{k: None if v is None else column_name(v) or FORGOTTEN for k, v in per_row.items()},
+            "weights": _encode_per_row(selection.weights),
+            "eligible": _encode_per_row(selection.eligible),
             "mean": fitted.overall_mean.tolist(),
             "deviation": fitted.overall_deviation.tolist(),
             "typical_distance": fitted.typical_distance,
-            "inertia": "Infinity" if fitted.inertia == math.inf else fitted.inertia,
-            "objective": "Infinity" if fitted.objective == math.inf else fitted.objective,
+            "inertia": _encode_total(fitted.inertia),
+            "objective": _encode_total(fitted.objective),
             "fuzziness": fitted.fuzziness,
             "iterations": fitted.iterations,
             "converged": fitted.converged,
@@ -110,24 +129,43 @@ def _encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[st
     }
 
 
-def _decode(model: dict[str, Any]) -> tuple[str, dict[str, Any], Fitted, Selection]:
-    method, scaling = model["method"], model["scaling"]
-    clusters, training = model["clusters"], model["training"]
+def _decode(model: dict[str, Any]) -> SavedModel:
+    method = METHODS[choice("method", model["method"], METHODS)]
+    options = _decode_options(model, method)
+    training = model["training"]
+    selection = Selection(None, training["id"], training["weights"], training["eligible"])
+    return SavedModel(method, options, _decode_fitted(model, method), selection)
+
+
+def _decode_options(model: dict[str, Any], method: Method) -> dict[str, Any]:
+    options: dict[str, Any] = model["options"]
+    for name in options:
+        choice("an option", name, method.own_options + _SHARED_OPTIONS)
+    options = options | {
+        "n_clusters": len(model["clusters"]["points"]),
+        "scale": model["scaling"]["scale"],
+        "missing": model["missing"],
+    }
+    for name, value in options.items():
+        check_option(name, value)
+    return options
+
+
+def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
+    scaling = model["scaling"]
+    clusters = model["clusters"]
+    training = model["training"]
     layout = Layout(tuple(Column(**column) for column in model["features"]))
-    k, d = len(clusters["points"]), layout.width
-    choice("method", method, OWN_OPTIONS)
-    choice("scale", scaling["scale"], SCALES)
-    choice("missing", model["missing"], POLICIES)
-    options = model["options"] | {"scale": scaling["scale"], "missing": model["missing"]}
-    Settings.check(method, k, options)
-    names, fuzzy = clusters["names"], method == "FuzzyCMeans"
+    k = len(clusters["points"])
+    d = layout.width
+    names = clusters["names"]
     ids = None if clusters["ids"] is None else _decode_ids(training["id"], clusters["ids"])
     rows = None if clusters.get("rows") is None else layout.select(_decode_frame(clusters["rows"]))
     if names is not None and len(set(names)) != k:
         raise ValueError(f"names must have {k} distinct values")
     if any(table is not None and len(table) != k for table in (ids, rows)):
         raise ValueError(f"ids and rows must have {k} values each")
-    fitted = Fitted(
+    return Fitted(
         layout=layout,
         scale=scaling["scale"],
         missing=model["missing"],
@@ -140,7 +178,7 @@ def _decode(model: dict[str, Any]) -> tuple[str, dict[str, Any], Fitted, Selecti
         ],
         points=_array(clusters, "points", k, d),
         centres=_array(clusters, "prototypes", k, d),
-        positions=_counts(clusters, "row_indices", k) if method in ROW_METHODS else None,
+        positions=_counts(clusters, "row_indices", k) if method.row_prototypes else None,
         sizes=_counts(clusters, "sizes", k),
         shares=_array(clusters, "shares", k),
         radii=_array(clusters, "radii", k),
@@ -149,8 +187,8 @@ def _decode(model: dict[str, Any]) -> tuple[str, dict[str, Any], Fitted, Selecti
         overall_mean=_array(training, "mean", d),
         overall_deviation=_array(training, "deviation", d),
         inertia=float(training["inertia"]),
-        objective=float(training["objective"]) if fuzzy else None,
-        fuzziness=number("fuzziness", training["fuzziness"], 1, math.inf) if fuzzy else None,
+        objective=float(training["objective"]) if method.fuzzy else None,
+        fuzziness=number("fuzziness", training["fuzziness"], 1, math.inf) if method.fuzzy else None,
         iterations=integer("iterations", training["iterations"], 0, 2**63),
         converged=bool(training["converged"]),
         ids=ids,
@@ -158,8 +196,6 @@ def _decode(model: dict[str, Any]) -> tuple[str, dict[str, Any], Fitted, Selecti
         names=None if names is None else tuple(names),
         from_frame=bool(model["from_frame"]),
     )
-    selection = Selection(None, training["id"], training["weights"], training["eligible"])
-    return method, options | {"n_clusters": k}, fitted, selection
 
 
 def _array(section: dict[str, Any], name: str, *shape: int) -> NDArray[np.float64]:
@@ -171,6 +207,15 @@ def _array(section: dict[str, Any], name: str, *shape: int) -> NDArray[np.float6
 
 def _counts(section: dict[str, Any], name: str, length: int) -> list[int]:
     return [int(value) for value in _array(section, name, length)]
+
+
+def _encode_per_row(value: object) -> str | bool | None:
+    return None if value is None else column_name(value) or FORGOTTEN
+
+
+def _encode_total(total: float | None) -> float | str | None:
+    """JSON has no number for a sum that overflowed."""
+    return "Infinity" if total == math.inf else total
 
 
 def _encode_ids(ids: pl.Series) -> list[Any] | str:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, fields
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._checks import integer
 from equiclust._data.arrays import readable
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
-from equiclust._engine.settings import Missing, Scale, Settings
+from equiclust._engine.fit import Outcome
+from equiclust._engine.settings import Settings
+from equiclust.typing import Missing, Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +63,46 @@ class Fitted:
     from_frame: bool = True
 
     @classmethod
-    def of(cls, fit: _core.Fit, layout: Layout, settings: Settings) -> Fitted:
+    def of(cls, outcome: Outcome, settings: Settings) -> Fitted:
+        fit = outcome.fit
         origin, factor, unit, constants, points = fit.model.geometry()
-        summary: dict[str, Any] = fit.summary() | {"points": points}
-        for name in ("points", "centres", "means"):
+        summary = fit.summary()
+        for name in ("centres", "means"):
             summary[name] = summary[name].reshape(fit.clusters, -1)
-        scale, missing = settings.scale, settings.missing
-        return cls(layout, scale, missing, origin, factor, unit, constants, **summary)
+        return cls(
+            layout=outcome.layout,
+            scale=settings.scale,
+            missing=settings.missing,
+            origin=origin,
+            factor=factor,
+            unit=unit,
+            constants=constants,
+            points=points.reshape(fit.clusters, -1),
+            ids=outcome.ids,
+            rows=outcome.rows,
+            from_frame=outcome.from_frame,
+            **summary,
+        )
+
+    def renamed(self, changes: Mapping[Any, str]) -> Fitted:
+        """With new names for some clusters, which are given by number or by their current name."""
+        if not isinstance(changes, Mapping):
+            raise TypeError(f'rename takes a dict such as {{0: "Pilots"}}, not {changes!r}')
+        old = self.titles
+        names = old.copy()
+        for cluster, name in changes.items():
+            if not isinstance(name, str):
+                raise TypeError(f"the name of cluster {cluster!r} must be a string, not {name!r}")
+            if isinstance(cluster, str) and cluster not in old:
+                raise ValueError(
+                    f"no cluster is named {cluster!r}; use its number, or one of {old}"
+                )
+            place = old.index(cluster) if isinstance(cluster, str) else cluster
+            names[integer("a cluster to rename", place, 0, self.clusters - 1)] = name
+        [(name, count)] = Counter(names).most_common(1)
+        if count > 1:
+            raise ValueError(f"{count} clusters would be named {name!r}; give each its own name")
+        return replace(self, names=tuple(names))
 
     @functools.cached_property
     def model(self) -> _core.Model:

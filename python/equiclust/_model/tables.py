@@ -1,15 +1,15 @@
-"""Results to frames: labels, details, prototypes and tables with a column per cluster."""
+"""Results as Polars objects: labels, prototypes and tables with a column per cluster."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._data.layout import Layout, Part, blanked
+from equiclust._data.layout import Layout
 from equiclust._data.memory import require_room
 from equiclust._model.state import Fitted
 
@@ -33,7 +33,7 @@ def float_series(values: NDArray[np.float64]) -> pl.Series:
     return pl.Series(values, nan_to_null=True)
 
 
-def _flag_series(flags: NDArray[np.bool_]) -> pl.Series:
+def flag_series(flags: NDArray[np.bool_]) -> pl.Series:
     require_room(nbytes=flags.nbytes)
     return pl.Series(flags)
 
@@ -44,7 +44,8 @@ def cluster_column(fitted: Fitted) -> pl.Series:
 
 def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFrame:
     """Our columns, then the user's. One whose name is taken gets `_right`, as in a join."""
-    columns, theirs = {series.name: series for series in own}, list(theirs)
+    columns = {series.name: series for series in own}
+    theirs = list(theirs)
     require_room(columns=len(theirs))
     wanted = {series.name for series in theirs}
     for series in theirs:
@@ -64,8 +65,10 @@ def prototypes_table(fitted: Fitted) -> pl.DataFrame:
     if fitted.positions is not None:
         own.append(pl.Series("row_index", fitted.positions, pl.Int64))
     ids = [] if fitted.ids is None else [fitted.ids]
-    layout, rows = fitted.layout, fitted.rows
-    features = layout.series(fitted.centres) if rows is None else layout.find(rows)
+    if fitted.rows is None:
+        features = fitted.layout.series(fitted.centres)
+    else:
+        features = fitted.layout.find(fitted.rows)
     return beside(own, [*ids, *features])
 
 
@@ -75,7 +78,8 @@ def empty_prototypes_table(layout: Layout, rows: pl.DataFrame | None) -> pl.Data
     if rows is None:
         features = layout.series(np.empty((0, layout.width)))
     else:
-        own, features = own | {"row_index": pl.Int64}, layout.find(rows.clear())
+        own["row_index"] = pl.Int64
+        features = layout.find(rows.clear())
     return beside(pl.DataFrame(schema=own).get_columns(), features)
 
 
@@ -85,44 +89,3 @@ def per_cluster_table(fitted: Fitted, values: NDArray[np.float64]) -> pl.DataFra
     require_room(values=values.size + 2 * len(values), columns=len(names))
     columns = zip(names, values.T, strict=True)
     return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
-
-
-def details_type(label_type: pl.DataType, *, rows: bool, fuzzy: bool, new: bool) -> pl.Struct:
-    """`rows` and `fuzzy` describe the method, and `new` says that the rows were not fitted."""
-    fields: dict[str, pl.DataType] = {"cluster": label_type, "distance": pl.Float64()}
-    fields |= {"runner_up": label_type, "margin": pl.Float64()}
-    fields |= {"is_prototype": pl.Boolean()} if rows else {}
-    fields |= {"memberships": pl.List(pl.Float64)} if fuzzy else {}
-    return pl.Struct(fields | ({"is_outlier": pl.Boolean()} if new else {}))
-
-
-def details_column(
-    fitted: Fitted, parts: Sequence[Part], threads: int | None, *, new: bool
-) -> pl.Series:
-    """`new` says that the rows were not fitted, so that some may be impossible to score."""
-    model = fitted.lenient_model if new else fitted.model
-    job = (fitted.layout.names, threads, None)
-    measured = model.measure(parts, "details", job).reshape(-1, 4).T
-    cluster, runner_up = np.nan_to_num(measured[[0, 2]], nan=_core.NO_LABEL).astype(np.uint32)
-    distance = float_series(measured[1])
-    fields = {
-        "cluster": label_series(cluster, fitted.label_type),
-        "distance": distance,
-        "runner_up": label_series(runner_up, fitted.label_type),
-        "margin": float_series(measured[3]),
-    }
-    if fitted.positions is not None:
-        # Of a prototype's copies in the training rows, only the first is the prototype.
-        chosen = measured[1] == 0 if new else np.isin(np.arange(len(distance)), fitted.positions)
-        fields["is_prototype"] = _flag_series(chosen)
-    if fitted.fuzziness is not None:
-        shares = model.measure(parts, "memberships", job, fitted.fuzziness)
-        require_room(values=shares.size + 2 * len(distance))
-        fields["memberships"] = pl.Series(shares.reshape(-1, fitted.clusters)).arr.to_list()
-    if new:
-        limits = fitted.outlier_distances.take(cluster, mode="clip")
-        fields["is_outlier"] = _flag_series(measured[1] > limits)
-    table = pl.DataFrame(fields)
-    if distance.has_nulls():
-        table = blanked(table, distance.is_null())
-    return table.to_struct("cluster")

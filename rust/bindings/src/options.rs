@@ -47,19 +47,46 @@ enum Start<'py> {
 /// The attributes of the Python side's `Settings` that the core needs.
 #[derive(FromPyObject)]
 struct Settings<'py> {
-    method: String,
+    method: Description,
     n_clusters: usize,
     init: Option<Start<'py>>,
     scale: Option<String>,
     missing: String,
     max_iter: Option<usize>,
     random_state: u64,
-    n_init: usize,
-    trim: f64,
-    algorithm: String,
-    effort: f64,
-    fuzziness: Option<f64>,
-    tol: f64,
+    /// The options that only this method has, by name.
+    own: Bound<'py, PyAny>,
+}
+
+/// The attribute of the Python side's `Method` that the core needs.
+#[derive(FromPyObject)]
+struct Description {
+    name: String,
+}
+
+fn method(name: &str, own: &Bound<PyAny>) -> PyResult<Method> {
+    let number = |option: &str| own.get_item(option)?.extract::<f64>();
+    let restarts = || own.get_item("n_init")?.extract::<usize>();
+    let fuzziness = || match own.get_item("fuzziness")?.eq("auto")? {
+        true => Ok(None),
+        false => number("fuzziness").map(Some),
+    };
+    Ok(match name {
+        "KMaxoids" => Method::Maxoids { restarts: restarts()?, trim: number("trim")? },
+        "KMedoids" => Method::Medoids { restarts: restarts()? },
+        "FuzzyCMeans" => Method::Fuzzy(Fuzzy {
+            fuzziness: fuzziness()?,
+            tolerance: number("tol")?,
+            restarts: restarts()?,
+        }),
+        "NashKMeans" => Method::Nash(match own.get_item("algorithm")?.extract::<&str>()? {
+            "auto" => Nash::Auto { effort: number("effort")? },
+            "s-ibrc" => Nash::Sequential,
+            "fs-ibrc" => Nash::FuzzySequential { fuzziness: fuzziness()? },
+            name => return unknown(name),
+        }),
+        name => return unknown(name),
+    })
 }
 
 /// The options of a fit, converted once for any number of groups.
@@ -70,16 +97,7 @@ pub struct Options(pub equiclust_core::Options);
 impl Options {
     #[new]
     fn new(settings: Settings) -> PyResult<Self> {
-        let Settings { n_init: restarts, trim, effort, fuzziness, tol: tolerance, .. } = settings;
-        let method = match (settings.method.as_str(), settings.algorithm.as_str()) {
-            ("KMaxoids", _) => Method::Maxoids { restarts, trim },
-            ("KMedoids", _) => Method::Medoids { restarts },
-            ("FuzzyCMeans", _) => Method::Fuzzy(Fuzzy { fuzziness, tolerance, restarts }),
-            ("NashKMeans", "auto") => Method::Nash(Nash::Auto { effort }),
-            ("NashKMeans", "s-ibrc") => Method::Nash(Nash::Sequential),
-            ("NashKMeans", "fs-ibrc") => Method::Nash(Nash::FuzzySequential { fuzziness }),
-            (name, _) => return unknown(name),
-        };
+        let method = method(&settings.method.name, &settings.own)?;
         let init = match settings.init {
             None => None,
             Some(Start::Points(points)) => Some(Init::Points(owned(points.as_slice()?)?)),

@@ -1,0 +1,89 @@
+"""One column's type and width, and whether it can be a feature."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from equiclust._data.memory import require_room
+from equiclust._data.names import unnamed
+
+# The core reads these types in place. Other numbers are cast to Float64.
+NATIVE_TYPES = frozenset(
+    {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
+    | {pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
+)
+# Joining chunks, casting and filling nulls may each make a copy of a column.
+STEPS_OF_A_COPY = 3
+
+
+def list_lengths(lists: pl.Series) -> pl.Series:
+    # This leaves room for the caller to filter or compare them.
+    require_room(values=2 * len(lists))
+    return unnamed(lists).list.len()
+
+
+def width_of(series: pl.Series) -> int | None:
+    """The numbers in each row of an array or a list, or None for a column of plain numbers."""
+    dtype = series.dtype
+    if isinstance(dtype, pl.Array):
+        width = dtype.size
+    elif isinstance(dtype, pl.List):
+        lengths = list_lengths(series).drop_nulls()
+        width = lengths[0] if len(lengths) else 1
+    else:
+        _check_numeric(series.name, dtype)
+        return None
+    _check_numeric(series.name, dtype.inner)
+    if width == 0:
+        raise ValueError(f"column {series.name!r} starts with an empty row; make it null instead")
+    return width
+
+
+def _check_numeric(name: str, dtype: Any) -> None:
+    if type(dtype) in NATIVE_TYPES or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return
+    if dtype.is_temporal():
+        cast = f"pl.col({name!r}).to_physical()"
+    elif dtype == pl.String:
+        cast = f"pl.col({name!r}).cast(pl.Float64), or to_dummies for categories"
+    elif dtype in (pl.Categorical, pl.Enum):
+        cast = "to_dummies"
+    else:
+        cast = "an expression of your own"
+    raise TypeError(
+        f"column {name!r} is {dtype}, but features must be numeric; "
+        f"cast it with {cast}, or leave it out with features="
+    )
+
+
+def shaped(series: pl.Series, width: int | None) -> pl.Series:
+    """Checks the column's type and width, and turns lists into arrays."""
+    dtype = series.dtype
+    if width is None and type(dtype) in NATIVE_TYPES:
+        return series
+    if width is not None and dtype == pl.Null:
+        require_room(values=len(series) * width)
+        return series.cast(pl.Array(pl.Float32, width))
+    found = width_of(series)
+    if width is not None and isinstance(dtype, pl.List):
+        lengths = list_lengths(series)
+        for row in (lengths != width).arg_true().head(1):
+            raise ValueError(
+                f"column {series.name!r} has {lengths[row]} values in row {row}, not {width}; "
+                "every row needs the same length"
+            )
+        require_room(values=STEPS_OF_A_COPY * len(series) * width)
+        return unnamed(series).list.to_array(width)
+    if found != width:
+        raise ValueError(
+            f"column {series.name!r} is {dtype}, but the model needs {width or 1} number(s) per row"
+        )
+    return series
+
+
+def blanked(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """The frame with null in every column of the rows that are marked true."""
+    require_room(nbytes=int(frame.estimated_size()), columns=frame.width)
+    return frame.select(pl.when(~rows.fill_null(value=False)).then(pl.all()))

@@ -1,0 +1,116 @@
+"""Columns as the arrays that the core borrows, copied only where they have to be."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust._data.columns import NATIVE_TYPES, STEPS_OF_A_COPY
+from equiclust._data.memory import require_room
+from equiclust._data.names import unnamed
+
+# Float32 holds every value of these types.
+_NARROW = frozenset({pl.Float32, pl.Int16, pl.Int8, pl.UInt16, pl.UInt8, pl.Boolean})
+
+# Chunks that average fewer rows than this are cheaper to join than to visit one by one.
+_LEAST_CHUNK_ROWS = 4096
+
+
+class Part(NamedTuple):
+    """A run of rows: contiguous, aligned arrays of one or more features each, side by side."""
+
+    rows: int
+    panels: list[NDArray[Any]]
+    weights: NDArray[np.float64] | None = None
+    eligible: NDArray[np.bool_] | None = None
+
+    def take(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
+        return np.column_stack([panel[rows].astype(np.float64) for panel in self.panels])
+
+
+def as_parts(
+    columns: list[pl.Series],
+    weights: NDArray[np.float64] | None,
+    eligible: NDArray[np.bool_] | None,
+) -> list[Part]:
+    """A part for each chunk of the first column, or one in all if the chunks are short."""
+    rows = len(columns[0])
+    if not 1 < columns[0].n_chunks() <= rows // _LEAST_CHUNK_ROWS:
+        return [Part(rows, _panels(columns), weights, eligible)]
+    bounds = itertools.accumulate(columns[0].chunk_lengths(), initial=0)
+    runs = [slice(start, end) for start, end in itertools.pairwise(bounds)]
+    require_room(columns=len(runs) * len(columns))
+    panels = iter(_panels([series[run] for run in runs for series in columns]))
+    return [
+        Part(
+            run.stop - run.start,
+            list(itertools.islice(panels, len(columns))),
+            None if weights is None else weights[run],
+            None if eligible is None else eligible[run],
+        )
+        for run in runs
+    ]
+
+
+def as_weights(series: pl.Series) -> NDArray[np.float64]:
+    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        raise TypeError(f"weights must be numbers, not {series.dtype}; cast them to Float64")
+    if series.dtype == pl.Float64 and (view := _view(series)) is not None:
+        return view
+    require_room(values=STEPS_OF_A_COPY * len(series))
+    return series.cast(pl.Float64).to_numpy()
+
+
+def as_eligible(series: pl.Series) -> NDArray[np.bool_]:
+    """Null counts as false, as in `filter`."""
+    if series.dtype != pl.Boolean:
+        raise TypeError(f"eligible must be Boolean, not {series.dtype}; use a comparison")
+    require_room(nbytes=STEPS_OF_A_COPY * len(series))
+    return series.fill_null(value=False).to_numpy()
+
+
+def _panels(pieces: list[pl.Series]) -> list[NDArray[Any]]:
+    """Each piece of a column as an array, which is a copy only where it has to be."""
+    views = [_view(piece) for piece in pieces]
+    sizes = [_size(piece) for piece, view in zip(pieces, views, strict=True) if view is None]
+    if sizes:
+        require_room(values=sum(sizes) + STEPS_OF_A_COPY * max(sizes), columns=len(sizes))
+    return [
+        _copy(piece) if view is None else view for piece, view in zip(pieces, views, strict=True)
+    ]
+
+
+def _size(series: pl.Series) -> int:
+    dtype = series.dtype
+    return len(series) * (dtype.size if isinstance(dtype, pl.Array) else 1)
+
+
+def _view(series: pl.Series) -> NDArray[Any] | None:
+    """The values in place, if they are one chunk of a type that the core reads, with no null."""
+    dtype = series.dtype
+    if type(dtype.inner if isinstance(dtype, pl.Array) else dtype) not in NATIVE_TYPES:
+        return None
+    try:
+        return series.to_numpy(allow_copy=False)
+    except RuntimeError:
+        return None
+
+
+def _copy(series: pl.Series) -> NDArray[Any]:
+    """The values, with NaN for null."""
+    dtype = series.dtype
+    if isinstance(dtype, pl.Array):
+        if series.has_nulls() or type(dtype.inner) not in NATIVE_TYPES:
+            wide = pl.Float32() if type(dtype.inner) in _NARROW else pl.Float64()
+            series = series.cast(pl.Array(wide, dtype.size))
+        values = series.to_numpy()
+        if series.has_nulls():
+            values = np.where(unnamed(series).is_null().to_numpy()[:, None], np.nan, values)
+        return np.ascontiguousarray(values)
+    if type(dtype) not in NATIVE_TYPES:
+        series = series.cast(pl.UInt8 if dtype == pl.Boolean else pl.Float64)
+    return series.to_numpy()

@@ -1,0 +1,61 @@
+"""The check of each option, for estimators, expressions and model files alike.
+
+An option's default is in the signatures of its estimator and its expression, and nowhere else.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias, get_args
+
+from equiclust import _core
+from equiclust._checks import choice, integer, number
+from equiclust.typing import Algorithm, Fuzziness, Missing, Scale
+
+_Check: TypeAlias = Callable[[str, Any], Any]
+
+SEEDS = 2**64
+_MAX_ITERATIONS = 2**63 - 1
+_MAX_RESTARTS = 1_000_000
+_MAX_THREADS = 4096
+
+
+def _or_none(check: _Check) -> _Check:
+    return lambda name, value: None if value is None else check(name, value)
+
+
+def _fuzziness(name: str, value: object) -> Fuzziness:
+    if isinstance(value, str) and value == "auto":
+        return "auto"
+    if isinstance(value, numbers.Real) and 1 < float(value) <= _core.MAX_FUZZINESS:
+        return float(value)
+    raise ValueError(
+        f'{name} must be "auto" or a number above 1 and at most {_core.MAX_FUZZINESS:g}, '
+        f"not {value!r}"
+    )
+
+
+# `init` is checked in start.py, since what it may be depends on the method and on `n_clusters`.
+_CHECKS: dict[str, _Check] = {
+    "algorithm": partial(choice, choices=get_args(Algorithm)),
+    "effort": partial(number, least=0, below=_core.MAX_EFFORT),
+    "fuzziness": _fuzziness,
+    "max_iter": _or_none(partial(integer, least=1, most=_MAX_ITERATIONS)),
+    "missing": partial(choice, choices=get_args(Missing)),
+    "n_clusters": partial(integer, least=1, most=_core.MAX_CLUSTERS),
+    "n_init": partial(integer, least=1, most=_MAX_RESTARTS),
+    "n_threads": _or_none(partial(integer, least=1, most=_MAX_THREADS)),
+    "progress": partial(choice, choices=("auto", True, False)),
+    "random_state": partial(integer, least=0, most=SEEDS - 1),
+    "scale": partial(choice, choices=get_args(Scale)),
+    "tol": partial(number, least=0, below=math.inf),
+    "trim": partial(number, least=0, below=1),
+}
+
+
+def check_option(name: str, value: object) -> Any:
+    """The value as the core takes it."""
+    return _CHECKS[name](name, value)

@@ -1,0 +1,90 @@
+"""`init`: checked when it is given, and matched to the features once they are known."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust._data.arrays import readable, unmasked
+from equiclust._data.layout import Layout
+from equiclust._engine.methods import Method
+
+# The first columns of `prototypes_`.
+_SUMMARY_COLUMNS = ["cluster", "cluster_size", "cluster_share"]
+
+
+def is_table(init: object) -> bool:
+    return hasattr(init, "columns")
+
+
+def check_init(init: Any, method: Method, clusters: int) -> NDArray[Any] | pl.DataFrame | None:
+    """Prototypes as a frame or a float matrix, or labels as a vector."""
+    if init is None:
+        return None
+    wanted = f"init must be {clusters} prototypes, one per row of a 2-D array or a frame"
+    if method.starts_from_labels:
+        wanted += ", or one integer label per row"
+    start: NDArray[Any] | pl.DataFrame
+    if is_table(init):
+        start = pl.DataFrame(init)
+    else:
+        try:
+            start = np.array(unmasked(init), dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"{wanted}; leave it out for the default start ({error})") from None
+        if start.ndim == 1 and method.starts_from_labels:
+            return _check_labels(start, clusters)
+        _check_finite(start)
+    if len(start.shape) != 2 or len(start) != clusters:
+        raise ValueError(f"{wanted}, but its shape is {start.shape}")
+    return start
+
+
+def flat_start(init: NDArray[Any] | pl.DataFrame, layout: Layout, rows: int) -> NDArray[Any]:
+    """A checked start as the core takes it, for a table of this shape."""
+    if isinstance(init, pl.DataFrame):
+        init = _features_of(init, layout)
+        _check_finite(init)
+    if init.ndim == 1 and len(init) != rows:
+        raise ValueError(f"init has {len(init)} labels for {rows} rows; give one per row")
+    if init.ndim == 2 and init.shape[1] != layout.width:
+        raise ValueError(f"init has {init.shape[1]} columns for {layout.width} features")
+    return readable(init).ravel()
+
+
+def _features_of(frame: pl.DataFrame, layout: Layout) -> NDArray[np.float64]:
+    """The features of a frame of prototypes, by name, or in order for the rows of an array."""
+    by_position = layout.matches_by_position(frame.columns)
+    if frame.columns[: len(_SUMMARY_COLUMNS)] == _SUMMARY_COLUMNS:
+        # In `prototypes_` the features come last, some perhaps with a suffix.
+        last = frame[:, -len(layout.columns) :]
+        titles = [column.title for column in layout.columns]
+        if by_position or _without_suffixes(last.columns) == _without_suffixes(titles):
+            return Layout.of(last).matrix(last)
+    try:
+        return (Layout.of(frame) if by_position else layout).matrix(frame)
+    except ValueError as error:
+        raise ValueError(f"in init, {error}") from None
+
+
+def _without_suffixes(names: list[str]) -> list[str]:
+    return [name.replace("_right", "") for name in names]
+
+
+def _check_finite(prototypes: NDArray[np.float64]) -> None:
+    if not np.isfinite(prototypes).all():
+        raise ValueError("init has a missing or infinite value; give finite prototypes")
+
+
+def _check_labels(labels: NDArray[np.float64], clusters: int) -> NDArray[np.uint32]:
+    """Null and -1 mark rows that have no label, which the fit must be skipping too."""
+    labels = np.where(np.isnan(labels), -1, labels)
+    for row in np.flatnonzero((labels < -1) | (labels >= clusters) | (labels != labels.round())):
+        raise ValueError(
+            f"init has the label {labels[row]:g} in row {row}, but labels must be integers from 0 "
+            f"to {clusters - 1}; prototypes need a 2-D array"
+        )
+    return labels.astype(np.int32).view(np.uint32)

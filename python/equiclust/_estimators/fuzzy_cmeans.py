@@ -1,0 +1,145 @@
+"""The `FuzzyCMeans` estimator."""
+
+from __future__ import annotations
+
+from typing import overload
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from equiclust._engine.methods import FUZZY_CMEANS
+from equiclust._estimators.base import Estimator
+from equiclust.typing import Data, Frame, Fuzziness, Init, Missing, Progress, Scale
+
+
+class FuzzyCMeans(Estimator):
+    """Clusters that each row belongs to by degrees.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters.
+    fuzziness
+        The exponent m, above 1. `"auto"` chooses one at which the centres stay apart.
+    tol
+        The fit ends when the objective falls by this share or less.
+    n_init
+        Restarts, which run on a sample. The best goes on to all rows.
+    init
+        Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
+        With a start there is one run and no search.
+    scale
+        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+    missing
+        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
+        columns it has (`"partial"`). It never takes part in the fit.
+    max_iter
+        A limit on iterations. By default the fit runs to convergence.
+    random_state
+        The same seed and rows give the same clusters, in any order and on any number of threads.
+    n_threads
+        By default, all cores.
+    progress
+        `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
+
+    Attributes
+    ----------
+    labels_ : polars.Series or numpy.ndarray
+        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    prototypes_ : polars.DataFrame
+        A row per cluster, with its size, its share and its prototype.
+    cluster_centers_ : numpy.ndarray
+        The prototypes in input units, k × d.
+    objective_ : float
+        The fuzzy objective J, in the scaled space.
+    fuzziness_ : float
+        The exponent that was used.
+    inertia_ : float
+        The weighted sum of squared distances to the prototypes, in the scaled space.
+    n_iter_ : int
+        The iterations over the rows.
+    converged_ : bool
+        False if `max_iter` stopped the fit.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : numpy.ndarray
+        Their names, after a fit on a frame.
+
+    Examples
+    --------
+    >>> import equiclust as ec
+    >>> model = ec.FuzzyCMeans(2, fuzziness=2).fit([[0], [1], [2], [9], [11]])
+    >>> model.cluster_centers_.round(1).tolist()
+    [[1.0], [10.0]]
+    """
+
+    __module__ = "equiclust"
+    _method = FUZZY_CMEANS
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        fuzziness: Fuzziness = "auto",
+        tol: float = 1e-7,
+        n_init: int = 4,
+        init: Init = None,
+        scale: Scale = None,
+        missing: Missing = "skip",
+        max_iter: int | None = None,
+        random_state: int = 0,
+        n_threads: int | None = None,
+        progress: Progress = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.fuzziness = fuzziness
+        self.tol = tol
+        self.n_init = n_init
+        self.init = init
+        self.scale = scale
+        self.missing = missing
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.progress = progress
+
+    @property
+    def objective_(self) -> float:
+        """The fuzzy objective J, in the scaled space."""
+        objective = self._state.objective
+        assert objective is not None, "a fuzzy fit has an objective"
+        return objective
+
+    @property
+    def fuzziness_(self) -> float:
+        """The exponent that was used."""
+        fuzziness = self._state.fuzziness
+        assert fuzziness is not None, "a fuzzy fit has an exponent"
+        return fuzziness
+
+    @overload
+    def predict_proba(self, X: Frame) -> pl.DataFrame: ...
+    @overload
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]: ...
+    def predict_proba(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+        """Give each row's membership of each cluster. A row's memberships sum to 1.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+
+        Returns
+        -------
+        polars.DataFrame or numpy.ndarray
+            A column per cluster, in a frame for a frame and in an array for an array.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.FuzzyCMeans(2, fuzziness=2).fit([[0], [1], [2], [9], [11]])
+        >>> model.predict_proba([[1], [4]]).round(1).tolist()
+        [[1.0, 0.0], [0.8, 0.2]]
+        """
+        return self._per_cluster(X, "memberships")

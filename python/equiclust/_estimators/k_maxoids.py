@@ -1,0 +1,151 @@
+"""The `KMaxoids` estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+import polars as pl
+
+from equiclust._data.selection import Selection
+from equiclust._engine.methods import K_MAXOIDS
+from equiclust._estimators.base import RowEstimator
+from equiclust.typing import Data, Features, Init, Missing, PerRow, Progress, Scale
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class KMaxoids(RowEstimator):
+    """Clusters whose prototypes are real, extreme rows (Bauckhage and Sifa, 2015).
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters.
+    n_init
+        Restarts. The one with the lowest sum of squares is kept.
+    trim
+        The share of the rows, the most isolated, that may not be prototypes.
+    init
+        Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
+        With a start there is one run and no search.
+    scale
+        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+    missing
+        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
+        columns it has (`"partial"`). It never takes part in the fit.
+    max_iter
+        A limit on iterations. By default the fit runs to convergence.
+    random_state
+        The same seed and rows give the same clusters, in any order and on any number of threads.
+    n_threads
+        By default, all cores.
+    progress
+        `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
+
+    Attributes
+    ----------
+    labels_ : polars.Series or numpy.ndarray
+        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    prototypes_ : polars.DataFrame
+        A row per cluster, with its size, its share and its prototype.
+    cluster_centers_ : numpy.ndarray
+        The prototypes in input units, k × d.
+    prototype_indices_ : numpy.ndarray
+        Each prototype's position among the training rows.
+    inertia_ : float
+        The weighted sum of squared distances to the prototypes, in the scaled space.
+    n_iter_ : int
+        The iterations over the rows.
+    converged_ : bool
+        False if `max_iter` stopped the fit.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : numpy.ndarray
+        Their names, after a fit on a frame.
+
+    Examples
+    --------
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"name": list("ABCDE"), "homers": [0, 2, 7, 30, 50]})
+    >>> ec.KMaxoids(2).fit(players, id="name").prototypes_["name", "homers"].rows()
+    [('A', 0), ('E', 50)]
+    """
+
+    __module__ = "equiclust"
+    _method = K_MAXOIDS
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_init: int = 10,
+        trim: float = 0.0,
+        init: Init = None,
+        scale: Scale = None,
+        missing: Missing = "skip",
+        max_iter: int | None = None,
+        random_state: int = 0,
+        n_threads: int | None = None,
+        progress: Progress = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_init = n_init
+        self.trim = trim
+        self.init = init
+        self.scale = scale
+        self.missing = missing
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.progress = progress
+
+    def fit(
+        self,
+        X: Data | Sequence[pl.LazyFrame],
+        y: object = None,
+        *,
+        features: Features | None = None,
+        id: str | None = None,
+        sample_weight: PerRow | None = None,
+        eligible: PerRow | None = None,
+        memory_limit: str | int | None = None,
+        client: Client | None = None,
+    ) -> Self:
+        """Cluster the rows of `X`.
+
+        Parameters
+        ----------
+        X
+            A Polars, PyArrow or pandas table, an Arrow stream, or a 2-D array.
+        y
+            Ignored.
+        features
+            Names or selectors. By default, every column that plays no other part.
+        id
+            A column that names the rows, for `prototypes_`.
+        sample_weight
+            Each row's weight: an array, a column name or an expression.
+        eligible
+            The rows that may be prototypes: a Boolean array, column name or expression.
+        memory_limit
+            Such as `"1GB"`. Runs a LazyFrame once, spills it to disk and fits from there.
+        client
+            A Dask client. `X` is then a list of LazyFrames or a Dask DataFrame.
+
+        Returns
+        -------
+        Self
+            This model, now fitted. A fit that fails leaves it as it was.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"name": list("ABCDE"), "homers": [0, 2, 7, 40, 50]})
+        >>> model = ec.KMaxoids(2).fit(players, id="name", eligible=pl.col("name") != "E")
+        >>> model.prototypes_["name"].to_list()
+        ['A', 'D']
+        """
+        selection = Selection(features, id, sample_weight, eligible)
+        return self._fit(X, selection, self._settings(), memory_limit, client)

@@ -1,0 +1,89 @@
+"""The `KMedoids` estimator."""
+
+from __future__ import annotations
+
+from equiclust._engine.methods import K_MEDOIDS
+from equiclust._estimators.base import RowEstimator
+from equiclust.typing import Init, Missing, Progress, Scale
+
+
+class KMedoids(RowEstimator):
+    """Clusters whose prototypes are the real rows nearest to their means.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters.
+    n_init
+        Restarts. The one with the lowest sum of squares is kept.
+    init
+        Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
+        With a start there is one run and no search.
+    scale
+        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+    missing
+        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
+        columns it has (`"partial"`). It never takes part in the fit.
+    max_iter
+        A limit on iterations. By default the fit runs to convergence.
+    random_state
+        The same seed and rows give the same clusters, in any order and on any number of threads.
+    n_threads
+        By default, all cores.
+    progress
+        `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
+
+    Attributes
+    ----------
+    labels_ : polars.Series or numpy.ndarray
+        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    prototypes_ : polars.DataFrame
+        A row per cluster, with its size, its share and its prototype.
+    cluster_centers_ : numpy.ndarray
+        The prototypes in input units, k × d.
+    prototype_indices_ : numpy.ndarray
+        Each prototype's position among the training rows.
+    inertia_ : float
+        The weighted sum of squared distances to the prototypes, in the scaled space.
+    n_iter_ : int
+        The iterations over the rows.
+    converged_ : bool
+        False if `max_iter` stopped the fit.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : numpy.ndarray
+        Their names, after a fit on a frame.
+
+    Examples
+    --------
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"name": list("ABCDEF"), "homers": [0, 2, 7, 30, 42, 50]})
+    >>> ec.KMedoids(2).fit(players, id="name").prototypes_["name", "homers"].rows()
+    [('B', 2), ('E', 42)]
+    """
+
+    __module__ = "equiclust"
+    _method = K_MEDOIDS
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_init: int = 10,
+        init: Init = None,
+        scale: Scale = None,
+        missing: Missing = "skip",
+        max_iter: int | None = None,
+        random_state: int = 0,
+        n_threads: int | None = None,
+        progress: Progress = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_init = n_init
+        self.init = init
+        self.scale = scale
+        self.missing = missing
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.progress = progress

@@ -1,0 +1,99 @@
+"""The `NashKMeans` estimator."""
+
+from __future__ import annotations
+
+from equiclust._engine.methods import NASH_KMEANS
+from equiclust._estimators.base import Estimator
+from equiclust.typing import Algorithm, Fuzziness, Init, Missing, Progress, Scale
+
+
+class NashKMeans(Estimator):
+    """k-means that ends in an equilibrium: no row can lower the sum of squares by moving.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters.
+    algorithm
+        `"auto"` searches among equilibria. `"s-ibrc"` and `"fs-ibrc"` sweep the rows in order from
+        a random or a fuzzy start, as published.
+    effort
+        Scales the search's budget, which is counted in work and not in time. 0 turns it off.
+    fuzziness
+        The exponent of the fuzzy start of `"fs-ibrc"`.
+    init
+        Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
+        It may also be one label per row, to polish another tool's result.
+        With a start there is one run and no search.
+    scale
+        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+    missing
+        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
+        columns it has (`"partial"`). It never takes part in the fit.
+    max_iter
+        A limit on iterations. By default the fit runs to convergence.
+    random_state
+        The same seed and rows give the same clusters, in any order and on any number of threads.
+    n_threads
+        By default, all cores.
+    progress
+        `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
+
+    Attributes
+    ----------
+    labels_ : polars.Series or numpy.ndarray
+        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    prototypes_ : polars.DataFrame
+        A row per cluster, with its size, its share and its prototype.
+    cluster_centers_ : numpy.ndarray
+        The prototypes in input units, k × d.
+    inertia_ : float
+        The weighted sum of squared distances to the prototypes, in the scaled space.
+    n_iter_ : int
+        The iterations over the rows.
+    converged_ : bool
+        False if `max_iter` stopped the fit.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : numpy.ndarray
+        Their names, after a fit on a frame.
+
+    Examples
+    --------
+    >>> import equiclust as ec
+    >>> model = ec.NashKMeans(2).fit([[0, 0], [1, 0], [2, 3], [9, 9], [11, 9]])
+    >>> model.labels_.tolist()
+    [0, 0, 0, 1, 1]
+    >>> model.cluster_centers_.tolist()
+    [[1.0, 1.0], [10.0, 9.0]]
+    """
+
+    __module__ = "equiclust"
+    _method = NASH_KMEANS
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        algorithm: Algorithm = "auto",
+        effort: float = 1,
+        fuzziness: Fuzziness = "auto",
+        init: Init = None,
+        scale: Scale = None,
+        missing: Missing = "skip",
+        max_iter: int | None = None,
+        random_state: int = 0,
+        n_threads: int | None = None,
+        progress: Progress = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.algorithm = algorithm
+        self.effort = effort
+        self.fuzziness = fuzziness
+        self.init = init
+        self.scale = scale
+        self.missing = missing
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.progress = progress

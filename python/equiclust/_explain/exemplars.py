@@ -1,0 +1,34 @@
+"""The real rows that show each cluster best."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from equiclust._checks import MOST_RESULTS, choice, integer
+from equiclust._data.memory import gather
+from equiclust._data.rows import Rows
+from equiclust._engine.job import Job
+from equiclust._engine.options import check_option
+from equiclust._model.state import Fitted
+from equiclust._model.tables import beside, label_series
+
+
+def exemplars_table(
+    fitted: Fitted, rows: Rows, n: int, kind: str, trim: float, job: Job
+) -> pl.DataFrame:
+    choice("kind", kind, ("extreme", "central"))
+    n = integer("n", n, 1, MOST_RESULTS)
+    trim = check_option("trim", trim)
+    counts, positions = fitted.model.exemplars(rows.parts, n, kind == "extreme", trim, job)
+    chosen = positions.view(np.int64)
+    clusters = np.repeat(np.arange(fitted.clusters, dtype=np.uint32), counts)
+    ranks = np.concatenate([np.arange(1, count + 1, dtype=np.uint32) for count in counts])
+    own = [
+        label_series(clusters, fitted.label_type),
+        pl.Series("rank", ranks),
+        pl.Series("row_index", chosen),
+    ]
+    if rows.frame is None:
+        return beside(own, rows.layout.series(rows.take(chosen)))
+    return beside(own, gather(rows.frame, chosen).get_columns())

@@ -1,0 +1,119 @@
+"""How good a clustering is: its silhouette, and how well it survives losing half the rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equiclust import _core
+from equiclust._data.rows import Rows
+from equiclust._engine.job import Job
+from equiclust._engine.options import SEEDS
+from equiclust._engine.settings import Settings
+from equiclust._model.state import Fitted
+
+# The silhouette compares every pair of sampled rows. Each cluster adds at least a few.
+_SILHOUETTE_ROWS = 4000
+_LEAST_PER_CLUSTER = 20
+
+# Each is one more fit. A row's draws are the bits of one byte, so there can be at most 8.
+_RESAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Random choices of rows. They come from hashes of the values, so row order does not matter."""
+
+    order: NDArray[np.intp]
+    """The rows that take part in a fit, shuffled, with the copies of a row together."""
+    halves: NDArray[np.uint8]
+    """For each row, a bit per resample that is set if the row is in it."""
+    weights: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, rows: Rows, fitted: Fitted, job: Job) -> Draw:
+        hashes = fitted.model.row_hashes(rows.parts, job)
+        if rows.parts[0].weights is None:
+            weights = np.broadcast_to(1.0, len(rows))
+            order = np.argsort(hashes)
+        else:
+            weights = rows.weights()
+            order = np.lexsort((weights, hashes))
+        # A row that takes no part has the hash 0.
+        order = order[np.count_nonzero(hashes == 0) :]
+        halves = np.zeros(len(rows), np.uint8)
+        halves[order] = _coin_flips(hashes[order])
+        return cls(order, halves, weights)
+
+
+def _coin_flips(sorted_hashes: NDArray[np.uint64]) -> NDArray[np.uint8]:
+    """Eight random bits per row. Copies of a row take turns, or they would drop out together."""
+    places = np.arange(len(sorted_hashes))
+    is_first_copy = np.r_[True, sorted_hashes[1:] != sorted_hashes[:-1]]
+    first_copies = np.where(is_first_copy, places, 0)
+    places -= np.maximum.accumulate(first_copies, out=first_copies)
+    flips = sorted_hashes.astype(np.uint8)
+    return np.where(places.astype(np.uint8) % 2, ~flips, flips)
+
+
+def silhouette(
+    fitted: Fitted, rows: Rows, labels: NDArray[np.uint32], draw: Draw, job: Job
+) -> float | None:
+    """The clusters' mean silhouettes in a sample, weighted by their true shares."""
+    if fitted.clusters == 1:
+        return None
+    sample = _sample(fitted, labels, draw)
+    sampled_labels = labels[sample]
+    values = fitted.model.silhouettes(rows.take(sample).ravel(), sampled_labels, job)
+    stands_for = fitted.shares[sampled_labels] / np.bincount(sampled_labels)[sampled_labels]
+    return float(np.average(values, weights=stands_for))
+
+
+def _sample(fitted: Fitted, labels: NDArray[np.uint32], draw: Draw) -> NDArray[np.intp]:
+    """Rows of every cluster, drawn in proportion to their weights."""
+    # NumPy sorts small integers in linear time.
+    shuffled = labels.astype(np.min_scalar_type(fitted.clusters))[draw.order]
+    by_cluster = draw.order[np.argsort(shuffled, kind="stable")]
+    clusters = np.split(by_cluster, np.cumsum(fitted.sizes[:-1]))
+    picks = []
+    for members, share in zip(clusters, fitted.shares, strict=True):
+        # Even steps through the weight count every copy of a repeated row.
+        reach = np.cumsum(draw.weights[members])
+        count = min(len(members), max(_LEAST_PER_CLUSTER, round(_SILHOUETTE_ROWS * share)))
+        steps = (np.arange(count) + 0.5) / max(count, 1) * reach[-1:]
+        picks.append(members[np.searchsorted(reach, steps)])
+    return np.concatenate(picks)
+
+
+def stability(
+    rows: Rows, settings: Settings, labels: NDArray[np.uint32], draw: Draw
+) -> float | None:
+    """The mean agreement of the labels with those of fits to random halves of the rows."""
+    job = Job(rows.layout.names, settings.n_threads)
+    agreements = []
+    present = np.zeros(len(rows), np.bool_)
+    present[draw.order] = True
+    for bit in range(_RESAMPLES):
+        half = rows.reweighted(draw.weights * (draw.halves >> bit & 1))
+        reseeded = replace(settings, random_state=(settings.random_state + bit + 1) % SEEDS)
+        options = reseeded.core_options(rows.layout, len(rows))
+        if result := _core.fit(half.parts, options, job, lenient=True):
+            _, other_labels = result
+            agreements.append(_adjusted_rand(labels[present], other_labels[present]))
+    return float(np.mean(agreements)) if agreements else None
+
+
+def _adjusted_rand(first: NDArray[np.uint32], second: NDArray[np.uint32]) -> float:
+    def pairs(labels: NDArray[Any]) -> float:
+        counts = np.sort(np.unique(labels, return_counts=True)[1]).astype(np.float64)
+        return float((counts * (counts - 1) / 2).sum())
+
+    in_first = pairs(first)
+    in_second = pairs(second)
+    in_both = pairs(first.astype(np.uint64) << np.uint64(32) | second)
+    by_chance = in_first * in_second / max(len(first) * (len(first) - 1) / 2, 1)
+    best = (in_first + in_second) / 2
+    return (in_both - by_chance) / (best - by_chance) if best > by_chance else 1.0

@@ -1,0 +1,111 @@
+"""The fit of each frame or group that Polars hands over."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust import _core
+from equiclust._data.layout import Layout
+from equiclust._data.parts import Part, as_eligible, as_weights
+from equiclust._engine.fit import warn_if_unsound
+from equiclust._engine.job import Job
+from equiclust._engine.progress import Bar
+from equiclust._engine.settings import Settings
+from equiclust._expressions.arguments import stretched
+
+# Polars runs groups side by side, so a fit gets threads of its own only if rows × features ×
+# clusters is above this. Below it, a fit takes a few milliseconds at most.
+_THREADED_WORK = 100_000
+
+# Up to this many values are cheaper to copy in one call than to borrow column by column.
+_COPIED_VALUES = 100_000
+
+
+class Group(NamedTuple):
+    """A group's rows and their fit."""
+
+    parts: list[Part]
+    layout: Layout
+    fit: _core.Fit
+    labels: NDArray[np.uint32]
+
+
+class _Plan(NamedTuple):
+    """What follows from a group's columns, and so need not be worked out again for the next."""
+
+    schema: tuple[list[str], list[pl.DataType]]
+    layout: Layout
+    options: _core.Options | None
+    """None if a list column is null in every row, which leaves no row to fit."""
+    is_plain: bool
+    """Whether the columns can be converted in one call."""
+
+
+class GroupFit:
+    """Fits each frame or group that Polars hands over. Polars does not say which of the two it is.
+
+    Neither has to have enough rows, so that one small group or empty window never fails a query.
+    """
+
+    def __init__(self, settings: Settings, roles: Sequence[str] = ()) -> None:
+        """`roles` names the inputs that follow the features: "weights", "eligible" or both."""
+        self.settings = settings
+        self._roles = roles
+        self._plan: _Plan | None = None
+
+    def __call__(self, inputs: Sequence[pl.Series]) -> Group | None:
+        """None if there is no row to fit."""
+        settings = self.settings
+        frame = inputs[0].struct.unnest()
+        rows = frame.height
+        weights, eligible = self._per_row(inputs[1:], rows)
+        _, layout, options, is_plain = self._plan_for(frame)
+        if is_plain and rows * layout.width <= _COPIED_VALUES:
+            parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
+        else:
+            parts = layout.parts(frame, weights, eligible)
+        if rows == 0 or options is None:
+            return None
+        work = rows * layout.width * settings.n_clusters
+        threads = settings.n_threads if work > _THREADED_WORK else 1
+        with Bar(settings) as bar:
+            result = _core.fit(parts, options, Job(layout.names, threads, bar.update), lenient=True)
+        if result is None:
+            return None
+        fit, labels = result
+        warn_if_unsound(fit, settings)
+        return Group(parts, layout, fit, labels)
+
+    def _per_row(
+        self, extras: Sequence[pl.Series], rows: int
+    ) -> tuple[NDArray[np.float64] | None, NDArray[np.bool_] | None]:
+        weights = eligible = None
+        for role, series in zip(self._roles, extras, strict=True):
+            if role == "weights":
+                weights = as_weights(stretched(role, series, rows))
+            else:
+                eligible = as_eligible(stretched(role, series, rows))
+        return weights, eligible
+
+    def _plan_for(self, frame: pl.DataFrame) -> _Plan:
+        schema = (frame.columns, frame.dtypes)
+        # Groups run side by side, so another thread may replace the plan at any time.
+        plan = self._plan
+        if plan is not None and plan.schema == schema:
+            return plan
+        layout = Layout.of(frame)
+        options = None if layout.guessed else self.settings.core_options(layout, frame.height)
+        is_plain = all(dtype in (pl.Float64, pl.Int64, pl.Int32) for dtype in frame.dtypes)
+        plan = _Plan(schema, layout, options, is_plain)
+        # The width of a list depends on the group's rows.
+        if all(column.width is None for column in layout.columns):
+            self._plan = plan
+        return plan
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_plan": None}

@@ -1,0 +1,36 @@
+"""The expression behind `predict_expr`."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from equiclust._checks import choice
+from equiclust._data.names import named
+from equiclust._engine.job import Job
+from equiclust._engine.methods import Method
+from equiclust._model.details import details_column, details_type
+from equiclust._model.state import Fitted
+from equiclust._model.tables import label_series
+
+
+def prediction(fitted: Fitted, method: Method, output: str, job: Job) -> pl.Expr:
+    """Labels rows batch by batch, so that a query can stream.
+
+    No row's values may raise: Polars can run an elementwise expression ahead of a filter, on rows
+    that the query has ruled out.
+    """
+    choice("output", output, ("label", "details"))
+    layout = fitted.layout
+
+    def predict(rows: pl.Series, **_: object) -> pl.Series:
+        parts = layout.parts(layout.without_ragged_lists(rows.struct.unnest()))
+        if output == "details":
+            return details_column(fitted, parts, job, new_rows=True)
+        return label_series(fitted.lenient_model.predict(parts, job), fitted.label_type)
+
+    dtype = fitted.label_type
+    if output == "details":
+        dtype = details_type(method, dtype, new_rows=True)
+    # The null field keeps the struct from being empty, so that we can name a missing column.
+    packed = pl.struct(named(layout.inputs), __equiclust=pl.lit(None))
+    return packed.map_batches(predict, return_dtype=dtype, is_elementwise=True).alias("cluster")

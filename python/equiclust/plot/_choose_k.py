@@ -1,0 +1,57 @@
+"""The chart of the figures for choosing the number of clusters."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from equiclust.plot._common import COLOURS, chart_data, import_altair
+
+if TYPE_CHECKING:
+    import altair as alt
+
+
+def choose_k(table: pl.DataFrame) -> alt.ConcatChart:
+    """Draw the figures for choosing the number of clusters.
+
+    Parameters
+    ----------
+    table
+        What `equiclust.choose_k` returned.
+
+    Returns
+    -------
+    altair.ConcatChart
+        A panel for each figure, against k.
+
+    Examples
+    --------
+    >>> import equiclust as ec
+    >>> table = ec.choose_k(ec.NashKMeans(), [[0], [1], [20], [21], [40], [41]], [2, 3, 4])
+    >>> ec.plot.choose_k(table).save("k.html")
+    """
+    altair = import_altair()
+    titles = {
+        "inertia": "Inertia: look for a bend",
+        "silhouette": "Silhouette: higher is better",
+        "smallest_share": "Share of the smallest cluster",
+        "stability": "Stability: 1 is the same every time",
+    }
+    if not isinstance(table, pl.DataFrame) or not {"k", *titles} <= set(table.columns):
+        raise TypeError("plot.choose_k needs the table that equiclust.choose_k returns")
+    x = altair.X("k:Q").scale(zero=False, nice=False, padding=10).axis(tickMinStep=1, format="d")
+    base = altair.Chart(chart_data(table.select("k", *titles)), width=260, height=150)
+    panels = [
+        base.mark_line(point={"color": COLOURS[0]}, color=COLOURS[0])
+        .encode(
+            x=x,
+            y=altair.Y(f"{name}:Q", title=None)
+            .scale(zero=name == "smallest_share")
+            .axis(format={"smallest_share": "~%", "inertia": "~s"}.get(name, "~f")),
+            tooltip=["k:Q", f"{name}:Q"],
+        )
+        .properties(title=title)
+        for name, title in titles.items()
+    ]
+    return altair.concat(*panels, columns=2)  # type: ignore[no-any-return]

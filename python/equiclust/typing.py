@@ -1,0 +1,72 @@
+"""The types in equiclust's signatures, for annotating code that calls it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, TypeAlias
+
+import polars as pl
+from numpy.typing import ArrayLike
+
+__all__ = [
+    "Algorithm",
+    "ArrowStream",
+    "Data",
+    "Features",
+    "Frame",
+    "Fuzziness",
+    "Init",
+    "Missing",
+    "Output",
+    "PandasTable",
+    "PerRow",
+    "Progress",
+    "Scale",
+]
+
+
+class ArrowStream(Protocol):
+    """Anything that exports Arrow batches, such as a PyArrow table or a DuckDB relation."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class PandasTable(Protocol):
+    """A pandas frame or series, described without importing pandas."""
+
+    @property
+    def iloc(self) -> Any: ...
+
+
+Frame: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream | PandasTable
+"""Rows with named columns. Results for them are Polars objects."""
+
+Data: TypeAlias = Frame | ArrayLike
+"""A frame or a 2-D array. Results for an array are arrays."""
+
+Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
+"""One or more names, selectors or expressions."""
+
+PerRow: TypeAlias = str | pl.Expr | ArrayLike
+"""A value for each row: a column's name, an expression or an array."""
+
+Init: TypeAlias = ArrayLike | pl.DataFrame | None
+"""Starting prototypes or, for `NashKMeans`, a label per row."""
+
+Fuzziness: TypeAlias = float | Literal["auto"]
+"""The exponent m of fuzzy c-means."""
+
+Scale: TypeAlias = Literal[None, "standard", "robust", "log", "share", "unit"]
+"""The space in which distances are measured."""
+
+Missing: TypeAlias = Literal["skip", "error", "partial"]
+"""What becomes of a row with a null or NaN."""
+
+Algorithm: TypeAlias = Literal["auto", "s-ibrc", "fs-ibrc"]
+"""How `NashKMeans` reaches an equilibrium."""
+
+Progress: TypeAlias = bool | Literal["auto"]
+"""Whether a fit shows a progress bar."""
+
+Output: TypeAlias = Literal["label", "details", "prototypes"]
+"""What a clustering expression gives."""
