@@ -22,25 +22,35 @@ def with_nulls():
     return pl.DataFrame(X, ["x", "y"], orient="row", nan_to_null=True)
 
 
-def estimator_calls(X):
+def fitting_calls(X):
+    return {
+        "fit": lambda: ec.NashKMeans(2, effort=0).fit(X[: ROWS // 3]).labels_,
+        "choose_k": lambda: ec.choose_k(ec.NashKMeans(effort=0), X[: ROWS // 10], [2]),
+    }
+
+
+def scoring_calls(X):
     model = ec.NashKMeans(3, effort=0).fit(X[:500]).rename({0: "first"})
     return {
-        "fit": lambda: ec.NashKMeans(2, effort=0, n_threads=1).fit(X[: ROWS // 3]).labels_,
         "predict": lambda: model.predict(X),
         "transform": lambda: model.transform(X),
         "mixture": lambda: model.mixture(X),
         "score": lambda: model.score(X),
         "exemplars": lambda: model.exemplars(X, kind="central"),
-        "choose_k": lambda: ec.choose_k(ec.NashKMeans(effort=0, n_threads=1), X[: ROWS // 10], [2]),
     }
 
 
 def array():
-    return estimator_calls(values(ROWS, 2))
+    return scoring_calls(values(ROWS, 2))
+
+
+def array_fits():
+    return fitting_calls(values(ROWS, 2))
 
 
 def frame():
-    return estimator_calls(with_nulls())
+    table = with_nulls()
+    return fitting_calls(table) | scoring_calls(table)
 
 
 def wide():

@@ -71,7 +71,17 @@ def test_a_fit_without_enough_memory_raises_memory_error():
 
 
 @linux_only
-@pytest.mark.parametrize("group", ["array", "frame", "wide", "conversions", "expressions"])
+@pytest.mark.parametrize(
+    "group",
+    [
+        "array",
+        "frame",
+        "wide",
+        "conversions",
+        "expressions",
+        pytest.param("array_fits", marks=pytest.mark.xfail(reason="a coreset's entries can abort")),
+    ],
+)
 def test_any_amount_of_memory_gives_a_result_or_memory_error(group):
     script = Path(__file__).with_name("short_of_memory.py")
     # Polars would otherwise keep what one call freed, and the next would never run short.
