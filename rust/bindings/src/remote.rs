@@ -4,7 +4,7 @@ use crate::arrays::{Part, sources};
 use crate::fit::Fit;
 use crate::job::{Cause, Job, exception};
 use crate::options::Options;
-use equiclust_core::{Partition, Result, RowStore, Table, Transport};
+use equiclust_core::{Result, RowStore, Shard, Table, Transport};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::io::Write;
@@ -103,7 +103,7 @@ impl Worker {
     ) -> PyResult<Vec<u8>> {
         let sources = sources(&parts)?;
         job.run(py, |executor, _| {
-            let mut partition = Partition::new(&sources, self.position, &mut self.store, executor);
+            let mut partition = Shard::new(&sources, self.position, &mut self.store, executor);
             equiclust_core::serve(&mut partition, request, executor)
         })
     }

@@ -1,9 +1,9 @@
 //! One fit from start to end: prepare the rows, run the method, describe the clusters.
 
 use crate::error::{Error, Result};
-use crate::kernel::convert;
 use crate::kernel::fixed_point::two_to;
 use crate::kernel::matrix::{Matrix, padded};
+use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{maxoids, medoids, restarts, trim};
 use crate::methods::nash::{self, Nash, Start};
 use crate::methods::prepared::Prepared;
@@ -14,6 +14,7 @@ use crate::options::{Init, Method, Options};
 use crate::runtime::memory;
 use crate::stats::precision::USUAL_REACH;
 use crate::table::{Scale, Table};
+use crate::tuning::sampling::{BOTTOM_K_PER_CLUSTER, MOST_VALUES};
 
 /// How far out a start may be, as a multiple of the rows' own range.
 const MAX_START: f64 = 1e6;
@@ -47,11 +48,12 @@ pub fn best_response(
 ) -> Result<()> {
     let options = Options { scale, ..Options::new(Method::Nash(Nash::Sequential), clusters) };
     options.check(table.len, table.width())?;
+    [labels.len(), best.len(), gains.len()].into_iter().try_for_each(|len| table.check_len(len))?;
     best.fill(NO_LABEL);
     gains.fill(f64::NAN);
     memory::catch(|| {
         let prepared = Prepared::new(table, &options.preparation())?;
-        nash::audit::audit(table, &prepared, (labels, clusters), best, gains)
+        nash::best_response::best_responses(table, &prepared, (labels, clusters), best, gains)
     })
 }
 
@@ -76,7 +78,8 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
     }
 }
 
-/// The start in working space, if it is given as points. There are no more than distinct rows.
+/// The start in working space, if it is given as points. If there are fewer distinct rows than
+/// points, the last points are dropped.
 fn starting_points(
     table: &Table,
     prepared: &Prepared,
@@ -108,15 +111,14 @@ fn starting_points(
     Ok(Some(points.select(&Vec::from_iter(0..prepared.clusters))))
 }
 
-/// A rough upper estimate of the bytes in samples, sums and buffers: all but the per-row state. It
-/// lets a fit that cannot have them fail before it starts.
+/// A rough estimate of the bytes in samples, sums and buffers: all but the per-row state. It lets a
+/// fit that cannot have them fail before it starts.
 fn working_memory(table: &Table, clusters: usize) -> usize {
-    let row = size_of::<f64>() * padded(table.width());
+    // Rows and centres are each held in several forms: fetched, padded, rounded, transposed, summed.
+    const FORMS: usize = 4;
+    let row = FORMS * size_of::<f64>() * padded(table.width());
     let rows = table.len as usize;
-    // A sample is held as fetched, as a matrix, rounded and transposed.
-    let sample = 4 * row * rows.min((64 * clusters).max(1 << 14));
-    let largest_sample = (64 << 20) + row * (16 * clusters).max(1024);
-    // Each thread has sums and a few tiles, and the driver has as much as two threads.
-    let per_thread = row * (4 * clusters.min(rows) + 256);
-    sample.min(largest_sample) + (table.executor.threads() + 2) * per_thread
+    let sample = (MOST_VALUES / padded(table.width())).max(BOTTOM_K_PER_CLUSTER * clusters);
+    let per_thread = clusters.min(rows) + TILE;
+    row * (sample.min(rows) + (table.executor.threads() + 1) * per_thread)
 }

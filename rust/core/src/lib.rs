@@ -30,7 +30,8 @@
 
 #![warn(missing_docs)]
 
-// Each module imports only those before it in this order: `error`, `limits`, `random` and `tuning`;
+// Each module imports only those before it in this order: `error`, `limits`, `random` and `tuning`,
+// which may use each other;
 // `runtime`; `kernel`; `nearest`; `table`; `stats`; `sampling`; `seeding`; `methods`; `model`;
 // `options`; `fit` and `serve`.
 mod error;
@@ -61,6 +62,6 @@ pub use runtime::memory::check_room;
 pub use runtime::{Executor, Monitor};
 pub use serve::serve;
 pub use table::{
-    Constant, Missing, Panel, Partition, RowStore, Scale, Source, Space, Table, Transform,
-    Transport, Values,
+    Constant, Missing, Panel, RowStore, Scale, Shard, Source, Space, Table, Transform, Transport,
+    Values,
 };

@@ -53,7 +53,7 @@ pub struct Options {
     pub scale: Scale,
     /// What to do with incomplete rows.
     pub missing: Missing,
-    /// A limit on the iterations over all rows.
+    /// A limit on each run's iterations over all rows.
     pub max_iter: Option<usize>,
     /// With the same seed, the same rows give the same clusters.
     pub seed: u64,

@@ -8,20 +8,20 @@ use crate::model::finish;
 use crate::runtime::{Executor, memory};
 use crate::sampling::{bottom_k, coreset, sensitivity};
 use crate::stats::{moments, quantiles, scan};
-use crate::table::{Partition, Pass, Space};
+use crate::table::{Pass, Shard, Space};
 
-/// Runs one request from a [`crate::Transport`] on a partition, and returns the answer.
-pub fn serve(partition: &mut Partition, request: &[u8], executor: &Executor) -> Result<Vec<u8>> {
-    memory::catch(|| answer(partition, request, executor))
+/// Runs one request from a [`crate::Transport`] on a shard, and returns the answer.
+pub fn serve(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<u8>> {
+    memory::catch(|| answer(shard, request, executor))
 }
 
-fn answer(partition: &mut Partition, request: &[u8], executor: &Executor) -> Result<Vec<u8>> {
+fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<u8>> {
     let ((name, space), pass): ((&str, Space), _) = postcard::take_from_bytes(request)?;
     macro_rules! passes {
         ($($pass:ty),*) => {$(
             if name == <$pass>::NAME {
                 let pass: $pass = postcard::from_bytes(pass)?;
-                return Ok(postcard::to_stdvec(&partition.run(&pass, &space, executor)?)?);
+                return Ok(postcard::to_stdvec(&shard.run(&pass, &space, executor)?)?);
             }
         )*};
     }

@@ -20,6 +20,9 @@ pub(crate) mod work {
     pub const PARALLEL_VALUES: usize = 1 << 14;
     /// How many `f64` values are read at once. More would leave the first-level cache.
     pub const BATCH_VALUES: usize = 1024;
+    /// A wide frame is copied this many columns and rows at a time, so that each is read in a long run.
+    pub const STRIP_COLUMNS: usize = 16;
+    pub const STRIP_ROWS: usize = 512;
     /// The bins of one pass for quantiles. More take fewer passes and more memory.
     pub const QUANTILE_BINS: usize = 1 << 15;
 }
@@ -34,20 +37,22 @@ pub(crate) mod sampling {
     /// The rows that restarts are seeded on, per cluster and at least. More seed better and slower.
     pub const SEEDING_PER_CLUSTER: usize = 32;
     pub const LEAST_SEEDING: usize = 1024;
-    /// The fewest rows that the origin is chosen from. It only has to lie among the rows.
+    /// The fewest rows that the origin is chosen from. A rough median is enough.
     pub const LEAST_FOR_ORIGIN: usize = 32;
     /// Rows per counter of the count-min sketch. Fewer notice rarer copies, but leave the cache.
     pub const ROWS_PER_COUNTER: u64 = 64;
     pub const COUNTERS: std::ops::RangeInclusive<u64> = 16..=1 << 16;
     /// How many standard deviations over the usual a counter must be to show copies of a row.
     pub const COUNTER_DEVIATIONS: f64 = 5.0;
+    /// The most features for which a k-d summary's cells are small enough to beat a coreset.
+    pub const CELL_FEATURES: usize = 4;
     /// Steps of subspace iteration. The subspace only has to hold most of the variance.
     pub const POWER_STEPS: usize = 2;
 }
 
 /// The search for a good start of `NashKMeans`. Work is counted in about processor cycles.
 pub(crate) mod search {
-    /// A table of up to this many rows is searched whole, which finds its very best clustering.
+    /// A table of up to this many rows is searched whole, without sampling noise.
     pub const WHOLE_ROWS: usize = 6144;
     /// A chain's work at effort 1 on such a table, which has nothing else to spend time on.
     pub const WHOLE_WORK: u64 = 60_000_000;
@@ -90,7 +95,8 @@ pub(crate) mod search {
     pub const FAILURES_PER_CLUSTER: f64 = 10.0;
     pub const FAILURES_PER_PAIR: f64 = 2.0;
     /// A tiny problem has few equilibria, and often comes by the thousand as the groups of a frame.
-    /// So it may fail only `(rows / TINY_ROWS)² · (TINY_FAILURES + k⁴ / TINY_DIVISOR)` times.
+    /// So it may fail only `(rows / TINY_ROWS)² · (TINY_FAILURES + k⁴ / TINY_DIVISOR)` times, which is
+    /// a fit to the published optima of `benches/quality.py`.
     pub const TINY_ROWS: f64 = 100.0;
     pub const TINY_FAILURES: f64 = 0.5;
     pub const TINY_DIVISOR: f64 = 56.0;
@@ -127,19 +133,22 @@ pub(crate) mod refine {
     pub const MOVER_VALUES: usize = 1 << 20;
     pub const MOVERS: std::ops::RangeInclusive<usize> = 16..=8192;
     /// With more features than this, drift is discounted: a mean's step is then nearly at right
-    /// angles to most rows. That screens fewer rows, but leaves more movers for the audits.
+    /// angles to most rows. That screens fewer rows, but leaves more movers for the audits. The
+    /// discount is the fourth root of this over the width, a fitted figure and no derived one.
     pub const FULL_DRIFT_FEATURES: f64 = 16.0;
 }
 
 /// k-maxoids and k-medoids.
 pub(crate) mod exemplar {
-    /// Prototype values in the restarts that share a pass, and the most restarts that do. More read
+    /// PrototypeKind values in the restarts that share a pass, and the most restarts that do. More read
     /// the rows less often, until the prototypes leave the cache.
     pub const SHARED_VALUES: usize = 1 << 18;
     pub const MOST_SHARING: usize = 128;
     /// Starts that keep wanting the same rows are placed one per pass. After this many passes each
     /// chooses from its own share of the rows, which is quick but not the nearest.
     pub const CONTESTED_PASSES: usize = 8;
+    /// Below this many sampled values times clusters, seeding is not worth a second thread.
+    pub const PARALLEL_SEEDING: usize = 1 << 16;
     /// The rows that isolation is measured against. Each costs one distance per row of the table.
     pub const LANDMARKS: usize = 1024;
 }

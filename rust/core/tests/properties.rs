@@ -1,8 +1,8 @@
 //! Any table gives a result that meets the definitions, wherever its rows live.
 
 use equiclust_core::{
-    Error, Executor, Fit, Fuzzy, Method, NO_LABEL, Nash, Options, Panel, Partition, Result,
-    RowStore, Scale, Source, Table, Transport, fit, serve,
+    Error, Executor, Fit, Fuzzy, Method, NO_LABEL, Nash, Options, Panel, Result, RowStore, Scale,
+    Shard, Source, Table, Transport, fit, serve,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -107,7 +107,7 @@ impl Transport for Workers<'_> {
         let executor = Executor::new(Some(1), None);
         self.0.iter_mut().rev().try_for_each(|(position, source, store)| {
             let mut partition =
-                Partition::new(std::slice::from_ref(source), *position, store, &executor);
+                Shard::new(std::slice::from_ref(source), *position, store, &executor);
             receive(&serve(&mut partition, request, &executor)?)
         })
     }

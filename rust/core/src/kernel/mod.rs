@@ -24,6 +24,9 @@ pub use simd::Isa;
 /// Rows per tile: four AVX-512 vectors, and one bit each in a `u64`.
 pub const TILE: usize = 64;
 
+/// Tables of one number per cluster are padded to a multiple of this, for vector lookups.
+pub const LOOKUP_PADDING: usize = 32;
+
 /// Writes one lane to each of up to `TILE` rows, which are in order.
 pub(crate) fn store_lanes<T: Copy>(state: &mut [T], rows: &[u32], lanes: &[T; TILE]) {
     if rows.len() == TILE && (rows[TILE - 1] - rows[0]) as usize == TILE - 1 {

@@ -144,10 +144,10 @@ fn top_three<S: Simd>(
             while let Some(cluster) = clusters.next() {
                 let other = clusters.next();
                 let points = [&centres.points[cluster], &centres.points[other.unwrap_or(cluster)]];
-                let [near, far] = measure(s, group, points);
-                place(s, &mut places, near, cluster, centres, weights);
+                let [to_cluster, to_other] = measure(s, group, points);
+                place(s, &mut places, to_cluster, cluster, centres, weights);
                 if let Some(other) = other {
-                    place(s, &mut places, far, other, centres, weights);
+                    place(s, &mut places, to_other, other, centres, weights);
                 }
             }
         }

@@ -8,7 +8,7 @@ use super::algebra::dot;
 use super::matrix::Matrix;
 use super::simd::{Simd, TAG_MASK, dispatch};
 use super::tile::{MAX_ROW_NORM, MAYBE_FAR, PackedPoints, Sink, Tile};
-use super::{TILE, set_bits};
+use super::{LOOKUP_PADDING, TILE, set_bits};
 use serde::{Deserialize, Serialize};
 
 /// A cost that no cluster has. It fills the shortlist when there are fewer than three.
@@ -17,7 +17,7 @@ const UNREACHED: f32 = f32::from_bits(0x7e00_0000);
 /// A row is coarse if its margin is over this share of its second cost.
 const COARSE: f32 = 1.0 / 16.0;
 
-/// How many clusters one tag can tell apart.
+/// How many clusters one tag can tell apart. A tag is a cluster's number, kept in a cost's low bits.
 const GROUP: usize = TAG_MASK as usize + 1;
 
 /// How far a screened cost can be from the true one.
@@ -84,7 +84,7 @@ pub struct PackedCentres {
 impl PackedCentres {
     /// Centres of infinite weight, whose costs are plain squared distances.
     pub fn new(points: &Matrix) -> PackedCentres {
-        let inverse_weight = vec![0.0; points.len().next_multiple_of(32)];
+        let inverse_weight = vec![0.0; points.len().next_multiple_of(LOOKUP_PADDING)];
         PackedCentres {
             points: points.clone(),
             lengths: points.rows().map(|point| dot(point, point).sqrt()).collect(),
@@ -114,6 +114,7 @@ impl PackedCentres {
 #[derive(Clone)]
 #[repr(align(64))]
 pub struct Shortlist {
+    /// The three lowest costs, before their roots are taken.
     costs: [[f32; TILE]; 3],
     /// The cheapest cluster to join.
     pub first: [u32; TILE],

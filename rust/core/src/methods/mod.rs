@@ -17,12 +17,12 @@ pub(crate) struct Clustering {
     pub points: Matrix,
     /// The sums of each cluster's rows.
     pub sums: Sums,
-    pub kind: Prototype,
+    pub kind: PrototypeKind,
     pub progress: Progress,
 }
 
 /// What the prototypes are.
-pub(crate) enum Prototype {
+pub(crate) enum PrototypeKind {
     Mean,
     /// The rows with these hashes.
     Row(Vec<u64>),

@@ -55,6 +55,7 @@ impl Model {
     /// Writes a hash of each row's values after the model's transform, or 0 if the row has a missing
     /// value or no weight. It lets a caller sample a local table whatever its order.
     pub fn row_hashes(&self, table: &mut Table, hashes: &mut [u64]) -> Result<()> {
+        table.check_len(hashes.len())?;
         hashes.fill(0);
         memory::catch(|| {
             self.scan(table)?;

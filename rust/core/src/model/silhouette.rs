@@ -1,10 +1,10 @@
 //! A few rows in the scaled space, and how well their clusters are separated there.
 
 use super::Model;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
-use crate::runtime::memory;
+use crate::runtime::{Executor, memory};
 
 impl Model {
     /// Row-major rows in input units, as they lie in the scaled space.
@@ -25,8 +25,12 @@ impl Model {
         &self,
         values: &[f64],
         labels: &[u32],
-        executor: &crate::Executor,
+        executor: &Executor,
     ) -> Result<Vec<f64>> {
+        let labelled = labels.iter().all(|&label| (label as usize) < self.clusters());
+        if !labelled || values.len() != labels.len() * self.space.width {
+            return Err(Error::Invalid("every row needs the label of a cluster".into()));
+        }
         let rows = memory::catch(|| Ok(self.entered(values)))?;
         let mut sizes = vec![0.0; self.clusters()];
         labels.iter().for_each(|&label| sizes[label as usize] += 1.0);

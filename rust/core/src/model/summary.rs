@@ -9,7 +9,7 @@ use crate::kernel::sums::Sums;
 use crate::methods::exemplar::lookup::Locate;
 use crate::methods::fuzzy::step::centres_in_input;
 use crate::methods::prepared::Prepared;
-use crate::methods::{Clustering, Prototype};
+use crate::methods::{Clustering, PrototypeKind};
 use crate::runtime::memory;
 use crate::stats::moments::{MomentSums, Moments};
 use crate::table::{Missing, Space, Table, Transform, role};
@@ -19,7 +19,8 @@ const DEVIATION_BITS: i32 = 40;
 
 /// A model and what it found in its training rows.
 ///
-/// Clusters are numbered by falling weight, ties by their prototypes' coordinates. Matrices are
+/// Clusters are numbered by falling weight, ties by their prototypes' coordinates, unless the fit
+/// started from a model. Matrices are
 /// row-major and in input units. Distances are in the scaled space.
 #[derive(Clone, Debug)]
 pub struct Fit {
@@ -100,7 +101,7 @@ impl Fit {
         (0..).zip(&order).for_each(|(number, &cluster)| numbers[cluster] = number);
         let distances = || order.iter().map(|&cluster| &clusters[cluster].distances);
         let typical_distance = radius::typical_distance(clusters.iter().map(|c| &c.distances));
-        let fuzzy = if let Prototype::FuzzyMean(outcome) = kind { Some(outcome) } else { None };
+        let fuzzy = if let PrototypeKind::FuzzyMean(outcome) = kind { Some(outcome) } else { None };
         Ok(Fit {
             centres: centres.select(&order).to_flat(),
             positions: positions.map(|positions| order.iter().map(|&c| positions[c]).collect()),
@@ -125,6 +126,7 @@ impl Fit {
 
     /// Writes each row's label, or [`NO_LABEL`], from the local table that was just fitted.
     pub fn labels(&self, table: &mut Table, out: &mut [u32]) -> Result<()> {
+        table.check_len(out.len())?;
         memory::catch(|| {
             table.walk(None, |block, work| {
                 let out = &mut out[block.rows.position as usize..][..block.rows.source.len()];
@@ -221,20 +223,20 @@ fn prototypes_in_input(
     table: &mut Table,
     prepared: &Prepared,
     points: &Matrix,
-    kind: &Prototype,
+    kind: &PrototypeKind,
     means: &Matrix,
 ) -> Result<(Matrix, Option<Vec<u64>>)> {
     let centres = match (kind, table.space.transform) {
-        (Prototype::Row(hashes), _) => {
+        (PrototypeKind::Row(hashes), _) => {
             let located = table.run(&Locate { hashes: hashes.clone() })?;
             let rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
             return Ok((rows, Some(located.iter().map(|row| row.position).collect())));
         }
         (_, Transform::None | Transform::Log) => table.space.to_input(points, means),
-        (Prototype::FuzzyMean(outcome), _) => {
+        (PrototypeKind::FuzzyMean(outcome), _) => {
             centres_in_input(table, points, outcome.fuzziness, &prepared.extent.before_transform())?
         }
-        (Prototype::Mean, _) => means.clone(),
+        (PrototypeKind::Mean, _) => means.clone(),
     };
     Ok((centres, None))
 }

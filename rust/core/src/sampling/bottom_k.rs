@@ -42,8 +42,9 @@ impl BottomK {
 
     /// A plan that draws just these rows.
     fn plan(&self) -> SamplingPlan {
-        let floor = if self.complete { u64::MAX } else { self.hashes.last().copied().unwrap_or(0) };
-        SamplingPlan { role: self.role, floor, ..SamplingPlan::default() }
+        let always_up_to =
+            if self.complete { u64::MAX } else { self.hashes.last().copied().unwrap_or(0) };
+        SamplingPlan { role: self.role, always_up_to, ..SamplingPlan::default() }
     }
 
     /// Fetches these rows.
@@ -53,14 +54,14 @@ impl BottomK {
 
     /// Fetches every row of the same role.
     pub fn all_rows(&self, table: &mut Table) -> Result<Sample> {
-        SamplingPlan { floor: u64::MAX, ..self.plan() }.sample(table, 0.0)
+        SamplingPlan { always_up_to: u64::MAX, ..self.plan() }.sample(table, 0.0)
     }
 
     /// A plan that draws these rows, and about `size` by weight.
     pub fn uniform_plan(&self, stats: &TableStats, size: usize) -> SamplingPlan {
         let plan = self.plan();
         // These hashes fill a known share of the range of hashes.
-        let distinct_rows = self.len() as f64 / fraction(plan.floor);
+        let distinct_rows = self.len() as f64 / fraction(plan.always_up_to);
         let copies = stats.count_min.copies(stats.rows, distinct_rows);
         SamplingPlan { per_weight: size as f64 / stats.total_weight(), copies, ..plan }
     }

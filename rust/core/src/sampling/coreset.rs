@@ -1,6 +1,7 @@
-//! Drawing a coreset: a weighted sample whose sums are unbiased estimates of the table's.
+//! Drawing a coreset: a weighted sample whose sums estimate the table's without bias, up to a
+//! common factor.
 //!
-//! A row is drawn if its hash, as a fraction, is under its chance. It then counts for its weight
+//! A row is drawn if its hash, as a fraction, is under its chance, or inclusion probability. It then counts for its weight
 //! over that chance (Horvitz and Thompson).
 
 use super::Sample;
@@ -17,14 +18,15 @@ use crate::table::{Block, Pass, RowState, Table, Workspace};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
-/// Each row's chance of being drawn: `copies · weight · (per_weight + per_cost · cost)`.
+/// Each row's chance of being drawn: `copies · weight · (per_weight + per_cost · cost)`, with
+/// the weight cut to its leading bits.
 /// Multiplying the chances by an oversampling factor gives nested samples.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct SamplingPlan {
     /// The least role of a row that is drawn.
     pub role: u8,
     /// A row whose hash is at most this is always drawn.
-    pub floor: u64,
+    pub always_up_to: u64,
     pub per_weight: f64,
     /// If this is positive, the rows' costs are their [`SCORES`].
     pub per_cost: f64,
@@ -34,7 +36,7 @@ pub(crate) struct SamplingPlan {
 impl SamplingPlan {
     #[inline(always)]
     fn draws(&self, hash: u64, chance: f64) -> bool {
-        (hash <= self.floor) | (fraction(hash) < chance)
+        (hash <= self.always_up_to) | (fraction(hash) < chance)
     }
 
     /// Fetches one sample.
@@ -109,7 +111,7 @@ impl Coreset {
         let mut starts = Vec::new();
         let mut weights = Vec::new();
         let mut hashes = Vec::new();
-        let least_chance = fraction(self.plan.floor).max(LEAST_CHANCE);
+        let least_chance = fraction(self.plan.always_up_to).max(LEAST_CHANCE);
         for entry in &self.entries {
             let chance = entry.chance * oversampling;
             if !self.plan.draws(entry.hash, chance) {

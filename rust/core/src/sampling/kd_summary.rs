@@ -6,10 +6,8 @@
 use super::Sample;
 use crate::kernel::matrix::Matrix;
 use crate::runtime::memory;
+use crate::tuning::sampling::CELL_FEATURES;
 use std::collections::BinaryHeap;
-
-/// The most features for which cells are small enough to beat a sample.
-pub(crate) const CELL_FEATURES: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Point {

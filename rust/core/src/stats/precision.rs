@@ -1,5 +1,9 @@
 //! Choosing the working space, and the precision of sums in it.
 //!
+//! Three sizes decide both. A column's *reach* is its largest distance from the origin. Its *detail*
+//! is the finest difference in it that can decide a cluster. The table's *spacing* is the distance
+//! between two ordinary rows. Sums must span from reach to detail, and `f32` must hold the spacing.
+//!
 //! Sizes are compared as binary exponents, since their ratios can overflow.
 
 use super::moments::Moments;
@@ -13,9 +17,10 @@ use crate::tuning::sampling::LEAST_FOR_ORIGIN;
 use crate::tuning::work::PARALLEL_VALUES;
 
 /// Subtracting the origin rounds a value at the origin's size. So the origin may be only this many
-/// times the column's least magnitude, or the second figure times its `Column::parting`.
+/// times the column's least magnitude, or the second figure times its `Column::kth_gap`. That leaves
+/// 41 bits of every value, or 29 of a gap that some cluster spans.
 const ORIGIN_OVER_LEAST: f64 = (1 << 12) as f64;
-const ORIGIN_OVER_PARTING: f64 = (1 << 24) as f64;
+const ORIGIN_OVER_GAP: f64 = (1 << 24) as f64;
 
 /// Working values normally reach `2³⁰`, which leaves their squares room in `f32` on both sides.
 pub(crate) const USUAL_REACH: i32 = 30;
@@ -24,7 +29,9 @@ pub(crate) const USUAL_REACH: i32 = 30;
 /// code. The few rows that then overflow `f32` are screened in `f64`.
 const LEAST_SPACING: i32 = -20;
 
-/// Within these, weighted squares and their sums neither underflow nor overflow `f64`.
+/// Within these, weighted squares and their sums neither underflow nor overflow `f64`. A square of
+/// `2⁴⁷¹`, summed over `2¹⁸` features and `2³⁷` rows, is under `2¹⁰⁰⁰`. One of `2⁻⁴⁰⁰`, at a weight
+/// of `2⁻⁶⁰`, keeps all its digits.
 const LEAST_DETAIL: i32 = -400;
 const MOST_REACH: i32 = 470;
 
@@ -41,9 +48,9 @@ struct Column {
     origin: f64,
     /// The farthest that a value is from the origin.
     reach: f64,
-    /// Some cluster holds two values at least this far apart, since gaps of this size part the
-    /// column into more groups than there are clusters. It is zero if too few values differ.
-    parting: f64,
+    /// The k-th largest gap between neighbouring values. Gaps of this size part the column into more
+    /// groups than there are clusters, so some cluster spans one. It is zero if too few values differ.
+    kth_gap: f64,
     /// The finest difference that can matter.
     detail: f64,
 }
@@ -53,7 +60,7 @@ impl Column {
     fn new(range: &Range, j: usize, sample: &[f64], clusters: usize) -> Column {
         let steps = sample.windows(2).map(|pair| pair[1] - pair[0]);
         let mut gaps = Vec::from_iter(steps.filter(|&gap| gap > 0.0));
-        let (parting, detail) = if gaps.len() >= clusters {
+        let (kth_gap, detail) = if gaps.len() >= clusters {
             let gap = *gaps.select_nth_unstable_by(clusters - 1, |a, b| b.total_cmp(a)).1;
             (gap, gap)
         } else {
@@ -61,10 +68,10 @@ impl Column {
             (0.0, gaps.into_iter().fold(range.least[j], f64::min))
         };
         let median = sample[sample.len() / 2];
-        let allowed = f64::max(ORIGIN_OVER_LEAST * range.least[j], ORIGIN_OVER_PARTING * parting);
+        let allowed = f64::max(ORIGIN_OVER_LEAST * range.least[j], ORIGIN_OVER_GAP * kth_gap);
         let origin = if median.abs() <= allowed { median } else { 0.0 };
         let reach = f64::max(range.high[j] - origin, origin - range.low[j]);
-        Column { origin, reach, parting, detail: detail.min(reach) }
+        Column { origin, reach, kth_gap, detail: detail.min(reach) }
     }
 }
 
@@ -123,7 +130,7 @@ impl Extent {
             let inner = 0f64.clamp(low, high) + 0.0;
             let origin = if high - low <= inner.abs() { inner } else { 0.0 };
             let reach = f64::max(high - origin, origin - low);
-            Column { origin, reach, parting: 0.0, detail: self.input.least[j].min(reach) }
+            Column { origin, reach, kth_gap: 0.0, detail: self.input.least[j].min(reach) }
         };
         Extent {
             transform: Transform::None,
@@ -170,7 +177,7 @@ impl Extent {
             columns.filter_map(move |(j, column)| Some((scaled(j, size(column))?, j)))
         };
         let (reach, widest) = each(|column| column.reach).max().unwrap_or((USUAL_REACH, 0));
-        let detail = each(|column| column.parting).max().or_else(|| each(|c| c.detail).min());
+        let detail = each(|column| column.kth_gap).max().or_else(|| each(|c| c.detail).min());
         let neighbours = self.sample.rows().zip(self.sample.rows().skip(1));
         let mut spacings = Vec::from_iter(neighbours.filter_map(|(a, b)| {
             (0..shifts.len()).filter_map(|j| scaled(j, (a[j] - b[j]).abs())).max()

@@ -5,10 +5,7 @@ use super::{Source, Values};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, convert};
 use crate::nearest::Rows;
-
-/// A wide frame is copied a few columns at a time, so that each is read in a long run.
-const STRIP_PANELS: usize = 16;
-const STRIP_ROWS: usize = 8 * TILE;
+use crate::tuning::work::{STRIP_COLUMNS, STRIP_ROWS};
 
 /// What a block's part of the copy holds. This changes how fast rows are read, but not their values.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +54,7 @@ impl Cached {
 /// Copies the input, and stops if `f32` would change a value.
 fn copy_exactly(source: &Source, all: &[u32], copy: &mut [f32], buffer: &mut Matrix) -> bool {
     let width = source.width();
-    let strips = source.strips(STRIP_PANELS);
+    let strips = source.strips(STRIP_COLUMNS);
     all.chunks(STRIP_ROWS).all(|run| {
         let mut first = 0;
         strips.iter().all(|strip| {

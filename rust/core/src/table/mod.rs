@@ -1,29 +1,29 @@
 //! Where rows live, and how a pass runs over all of them.
 //!
-//! A method never touches rows. It sends a `Pass` to a [`Table`], which runs it on every `Block`,
-//! in this process or on workers, and merges the replies.
+//! A method sends a `Pass` to a [`Table`], which runs it on every `Block`, in this process or on
+//! workers, and merges the replies. What needs the rows in order uses `walk`, on a local table.
 //!
 //! A [`Source`] is the user's values, and a [`Space`] maps them to the working space in which all
-//! distances are measured. A `Reader` joins the two for one block. A [`Partition`] is the blocks of
+//! distances are measured. A `Reader` joins the two for one block. A [`Shard`] is the blocks of
 //! one process, and its [`RowStore`] keeps what is known of each row between passes.
 
 mod block;
 mod cache;
-mod partition;
 mod pass;
 mod reader;
 mod remote;
 mod row_store;
+mod shard;
 mod source;
 mod space;
 mod store;
 
 pub(crate) use block::{Block, BlockPlan, RowState, role};
-pub use partition::Partition;
 pub(crate) use pass::Pass;
 pub(crate) use reader::{Fault, Reader, Workspace};
 pub use remote::Transport;
 pub use row_store::RowStore;
+pub use shard::Shard;
 pub use source::{Panel, Source, Values};
 pub use space::{Constant, Missing, Scale, Space, Transform};
 
@@ -31,7 +31,7 @@ use crate::error::{Error, Result};
 use crate::runtime::Executor;
 
 enum Place<'a> {
-    Local(Partition<'a>),
+    Local(Shard<'a>),
     Remote(&'a mut dyn Transport),
 }
 
@@ -59,7 +59,7 @@ impl<'a> Table<'a> {
             return Err(Error::Invalid("every source must have the same columns".into()));
         }
         Ok(Table {
-            place: Place::Local(Partition::new(sources, 0, store, executor)),
+            place: Place::Local(Shard::new(sources, 0, store, executor)),
             executor,
             space: Space::transformed(Transform::None, width),
             len: sources.iter().map(|source| source.len() as u64).sum(),
@@ -78,6 +78,14 @@ impl<'a> Table<'a> {
         Table { place: Place::Remote(transport), executor, space, len, weighted }
     }
 
+    /// Refuses a slice that does not have one place for each row.
+    pub(crate) fn check_len(&self, len: usize) -> Result<()> {
+        if len as u64 != self.len {
+            return Err(Error::Invalid(format!("expected {} values, one for each row", self.len)));
+        }
+        Ok(())
+    }
+
     pub(crate) fn width(&self) -> usize {
         self.space.width
     }
@@ -92,7 +100,7 @@ impl<'a> Table<'a> {
     pub(crate) fn run<P: Pass>(&mut self, pass: &P) -> Result<P::Reply> {
         self.executor.count_pass();
         match &mut self.place {
-            Place::Local(partition) => partition.run(pass, &self.space, self.executor),
+            Place::Local(shard) => shard.run(pass, &self.space, self.executor),
             Place::Remote(transport) => {
                 self.executor.check()?;
                 remote::run(*transport, pass, &self.space)
@@ -106,7 +114,7 @@ impl<'a> Table<'a> {
         each: impl Fn(&mut Block, &mut Workspace, &mut A) -> Result<()> + Sync,
     ) -> Result<Vec<A>> {
         self.executor.count_pass();
-        self.place.partition()?.fold(&self.space, self.executor, each)
+        self.place.shard()?.fold(&self.space, self.executor, each)
     }
 
     /// Visits the blocks of a local table in row order, on this thread.
@@ -116,14 +124,14 @@ impl<'a> Table<'a> {
         each: impl FnMut(&mut Block, &mut Workspace) -> Result<()> + Send,
     ) -> Result<()> {
         self.executor.count_pass();
-        self.place.partition()?.walk(&self.space, self.executor, state, each)
+        self.place.shard()?.walk(&self.space, self.executor, state, each)
     }
 }
 
 impl<'a> Place<'a> {
-    fn partition(&mut self) -> Result<&mut Partition<'a>> {
+    fn shard(&mut self) -> Result<&mut Shard<'a>> {
         match self {
-            Place::Local(partition) => Ok(partition),
+            Place::Local(shard) => Ok(shard),
             Place::Remote(_) => Err(Error::Invalid(
                 "this needs the rows in one order, which workers do not have; use algorithm=\"auto\"".into(),
             )),

@@ -3,10 +3,10 @@
 use super::{Pass, Space};
 use crate::error::Result;
 
-/// Carries requests to partitions in other processes.
+/// Carries requests to shards in other processes.
 pub trait Transport {
-    /// Has each partition answer `request` with [`crate::serve`], and hands every answer to
-    /// `receive`, in any order. A partition must first be served every earlier request that it
+    /// Has each shard answer `request` with [`crate::serve`], and hands every answer to
+    /// `receive`, in any order. A shard must first be served every earlier request that it
     /// has missed.
     fn broadcast(
         &mut self,

@@ -115,7 +115,8 @@ pub struct Constant {
 
 /// A row `x` is at `(transform(x) - origin) * factor` in working space.
 ///
-/// The origin lies among the rows, so a large offset costs no precision. The factors are
+/// The origin is a median of some rows, so a large offset costs no precision, or else zero where
+/// subtracting that would erase small values. The factors are
 /// `unit / spread`, where the power of two `unit` keeps squares in range for `f32`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Space {

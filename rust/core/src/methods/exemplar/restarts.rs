@@ -7,13 +7,12 @@ use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
 use crate::methods::assign::assign;
 use crate::methods::prepared::Prepared;
-use crate::methods::{Clustering, Progress, Prototype};
+use crate::methods::{Clustering, Progress, PrototypeKind};
 use crate::random::Rng;
 use crate::sampling::bottom_k::BottomK;
 use crate::seeding::{Seeder, greedy_trials};
 use crate::table::{Table, role};
-use crate::tuning::exemplar::{MOST_SHARING, SHARED_VALUES};
-use crate::tuning::work::PARALLEL_VALUES;
+use crate::tuning::exemplar::{MOST_SHARING, PARALLEL_SEEDING, SHARED_VALUES};
 use std::collections::HashSet;
 
 /// Runs some restarts until they end.
@@ -34,7 +33,7 @@ pub(crate) fn fit(
     let Run { prototypes, progress, .. } = run.ok_or(Error::NoCandidates)?;
     let Prototypes { points, hashes } = prototypes;
     let sums = assign(table, &points, &prepared.format)?;
-    Ok(Clustering { points, sums, kind: Prototype::Row(hashes), progress })
+    Ok(Clustering { points, sums, kind: PrototypeKind::Row(hashes), progress })
 }
 
 /// There is no run if no row may be a prototype.
@@ -76,7 +75,7 @@ fn best_run(
         Ok(Prototypes { points: sample.rows.select(&seeds), hashes })
     };
 
-    let parallel = sample.rows.values().len() * clusters > 4 * PARALLEL_VALUES;
+    let parallel = sample.rows.values().len() * clusters > PARALLEL_SEEDING;
     let together = (SHARED_VALUES / (clusters * table.width())).clamp(1, MOST_SHARING);
     let mut best: Option<(f64, Run)> = None;
     for first in (0..count).step_by(together) {

@@ -18,7 +18,8 @@ fn share_of(share: f64, count: f64) -> f64 {
     (share * count - 1e-9).ceil()
 }
 
-/// Bars the `share` of the rows that must reach farthest to find that share of the other rows.
+/// Bars the `⌈share·n⌉` rows that are farthest from their `share·n`-th nearest neighbour, as
+/// estimated on landmarks.
 /// Rows tied with one that stays are not barred.
 pub(crate) fn bar_isolated(
     table: &mut Table,

@@ -14,7 +14,7 @@ pub(super) struct Solution {
     pub progress: Progress,
 }
 
-/// Alternates memberships (eq. 10) and centres (eq. 11), until the objective falls by a share of
+/// Alternates memberships (eq. 10) and centres (eq. 11) of the potential-game paper, until the objective falls by a share of
 /// `tolerance` or less. `sum_rows` finds all rows' memberships, and sums the rows by them.
 pub(super) fn c_means(
     mut step: Step,
@@ -27,11 +27,16 @@ pub(super) fn c_means(
     let mut iterations = 0;
     loop {
         let sums = sum_rows(&step)?;
-        let objective = sums.objective.value();
+        let mut objective = sums.objective.value();
         let stalled = lowest - objective <= tolerance * objective;
         let converged = stalled && momentum.is_off();
         if converged || iterations == max_iter {
             let progress = Progress { iterations, converged };
+            if !converged && objective > lowest {
+                // The limit fell on a push that overshot.
+                step.move_to(momentum.plain);
+                objective = sum_rows(&step)?.objective.value();
+            }
             let Step { centres, fuzziness, .. } = step;
             return Ok(Solution { centres, fuzziness, objective, progress });
         }

@@ -10,7 +10,8 @@ use crate::tuning::fuzzy::{APART, AUTOMATIC, POWER_STEPS};
 use crate::tuning::within;
 
 /// `1 + λ`, where `λ` is the top eigenvalue of the mean of `zzᵀ` over centred rows `z` of length 1.
-/// The grand mean attracts the centres above `1 / (1 - 2λ)` (Yu, Cheng and Huang), which is higher.
+/// For `λ < ½` the grand mean attracts the centres once `m > 1 / (1 - 2λ)`, and for larger `λ` never
+/// (Yu, Cheng and Huang). `1 + λ` is a rule of thumb below that threshold.
 pub(super) fn automatic(sample: &Sample) -> f64 {
     within(rounded(1.0 + top_eigenvalue(&directions(sample), &sample.weights)), AUTOMATIC)
 }

@@ -11,7 +11,7 @@ pub(crate) mod step;
 use super::assign::assign;
 use super::exemplar::best_row::{BestRows, Goal};
 use super::prepared::Prepared;
-use super::{Clustering, Progress, Prototype};
+use super::{Clustering, Progress, PrototypeKind};
 use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::matrix::Matrix;
@@ -85,7 +85,7 @@ pub(crate) fn fit(
             }
         };
         let Solution { centres: points, objective, progress, .. } = solution;
-        let kind = Prototype::FuzzyMean(Outcome { fuzziness, objective, safer_fuzziness });
+        let kind = PrototypeKind::FuzzyMean(Outcome { fuzziness, objective, safer_fuzziness });
         return Ok(Clustering { points, sums, kind, progress });
     }
 }
@@ -121,8 +121,8 @@ fn empty_clusters(sums: &Sums, prepared: &Prepared, centres: &Matrix) -> Vec<usi
     (0..centres.len()).filter(|&cluster| sums.weight(&prepared.format, cluster) == 0.0).collect()
 }
 
-/// The centres, with each of `empty` halfway from another centre to that one's farthest row. On the
-/// row itself it would stay there. If too few clusters can be split, some are left as they are.
+/// Moves each empty centre halfway between another centre and that cluster's farthest row. A centre
+/// placed on a row would stick to it. If too few clusters can be split, some are left as they are.
 fn relocated(table: &mut Table, centres: &Matrix, empty: &[usize]) -> Result<Matrix> {
     let pass = BestRows::new(&[centres], std::slice::from_ref(centres), Goal::Farthest);
     let farthest = table.run(&pass)?.remove(0);

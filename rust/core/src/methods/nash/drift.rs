@@ -5,10 +5,10 @@
 //! costs. This ignores third clusters and discounts the path, so unlike Hamerly's bounds it proves
 //! nothing: an audit has the last word.
 
-use crate::kernel::TILE;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::Shortlist;
+use crate::kernel::{LOOKUP_PADDING, TILE};
 use crate::tuning::refine::FULL_DRIFT_FEATURES;
 
 /// A longer step in working space, which only a no-data code gives, could overflow the drift.
@@ -27,7 +27,7 @@ impl Drift {
     pub fn new(points: &Matrix) -> Drift {
         let discount = (FULL_DRIFT_FEATURES / points.width() as f64).sqrt().sqrt().min(1.0);
         Drift {
-            totals: vec![0.0; points.len().next_multiple_of(32)],
+            totals: vec![0.0; points.len().next_multiple_of(LOOKUP_PADDING)],
             marks: points.clone(),
             discount,
         }

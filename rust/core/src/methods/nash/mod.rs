@@ -4,7 +4,7 @@
 //! `rule` is the move rule, and `ibrc` the paper's algorithms. The default first finds a start on a
 //! sample by random swap (`search`), and then takes all rows to an equilibrium (`refine`).
 
-pub(crate) mod audit;
+pub(crate) mod best_response;
 mod drift;
 mod ibrc;
 pub(crate) mod refine;
@@ -18,7 +18,7 @@ mod tests;
 use super::assign::assign;
 use super::fuzzy::{self, Fuzzy};
 use super::prepared::Prepared;
-use super::{Clustering, Progress, Prototype};
+use super::{Clustering, Progress, PrototypeKind};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::table::Table;
@@ -33,7 +33,7 @@ pub enum Nash {
         /// Scales the search's budget. The default is 1, and 0 turns the search off.
         effort: f64,
     },
-    /// S-IBRC: random rows, then sweeps in row order.
+    /// S-IBRC, or sequential iterated best-response clustering: random rows, then sweeps in row order.
     Sequential,
     /// FS-IBRC: fuzzy c-means, then sweeps in row order.
     FuzzySequential {
@@ -143,5 +143,5 @@ fn conclude(
     } else {
         sums = assign(table, &points, &prepared.format)?;
     }
-    Ok(Clustering { points, sums, kind: Prototype::Mean, progress })
+    Ok(Clustering { points, sums, kind: PrototypeKind::Mean, progress })
 }

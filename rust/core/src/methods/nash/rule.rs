@@ -4,6 +4,9 @@
 //! `d²·wW/(W - w)` to stay in it and `d²·wW/(W + w)` to join it. The difference between the two is
 //! exactly the change in the sum of squares, which makes that sum the game's potential.
 //!
+//! The utility that the paper prints in section 3.1 has other factors, and is not that change. The
+//! costs here are those of the proof's last line.
+//!
 //! Costs are kept per unit of the row's weight: `d² / (1 - w/W)` and `d² / (1 + w/W)`.
 
 use crate::kernel::algebra::{dot, normalise};
@@ -14,9 +17,13 @@ use crate::kernel::simd::{Simd, dispatch};
 use crate::random::{combine, fraction};
 use serde::{Deserialize, Serialize};
 
-/// A move must gain more than this share of the cost of staying. That is far above the rounding of
-/// a squared distance, so ties cannot cycle.
+/// A move must gain more than this share of the cost of staying. A squared distance is summed in 32
+/// lanes, so it is off by at most about `(d/32)·2⁻⁵³`, which is less at any accepted width. So ties
+/// cannot cycle.
 const LEAST_GAIN: f64 = 1e-12;
+
+/// A row that leaves less than this share of its cluster's weight behind counts as alone.
+const LEAST_REST: f64 = 1e-12;
 
 /// The clusters as a row sees them.
 #[derive(Clone, Serialize, Deserialize)]
@@ -110,7 +117,7 @@ impl Means {
         // The share of its cluster that is left without the row. A row that is alone stays.
         let rest = 1.0 - weight * self.inverse_weight[own];
         let stay =
-            if rest > LEAST_GAIN { squared_with(s, row, &self.points[own]) / rest } else { 0.0 };
+            if rest > LEAST_REST { squared_with(s, row, &self.points[own]) / rest } else { 0.0 };
         let improves = join < stay && self.survives_rounding(stay, join, (own, to), rest);
         Response { to, stay, join, improves }
     }

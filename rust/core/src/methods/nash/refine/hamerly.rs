@@ -1,5 +1,6 @@
 //! Hamerly's bounds, with size factors. They let an audit skip rows.
 
+use crate::kernel::LOOKUP_PADDING;
 use crate::kernel::bounds::HamerlyUpdate;
 use crate::kernel::distance::squared;
 use crate::methods::nash::rule::Means;
@@ -13,7 +14,7 @@ const SLACK: f64 = 1.0 + 4.0 * f32::EPSILON as f64;
 /// the mean's shift. The factor, `(1 ∓ w/W)^-½`, changes most for the heaviest row, and no row
 /// weighs over 1. A factor for joining is at most 1, so the shift covers its part there.
 pub(in crate::methods::nash) fn bound_update(old: &Means, new: &Means) -> HamerlyUpdate {
-    let table = vec![0.0; new.len().next_multiple_of(32)];
+    let table = vec![0.0; new.len().next_multiple_of(LOOKUP_PADDING)];
     let mut update = HamerlyUpdate {
         upper_times: table.clone(),
         upper_plus: table,

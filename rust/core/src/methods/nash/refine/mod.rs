@@ -1,8 +1,9 @@
 //! Refinement: the fast way from any partition to an exact equilibrium on all rows.
 //!
-//! While many rows want to move they move together, in Lloyd steps with momentum. The last movers
-//! are moved one at a time by Hartigan's rule. Both phases guess which rows to look at, so only an
-//! audit, which skips nothing that Hamerly's bounds cannot prove, ends the fit.
+//! While many rows want to move they move together. These are Lloyd steps, but with Hartigan's size
+//! factors, means that are pushed ahead by momentum, and only the rows that `drift` marks as due.
+//! The last movers are moved one at a time. Both phases guess which rows to look at, so the fit ends
+//! only with an audit, which checks every row that Hamerly's bounds do not prove settled.
 
 pub(super) mod hamerly;
 pub(crate) mod round;

@@ -23,14 +23,14 @@ impl Budget {
     pub const NONE: Budget = Budget { work: 0, failures: 0, searched: true };
 }
 
-/// An equilibrium of a sample.
+/// An approximate equilibrium of a sample.
 #[derive(Default)]
 pub(super) struct Found {
     pub cost: f64,
     pub means: Matrix,
 }
 
-/// The best equilibrium found from `start`.
+/// The best result from `start`.
 pub(super) fn random_swap(
     packed: &PackedSample,
     start: &Matrix,
@@ -43,8 +43,8 @@ pub(super) fn random_swap(
     repair(&mut solver, f64::INFINITY)?;
     let confirmed = budget.searched && solver.state.cost > first_cost * CONFIRMED;
     if !confirmed {
-        let last_work = solver.work + budget.work;
-        while improve(&mut solver, packed, budget.failures, last_work, rng)? {}
+        let work_limit = solver.work + budget.work;
+        while improve(&mut solver, packed, budget.failures, work_limit, rng)? {}
     }
     solver.recheck_all();
     repair(&mut solver, f64::INFINITY)?;
@@ -56,10 +56,10 @@ fn improve(
     solver: &mut SampleSolver,
     packed: &PackedSample,
     tries: usize,
-    last_work: u64,
+    work_limit: u64,
     rng: &mut Rng,
 ) -> Result<bool> {
-    if tries == 0 || solver.work >= last_work {
+    if tries == 0 || solver.work >= work_limit {
         return Ok(false);
     }
     let best = solver.state.clone();
@@ -73,7 +73,7 @@ fn improve(
             return Ok(true);
         }
         solver.restore(&best);
-        if solver.work >= last_work {
+        if solver.work >= work_limit {
             break;
         }
     }
@@ -99,10 +99,10 @@ struct SwapProposals {
     /// Per cluster, the cost of sending its rows to their second best.
     removal_costs: Vec<f64>,
     /// Per cluster, its sum of squares, or 0 if it is one row.
-    errors: Vec<f64>,
-    /// The running total of `errors`.
-    cumulative_errors: Vec<f64>,
-    /// Per cluster, its rows and their parts of its error.
+    sums_of_squares: Vec<f64>,
+    /// The running total of `sums_of_squares`.
+    cumulative: Vec<f64>,
+    /// Per cluster, its rows and their parts of its sum of squares.
     members: Vec<Vec<(usize, f64)>>,
 }
 
@@ -122,11 +122,11 @@ impl SwapProposals {
             if rows.len() > 1 { rows.iter().map(|(_, part)| part).sum() } else { 0.0 }
         };
         let errors: Vec<f64> = members.iter().map(error).collect();
-        let mut cumulative_errors = errors.clone();
+        let mut cumulative = errors.clone();
         for cluster in 1..errors.len() {
-            cumulative_errors[cluster] += cumulative_errors[cluster - 1];
+            cumulative[cluster] += cumulative[cluster - 1];
         }
-        SwapProposals { removal_costs, errors, cumulative_errors, members }
+        SwapProposals { removal_costs, sums_of_squares: errors, cumulative, members }
     }
 
     /// A cluster to remove, and a row of another at which to start it anew.
@@ -145,9 +145,9 @@ impl SwapProposals {
         1 << rng.below(most.ilog2() as usize + 1)
     }
 
-    /// The one with the largest error, among some that are drawn by their errors.
+    /// The one with the largest sum of squares, among some that are drawn by theirs.
     fn cluster_to_split(&self, rng: &mut Rng) -> Option<usize> {
-        let (&total, others) = self.cumulative_errors.split_last()?;
+        let (&total, others) = self.cumulative.split_last()?;
         if others.is_empty() || total.is_nan() || total <= 0.0 {
             return None;
         }
@@ -155,8 +155,9 @@ impl SwapProposals {
             let share = rng.uniform() * total;
             others.partition_point(|&reached| reached <= share)
         });
-        let largest = drawn.max_by(|&a, &b| self.errors[a].total_cmp(&self.errors[b]))?;
-        (self.errors[largest] > 0.0).then_some(largest)
+        let largest =
+            drawn.max_by(|&a, &b| self.sums_of_squares[a].total_cmp(&self.sums_of_squares[b]))?;
+        (self.sums_of_squares[largest] > 0.0).then_some(largest)
     }
 
     /// The cheapest to remove, among some others that are drawn evenly.

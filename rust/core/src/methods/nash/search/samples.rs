@@ -4,10 +4,10 @@ use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
 use crate::sampling::coreset::SamplingPlan;
-use crate::sampling::kd_summary::{self, CELL_FEATURES};
+use crate::sampling::kd_summary;
 use crate::sampling::{PackedSample, pca};
 use crate::table::Table;
-use crate::tuning::sampling::MOST_VALUES;
+use crate::tuning::sampling::{CELL_FEATURES, MOST_VALUES};
 use crate::tuning::search::*;
 use crate::tuning::within;
 
@@ -69,8 +69,10 @@ impl Drawing<'_> {
         Ok(Some(pca::leading_directions(&sample.rows, rank)).filter(|basis| !basis.is_empty()))
     }
 
-    /// Up to three nested coresets, each at least twice the one before.
+    /// Up to three nested coresets: one to search, perhaps a second to search again, and one to
+    /// compare the chains on. One is left out unless it is twice the one before.
     fn coresets(&self, table: &mut Table, basis: Option<&Matrix>) -> Result<Vec<PackedSample>> {
+        // Sizes below are oversampling factors: multiples of `self.size`.
         // Half the room is for the largest, and half for the fetched rows that it is made from.
         let width = basis.map_or(table.width(), Matrix::len);
         let most = (MOST_VALUES / 2 / width) as f64 / self.size;

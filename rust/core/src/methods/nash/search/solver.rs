@@ -214,7 +214,7 @@ impl<'a> SampleSolver<'a> {
     }
 
     /// The swap: sends the rows of `removed` to their second best, and starts it anew with the row
-    /// `seed`. That row must be in another cluster, which has more rows.
+    /// `seed`. That row must be in another cluster, which has at least two rows.
     pub fn swap(&mut self, removed: usize, seed: usize) {
         let split = self.state.labels[seed] as usize;
         debug_assert!(split != removed && self.state.sizes[split] > 1);

@@ -1,4 +1,4 @@
-//! Auditing any clustering by the game's rule.
+//! Each row's best response under any clustering.
 
 use super::sums::ClusterSums;
 use crate::error::Result;
@@ -8,7 +8,7 @@ use crate::table::{Table, role};
 
 /// Writes, at the position of each row that takes part, its best response under the given labels,
 /// and how much the sum of squares in the scaled space would fall if it alone moved.
-pub(crate) fn audit(
+pub(crate) fn best_responses(
     table: &mut Table,
     prepared: &Prepared,
     (labels, clusters): (&[u32], usize),

@@ -11,7 +11,7 @@ use crate::runtime::pool::lock;
 use std::sync::Mutex;
 
 /// The rows that one process holds.
-pub struct Partition<'a> {
+pub struct Shard<'a> {
     /// Each block's rows, after the position of the first in the whole table.
     pieces: Vec<(u64, Source<'a>)>,
     store: &'a mut RowStore,
@@ -32,7 +32,7 @@ struct Visit<'v> {
 /// A block's part of the `f32` copy, and what that holds.
 type CopyPart<'v> = Option<(&'v mut Cached, &'v mut [f32])>;
 
-impl<'a> Partition<'a> {
+impl<'a> Shard<'a> {
     /// `position` is that of the first row in the whole table. A `RowStore` must always meet the
     /// same sources.
     pub fn new(
@@ -48,7 +48,7 @@ impl<'a> Partition<'a> {
             store.block_rows = plan.rows;
         }
         let pieces = Source::split(sources, store.block_rows, position);
-        Partition { pieces, store, parallel: plan.parallel }
+        Shard { pieces, store, parallel: plan.parallel }
     }
 
     /// Runs a pass on every block, in parallel.
