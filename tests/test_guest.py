@@ -79,7 +79,7 @@ def test_a_fit_without_enough_memory_raises_memory_error():
         "wide",
         "conversions",
         "expressions",
-        pytest.param("array_fits", marks=pytest.mark.xfail(reason="a coreset's entries can abort")),
+        "array_fits",
     ],
 )
 def test_any_amount_of_memory_gives_a_result_or_memory_error(group):

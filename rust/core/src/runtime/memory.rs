@@ -7,6 +7,8 @@
 use crate::error::{Error, Result};
 use bytemuck::Zeroable;
 use std::cell::Cell;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// The room that is kept free for small allocations.
@@ -60,6 +62,14 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) {
     if before - values.len() < more {
         let grown = values.try_reserve(more).ok();
         granted(grown, more.max(values.capacity() - before).saturating_mul(size_of::<T>()));
+    }
+}
+
+/// As `HashMap::reserve`.
+pub(crate) fn reserve_map<K: Eq + Hash, V>(map: &mut HashMap<K, V, impl BuildHasher>, more: usize) {
+    if map.capacity() - map.len() < more {
+        let grown = map.try_reserve(more).ok();
+        granted(grown, (map.len() + more).saturating_mul(2 * size_of::<(K, V)>()));
     }
 }
 

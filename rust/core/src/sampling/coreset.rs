@@ -111,12 +111,17 @@ impl Coreset {
         let mut starts = Vec::new();
         let mut weights = Vec::new();
         let mut hashes = Vec::new();
+        let drawn = self
+            .entries
+            .iter()
+            .filter(|entry| self.plan.draws(entry.hash, entry.chance * oversampling));
+        let most = drawn.clone().count();
+        memory::reserve(&mut starts, most);
+        memory::reserve(&mut weights, most);
+        memory::reserve(&mut hashes, most);
         let least_chance = fraction(self.plan.always_up_to).max(LEAST_CHANCE);
-        for entry in &self.entries {
+        for entry in drawn {
             let chance = entry.chance * oversampling;
-            if !self.plan.draws(entry.hash, chance) {
-                continue;
-            }
             if hashes.last() != Some(&entry.hash) {
                 starts.push(entry.at);
                 weights.push(0.0);
@@ -158,7 +163,7 @@ impl Fetch {
         let SamplingPlan { role, per_weight, per_cost, ref copies, .. } = self.plan;
         let weighted = block.rows.source.weights.is_some();
         let mut unseen = Vec::with_capacity(block.rows.source.len().min(EXPECTED_ROWS));
-        reply.known.reserve(unseen.capacity());
+        memory::reserve_map(&mut reply.known, unseen.capacity());
         let mut costs = [0.0; TILE];
         for first in (0..block.rows.source.len()).step_by(TILE) {
             if per_cost > 0.0 {
@@ -174,6 +179,10 @@ impl Fetch {
                 let draws = self.plan.draws(hashes[lane], chances[lane] * self.oversampling);
                 drawn |= u64::from(draws) << lane;
             });
+            let more = drawn.count_ones() as usize;
+            memory::reserve(&mut reply.entries, more);
+            memory::reserve_map(&mut reply.known, more);
+            memory::reserve_map(&mut reply.stored, if weighted { more } else { 0 });
             for lane in set_bits(drawn).filter(|lane| block.role[first + lane] >= role) {
                 let (hash, weight) = (hashes[lane], weights[lane].to_bits());
                 let class = weight & CLASS_BITS;
@@ -222,9 +231,10 @@ impl Pass for Fetch {
         };
         let mut products = vec![[0.0; TILE]; width];
         for first in (0..unseen.len()).step_by(TILE) {
-            work.search.load(&block.rows, &unseen[first..]);
-            work.search.tile.products(basis, &mut products);
-            for lane in 0..work.search.tile.len() {
+            work.search.load(&unseen[first..]);
+            let tile = work.search.tile(&block.rows);
+            tile.products(basis, &mut products);
+            for lane in 0..tile.len() {
                 reply.values.extend(products.iter().map(|lanes| f64::from(lanes[lane])));
             }
         }
@@ -233,6 +243,7 @@ impl Pass for Fetch {
 
     fn merge(&self, into: &mut Fetched, other: Fetched) {
         let offset = into.values.len();
+        memory::reserve(&mut into.entries, other.entries.len());
         into.entries.extend(
             other.entries.into_iter().map(|entry| Entry { at: entry.at + offset, ..entry }),
         );
