@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from embeddings import Table, glosses, sentences
 from numpy.typing import NDArray
-
-Table = NDArray[np.float32]
 
 FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 
@@ -77,6 +76,11 @@ def few_flights() -> Table:
     return flights()[np.random.default_rng(0).choice(len(flights()), 20_000, replace=False)]
 
 
+def wide_noise() -> Table:
+    """Far more clusters are asked for than these eight."""
+    return mixture(10_000, 1536, 8)
+
+
 HEADLINE: dict[str, tuple[Callable[[], Table], int]] = {
     "pixels": (pixels, 64),
     "flights": (flights, 16),
@@ -90,3 +94,15 @@ FURTHER: dict[str, tuple[Callable[[], Table], int]] = {
     "heavy-tailed": (counters, 20),
     "small": (few_flights, 100),
 }
+
+LARGE_K: dict[str, tuple[Callable[[], Table], int]] = {
+    "glosses-64": (glosses, 64),
+    "glosses-1024": (glosses, 1024),
+    "glosses-4096": (glosses, 4096),
+    "sentences-1024": (sentences, 1024),
+    "fashion-1000": (fashion, 1000),
+    "pixels-2048": (pixels, 2048),
+    "wide-noise": (wide_noise, 100),
+}
+
+WORKLOADS = HEADLINE | FURTHER | LARGE_K
