@@ -1,10 +1,11 @@
 //! Each kernel on each instruction set, and whole passes of the methods on one thread.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use equiclust_core::kernel::centres::PackedCentres;
 use equiclust_core::kernel::distance::{self, Columns};
 use equiclust_core::kernel::fixed_point::FixedPoint;
 use equiclust_core::kernel::matrix::Matrix;
-use equiclust_core::kernel::screen::{PackedCentres, Shortlist};
+use equiclust_core::kernel::screen::Shortlist;
 use equiclust_core::kernel::sums::Sums;
 use equiclust_core::kernel::tile::{F32Rows, Tile};
 use equiclust_core::kernel::{TILE, fuzzy};
@@ -75,7 +76,7 @@ fn methods(criterion: &mut Criterion) {
     let sources = [Source::matrix(&rows[..], width).unwrap()];
     for (name, method) in [
         ("sweep", Method::Nash(Nash::Sequential)),
-        ("fast path", Method::Nash(Nash::Auto { effort: 0.0 })),
+        ("fast path", Method::Nash(Nash::Auto { effort: 0.0, tolerance: 0.0 })),
         ("maxoids", Method::Maxoids { restarts: 1, trim: 0.0 }),
     ] {
         let init = Some(Init::Points(rows[..clusters * width].to_vec()));

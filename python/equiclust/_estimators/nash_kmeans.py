@@ -19,6 +19,9 @@ class NashKMeans(Estimator):
         a random or a fuzzy start, as published.
     effort
         Scales the search's budget, which is counted in work and not in time. 0 turns it off.
+    tol
+        Above 0, stop once a round gains less than this share of the sum of squares. The labels
+        still equal `predict`, but are no exact equilibrium.
     fuzziness
         The exponent of the fuzzy start of `"fs-ibrc"`.
     init
@@ -77,6 +80,7 @@ class NashKMeans(Estimator):
         *,
         algorithm: Algorithm = "auto",
         effort: float = 1,
+        tol: float = 0.0,
         fuzziness: Fuzziness = "auto",
         init: Init = None,
         scale: Scale = None,
@@ -89,6 +93,7 @@ class NashKMeans(Estimator):
         self.n_clusters = n_clusters
         self.algorithm = algorithm
         self.effort = effort
+        self.tol = tol
         self.fuzziness = fuzziness
         self.init = init
         self.scale = scale

@@ -144,6 +144,7 @@ def nash_kmeans(
     weights: str | pl.Expr | None = None,
     algorithm: Algorithm = "auto",
     effort: float = 1,
+    tol: float = 0.0,
     fuzziness: Fuzziness = "auto",
     init: Init = None,
     scale: Scale = None,
@@ -166,7 +167,9 @@ def nash_kmeans(
         `"label"`, `"details"` or `"prototypes"`.
     weights
         A column or an expression with each row's weight.
-    algorithm, effort, fuzziness, init, scale, missing, max_iter, random_state, n_threads, progress
+    algorithm, effort, tol, fuzziness
+        As in `NashKMeans`.
+    init, scale, missing, max_iter, random_state, n_threads, progress
         As in `NashKMeans`.
 
     Returns
@@ -188,6 +191,7 @@ def nash_kmeans(
         n_clusters=n_clusters,
         algorithm=algorithm,
         effort=effort,
+        tol=tol,
         fuzziness=fuzziness,
         init=init,
         scale=scale,

@@ -80,7 +80,7 @@ fn method(name: &str, own: &Bound<PyAny>) -> PyResult<Method> {
             restarts: restarts()?,
         }),
         "NashKMeans" => Method::Nash(match own.get_item("algorithm")?.extract::<&str>()? {
-            "auto" => Nash::Auto { effort: number("effort")? },
+            "auto" => Nash::Auto { effort: number("effort")?, tolerance: number("tol")? },
             "s-ibrc" => Nash::Sequential,
             "fs-ibrc" => Nash::FuzzySequential { fuzziness: fuzziness()? },
             name => return unknown(name),

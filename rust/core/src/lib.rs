@@ -14,7 +14,7 @@
 //!
 //! let values = [0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 9.0, 9.0, 9.0, 8.0];
 //! let sources = [Source::matrix(&values[..], 2)?];
-//! let options = Options::new(Method::Nash(Nash::Auto { effort: 1.0 }), 2);
+//! let options = Options::new(Method::Nash(Nash::Auto { effort: 1.0, tolerance: 0.0 }), 2);
 //!
 //! let executor = Executor::new(None, None);
 //! let mut store = RowStore::new(options.clusters, None);

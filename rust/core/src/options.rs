@@ -97,7 +97,9 @@ impl Options {
         let in_range = match self.method {
             Method::Maxoids { restarts, trim } => restarts > 0 && (0.0..1.0).contains(&trim),
             Method::Medoids { restarts } => restarts > 0,
-            Method::Nash(Nash::Auto { effort }) => (0.0..=limits::MAX_EFFORT).contains(&effort),
+            Method::Nash(Nash::Auto { effort, tolerance }) => {
+                (0.0..=limits::MAX_EFFORT).contains(&effort) && tolerance >= 0.0
+            }
             Method::Nash(Nash::Sequential) => true,
             Method::Nash(Nash::FuzzySequential { fuzziness }) => usable(fuzziness),
             Method::Fuzzy(Fuzzy { fuzziness, tolerance, restarts }) => {

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::methods::exemplar::{best_row, lookup, trim};
-use crate::methods::nash::{refine, row_state};
+use crate::methods::nash::{lists, refine, row_state};
 use crate::methods::{assign, fuzzy};
 use crate::model::finish;
 use crate::runtime::{Executor, memory};
@@ -30,6 +30,7 @@ fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<
     passes!(best_row::BestRows, best_row::RestartSums, best_row::RestartCosts);
     passes!(lookup::NearestRows, lookup::Locate, trim::Isolation, trim::Bar);
     passes!(row_state::FirstAssignment, refine::round::Round, row_state::BreakTies);
+    passes!(lists::first::FirstLists, lists::round::Round, lists::audit::Audit);
     passes!(fuzzy::step::Step, assign::Assign, finish::Finish);
     Err(Error::Invalid(format!(
         "a worker does not know the pass {name:?}; install the same version everywhere"

@@ -12,6 +12,13 @@ pub(crate) mod work {
     pub const ROW_OVERHEAD: usize = 16;
     /// More rows in a block would push its state out of the second-level cache.
     pub const MOST_BLOCK_ROWS: usize = 1 << 15;
+    /// However many clusters there are, fewer rows than this would leave tiles too empty.
+    pub const LEAST_BLOCK_ROWS: usize = 2048;
+    /// Against centres of this many values, a tile is slow enough to be worth a check for Ctrl-C.
+    pub const SLOW_TILE_VALUES: usize = 1 << 16;
+    /// Sums of more values than this are shared by the threads. That costs a lock for each row, and
+    /// saves each thread its own copy.
+    pub const SHARED_SUMS_VALUES: usize = 1 << 17;
     /// More blocks per thread even out the load, and each costs a little.
     pub const BLOCKS_PER_THREAD: usize = 8;
     /// Below this many multiply-adds a pass is over before a second thread could start.
@@ -25,6 +32,18 @@ pub(crate) mod work {
     pub const STRIP_ROWS: usize = 512;
     /// The bins of one pass for quantiles. More take fewer passes and more memory.
     pub const QUANTILE_BINS: usize = 1 << 15;
+}
+
+/// The search for a row's nearest centres.
+pub(crate) mod nearest {
+    /// Costs are estimated in bytes from this many features, clusters and values in all the centres.
+    /// With fewer, quantising a row and measuring its candidates again cost more than is saved.
+    pub const LEAST_BYTE_WIDTH: usize = 32;
+    pub const LEAST_BYTE_CLUSTERS: usize = 96;
+    pub const LEAST_BYTE_VALUES: usize = 1 << 14;
+    /// Clusters up to this many times a row's least cost are measured in `f32`. More gives bounds that
+    /// last longer.
+    pub const BOUND_REACH: f32 = 1.1;
 }
 
 /// Samples of the table.
@@ -136,6 +155,82 @@ pub(crate) mod refine {
     /// angles to most rows. That screens fewer rows, but leaves more movers for the audits. The
     /// discount is the fourth root of this over the width, a fitted figure and no derived one.
     pub const FULL_DRIFT_FEATURES: f64 = 16.0;
+}
+
+/// The start of `NashKMeans` on two levels.
+pub(crate) mod two_level {
+    /// The fewest groups. More share out better, and leave more seams for refinement to mend.
+    pub const LEAST_GROUPS: usize = 32;
+    /// Sampled rows per cluster: as many as memory allows, within these. More start better and slower.
+    pub const LEAST_PER_CLUSTER: usize = 8;
+    pub const MOST_PER_CLUSTER: usize = 128;
+    /// Groups are taken to have at most `2^(this + 1)` dimensions, since real tables have far fewer
+    /// than they have features. Fewer share the clusters out more evenly.
+    pub const MOST_ROOTS: usize = 3;
+}
+
+/// Refinement with candidate lists.
+pub(crate) mod lists {
+    /// Lists and the start on two levels are used from this many clusters. With fewer, searching all of
+    /// them costs little more.
+    pub const LEAST_CLUSTERS: usize = 256;
+    /// Lists are also used from this many clusters, if those have under `SPARSE_ROWS` rows per feature.
+    /// Each move then shifts a mean so far that plain bounds prove nothing.
+    pub const LEAST_SPARSE_CLUSTERS: usize = 32;
+    pub const SPARSE_ROWS: f64 = 0.25;
+
+    /// With few features, clusters have few neighbours, so short lists and the groups hold nearly all
+    /// moves, and swaps find much. With many, only the audits find the moves.
+    #[derive(Clone, Copy)]
+    pub struct ByWidth {
+        /// Longer lists leave audits less to find, and take 8 bytes a place.
+        pub list_len: usize,
+        /// The start has this many times `√k` groups.
+        pub group_factor: usize,
+        /// A group's work on swaps at effort 1, in passes over its rows.
+        pub swap_passes: f64,
+        /// The first lists are played until under this share of the rows move.
+        pub first_movers: f64,
+        /// Means are pushed ahead only while this share of the rows move. Later that finds a little
+        /// more, but stirs so many clusters that the next audit has to search them all.
+        pub pushing_movers: f64,
+    }
+
+    pub fn by_width(width: usize) -> ByWidth {
+        let (list_len, group_factor, swap_passes, first_movers, pushing_movers) = match width {
+            ..=8 => (6, 2, 120.0, 0.0005, 0.0005),
+            9..=32 => (16, 1, 40.0, 0.01, 0.005),
+            _ => (16, 1, 12.0, 0.05, 0.01),
+        };
+        ByWidth { list_len, group_factor, swap_passes, first_movers, pushing_movers }
+    }
+
+    /// Drift is discounted by the root of this over the width, since a mean's step is nearly at right
+    /// angles to most rows. Less measures fewer pairs, and leaves more movers for the audits.
+    pub const DRIFT_FEATURES: f64 = 64.0;
+    /// The groups whose centres a row's first list is made from. More make it better and slower.
+    pub const PROBED_GROUPS: usize = 3;
+    /// From this tolerance on, those lists are all that is played. An audit would gain more, but at the cost of
+    /// a search of all clusters.
+    pub const FIRST_LISTS_TOLERANCE: f64 = 0.005;
+    /// Over this yield the means are pushed ahead, by up to this share of their last step.
+    pub const PUSHING_YIELD: f64 = 1.1;
+    pub const MOST_MOMENTUM: f64 = 0.6;
+    /// With no more movers than this, they are moved one at a time.
+    pub const FEW_MOVERS: u64 = 16;
+    /// So they are too once this many batches since the last audit have not gained.
+    pub const PATIENCE: usize = 8;
+    /// A batch's yield is its gain over that of its moves made alone. Under the first figure the share
+    /// of the rows that play is multiplied by `SHARE_STEP`, and over the second divided by it.
+    pub const LOW_YIELD: f64 = 0.5;
+    pub const HIGH_YIELD: f64 = 0.85;
+    pub const SHARE_STEP: f64 = 0.7;
+    pub const LEAST_SHARE: f64 = 0.1;
+    /// If over this share of the clusters have changed, an audit searches all at once.
+    pub const MOST_CHANGED: f64 = 0.7;
+    /// An audit bounds the other clusters up to this many times the cost of staying. More costs more
+    /// now, and saves searching all clusters at the next.
+    pub const AUDIT_REACH: f32 = 1.1;
 }
 
 /// k-maxoids and k-medoids.

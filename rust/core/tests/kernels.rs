@@ -1,10 +1,11 @@
 //! Every kernel, on every instruction set that this processor runs, against plain arithmetic.
 
+use equiclust_core::kernel::centres::PackedCentres;
 use equiclust_core::kernel::distance::{self, Columns};
 use equiclust_core::kernel::fixed_point::FixedPoint;
 use equiclust_core::kernel::matrix::Matrix;
 use equiclust_core::kernel::rescreen::Group;
-use equiclust_core::kernel::screen::{PackedCentres, Shortlist};
+use equiclust_core::kernel::screen::Shortlist;
 use equiclust_core::kernel::sums::Sums;
 use equiclust_core::kernel::tile::{F32Rows, Tile};
 use equiclust_core::kernel::total::Total;
@@ -250,9 +251,10 @@ fn every_layout_of_the_same_rows_gives_the_same_fit() {
             Source::matrix(&singles[..], width),
             Source::new(300, panels, None, None),
         ];
-        for method in
-            [Method::Nash(Nash::Auto { effort: 0.1 }), Method::Maxoids { restarts: 2, trim: 0.0 }]
-        {
+        for method in [
+            Method::Nash(Nash::Auto { effort: 0.1, tolerance: 0.0 }),
+            Method::Maxoids { restarts: 2, trim: 0.0 },
+        ] {
             let fits = sources.each_ref().map(|source| {
                 let (executor, mut store) = (Executor::new(None, None), RowStore::new(4, None));
                 let mut table =

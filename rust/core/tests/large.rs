@@ -41,7 +41,7 @@ fn assert_settled(values: &[f32], width: usize, fitted: &Fit, labels: &[u32], si
 
 #[test]
 fn every_path_settles_alike_on_any_instruction_set_and_number_of_threads() {
-    let nash = || Method::Nash(Nash::Auto { effort: 0.2 });
+    let nash = || Method::Nash(Nash::Auto { effort: 0.2, tolerance: 0.0 });
     let fuzzy = Fuzzy { tolerance: 1e-2, restarts: 1, fuzziness: Some(1.3) };
     for (method, rows, width, clusters) in [
         (nash(), 9000, 2, 12),

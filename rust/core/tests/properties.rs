@@ -77,7 +77,7 @@ fn tied_rows() -> impl Strategy<Value = Rows> {
 
 fn methods() -> impl Strategy<Value = Method> {
     prop::sample::select(vec![
-        Method::Nash(Nash::Auto { effort: 1.0 }),
+        Method::Nash(Nash::Auto { effort: 1.0, tolerance: 0.0 }),
         Method::Maxoids { restarts: 3, trim: 0.05 },
         Method::Medoids { restarts: 2 },
         Method::Fuzzy(Fuzzy { tolerance: 1e-3, restarts: 1, ..Fuzzy::default() }),
@@ -118,7 +118,7 @@ proptest! {
 
     #[test]
     fn no_row_gains_by_moving(rows in tied_rows(), clusters in 1..9usize, exponent in -400..400, sequential: bool, seed: u64) {
-        let algorithm = if sequential { Nash::Sequential } else { Nash::Auto { effort: 1.0 } };
+        let algorithm = if sequential { Nash::Sequential } else { Nash::Auto { effort: 1.0, tolerance: 0.0 } };
         let scaled = Rows { values: rows.values.iter().map(|value| value * 2f64.powi(exponent)).collect(), ..rows.clone() };
         let result = scaled.fit(&Options { seed, ..Options::new(Method::Nash(algorithm), clusters) });
         if !rows.has_member() {

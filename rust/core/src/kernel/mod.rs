@@ -5,13 +5,18 @@
 
 pub mod algebra;
 pub mod bounds;
+pub mod bytes;
+pub mod centres;
 pub mod convert;
 pub mod distance;
+pub mod estimator;
 pub mod fixed_point;
 pub mod fuzzy;
+pub mod gather;
 pub(crate) mod hash;
 pub mod matrix;
 pub mod rescreen;
+pub mod rounded;
 pub mod screen;
 pub(crate) mod simd;
 pub mod sums;

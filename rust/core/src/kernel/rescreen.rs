@@ -3,9 +3,10 @@
 //! The `f32` screen's margin grows with a row's squared length, so it cannot rank the clusters of a
 //! shifted group, or of rows with a no-data code. Differences in `f64` can, at any distance.
 
+use super::centres::PackedCentres;
 use super::distance::Columns;
 use super::matrix::{Matrix, padded};
-use super::screen::{PackedCentres, Shortlist};
+use super::screen::Shortlist;
 use super::simd::{Simd, TAG_MASK_D, dispatch};
 use super::{TILE, set_bits};
 

@@ -4,18 +4,21 @@
 //! weight `W` joins it for `D² / (1 + w/W)` and stays in it for `D² / (1 - w/W)`. With `1/W = 0`
 //! both are plain distances, which makes this the nearest-prototype kernel too.
 
-use super::algebra::dot;
-use super::matrix::Matrix;
+use super::centres::PackedCentres;
+use super::gather::Gather;
+use super::rounded::F32Matrix;
 use super::simd::{Simd, TAG_MASK, dispatch};
-use super::tile::{MAX_ROW_NORM, MAYBE_FAR, PackedPoints, Sink, Tile};
-use super::{LOOKUP_PADDING, TILE, set_bits};
-use serde::{Deserialize, Serialize};
+use super::tile::{MAX_ROW_NORM, MAYBE_FAR, Sink, Tile};
+use super::{TILE, set_bits};
 
 /// A cost that no cluster has. It fills the shortlist when there are fewer than three.
 const UNREACHED: f32 = f32::from_bits(0x7e00_0000);
 
 /// A row is coarse if its margin is over this share of its second cost.
 const COARSE: f32 = 1.0 / 16.0;
+
+/// Hits are measured to a little past their bar, so that the margin does not reach back over it.
+const MEASURED_SLACK: f32 = 1.01;
 
 /// How many clusters one tag can tell apart. A tag is a cluster's number, kept in a cost's low bits.
 const GROUP: usize = TAG_MASK as usize + 1;
@@ -39,9 +42,13 @@ pub struct Margin {
 }
 
 impl Margin {
+    pub(super) fn gamma(width: usize) -> f32 {
+        (width + 8) as f32 * (f32::EPSILON / 2.0)
+    }
+
     /// The margin for rows of `width` features.
     pub fn new(width: usize) -> Margin {
-        let gamma = (width + 8) as f32 * (f32::EPSILON / 2.0);
+        let gamma = Margin::gamma(width);
         Margin {
             per_norm: 7.0 * gamma,
             relative: 10.0 * gamma + (GROUP + 64) as f32 * f32::EPSILON,
@@ -54,58 +61,18 @@ impl Margin {
         if norm < MAX_ROW_NORM { self.per_norm * norm + 1e-30 } else { f32::INFINITY }
     }
 
+    /// A lower bound on a cost that was screened as this, for a row of this squared length.
     #[inline(always)]
-    fn low(self, cost: f32, norm: f32) -> f32 {
+    pub fn low(self, cost: f32, norm: f32) -> f32 {
         let low = (cost - self.absolute(norm)) * (1.0 - self.relative);
         if low > 0.0 { low } else { 0.0 }
     }
 
+    /// The same from above.
     #[inline(always)]
-    fn high(self, cost: f32, norm: f32) -> f32 {
+    pub fn high(self, cost: f32, norm: f32) -> f32 {
         let high = (cost + self.absolute(norm)) * (1.0 + self.relative);
         if cost < MAYBE_FAR { high } else { f32::INFINITY }
-    }
-}
-
-/// The clusters' centres and weights, in the form that the screen reads.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PackedCentres {
-    /// The clusters' points, exactly.
-    pub points: Matrix,
-    /// The length of each.
-    pub(super) lengths: Vec<f64>,
-    packed: PackedPoints,
-    /// `1/W` per cluster, padded for lookups.
-    pub(super) inverse_weight: Vec<f32>,
-    /// `1 / (1 + 1/W)`: the factor for joining with weight 1.
-    pub(super) join_factor: Vec<f32>,
-}
-
-impl PackedCentres {
-    /// Centres of infinite weight, whose costs are plain squared distances.
-    pub fn new(points: &Matrix) -> PackedCentres {
-        let inverse_weight = vec![0.0; points.len().next_multiple_of(LOOKUP_PADDING)];
-        PackedCentres {
-            points: points.clone(),
-            lengths: points.rows().map(|point| dot(point, point).sqrt()).collect(),
-            packed: PackedPoints::new(points),
-            inverse_weight,
-            join_factor: vec![1.0; points.len()],
-        }
-    }
-
-    /// Sets a cluster's `1/W`.
-    pub fn set_inverse_weight(&mut self, cluster: usize, inverse_weight: f64) {
-        self.inverse_weight[cluster] = inverse_weight as f32;
-        self.join_factor[cluster] = (1.0 / (1.0 + inverse_weight)) as f32;
-    }
-
-    /// Moves a cluster's point.
-    pub fn set_point(&mut self, cluster: usize, point: &[f64]) {
-        let norm = dot(point, point);
-        self.packed.set(cluster, &point[..self.points.width()], norm);
-        self.points[cluster].copy_from_slice(point);
-        self.lengths[cluster] = norm.sqrt();
     }
 }
 
@@ -222,7 +189,7 @@ impl Shortlist {
                 self.merge_group(&group, start, tile.len());
             }
         }
-        self.derive_bounds(s, tile, centres, weights);
+        self.derive_bounds(s, &tile.norms[..tile.len()], centres, weights);
     }
 
     /// Merges in the shortlists of a later group of clusters.
@@ -249,16 +216,18 @@ impl Shortlist {
     fn derive_bounds<S: Simd>(
         &mut self,
         s: S,
-        tile: &Tile,
+        row_norms: &[f32],
         centres: &PackedCentres,
         weights: &[f32; TILE],
     ) {
-        let margin = Margin::new(tile.width());
+        let mut norms = [0.0; TILE];
+        norms[..row_norms.len()].copy_from_slice(row_norms);
+        let margin = Margin::new(centres.points.width());
         let n = S::LANES;
         let inverse_weight = s.lookup(&centres.inverse_weight, &self.first);
         for lane in 0..TILE {
             let share = weights[lane] * inverse_weight[lane];
-            let norm = tile.norms[lane];
+            let norm = norms[lane];
             let [first, second, third] = [0, 1, 2].map(|place| self.costs[place][lane]);
             let join_to_stay = (1.0 + share) / (1.0 - share);
             // Near a share of 1 the factor has no precision left, so such a row stays doubtful.
@@ -275,12 +244,73 @@ impl Shortlist {
             let (stay, join) = (s.load(&self.upper[v * n..]), s.load(&self.lower[v * n..]));
             proven |= u64::from(s.less(stay, join)) << (v * n);
         }
-        self.doubtful = !proven & (u64::MAX >> (TILE - tile.len()));
+        self.doubtful = !proven & (u64::MAX >> (TILE - row_norms.len()));
         self.coarse = 0;
         for lane in set_bits(self.doubtful) {
-            let sharp = margin.absolute(tile.norms[lane]) < COARSE * self.costs[1][lane];
+            let sharp = margin.absolute(norms[lane]) < COARSE * self.costs[1][lane];
             self.coarse |= u64::from(!sharp) << lane;
         }
+    }
+
+    /// Shortlists from gathered hits, by measuring in `f32` those that could cost under `reach` times
+    /// the least. Returns the lanes that this leaves unsettled, because too much was not gathered.
+    pub fn refine(
+        &mut self,
+        gathered: &Gather,
+        (rows, len): (&F32Matrix, usize),
+        centres: &PackedCentres,
+        weights: Option<&[f32; TILE]>,
+        reach: f32,
+    ) -> u64 {
+        let weights = weights.unwrap_or(&[1.0; TILE]);
+        let mut seconds = [0.0; TILE];
+        let mut unsettled = 0;
+        dispatch!(s => {
+            for lane in 0..len {
+                let mut top = [(UNREACHED, 0); 3];
+                let mut rest = gathered.rest[lane];
+                for hit in gathered.hits(lane) {
+                    let wanted = hit.lower < top[1].0.min(reach * top[0].0) * MEASURED_SLACK;
+                    let lacks_second = top[1].0 == UNREACHED;
+                    if !wanted && !lacks_second {
+                        rest = rest.min(hit.lower);
+                        continue;
+                    }
+                    let cost = centres.join_cost(s, &rows[lane], weights[lane], hit.cluster as usize);
+                    let mut entering = (cost, hit.cluster);
+                    for place in &mut top {
+                        if entering.0 < place.0 {
+                            std::mem::swap(place, &mut entering);
+                        }
+                    }
+                }
+                (self.first[lane], self.second[lane]) = (top[0].1, top[1].1);
+                seconds[lane] = top[1].0;
+                self.costs[0][lane] = top[0].0;
+                self.costs[1][lane] = top[1].0.min(rest);
+                self.costs[2][lane] = top[2].0.min(rest);
+            }
+            self.derive_bounds(s, &gathered.norms[..len], centres, weights);
+        });
+        for lane in 0..len {
+            self.join[lane] = seconds[lane].sqrt();
+            let needed = if reach.is_finite() { self.upper[lane] } else { self.join[lane] };
+            let settled = needed < self.rest[lane];
+            unsettled |= u64::from(!settled) << lane;
+        }
+        unsettled
+    }
+
+    /// Takes over one lane of another shortlist.
+    pub fn copy_lane(&mut self, lane: usize, other: &Shortlist, from: usize) {
+        self.first[lane] = other.first[from];
+        self.second[lane] = other.second[from];
+        self.stay[lane] = other.stay[from];
+        self.join[lane] = other.join[from];
+        self.upper[lane] = other.upper[from];
+        self.lower[lane] = other.lower[from];
+        self.rest[lane] = other.rest[from];
+        self.doubtful = self.doubtful & !(1 << lane) | (other.doubtful >> from & 1) << lane;
     }
 
     /// A row's candidates: the clusters that `rest` does not speak of.

@@ -7,28 +7,28 @@ use super::fixed_point::{FixedPoint, ROUNDER};
 use super::matrix::{Aligned, Matrix};
 use super::simd::dispatch;
 use super::wide::Wide;
+use crate::runtime::pool::lock;
 use serde::{Deserialize, Serialize};
+use std::sync::{Mutex, OnceLock};
 
 /// Per cluster, the weighted sum of its rows and their total weight, in one format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
-    /// Empty for a cluster that no row has touched.
-    clusters: Vec<Aligned<i64>>,
+    clusters: Vec<Sum>,
 }
 
 impl Sums {
     #[inline(always)]
     fn counters(&mut self, format: &FixedPoint, cluster: usize) -> &mut [i64] {
-        if self.clusters.get(cluster).is_none_or(|counters| counters.is_empty()) {
-            self.open(cluster, format.counters());
+        if self.clusters.get(cluster).is_none_or(|sum| sum.0.is_empty()) {
+            self.open(cluster, format);
         }
-        &mut self.clusters[cluster]
+        &mut self.clusters[cluster].0
     }
 
     #[cold]
-    fn open(&mut self, cluster: usize, len: usize) {
-        self.clusters.resize_with(self.clusters.len().max(cluster + 1), Aligned::default);
-        self.clusters[cluster] = Aligned::zeros(len);
+    fn open(&mut self, cluster: usize, format: &FixedPoint) {
+        self.cluster_mut(cluster).counters(format);
     }
 
     /// Adds each row to the cluster that its label names.
@@ -76,15 +76,33 @@ impl Sums {
     /// Adds other sums in the same format, `times` over.
     pub fn merge(&mut self, other: &Sums, times: i64) {
         for cluster in other.touched() {
-            let theirs = &other.clusters[cluster];
-            if self.clusters.get(cluster).is_none_or(|ours| ours.is_empty()) {
-                self.open(cluster, theirs.len());
-            }
-            let ours = &mut self.clusters[cluster];
-            dispatch!(_s => for (ours, theirs) in ours.iter_mut().zip(theirs.iter()) {
-                *ours += times * theirs;
-            })
+            self.cluster_mut(cluster).add(other.cluster(cluster), times);
         }
+    }
+
+    /// Adds other sums in the same format, and takes over their memory where it can.
+    pub fn absorb(&mut self, other: Sums) {
+        for (cluster, theirs) in
+            other.clusters.into_iter().enumerate().filter(|(_, sum)| !sum.0.is_empty())
+        {
+            let ours = self.cluster_mut(cluster);
+            if ours.0.is_empty() { *ours = theirs } else { ours.add(&theirs, 1) }
+        }
+    }
+
+    /// One touched cluster's sum.
+    pub fn cluster(&self, cluster: usize) -> &Sum {
+        &self.clusters[cluster]
+    }
+
+    fn cluster_mut(&mut self, cluster: usize) -> &mut Sum {
+        &mut self.first_mut(cluster + 1)[cluster]
+    }
+
+    /// The sums of the first `len` clusters.
+    pub fn first_mut(&mut self, len: usize) -> &mut [Sum] {
+        self.clusters.resize_with(self.clusters.len().max(len), Sum::default);
+        &mut self.clusters[..len]
     }
 
     /// The sums with every row in cluster 0.
@@ -98,36 +116,105 @@ impl Sums {
 
     /// The clusters that any row has entered or left.
     pub fn touched(&self) -> impl Iterator<Item = usize> {
-        (0..self.clusters.len()).filter(|&cluster| !self.clusters[cluster].is_empty())
+        (0..self.clusters.len()).filter(|&cluster| !self.clusters[cluster].0.is_empty())
     }
 
     /// A cluster's total weight.
     pub fn weight(&self, format: &FixedPoint, cluster: usize) -> f64 {
-        self.wide_weight(format, cluster).value()
+        self.clusters.get(cluster).map_or(0.0, |sum| sum.weight(format).value())
     }
 
-    fn wide_weight(&self, format: &FixedPoint, cluster: usize) -> Wide {
-        let counters =
-            self.clusters.get(cluster).and_then(|all| all.get(format.value_counters()..));
-        let limbs = counters.unwrap_or_default().iter().zip(&format.weight_rounders);
-        limbs.fold(Wide::ZERO, |sum, (&count, rounder)| sum.add_steps(count, rounder / ROUNDER))
-    }
-
-    /// Writes a cluster's mean, unless it has no weight. Where its rows agree in a column, the mean
-    /// is exactly their value.
+    /// As [`Sum::mean`].
     pub fn mean(&self, format: &FixedPoint, cluster: usize, mean: &mut [f64]) -> MeanFacts {
-        let weight = self.wide_weight(format, cluster);
-        let mut error = 0.0;
-        if weight.value() > 0.0 {
-            let counters = &self.clusters[cluster];
-            error = dispatch!(_s => divide(counters, format.steps.values(), weight, mean));
-        }
-        MeanFacts { weight: weight.value(), error }
+        self.clusters.get(cluster).unwrap_or(&Sum::default()).mean(format, mean)
     }
 
     /// Moves each of `points` to its cluster's mean, if it has one, and returns the weights.
     pub fn means(&self, format: &FixedPoint, points: &mut Matrix) -> Vec<f64> {
         points.rows_mut().enumerate().map(|(c, point)| self.mean(format, c, point).weight).collect()
+    }
+}
+
+/// One cluster's counters. There are none until a row has touched it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sum(Aligned<i64>);
+
+impl Sum {
+    #[inline(always)]
+    fn counters(&mut self, format: &FixedPoint) -> &mut [i64] {
+        if self.0.is_empty() {
+            self.0 = Aligned::zeros(format.counters());
+        }
+        &mut self.0
+    }
+
+    /// Adds another sum in the same format, `times` over.
+    pub fn add(&mut self, other: &Sum, times: i64) {
+        if self.0.is_empty() {
+            self.0 = Aligned::zeros(other.0.len());
+        }
+        let pairs = self.0.iter_mut().zip(other.0.iter());
+        match times {
+            1 => dispatch!(_s => pairs.for_each(|(ours, theirs)| *ours += theirs)),
+            _ => pairs.for_each(|(ours, theirs)| *ours += times * theirs),
+        }
+    }
+
+    fn weight(&self, format: &FixedPoint) -> Wide {
+        let counters = self.0.get(format.value_counters()..).unwrap_or_default();
+        let limbs = counters.iter().zip(&format.weight_rounders);
+        limbs.fold(Wide::ZERO, |sum, (&count, rounder)| sum.add_steps(count, rounder / ROUNDER))
+    }
+
+    /// Writes the cluster's mean, unless it has no weight. Where its rows agree in a column, the mean
+    /// is exactly their value.
+    pub fn mean(&self, format: &FixedPoint, mean: &mut [f64]) -> MeanFacts {
+        let weight = self.weight(format);
+        let mut error = 0.0;
+        if weight.value() > 0.0 {
+            error = dispatch!(_s => divide(&self.0, format.steps.values(), weight, mean));
+        }
+        MeanFacts { weight: weight.value(), error }
+    }
+}
+
+/// Sums that all threads add to, for models too large for each thread to have its own.
+#[derive(Default)]
+pub struct SharedSums(OnceLock<Vec<Mutex<Sum>>>);
+
+impl SharedSums {
+    /// Adds a row to one of `clusters` clusters.
+    pub fn add(
+        &self,
+        clusters: usize,
+        format: &FixedPoint,
+        row: &[f64],
+        weight: f64,
+        cluster: usize,
+    ) {
+        let all = self.0.get_or_init(|| (0..clusters).map(|_| Mutex::default()).collect());
+        let mut sum = lock(&all[cluster]);
+        dispatch!(s => format.add_row(s, row, weight, sum.counters(format)));
+    }
+
+    /// As [`Sums::transfer`].
+    pub fn transfer(
+        &self,
+        clusters: usize,
+        format: &FixedPoint,
+        row: &[f64],
+        weight: f64,
+        from: usize,
+        to: usize,
+    ) {
+        self.add(clusters, format, row, -weight, from);
+        self.add(clusters, format, row, weight, to);
+    }
+
+    /// Takes out all that was added.
+    pub fn take(&self) -> Sums {
+        let all = self.0.get().into_iter().flatten();
+        Sums { clusters: all.map(|sum| std::mem::take(&mut *lock(sum))).collect() }
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) const MAX_ROW_NORM: f32 = (1u128 << 100) as f32;
 
 /// A point whose squared length is over four times this could overflow. It is then over `2⁵⁵` from
 /// every row under `MAX_ROW_NORM`, so this, plus the row's norm, stands in as a lower bound.
-const FAR_NORM: f32 = (1u128 << 110) as f32;
+pub(crate) const FAR_NORM: f32 = (1u128 << 110) as f32;
 
 /// A squared distance or a cost from here on may be that stand-in, and so bounds nothing above.
 pub(crate) const MAYBE_FAR: f32 = FAR_NORM / 4.0;
@@ -48,7 +48,7 @@ impl Default for Tile {
 pub struct PackedPoints {
     /// Row-major `-2 * point`.
     doubled: Vec<f32>,
-    norms: Vec<f32>,
+    pub(super) norms: Vec<f32>,
 }
 
 impl PackedPoints {
@@ -245,9 +245,10 @@ impl Tile {
     }
 }
 
-struct Keep<'a> {
-    out: &'a mut [[f32; TILE]],
-    lane: usize,
+/// Keeps the distances of the rows from `lane` on.
+pub(super) struct Keep<'a> {
+    pub out: &'a mut [[f32; TILE]],
+    pub lane: usize,
 }
 
 impl<S: Simd, const V: usize> Sink<S, V> for Keep<'_> {

@@ -1,12 +1,15 @@
 //! Labelling every row by its nearest point.
 
 use crate::error::Result;
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::{PackedCentres, Shortlist};
-use crate::kernel::sums::Sums;
+use crate::kernel::screen::Shortlist;
+use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::{TILE, store_lanes};
+use crate::nearest::Depth;
 use crate::table::{Block, Pass, Table, Workspace, role};
+use crate::tuning::work::SHARED_SUMS_VALUES;
 use serde::{Deserialize, Serialize};
 
 /// Labels the rows, and returns the clusters' sums.
@@ -18,11 +21,17 @@ pub(crate) fn assign(table: &mut Table, points: &Matrix, format: &FixedPoint) ->
 pub(crate) struct Assign {
     centres: PackedCentres,
     format: FixedPoint,
+    #[serde(skip)]
+    shared: SharedSums,
 }
 
 impl Assign {
     pub fn new(points: &Matrix, format: &FixedPoint) -> Assign {
-        Assign { centres: PackedCentres::new(points), format: format.clone() }
+        Assign {
+            centres: PackedCentres::new(points),
+            format: format.clone(),
+            shared: SharedSums::default(),
+        }
     }
 
     /// Labels and sums up to `TILE` rows, and returns the shortlist that it labelled them from.
@@ -32,15 +41,29 @@ impl Assign {
         rows: &[u32],
         work: &'w mut Workspace,
         sums: &mut Sums,
-    ) -> &'w Shortlist {
-        work.search.load(&block.rows, rows);
-        let labels = work.search.nearest(&block.rows, &self.centres).labels;
+        depth: Depth,
+    ) -> Result<&'w Shortlist> {
+        block.check_if_slow(&self.centres.points)?;
+        work.search.load(rows);
+        let labels = work.search.nearest(&block.rows, &self.centres, depth).labels;
         let weights = block.rows.weights(rows);
+        let points = &self.centres.points;
         block.rows.batches(rows, &mut work.exact, |lane, batch| {
-            sums.add_rows(&self.format, batch, &labels[lane..], &weights[lane..]);
+            if points.values().len() <= SHARED_SUMS_VALUES {
+                return sums.add_rows(&self.format, batch, &labels[lane..], &weights[lane..]);
+            }
+            for (lane, row) in (lane..).zip(batch.rows()) {
+                self.shared.add(
+                    points.len(),
+                    &self.format,
+                    row,
+                    weights[lane],
+                    labels[lane] as usize,
+                );
+            }
         });
         store_lanes(block.label, rows, &labels);
-        &work.search.shortlist
+        Ok(&work.search.shortlist)
     }
 }
 
@@ -51,12 +74,16 @@ impl Pass for Assign {
 
     fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut Sums) -> Result<()> {
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
-            self.tile(block, rows, work, sums);
+            self.tile(block, rows, work, sums, Depth::Cheapest)?;
         }
         Ok(())
     }
 
     fn merge(&self, into: &mut Sums, other: Sums) {
-        into.merge(&other, 1);
+        into.absorb(other);
+    }
+
+    fn finish(&self, sums: &mut Sums) {
+        sums.absorb(self.shared.take());
     }
 }

@@ -74,21 +74,28 @@ impl Prepared {
     }
 
     /// Centres seeded on a bottom-k sample alone. They tell which rows a coreset must not miss.
-    fn rough_centres(&self, table: &mut Table, bottom_k: &BottomK) -> Result<Matrix> {
+    fn rough_centres(
+        &self,
+        table: &mut Table,
+        bottom_k: &BottomK,
+        clusters: usize,
+    ) -> Result<Matrix> {
         let packed = PackedSample::new(bottom_k.rows(table)?);
         let mut rng = Rng::new(self.seed, ROUGH_STREAM);
-        let seeds = Seeder::new(&packed).seed(self.clusters, 1, &mut rng, table.executor)?;
+        let seeds = Seeder::new(&packed).seed(clusters, 1, &mut rng, table.executor)?;
         Ok(packed.sample.rows.select(&seeds))
     }
 
-    /// A plan for a coreset of about `size` rows, of the role that `bottom_k` has.
+    /// A plan for a coreset of about `size` rows and this many clusters, of the role that `bottom_k` has.
     pub fn coreset_plan(
         &self,
         table: &mut Table,
         bottom_k: &BottomK,
+        clusters: usize,
         size: usize,
     ) -> Result<SamplingPlan> {
-        let rough = self.rough_centres(table, bottom_k)?;
+        let bottom_k = &bottom_k.for_clusters(clusters);
+        let rough = self.rough_centres(table, bottom_k, clusters)?;
         sensitivity::plan(table, &self.stats, bottom_k, &rough, size)
     }
 
@@ -99,7 +106,7 @@ impl Prepared {
         let sample = if bottom_k.complete || self.stats.rows <= size as u64 {
             bottom_k.all_rows(table)?
         } else {
-            self.coreset_plan(table, bottom_k, size)?.sample(table, 1.0)?
+            self.coreset_plan(table, bottom_k, self.clusters, size)?.sample(table, 1.0)?
         };
         Ok(PackedSample::new(sample))
     }

@@ -6,6 +6,7 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, distance};
 use crate::methods::exemplar::best_row::{self, BestRows, Goal};
 use crate::methods::exemplar::{Prototypes, maxoids, trim};
+use crate::nearest::Depth;
 use crate::runtime::memory;
 use crate::sampling::bottom_k::BottomK;
 use crate::stats::scan::TableStats;
@@ -111,7 +112,7 @@ impl Model {
         found.clusters.resize_with(self.clusters(), Best::default);
         let mut scores = [0.0; TILE];
         for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
-            let labels = match self.label_tile(&block.rows, rows, work) {
+            let labels = match self.label_tile(&block.rows, rows, work, Depth::Cheapest) {
                 Ok(labels) => labels,
                 Err(fault) => return Fault::keep_first(&mut found.fault, Some(fault)),
             };

@@ -4,6 +4,7 @@ use super::mixture::{MAX_PROTOTYPES, Mixer};
 use super::{Model, NO_LABEL};
 use crate::error::{Error, Result};
 use crate::kernel::{convert, fuzzy};
+use crate::nearest::Depth;
 use crate::runtime::Executor;
 use crate::table::{Reader, Source, Workspace};
 
@@ -44,7 +45,7 @@ impl Model {
         }
         let per_row = measure.per_row(self.clusters());
         self.each_tile(sources, executor, per_row, out, |reader, rows, work, out| {
-            let labels = self.label_tile(reader, rows, work)?;
+            let labels = self.label_tile(reader, rows, work, Depth::Cheapest)?;
             self.squared_distances(reader, rows, work);
             if let Measure::Memberships(fuzziness) = measure {
                 fuzzy::memberships(&mut work.distances, fuzziness);
@@ -99,7 +100,7 @@ impl Model {
         let mixer = Mixer::new(self.points());
         let slow_rows = self.points().values().len() > SLOW_MIXTURE_VALUES;
         self.each_tile(sources, executor, clusters, out, |reader, rows, work, out| {
-            let labels = self.label_tile(reader, rows, work)?;
+            let labels = self.label_tile(reader, rows, work, Depth::Cheapest)?;
             let mut solver = mixer.solver();
             reader.exact(rows, &mut work.exact);
             for ((row, out), label) in

@@ -10,8 +10,8 @@ mod silhouette;
 pub(crate) mod summary;
 
 use crate::error::{Error, Result};
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::PackedCentres;
 use crate::runtime::memory;
 use crate::table::{Missing, Space};
 use std::sync::Arc;

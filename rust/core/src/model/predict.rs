@@ -4,6 +4,7 @@ use super::Model;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
 use crate::kernel::{TILE, set_bits};
+use crate::nearest::Depth;
 use crate::runtime::{Executor, memory};
 use crate::table::{BlockPlan, Fault, Missing, Reader, Source, Transform, Workspace};
 
@@ -16,7 +17,9 @@ impl Model {
     /// Writes the label of each row's nearest prototype, or [`NO_LABEL`].
     pub fn predict(&self, sources: &[Source], executor: &Executor, out: &mut [u32]) -> Result<()> {
         self.each_tile(sources, executor, 1, out, |reader, rows, work, out| {
-            out.copy_from_slice(&self.label_tile(reader, rows, work)?[..rows.len()]);
+            out.copy_from_slice(
+                &self.label_tile(reader, rows, work, Depth::Cheapest)?[..rows.len()],
+            );
             Ok(())
         })
     }
@@ -27,9 +30,10 @@ impl Model {
         reader: &Reader,
         rows: &[u32],
         work: &mut Workspace,
+        depth: Depth,
     ) -> TileResult<[u32; TILE]> {
-        work.search.load(reader, rows);
-        let mut nearest = work.search.nearest(reader, &self.centres);
+        work.search.load(rows);
+        let mut nearest = work.search.nearest(reader, &self.centres, depth);
         for lane in set_bits(nearest.unmeasurable) {
             reader.exact(&rows[lane..=lane], &mut work.exact);
             nearest.labels[lane] = self.label_odd_row(reader, rows[lane], &work.exact[0])?;

@@ -7,9 +7,9 @@ use crate::kernel::TILE;
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::kernel::sums::Sums;
 use crate::methods::exemplar::lookup::Locate;
-use crate::methods::fuzzy::step::centres_in_input;
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, PrototypeKind};
+use crate::nearest::Depth;
 use crate::runtime::memory;
 use crate::stats::moments::{MomentSums, Moments};
 use crate::table::{Missing, Space, Table, Transform, role};
@@ -93,8 +93,7 @@ impl Fit {
         prepared.extent.check_range(&space, (cost.value() / total_weight).sqrt())?;
         let input =
             InputMoments::find(table, prepared, moments, sums, squares, &points, &clusters)?;
-        let (centres, positions) =
-            prototypes_in_input(table, prepared, &points, &kind, &input.means)?;
+        let (centres, positions) = prototypes_in_input(table, &points, &kind, &input.means)?;
 
         let order = order(&points, &weights, numbering);
         let mut numbers = vec![0; order.len()];
@@ -140,7 +139,7 @@ impl Fit {
                 let absent =
                     (0..out.len() as u32).filter(|&row| block.role[row as usize] == role::ABSENT);
                 for rows in Vec::from_iter(absent).chunks(TILE) {
-                    let labels = self.model.label_tile(&block.rows, rows, work)?;
+                    let labels = self.model.label_tile(&block.rows, rows, work, Depth::Cheapest)?;
                     rows.iter().zip(labels).for_each(|(&row, label)| out[row as usize] = label);
                 }
                 Ok(())
@@ -221,22 +220,14 @@ impl InputMoments {
 /// The prototypes in input units and, if they are rows, their positions. `means` are the clusters'.
 fn prototypes_in_input(
     table: &mut Table,
-    prepared: &Prepared,
     points: &Matrix,
     kind: &PrototypeKind,
     means: &Matrix,
 ) -> Result<(Matrix, Option<Vec<u64>>)> {
-    let centres = match (kind, table.space.transform) {
-        (PrototypeKind::Row(hashes), _) => {
-            let located = table.run(&Locate { hashes: hashes.clone() })?;
-            let rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
-            return Ok((rows, Some(located.iter().map(|row| row.position).collect())));
-        }
-        (_, Transform::None | Transform::Log) => table.space.to_input(points, means),
-        (PrototypeKind::FuzzyMean(outcome), _) => {
-            centres_in_input(table, points, outcome.fuzziness, &prepared.extent.before_transform())?
-        }
-        (PrototypeKind::Mean, _) => means.clone(),
+    let PrototypeKind::Row(hashes) = kind else {
+        return Ok((table.space.to_input(points, means), None));
     };
-    Ok((centres, None))
+    let located = table.run(&Locate::new(hashes))?;
+    let rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
+    Ok((rows, Some(located.iter().map(|row| row.position).collect())))
 }

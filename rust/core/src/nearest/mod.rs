@@ -1,17 +1,24 @@
 //! The one way to ask for a row's nearest centres.
 //!
-//! A [`Search`] takes up to 64 rows and gives a [`Shortlist`]: each row's cheapest candidates, and
-//! a proven lower bound on the cost of every other cluster. It screens in `f32`, and again in `f64`
-//! where that is too coarse. A caller then decides in `f64` among the candidates, and looks at all
-//! clusters only if the bound cannot rule them out.
+//! A [`Search`] takes up to 64 rows and gives each its cheapest candidates, and a proven lower bound
+//! on the cost of every other cluster. A caller then decides in `f64` among the candidates, and
+//! looks at all clusters only if the bound cannot rule them out.
+//!
+//! It works at the lowest precision that settles the row: in bytes if there are many wide centres,
+//! then in `f32`, and in `f64` for a row that is far from the origin.
 
-use crate::kernel::distance;
+use crate::kernel::bytes::ByteTile;
+use crate::kernel::centres::PackedCentres;
+use crate::kernel::estimator::{Estimator, estimate_all};
+use crate::kernel::gather::{Bar, Gather, Wanted};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::rescreen::{Group, MAX_WORKING};
-use crate::kernel::screen::{PackedCentres, Shortlist};
+use crate::kernel::rounded::F32Matrix;
+use crate::kernel::screen::Shortlist;
 use crate::kernel::tile::{F32Rows, Tile};
-use crate::kernel::{TILE, convert, set_bits};
+use crate::kernel::{TILE, convert, distance, set_bits};
 use crate::runtime::memory;
+use crate::tuning::nearest::BOUND_REACH;
 
 /// Numbered rows in working space. Lists of them are in rising order.
 pub(crate) trait Rows {
@@ -37,59 +44,217 @@ pub(crate) struct Nearest {
     pub unmeasurable: u64,
 }
 
+/// How far past a row's cheapest cluster a shortlist's bounds are to be sharp. Farther costs more.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    /// Far enough to tell the cheapest.
+    Cheapest,
+    /// A little farther, for bounds that outlast a small change of the centres.
+    Bounds,
+    /// Far enough to tell the second cheapest too.
+    RunnerUp,
+}
+
+/// Reads rows in `f32` from any source.
+#[derive(Default)]
+struct Rounder {
+    /// A zero origin, followed by a tile of rounded rows.
+    values: Vec<f32>,
+    buffer: Matrix,
+}
+
+const LANES: [u32; TILE] = {
+    let mut lanes = [0; TILE];
+    let mut lane = 0;
+    while lane < TILE {
+        lanes[lane] = lane as u32;
+        lane += 1;
+    }
+    lanes
+};
+
+impl Rounder {
+    /// Where to find the first `TILE` of these rows, and perhaps the later ones.
+    fn view<'a>(&'a mut self, source: &'a impl Rows, rows: &'a [u32]) -> (F32Rows<'a>, &'a [u32]) {
+        if let Some(f32_rows) = source.f32_rows() {
+            return (f32_rows, rows);
+        }
+        let rows = &rows[..rows.len().min(TILE)];
+        if self.values.is_empty() {
+            self.values = memory::zeros(source.width() * (TILE + 1));
+        }
+        let (origin, values) = self.values.split_at_mut(source.width());
+        source.round_to_f32(rows, &mut self.buffer, values);
+        (F32Rows { values, origin, unit: 1.0 }, &LANES[..rows.len()])
+    }
+}
+
+/// The forms in which the loaded rows have been packed so far.
+#[derive(Default)]
+struct Ready {
+    tile: bool,
+    rounded: bool,
+    bytes: bool,
+}
+
 /// One thread's search, with the rows that it has loaded.
 #[derive(Default)]
 pub(crate) struct Search {
+    /// The loaded rows, and up to as many that come next.
     rows: Vec<u32>,
-    pub tile: Tile,
+    ready: Ready,
+    rounder: Rounder,
+    tile: Tile,
+    /// The loaded rows, after [`Search::round`] or [`Search::gather`].
+    pub rounded: F32Matrix,
+    bytes: ByteTile,
+    pub gathered: Gather,
+    estimates: Vec<[f32; TILE]>,
     pub shortlist: Shortlist,
-    /// A zero origin, followed by a tile of rounded rows.
-    rounded: Vec<f32>,
+    /// For the few rows that bytes leave unsettled.
+    spare: Option<Box<Search>>,
     exact: Matrix,
     group: Group,
 }
 
 impl Search {
-    /// Loads the first `TILE` of these rows, and starts to fetch the next ones.
-    pub fn load(&mut self, source: &impl Rows, rows: &[u32]) {
+    /// Takes the first `TILE` of these rows. The next ones are fetched early.
+    pub fn load(&mut self, rows: &[u32]) {
         debug_assert!(!rows.is_empty() && rows.is_sorted());
         self.rows.clear();
-        self.rows.extend_from_slice(&rows[..rows.len().min(TILE)]);
-        if let Some(f32_rows) = source.f32_rows() {
-            return self.tile.pack(f32_rows, rows);
-        }
-        let width = source.width();
-        if self.rounded.is_empty() {
-            self.rounded = memory::zeros(width * (TILE + 1));
-        }
-        let (origin, values) = self.rounded.split_at_mut(width);
-        source.round_to_f32(&self.rows, &mut self.exact, values);
-        let lanes: [u32; TILE] = std::array::from_fn(|lane| lane as u32);
-        self.tile.pack(F32Rows { values, origin, unit: 1.0 }, &lanes[..self.rows.len()]);
+        self.rows.extend_from_slice(&rows[..rows.len().min(2 * TILE)]);
+        self.ready = Ready::default();
     }
 
-    /// Shortlists the clusters for the loaded rows, which have these weights or else weight 1.
+    fn len(&self) -> usize {
+        self.rows.len().min(TILE)
+    }
+
+    /// The loaded rows, transposed.
+    pub fn tile(&mut self, source: &impl Rows) -> &mut Tile {
+        if !std::mem::replace(&mut self.ready.tile, true) {
+            let (from, rows) = self.rounder.view(source, &self.rows);
+            self.tile.pack(from, rows);
+        }
+        &mut self.tile
+    }
+
+    /// Fills `rounded`.
+    pub fn round(&mut self, source: &impl Rows) {
+        if !std::mem::replace(&mut self.ready.rounded, true) {
+            let len = self.len();
+            let (from, rows) = self.rounder.view(source, &self.rows);
+            self.rounded.gather(from, rows, len);
+        }
+    }
+
+    /// Fills `gathered` and `rounded`. The rows have these weights, or else weight 1.
+    pub fn gather(
+        &mut self,
+        source: &impl Rows,
+        centres: &PackedCentres,
+        weights: Option<&[f32; TILE]>,
+        wanted: Wanted,
+    ) {
+        self.round(source);
+        self.pack_for(source, centres);
+        let rows = if centres.has_bytes() {
+            Estimator::Bytes(&self.bytes)
+        } else {
+            Estimator::F32(&self.tile)
+        };
+        self.gathered.run(rows, self.rows.len().min(TILE), centres, weights, wanted);
+    }
+
+    /// Estimates of the squared distances to a few centres: one array of lanes for each.
+    pub fn estimate(&mut self, source: &impl Rows, centres: &PackedCentres) -> &[[f32; TILE]] {
+        self.pack_for(source, centres);
+        let rows = if centres.has_bytes() {
+            Estimator::Bytes(&self.bytes)
+        } else {
+            Estimator::F32(&self.tile)
+        };
+        estimate_all(rows, self.rows.len().min(TILE), centres, &mut self.estimates);
+        &self.estimates
+    }
+
+    fn pack_for(&mut self, source: &impl Rows, centres: &PackedCentres) {
+        if !centres.has_bytes() {
+            self.tile(source);
+        } else if !std::mem::replace(&mut self.ready.bytes, true) {
+            self.round(source);
+            let len = self.len();
+            self.bytes.pack(&self.rounded, len);
+        }
+    }
+
+    /// Shortlists two clusters for each loaded row. The rows have these weights, or else weight 1.
     pub fn screen(
         &mut self,
         source: &impl Rows,
         centres: &PackedCentres,
         weights: Option<&[f32; TILE]>,
+        depth: Depth,
     ) -> &Shortlist {
-        self.shortlist.screen(&self.tile, centres, weights);
-        if self.shortlist.coarse != 0 {
-            let mut coarse = [0; TILE];
-            for (to, lane) in coarse.iter_mut().zip(set_bits(self.shortlist.coarse)) {
-                *to = self.rows[lane];
-            }
-            source.read(&coarse[..self.shortlist.coarse.count_ones() as usize], &mut self.exact);
-            self.shortlist.rescreen(&self.exact, centres, weights, &mut self.group);
+        if !centres.has_bytes() {
+            self.screen_in_f32(source, centres, weights);
+            return &self.shortlist;
+        }
+        let reach = match depth {
+            Depth::Cheapest => 1.0,
+            Depth::Bounds => BOUND_REACH,
+            Depth::RunnerUp => f32::INFINITY,
+        };
+        self.gather(source, centres, weights, Wanted { count: 2, bar: Bar::Times(reach) });
+        let len = self.len();
+        let unsettled =
+            self.shortlist.refine(&self.gathered, (&self.rounded, len), centres, weights, reach);
+        if unsettled != 0 {
+            self.screen_again(source, centres, weights, unsettled);
         }
         &self.shortlist
     }
 
+    fn screen_again(
+        &mut self,
+        source: &impl Rows,
+        centres: &PackedCentres,
+        weights: Option<&[f32; TILE]>,
+        lanes: u64,
+    ) {
+        let (rows, len) = chosen(&self.rows, lanes, 0);
+        let weights = weights.map(|weights| chosen(weights, lanes, 1.0).0);
+        let spare = self.spare.get_or_insert_default();
+        spare.load(&rows[..len]);
+        spare.screen_in_f32(source, centres, weights.as_ref());
+        for (from, lane) in set_bits(lanes).enumerate() {
+            self.shortlist.copy_lane(lane, &spare.shortlist, from);
+        }
+    }
+
+    fn screen_in_f32(
+        &mut self,
+        source: &impl Rows,
+        centres: &PackedCentres,
+        weights: Option<&[f32; TILE]>,
+    ) {
+        self.tile(source);
+        self.shortlist.screen(&self.tile, centres, weights);
+        if self.shortlist.coarse != 0 {
+            let (rows, len) = chosen(&self.rows, self.shortlist.coarse, 0);
+            source.read(&rows[..len], &mut self.exact);
+            self.shortlist.rescreen(&self.exact, centres, weights, &mut self.group);
+        }
+    }
+
     /// The nearest centre of each loaded row. The centres must have no weights set.
-    pub fn nearest(&mut self, source: &impl Rows, centres: &PackedCentres) -> Nearest {
-        self.screen(source, centres, None);
+    pub fn nearest(
+        &mut self,
+        source: &impl Rows,
+        centres: &PackedCentres,
+        depth: Depth,
+    ) -> Nearest {
+        self.screen(source, centres, None, depth);
         let shortlist = &self.shortlist;
         let mut nearest = Nearest { labels: shortlist.first, unmeasurable: 0 };
         // A bad value always fails the screen, so only doubtful rows need checking.
@@ -109,4 +274,11 @@ impl Search {
         }
         nearest
     }
+}
+
+/// The values in these lanes, followed by `spare`, and how many there are.
+pub(crate) fn chosen<T: Copy>(values: &[T], lanes: u64, spare: T) -> ([T; TILE], usize) {
+    let mut chosen = [spare; TILE];
+    chosen.iter_mut().zip(set_bits(lanes)).for_each(|(to, lane)| *to = values[lane]);
+    (chosen, lanes.count_ones() as usize)
 }

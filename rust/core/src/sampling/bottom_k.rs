@@ -20,7 +20,7 @@ pub(crate) struct BottomK {
 impl BottomK {
     /// Enough rows to seed this many rough centres on.
     pub fn take(table: &mut Table, role: u8, clusters: usize) -> Result<BottomK> {
-        let count = (BOTTOM_K_PER_CLUSTER * clusters).max(LEAST_BOTTOM_K);
+        let count = BottomK::size(clusters);
         // One more tells whether there are more.
         let pass = LowestHashes { role, count: count + 1 };
         let mut hashes = table.run(&pass)?;
@@ -28,6 +28,15 @@ impl BottomK {
         let complete = hashes.len() <= count;
         hashes.truncate(count);
         Ok(BottomK { hashes, role, complete })
+    }
+
+    fn size(clusters: usize) -> usize {
+        (BOTTOM_K_PER_CLUSTER * clusters).max(LEAST_BOTTOM_K)
+    }
+
+    /// The sample that `take` would give for fewer clusters.
+    pub fn for_clusters(&self, clusters: usize) -> BottomK {
+        self.first(BottomK::size(clusters))
     }
 
     pub fn len(&self) -> usize {
@@ -40,11 +49,18 @@ impl BottomK {
         BottomK { hashes, role: self.role, complete: self.complete && count >= self.len() }
     }
 
+    /// These are the rows whose hashes are at most this.
+    pub fn highest_hash(&self) -> u64 {
+        if self.complete { u64::MAX } else { self.hashes.last().copied().unwrap_or(0) }
+    }
+
     /// A plan that draws just these rows.
     fn plan(&self) -> SamplingPlan {
-        let always_up_to =
-            if self.complete { u64::MAX } else { self.hashes.last().copied().unwrap_or(0) };
-        SamplingPlan { role: self.role, always_up_to, ..SamplingPlan::default() }
+        SamplingPlan {
+            role: self.role,
+            always_up_to: self.highest_hash(),
+            ..SamplingPlan::default()
+        }
     }
 
     /// Fetches these rows.

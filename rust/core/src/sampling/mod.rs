@@ -11,12 +11,13 @@ pub(crate) mod pca;
 pub(crate) mod sensitivity;
 
 use crate::error::Result;
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::PackedCentres;
 use crate::kernel::tile::F32Rows;
 use crate::kernel::{TILE, convert};
-use crate::nearest::{Rows, Search};
+use crate::nearest::{Depth, Rows, Search};
 use crate::runtime::{Executor, memory};
+use crate::tuning::work::PARALLEL_PASS;
 
 /// Distinct rows with weights, in hash order.
 pub(crate) struct Sample {
@@ -25,6 +26,18 @@ pub(crate) struct Sample {
     pub weights: Vec<f64>,
     /// Empty if the rows are not those of the table.
     pub hashes: Vec<u64>,
+}
+
+impl Sample {
+    /// Some of its rows, with the heaviest of them weighing 1.
+    pub fn select(&self, rows: &[usize]) -> Sample {
+        let heaviest = rows.iter().map(|&row| self.weights[row]).fold(0.0, f64::max);
+        Sample {
+            rows: self.rows.select(rows),
+            weights: rows.iter().map(|&row| self.weights[row] / heaviest).collect(),
+            hashes: rows.iter().map(|&row| self.hashes[row]).collect(),
+        }
+    }
 }
 
 /// A sample with its rows in `f32` too, ready to be searched for nearest centres.
@@ -72,15 +85,16 @@ impl PackedSample {
     /// Each row's nearest point.
     pub fn labels(&self, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
         let centres = PackedCentres::new(points);
-        let mut search = Search::default();
-        let mut labels = Vec::new();
-        memory::reserve(&mut labels, self.len());
-        for rows in self.all().chunks(TILE) {
-            executor.check()?;
-            search.load(self, rows);
-            let nearest = search.nearest(self, &centres);
-            labels.extend(nearest.labels[..rows.len()].iter().map(|&label| label as usize));
-        }
+        let all = self.all();
+        let mut labels = memory::zeros(self.len());
+        let tiles = all.chunks(TILE).zip(labels.chunks_mut(TILE));
+        let parallel = self.rounded.len() * points.len() > PARALLEL_PASS;
+        executor.fold(tiles, parallel, Search::default, |search, (rows, labels)| {
+            search.load(rows);
+            let nearest = search.nearest(self, &centres, Depth::Cheapest);
+            labels.iter_mut().zip(nearest.labels).for_each(|(to, label)| *to = label as usize);
+            Ok(())
+        })?;
         Ok(labels)
     }
 }

@@ -4,8 +4,9 @@ use super::bottom_k::BottomK;
 use super::coreset::SamplingPlan;
 use crate::error::Result;
 use crate::kernel::TILE;
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::PackedCentres;
+use crate::nearest::Depth;
 use crate::stats::quantiles::{SCORES, scores};
 use crate::stats::scan::TableStats;
 use crate::table::{Block, Pass, RowState, Table, Workspace};
@@ -69,8 +70,8 @@ impl Pass for Sensitivity {
         counts.resize(1 << (31 - BIN_SHIFT), 0);
         let reader = block.rows;
         for rows in block.with_role(self.role).chunks(TILE) {
-            work.search.load(&reader, rows);
-            let shortlist = work.search.screen(&reader, &self.centres, None);
+            work.search.load(rows);
+            let shortlist = work.search.screen(&reader, &self.centres, None, Depth::Cheapest);
             let scores = scores(block);
             for (&row, distance) in rows.iter().zip(shortlist.upper) {
                 let score = (distance * distance).min(MOST_COST);

@@ -1,9 +1,12 @@
 //! A run of rows, as a pass sees it.
 
 use super::Reader;
+use crate::error::Result;
 use crate::kernel::TILE;
+use crate::kernel::matrix::Matrix;
 use crate::runtime::Executor;
 use crate::tuning::work;
+use serde::{Deserialize, Serialize};
 
 /// What a row takes part in. Each role includes those of the one before.
 pub(crate) mod role {
@@ -21,7 +24,7 @@ pub(crate) mod role {
 ///
 /// A table holds one kind at a time. When a pass asks for another, the old state is dropped and the
 /// new one starts as zeros.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RowState {
     /// Differs between kinds, and is never 0.
     pub id: u64,
@@ -52,6 +55,11 @@ impl Block<'_> {
         all.filter(|&row| roles[row as usize] >= least).collect()
     }
 
+    /// Fails if the job should stop. It only looks if a tile takes long against these centres.
+    pub fn check_if_slow(&self, centres: &Matrix) -> Result<()> {
+        if centres.values().len() < work::SLOW_TILE_VALUES { Ok(()) } else { self.executor.check() }
+    }
+
     /// The labels of up to `TILE` rows.
     pub fn labels(&self, rows: &[u32]) -> [u32; TILE] {
         let mut labels = [0; TILE];
@@ -73,7 +81,8 @@ impl BlockPlan {
         let per_row = (width + work::ROW_OVERHEAD) * (clusters + work::ROW_OVERHEAD);
         let parallel = len.saturating_mul(per_row) >= work::PARALLEL_PASS;
         let blocks = if parallel { work::BLOCKS_PER_THREAD * executor.threads() } else { 1 };
-        let rows = len.div_ceil(blocks).min(work::PER_BLOCK / per_row);
+        let rows =
+            len.div_ceil(blocks).min((work::PER_BLOCK / per_row).max(work::LEAST_BLOCK_ROWS));
         BlockPlan { rows: rows.clamp(1, work::MOST_BLOCK_ROWS).next_multiple_of(TILE), parallel }
     }
 }

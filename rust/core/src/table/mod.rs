@@ -16,6 +16,7 @@ mod row_store;
 mod shard;
 mod source;
 mod space;
+mod sphere;
 mod store;
 
 pub(crate) use block::{Block, BlockPlan, RowState, role};
@@ -26,6 +27,7 @@ pub use row_store::RowStore;
 pub use shard::Shard;
 pub use source::{Panel, Source, Values};
 pub use space::{Constant, Missing, Scale, Space, Transform};
+pub(crate) use sphere::Sphere;
 
 use crate::error::{Error, Result};
 use crate::runtime::Executor;

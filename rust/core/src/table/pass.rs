@@ -22,4 +22,7 @@ pub(crate) trait Pass: Sync + Serialize + DeserializeOwned {
     fn run(&self, block: &mut Block, work: &mut Workspace, reply: &mut Self::Reply) -> Result<()>;
 
     fn merge(&self, into: &mut Self::Reply, other: Self::Reply);
+
+    /// Completes a process's merged reply with whatever its threads gathered in common.
+    fn finish(&self, _reply: &mut Self::Reply) {}
 }

@@ -63,6 +63,7 @@ impl<'a> Shard<'a> {
         let mut replies = self.visit(visit, |block, work, reply| pass.run(block, work, reply))?;
         let mut merged = replies.pop().unwrap_or_default();
         replies.into_iter().for_each(|reply| pass.merge(&mut merged, reply));
+        pass.finish(&mut merged);
         Ok(merged)
     }
 

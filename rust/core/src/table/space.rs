@@ -219,14 +219,21 @@ impl Space {
         rows
     }
 
-    /// Takes points back to input units, under no transform or the logarithm.
+    /// Takes points back to input units. Points on a sphere become shares, or rows of length 1.
     ///
     /// The way there and back rounds. So wherever `hints`, in input units, lie exactly at the points,
     /// their values are taken: a cluster whose rows all hold 0 or 0.1 is then reported with that.
     pub(crate) fn to_input(&self, points: &Matrix, hints: &Matrix) -> Matrix {
         let (mut input, mut entered) = (self.leave(points), hints.clone());
-        if self.transform == Transform::Log {
-            input.values_mut().iter_mut().for_each(|value| *value = value.exp_m1());
+        for value in input.values_mut() {
+            *value = match self.transform {
+                Transform::None | Transform::Unit => *value,
+                Transform::Log => value.exp_m1(),
+                Transform::Share => *value * *value,
+            };
+        }
+        if matches!(self.transform, Transform::Share | Transform::Unit) {
+            return input;
         }
         self.enter(&mut entered);
         let exact = entered.values().iter().zip(points.values()).map(|(hint, point)| hint == point);

@@ -54,6 +54,15 @@ impl Simd for Avx2 {
             _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(a), _mm256_castps_si256(b)));
         less(a: __m256, b: __m256) -> u32 =
             _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(a, b)) as u32;
+        add_byte_products(sums: __m256, rows: __m256, point: __m256) -> __m256 = {
+            let products = _mm256_maddubs_epi16(_mm256_castps_si256(rows), _mm256_castps_si256(point));
+            _mm256_castsi256_ps(_mm256_add_epi16(_mm256_castps_si256(sums), products))
+        };
+        byte_sum(sums: __m256) -> __m256 = {
+            let sums = _mm256_castps_si256(sums);
+            let in_upper_half = _mm256_add_epi16(sums, _mm256_slli_epi32::<16>(sums));
+            _mm256_cvtepi32_ps(_mm256_srai_epi32::<16>(in_upper_half))
+        };
 
         splat_d(x: f64) -> __m256d = _mm256_set1_pd(x);
         load_d(from: &[f64]) -> __m256d = match from.len() {

@@ -49,6 +49,15 @@ impl Simd for Avx512 {
         max_bits(a: __m512, b: __m512) -> __m512 =
             _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
         less(a: __m512, b: __m512) -> u32 = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b).into();
+        add_byte_products(sums: __m512, rows: __m512, point: __m512) -> __m512 = {
+            let products = _mm512_maddubs_epi16(_mm512_castps_si512(rows), _mm512_castps_si512(point));
+            _mm512_castsi512_ps(_mm512_add_epi16(_mm512_castps_si512(sums), products))
+        };
+        byte_sum(sums: __m512) -> __m512 = {
+            let sums = _mm512_castps_si512(sums);
+            let in_upper_half = _mm512_add_epi16(sums, _mm512_slli_epi32::<16>(sums));
+            _mm512_cvtepi32_ps(_mm512_srai_epi32::<16>(in_upper_half))
+        };
 
         splat_d(x: f64) -> __m512d = _mm512_set1_pd(x);
         load_d(from: &[f64]) -> __m512d =

@@ -58,6 +58,13 @@ pub(crate) trait Simd: Copy {
     /// Transposes the square held in the first `LANES` vectors.
     fn transpose(self, square: &mut [Self::F; 16]);
 
+    /// Takes each lane as four unsigned bytes of `rows` and four signed ones of `point`. Adds the first
+    /// two products to the lower 16 bits of `sums`, and the others to the upper, with wrapping. Two
+    /// products must fit an `i16`.
+    fn add_byte_products(self, sums: Self::F, rows: Self::F, point: Self::F) -> Self::F;
+    /// The wrapping sum of each lane's two halves, as an `i16`, converted to `f32`.
+    fn byte_sum(self, sums: Self::F) -> Self::F;
+
     /// `table[index]` for each index. The table's length is a multiple of 32.
     #[inline(always)]
     fn lookup(self, table: &[f32], indices: &[u32; TILE]) -> [f32; TILE] {

@@ -43,6 +43,18 @@ impl Simd for Neon {
             let (low, high) = (vzipq_f32(even.0, odd.0), vzipq_f32(even.1, odd.1));
             square[..4].copy_from_slice(&[low.0, low.1, high.0, high.1]);
         };
+        add_byte_products(sums: F, rows: F, point: F) -> F = {
+            let (rows, point) = (vreinterpretq_u8_f32(rows), vreinterpretq_s8_f32(point));
+            let low = vreinterpretq_s16_u16(vmovl_u8(vget_low_u8(rows)));
+            let high = vreinterpretq_s16_u16(vmovl_high_u8(rows));
+            let low = vmulq_s16(low, vmovl_s8(vget_low_s8(point)));
+            let high = vmulq_s16(high, vmovl_high_s8(point));
+            vreinterpretq_f32_s16(vaddq_s16(vreinterpretq_s16_f32(sums), vpaddq_s16(low, high)))
+        };
+        byte_sum(sums: F) -> F = {
+            let sums = vreinterpretq_s32_f32(sums);
+            vcvtq_f32_s32(vshrq_n_s32::<16>(vaddq_s32(sums, vshlq_n_s32::<16>(sums))))
+        };
 
         splat_d(x: f64) -> D = vdupq_n_f64(x);
         load_d(from: &[f64]) -> D = vld1q_f64(padded::<f64, 2>(from).as_ptr());

@@ -20,6 +20,15 @@ pub(super) fn padded<T: Copy + Default, const N: usize>(from: &[T]) -> [T; N] {
     }
 }
 
+#[inline(always)]
+fn add_byte_products(sums: f32, rows: f32, point: f32) -> f32 {
+    let (rows, point) = (rows.to_le_bytes(), point.to_le_bytes());
+    let product = |at: usize| i16::from(rows[at]) * i16::from(point[at] as i8);
+    let low = (sums.to_bits() as i16).wrapping_add(product(0) + product(1));
+    let high = ((sums.to_bits() >> 16) as i16).wrapping_add(product(2) + product(3));
+    f32::from_bits(u32::from(low as u16) | u32::from(high as u16) << 16)
+}
+
 macro_rules! lanewise {
     ($vector:ty: $($name:ident($($arg:ident),*) = $body:expr;)*) => {$(
         #[inline(always)]
@@ -45,6 +54,8 @@ impl Simd for Portable {
         div(a, b) = a / b;
         fma(a, b, c) = a * b + c;
         tag(v, tag) = f32::from_bits(v.to_bits() & !TAG_MASK | tag.to_bits());
+        add_byte_products(sums, rows, point) = add_byte_products(sums, rows, point);
+        byte_sum(sums) = (sums.to_bits() as i16).wrapping_add((sums.to_bits() >> 16) as i16).into();
         min_bits(a, b) = if (a.to_bits() as i32) < b.to_bits() as i32 { a } else { b };
         max_bits(a, b) = if (a.to_bits() as i32) < b.to_bits() as i32 { b } else { a };
     }

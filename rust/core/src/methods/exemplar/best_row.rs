@@ -3,12 +3,13 @@
 //! Several restarts share each pass, so that a row is read and packed once for all of them.
 
 use crate::error::Result;
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::PackedCentres;
 use crate::kernel::sums::Sums;
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, distance};
+use crate::nearest::Depth;
 use crate::runtime::memory;
 use crate::table::{Block, Pass, Table, Workspace, role};
 use serde::{Deserialize, Serialize};
@@ -73,11 +74,11 @@ fn for_each_labelling(
 ) -> Result<()> {
     for rows in block.with_role(role).chunks(TILE) {
         block.executor.check()?;
-        work.search.load(&block.rows, rows);
+        work.search.load(rows);
         block.rows.exact(rows, &mut work.exact);
         let weights = &block.rows.weights(rows);
         for (restart, centres) in restarts.iter().enumerate() {
-            let labels = &work.search.nearest(&block.rows, centres).labels;
+            let labels = &work.search.nearest(&block.rows, centres, Depth::Cheapest).labels;
             each(Labelled { restart, rows, values: &work.exact, labels, weights });
         }
     }

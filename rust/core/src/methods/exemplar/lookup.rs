@@ -94,7 +94,15 @@ impl Pass for NearestRows {
 /// Finds a candidate row with each of these hashes: its position and its input values.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Locate {
-    pub hashes: Vec<u64>,
+    /// The place of each in the reply.
+    places: HashMap<u64, usize, Prehashed>,
+}
+
+impl Locate {
+    /// The hashes must differ.
+    pub fn new(hashes: &[u64]) -> Locate {
+        Locate { places: hashes.iter().copied().zip(0..).collect() }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -122,8 +130,8 @@ impl Pass for Locate {
     type Reply = Vec<Located>;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, found: &mut Vec<Located>) -> Result<()> {
-        found.resize(self.hashes.len(), Located::NOWHERE);
-        let places: HashMap<u64, usize, Prehashed> = self.hashes.iter().copied().zip(0..).collect();
+        found.resize(self.places.len(), Located::NOWHERE);
+        let places = &self.places;
         let mut matches = block.with_role(role::CANDIDATE);
         matches.retain(|&row| places.contains_key(&block.hash[row as usize]));
         for rows in matches.chunks(TILE) {
@@ -140,7 +148,7 @@ impl Pass for Locate {
     }
 
     fn merge(&self, into: &mut Vec<Located>, other: Vec<Located>) {
-        into.resize(self.hashes.len(), Located::NOWHERE);
+        into.resize(self.places.len(), Located::NOWHERE);
         into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.keep_better(theirs));
     }
 }

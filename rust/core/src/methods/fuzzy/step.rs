@@ -9,7 +9,7 @@ use crate::kernel::sums::Sums;
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, fuzzy};
 use crate::stats::precision::Extent;
-use crate::table::{Block, Pass, Reader, Space, Table, Workspace, role};
+use crate::table::{Block, Pass, Space, Sphere, Workspace, role};
 use crate::tuning::fuzzy::SUM_BITS;
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +23,8 @@ pub(crate) struct Step {
     reaches: Vec<f64>,
     pub(super) fuzziness: f64,
     format: FixedPoint,
-    /// The space to sum the rows in, if it is not the one they are clustered in.
-    other_space: Option<Space>,
+    /// The sphere that the centres lie on, if the rows do.
+    sphere: Option<Sphere>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,13 +50,16 @@ impl Step {
             reaches: extent.reaches(space),
             fuzziness,
             format: extent.fine_format(space, SUM_BITS, Some(faint_bits.ceil() as i32)),
-            other_space: None,
+            sphere: Sphere::of(space),
         };
         step.move_to(centres);
         step
     }
 
-    pub(super) fn move_to(&mut self, centres: Matrix) {
+    pub(super) fn move_to(&mut self, mut centres: Matrix) {
+        if let Some(sphere) = &self.sphere {
+            sphere.project_all(&mut centres);
+        }
         self.anchors = centres.clone();
         for anchor in self.anchors.rows_mut() {
             for (value, &reach) in anchor.iter_mut().zip(&self.reaches) {
@@ -99,10 +102,6 @@ impl Pass for Step {
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
             block.executor.check()?;
             block.rows.distances(rows, &self.centres, work);
-            if let Some(space) = &self.other_space {
-                Reader { space, ..block.rows }.exact(rows, &mut work.exact);
-                work.columns.fill(work.exact.values(), space.width);
-            }
             let weights = &block.rows.weights(rows)[..rows.len()];
             self.add(&work.columns, &mut work.distances, weights, sums);
         }
@@ -113,20 +112,4 @@ impl Pass for Step {
         into.rows.merge(&other.rows, 1);
         into.objective.merge(&other.objective);
     }
-}
-
-/// The centres as weighted means of the rows' input values, whose extent is given.
-pub(crate) fn centres_in_input(
-    table: &mut Table,
-    centres: &Matrix,
-    fuzziness: f64,
-    input: &Extent,
-) -> Result<Matrix> {
-    let space = input.balanced();
-    let step = Step {
-        other_space: Some(space.clone()),
-        anchors: Matrix::zeros(centres.len(), centres.width()),
-        ..Step::new(centres.clone(), fuzziness, input, &space, 1.0)
-    };
-    Ok(space.leave(&step.next_centres(&table.run(&step)?)))
 }

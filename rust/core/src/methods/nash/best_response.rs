@@ -4,6 +4,7 @@ use super::sums::ClusterSums;
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::methods::prepared::Prepared;
+use crate::nearest::Depth;
 use crate::table::{Table, role};
 
 /// Writes, at the position of each row that takes part, its best response under the given labels,
@@ -21,9 +22,13 @@ pub(crate) fn best_responses(
         let reader = block.rows;
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
             let weights = reader.weights(rows);
-            work.search.load(&reader, rows);
-            let shortlist =
-                work.search.screen(&reader, &centres, reader.f32_weights(rows).as_ref());
+            work.search.load(rows);
+            let shortlist = work.search.screen(
+                &reader,
+                &centres,
+                reader.f32_weights(rows).as_ref(),
+                Depth::Bounds,
+            );
             reader.exact(rows, &mut work.exact);
             for (lane, &row) in rows.iter().enumerate() {
                 let at = reader.position as usize + row as usize;

@@ -12,7 +12,7 @@ use crate::kernel::{LOOKUP_PADDING, TILE};
 use crate::tuning::refine::FULL_DRIFT_FEATURES;
 
 /// A longer step in working space, which only a no-data code gives, could overflow the drift.
-const LONGEST_STEP: f64 = 1e12;
+pub(super) const LONGEST_STEP: f64 = 1e12;
 
 #[derive(Clone)]
 pub(super) struct Drift {

@@ -1,19 +1,19 @@
 //! S-IBRC and FS-IBRC after their first partition: iterated best response, as in the paper.
 
+use super::Ending;
 use super::row_state::{PLAYERS, Players};
 use super::sums::ClusterSums;
 use crate::error::Result;
 use crate::kernel::TILE;
-use crate::methods::Progress;
 use crate::table::{Table, role};
 
 /// Sweeps rows 1 to n, moving each to its best response and updating the two means at once, until
-/// a sweep moves no row.
+/// a sweep moves no row. Returns the number of sweeps too.
 pub(super) fn sweep(
     table: &mut Table,
     sums: &mut ClusterSums,
     max_iter: usize,
-) -> Result<Progress> {
+) -> Result<(Ending, usize)> {
     for iterations in 1..=max_iter {
         let mut moved = false;
         for_each_row(table, |row, weight, own| {
@@ -26,10 +26,10 @@ pub(super) fn sweep(
             response.to
         })?;
         if !moved {
-            return Ok(Progress { iterations, converged: true });
+            return Ok((Ending::Equilibrium, iterations));
         }
     }
-    Ok(Progress { iterations: max_iter, converged: false })
+    Ok((Ending::MaxIter, max_iter))
 }
 
 /// Gives `choose` each row in order, with its weight and its label, and keeps the label it returns.

@@ -2,11 +2,14 @@
 //!
 //! The result is a Nash equilibrium, which is what the k-means literature calls a Hartigan optimum.
 //! `rule` is the move rule, and `ibrc` the paper's algorithms. The default first finds a start on a
-//! sample by random swap (`search`), and then takes all rows to an equilibrium (`refine`).
+//! sample by random swap (`search`), and then takes all rows to an equilibrium (`refine`, or
+//! `lists` when there are many clusters).
 
 pub(crate) mod best_response;
 mod drift;
 mod ibrc;
+pub(crate) mod lists;
+mod moves;
 pub(crate) mod refine;
 pub(crate) mod row_state;
 mod rule;
@@ -21,8 +24,12 @@ use super::prepared::Prepared;
 use super::{Clustering, Progress, PrototypeKind};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
+use crate::table::RowState;
 use crate::table::Table;
+use crate::tuning::lists::{LEAST_CLUSTERS, LEAST_SPARSE_CLUSTERS, SPARSE_ROWS};
+use lists::ListRefinement;
 use refine::Refinement;
+use row_state::PLAYERS;
 use sums::ClusterSums;
 
 /// How to reach an equilibrium.
@@ -32,6 +39,8 @@ pub enum Nash {
     Auto {
         /// Scales the search's budget. The default is 1, and 0 turns the search off.
         effort: f64,
+        /// Above 0, the fit ends once a round gains less than this share of the sum of squares.
+        tolerance: f64,
     },
     /// S-IBRC, or sequential iterated best-response clustering: random rows, then sweeps in row order.
     Sequential,
@@ -50,98 +59,166 @@ pub(crate) enum Start<'a> {
     Labels(&'a [u32], usize),
 }
 
+/// When refinement stops short of an equilibrium.
+#[derive(Clone, Copy)]
+struct Limits {
+    max_iter: usize,
+    tolerance: f64,
+    /// About the sum of squares at the start.
+    first_cost: f64,
+}
+
+impl Limits {
+    /// Whether a round's gain is under the tolerance, after the sum of squares has fallen by `fallen`.
+    fn is_negligible(&self, gain: f64, fallen: f64) -> bool {
+        self.tolerance > 0.0 && gain < self.tolerance * (self.first_cost - fallen)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Equilibrium,
+    Tolerance,
+    MaxIter,
+}
+
 pub(crate) fn fit(
     table: &mut Table,
     prepared: &Prepared,
     start: Option<Start>,
     algorithm: &Nash,
 ) -> Result<Clustering> {
-    let warm_start = start.is_some();
+    let tolerance = if let Nash::Auto { tolerance, .. } = *algorithm { tolerance } else { 0.0 };
+    let mut game = Game {
+        prepared,
+        algorithm,
+        tolerance,
+        warm_start: start.is_some(),
+        iterations: 0,
+        state: PLAYERS,
+    };
     let sums = match start {
         Some(Start::Labels(labels, clusters)) => {
             ClusterSums::from_labels(table, prepared, labels, clusters)?
         }
-        Some(Start::Points(points)) => ClusterSums::from_points(table, prepared, points)?,
-        None => {
-            let points = first_centres(table, prepared, algorithm)?;
-            ClusterSums::from_points(table, prepared, points)?
-        }
+        Some(Start::Points(points)) => game.start_from(table, points)?,
+        None => game.first_partition(table)?,
     };
-    let (sums, progress) = equilibrium(table, prepared, sums, algorithm, warm_start)?;
-    conclude(table, prepared, sums, progress)
+    let (sums, ending) = game.play(table, sums)?;
+    let clustering = game.conclude(table, sums, ending)?;
+    let is_empty = |cluster: usize| clustering.sums.weight(&prepared.format, cluster) == 0.0;
+    if ending != Ending::Tolerance || !(0..clustering.points.len()).any(is_empty) {
+        return Ok(clustering);
+    }
+    // The last assignment emptied a cluster, which no equilibrium has.
+    game.tolerance = 0.0;
+    let sums = game.start_from(table, clustering.points)?;
+    let (sums, ending) = game.play(table, sums)?;
+    game.conclude(table, sums, ending)
 }
 
-fn first_centres(table: &mut Table, prepared: &Prepared, algorithm: &Nash) -> Result<Matrix> {
-    let centres = match *algorithm {
-        Nash::Auto { effort } => search::search(table, prepared, effort)?,
-        Nash::Sequential => prepared.bottom_k.first(prepared.clusters).rows(table)?.rows,
-        Nash::FuzzySequential { fuzziness } => {
-            let options = Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() };
-            fuzzy::fit(table, prepared, None, &options)?.points
-        }
-    };
-    // If centres are short, some are repeated. Their clusters start empty, and best response fills them.
-    let chosen = (0..prepared.clusters).map(|cluster| cluster % centres.len());
-    Ok(centres.select(&Vec::from_iter(chosen)))
-}
-
-/// Moves rows until none gains, and no two clusters have the same mean.
-///
-/// Copies of one row that fill two clusters have no reason to move. Joining such twins is free, and
-/// empties a cluster that other rows can gain by. If none does, the twins may have been rows that
-/// differ in their last digit, so they are parted again.
-fn equilibrium(
-    table: &mut Table,
-    prepared: &Prepared,
-    mut sums: ClusterSums,
-    algorithm: &Nash,
+/// One fit, from its first partition on.
+struct Game<'a> {
+    prepared: &'a Prepared,
+    algorithm: &'a Nash,
+    tolerance: f64,
     warm_start: bool,
-) -> Result<(ClusterSums, Progress)> {
-    let mut iterations = 0;
-    let mut before_joining = None;
-    for _ in 0..=prepared.clusters {
-        let max_iter = prepared.max_iter - iterations;
-        let progress = match algorithm {
-            Nash::Auto { .. } => {
-                Refinement::new(table, &mut sums).run(prepared.stats.rows, warm_start, max_iter)?
+    iterations: usize,
+    /// The state that the rows were left with.
+    state: RowState,
+}
+
+impl Game<'_> {
+    fn first_partition(&self, table: &mut Table) -> Result<ClusterSums> {
+        let prepared = self.prepared;
+        let centres = match *self.algorithm {
+            Nash::Auto { effort, .. } if prepared.clusters >= LEAST_CLUSTERS => {
+                let (centres, groups) = search::two_level::search(table, prepared, effort)?;
+                if centres.len() == prepared.clusters {
+                    return ClusterSums::from_groups(table, prepared, centres, &groups);
+                }
+                centres
             }
-            Nash::Sequential | Nash::FuzzySequential { .. } => {
-                ibrc::sweep(table, &mut sums, max_iter)?
+            Nash::Auto { effort, .. } => search::search(table, prepared, effort)?,
+            Nash::Sequential => prepared.bottom_k.first(prepared.clusters).rows(table)?.rows,
+            Nash::FuzzySequential { fuzziness } => {
+                let options = Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() };
+                fuzzy::fit(table, prepared, None, &options)?.points
             }
         };
-        iterations += progress.iterations;
-        if !progress.converged {
-            break;
-        }
-        if let Some(joined) = sums.means.with_twins_joined() {
-            before_joining = Some(sums.means.points);
-            sums = ClusterSums::from_points(table, prepared, joined)?;
-            continue;
-        }
-        if let Some(parted) = before_joining.filter(|_| sums.has_empty()) {
-            sums = ClusterSums::from_points(table, prepared, parted)?;
-        }
-        return Ok((sums, Progress { iterations, converged: true }));
+        // If centres are short, some are repeated. Their clusters start empty, and best response fills them.
+        let chosen = (0..prepared.clusters).map(|cluster| cluster % centres.len());
+        self.start_from(table, centres.select(&Vec::from_iter(chosen)))
     }
-    Ok((sums, Progress { iterations, converged: false }))
+
+    fn start_from(&self, table: &mut Table, points: Matrix) -> Result<ClusterSums> {
+        ClusterSums::from_points(table, self.prepared, points, self.tolerance > 0.0)
+    }
+
+    /// Moves rows until none gains, and no two clusters have the same mean.
+    ///
+    /// Copies of one row that fill two clusters have no reason to move. Joining such twins is free,
+    /// and empties a cluster that other rows can gain by. If none does, the twins may have been rows
+    /// that differ in their last digit, so they are parted again.
+    fn play(&mut self, table: &mut Table, mut sums: ClusterSums) -> Result<(ClusterSums, Ending)> {
+        let mut before_joining = None;
+        for _ in 0..=self.prepared.clusters {
+            let ending = self.move_rows(table, &mut sums)?;
+            if ending != Ending::Equilibrium {
+                return Ok((sums, ending));
+            }
+            if let Some(joined) = sums.means.with_twins_joined() {
+                before_joining = Some(sums.means.points);
+                sums = self.start_from(table, joined)?;
+                continue;
+            }
+            if let Some(parted) = before_joining.filter(|_| sums.has_empty()) {
+                sums = self.start_from(table, parted)?;
+                self.state = PLAYERS;
+            }
+            return Ok((sums, ending));
+        }
+        Ok((sums, Ending::MaxIter))
+    }
+
+    fn move_rows(&mut self, table: &mut Table, sums: &mut ClusterSums) -> Result<Ending> {
+        let max_iter = self.prepared.max_iter - self.iterations;
+        let limits = Limits { max_iter, tolerance: self.tolerance, first_cost: sums.first_cost };
+        let rows = self.prepared.stats.rows;
+        let (ending, iterations) = match self.algorithm {
+            Nash::Auto { .. } if lists_pay(rows, table.width(), sums.means.len()) => {
+                let refinement = ListRefinement::new(table, sums, limits);
+                self.state = refinement.row_state();
+                refinement.run(self.warm_start)?
+            }
+            Nash::Auto { .. } => Refinement::new(table, sums, limits).run(rows, self.warm_start)?,
+            Nash::Sequential | Nash::FuzzySequential { .. } => ibrc::sweep(table, sums, max_iter)?,
+        };
+        self.iterations += iterations;
+        Ok(ending)
+    }
+
+    /// Leaves every row with the label that `predict` would give it.
+    fn conclude(&self, table: &mut Table, sums: ClusterSums, ending: Ending) -> Result<Clustering> {
+        let settled = ending == Ending::Equilibrium;
+        let has_empty = sums.has_empty();
+        let ClusterSums { means, mut sums, format, .. } = sums;
+        // At an equilibrium a cluster is empty only if the rows that `f64` can tell apart ran out.
+        let kept =
+            (0..means.len()).filter(|&cluster| !settled || sums.weight(&format, cluster) > 0.0);
+        let points = means.points.select(&Vec::from_iter(kept));
+        if settled && !has_empty {
+            row_state::break_ties(table, &points, self.state)?;
+        } else {
+            sums = assign(table, &points, &format)?;
+        }
+        let progress =
+            Progress { iterations: self.iterations, converged: ending != Ending::MaxIter };
+        Ok(Clustering { points, sums, kind: PrototypeKind::Mean, progress })
+    }
 }
 
-/// Leaves every row with the label that `predict` would give it.
-fn conclude(
-    table: &mut Table,
-    prepared: &Prepared,
-    sums: ClusterSums,
-    progress: Progress,
-) -> Result<Clustering> {
-    let has_empty = sums.has_empty();
-    let ClusterSums { means, mut sums, .. } = sums;
-    // At an equilibrium a cluster is empty only if the rows that `f64` can tell apart ran out.
-    let kept = (0..means.len()).filter(|&cluster| !(progress.converged && means.is_empty(cluster)));
-    let points = means.points.select(&Vec::from_iter(kept));
-    if progress.converged && !has_empty {
-        row_state::break_ties(table, &points)?;
-    } else {
-        sums = assign(table, &points, &prepared.format)?;
-    }
-    Ok(Clustering { points, sums, kind: PrototypeKind::Mean, progress })
+fn lists_pay(rows: u64, width: usize, clusters: usize) -> bool {
+    let few_rows = (rows as f64) < SPARSE_ROWS * (clusters * width) as f64;
+    clusters >= LEAST_CLUSTERS || few_rows && clusters >= LEAST_SPARSE_CLUSTERS
 }

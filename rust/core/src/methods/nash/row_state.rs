@@ -1,11 +1,13 @@
 //! What the game keeps for each row of the table, and the passes that set it up and close it.
 
 use crate::error::Result;
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::PackedCentres;
 use crate::kernel::sums::Sums;
+use crate::kernel::total::Total;
 use crate::kernel::{TILE, set_bits, store_lanes};
 use crate::methods::assign::Assign;
+use crate::nearest::Depth;
 use crate::table::{Block, Pass, RowState, Table, Workspace, role};
 use serde::{Deserialize, Serialize};
 
@@ -31,10 +33,9 @@ pub(super) struct Players<'a> {
 }
 
 impl<'a> Players<'a> {
-    /// From a block's labels and its [`PLAYERS`] state.
+    /// From a block's labels and a state that starts with that of [`PLAYERS`].
     pub fn new(label: &'a mut [u32], state: &'a mut [u32]) -> Players<'a> {
-        debug_assert_eq!(state.len(), PLAYERS.words * label.len());
-        let (second_best, rest) = state.split_at_mut(label.len());
+        let (second_best, rest) = state[..PLAYERS.words * label.len()].split_at_mut(label.len());
         let (recheck_at, rest) = bytemuck::cast_slice_mut(rest).split_at_mut(label.len());
         let (upper, lower) = rest.split_at_mut(label.len());
         Players { label, second_best, recheck_at, upper, lower }
@@ -54,21 +55,34 @@ impl<'a> Players<'a> {
 
 /// Assigns the rows, and leaves each with bounds on its plain distances.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct FirstAssignment(pub(super) Assign);
+pub(crate) struct FirstAssignment {
+    pub(super) assign: Assign,
+    pub(super) wants_cost: bool,
+}
 
 impl Pass for FirstAssignment {
     const NAME: &str = "first assignment";
     const SCREENS: bool = true;
-    type Reply = Sums;
+    /// The clusters' sums, and about the sum of squares to the points.
+    type Reply = (Sums, Total);
 
     fn state(&self) -> Option<RowState> {
         Some(PLAYERS)
     }
 
-    fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut Sums) -> Result<()> {
+    fn run(
+        &self,
+        block: &mut Block,
+        work: &mut Workspace,
+        (sums, cost): &mut Self::Reply,
+    ) -> Result<()> {
         Players::new(block.label, block.state).recheck_at.fill(NEVER);
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
-            let shortlist = self.0.tile(block, rows, work, sums);
+            let shortlist = self.assign.tile(block, rows, work, sums, Depth::Bounds)?;
+            if self.wants_cost {
+                let squares = shortlist.stay.map(|root| f64::from(root).powi(2));
+                cost.add(&squares[..rows.len()], &block.rows.weights(rows));
+            }
             let mut gaps = shortlist.join;
             gaps.iter_mut().zip(shortlist.stay).for_each(|(gap, stay)| *gap -= stay);
 
@@ -85,19 +99,28 @@ impl Pass for FirstAssignment {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Sums, other: Sums) {
-        self.0.merge(into, other);
+    fn merge(&self, into: &mut Self::Reply, other: Self::Reply) {
+        self.assign.merge(&mut into.0, other.0);
+        into.1.merge(&other.1);
+    }
+
+    fn finish(&self, (sums, _): &mut Self::Reply) {
+        self.assign.finish(sums);
     }
 }
 
 /// Gives each row of an equilibrium the label of its nearest mean. The move rule ignores gains
 /// within rounding, so a row whose bounds prove nothing may be with another that is as near.
-pub(super) fn break_ties(table: &mut Table, means: &Matrix) -> Result<()> {
-    table.run(&BreakTies(PackedCentres::new(means)))
+pub(super) fn break_ties(table: &mut Table, means: &Matrix, state: RowState) -> Result<()> {
+    table.run(&BreakTies { centres: PackedCentres::new(means), state })
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct BreakTies(PackedCentres);
+pub(crate) struct BreakTies {
+    centres: PackedCentres,
+    /// It starts with that of [`PLAYERS`].
+    state: RowState,
+}
 
 impl Pass for BreakTies {
     const NAME: &str = "break ties";
@@ -105,7 +128,7 @@ impl Pass for BreakTies {
     type Reply = ();
 
     fn state(&self) -> Option<RowState> {
-        Some(PLAYERS)
+        Some(self.state)
     }
 
     fn run(&self, block: &mut Block, work: &mut Workspace, _: &mut ()) -> Result<()> {
@@ -113,8 +136,12 @@ impl Pass for BreakTies {
         let players = Players::new(block.label, block.state);
         unproven.retain(|&row| players.upper[row as usize] >= players.lower[row as usize]);
         for rows in unproven.chunks(TILE) {
-            work.search.load(&block.rows, rows);
-            store_lanes(players.label, rows, &work.search.nearest(&block.rows, &self.0).labels);
+            work.search.load(rows);
+            store_lanes(
+                players.label,
+                rows,
+                &work.search.nearest(&block.rows, &self.centres, Depth::Cheapest).labels,
+            );
         }
         Ok(())
     }

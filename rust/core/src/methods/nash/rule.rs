@@ -8,13 +8,20 @@
 //! costs here are those of the proof's last line.
 //!
 //! Costs are kept per unit of the row's weight: `d² / (1 - w/W)` and `d² / (1 + w/W)`.
+//!
+//! On a sphere, a centre is its cluster's sum `S` scaled to length 1, and the sum of squares is
+//! `2·Σ(W - ‖S‖)`. The costs are then the changes in `‖S‖` (the first variation of Dhillon, Guan and
+//! Kogan). With `‖S‖` in place of `W`, the plain costs bound them: from below for joining, and from
+//! above for staying. So every screen and bound serves both.
 
 use crate::kernel::algebra::{dot, normalise};
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::distance::{squared, squared_with};
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::{PackedCentres, Shortlist};
+use crate::kernel::screen::Shortlist;
 use crate::kernel::simd::{Simd, dispatch};
 use crate::random::{combine, fraction};
+use crate::table::Sphere;
 use serde::{Deserialize, Serialize};
 
 /// A move must gain more than this share of the cost of staying. A squared distance is summed in 32
@@ -25,14 +32,18 @@ const LEAST_GAIN: f64 = 1e-12;
 /// A row that leaves less than this share of its cluster's weight behind counts as alone.
 const LEAST_REST: f64 = 1e-12;
 
+/// On a sphere, a row that leaves no more than this behind needs another form of its cost.
+const LIGHT_REST: f64 = 0.5;
+
 /// The clusters as a row sees them.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Means {
     pub points: Matrix,
-    /// `1/W`, which is infinite for an empty cluster.
+    /// `1/W`, or `1/‖S‖` on a sphere. It is infinite for an empty cluster.
     pub inverse_weight: Vec<f64>,
     /// How far rounding may have put each point from the true mean.
-    mean_error: Vec<f64>,
+    pub(super) mean_error: Vec<f64>,
+    pub(super) sphere: Option<Sphere>,
 }
 
 /// A row's best alternative.
@@ -42,6 +53,9 @@ pub(crate) struct Response {
     pub to: usize,
     pub stay: f64,
     pub join: f64,
+    /// The squared distances to the two centres.
+    pub own_distance: f64,
+    pub new_distance: f64,
     /// Whether the move is sure to lower the sum of squares.
     pub improves: bool,
 }
@@ -57,7 +71,12 @@ impl Means {
     /// Empty clusters at these points.
     pub fn new(points: Matrix) -> Means {
         let len = points.len();
-        Means { points, inverse_weight: vec![f64::INFINITY; len], mean_error: vec![0.0; len] }
+        Means {
+            points,
+            inverse_weight: vec![f64::INFINITY; len],
+            mean_error: vec![0.0; len],
+            sphere: None,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -103,23 +122,62 @@ impl Means {
         own: usize,
         among: impl Iterator<Item = usize>,
     ) -> Response {
-        let mut to = own;
+        let (mut to, mut new_distance) = (own, 0.0);
         let mut join = f64::INFINITY;
         for cluster in among {
             if cluster != own {
                 let distance = squared_with(s, row, &self.points[cluster]);
-                let cost = distance / (1.0 + weight * self.inverse_weight[cluster]);
+                let cost = self.join_cost(distance, weight, cluster);
                 if cost < join || cost == join && cluster < to {
-                    (to, join) = (cluster, cost);
+                    (to, new_distance, join) = (cluster, distance, cost);
                 }
             }
         }
-        // The share of its cluster that is left without the row. A row that is alone stays.
-        let rest = 1.0 - weight * self.inverse_weight[own];
-        let stay =
-            if rest > LEAST_REST { squared_with(s, row, &self.points[own]) / rest } else { 0.0 };
-        let improves = join < stay && self.survives_rounding(stay, join, (own, to), rest);
-        Response { to, stay, join, improves }
+        let own_distance = squared_with(s, row, &self.points[own]);
+        let stay = self.stay_cost(own_distance, weight, own);
+        let improves = join < stay
+            && self.survives_rounding(stay, join, (own, to), self.rest(weight, own))
+            && !self.sphere.as_ref().is_some_and(|sphere| sphere.is_centre(row));
+        Response { to, stay, join, own_distance, new_distance, improves }
+    }
+
+    /// The share of a cluster that is left without a row of it.
+    #[inline(always)]
+    fn rest(&self, weight: f64, own: usize) -> f64 {
+        1.0 - weight * self.inverse_weight[own]
+    }
+
+    /// Whether a row is all of its cluster, and so stays. On a sphere that cannot be told.
+    #[inline(always)]
+    pub fn is_alone(&self, weight: f64, own: usize) -> bool {
+        self.sphere.is_none() && self.rest(weight, own) <= LEAST_REST
+    }
+
+    /// What a row at this squared distance pays to join a cluster.
+    #[inline(always)]
+    pub fn join_cost(&self, distance: f64, weight: f64, cluster: usize) -> f64 {
+        let grown = 1.0 + weight * self.inverse_weight[cluster];
+        let Some(Sphere { radius, .. }) = &self.sphere else { return distance / grown };
+        // 2(w + ‖S‖ - ‖S + wx‖)/w, where ‖S + wx‖² = (‖S‖ + w)² - ‖S‖·w·d², without the cancellation.
+        let bend = (1.0 - grown.recip()) * (distance / radius / radius) / grown;
+        2.0 * distance / grown / (1.0 + (1.0 - bend).max(0.0).sqrt())
+    }
+
+    /// What a row at this squared distance pays to stay in its cluster.
+    #[inline(always)]
+    pub fn stay_cost(&self, distance: f64, weight: f64, own: usize) -> f64 {
+        let rest = self.rest(weight, own);
+        let Some(Sphere { radius, .. }) = &self.sphere else {
+            return if rest > LEAST_REST { distance / rest } else { 0.0 };
+        };
+        // 2(w - ‖S‖ + ‖S - wx‖)/w, where ‖S - wx‖² = (‖S‖ - w)² + ‖S‖·w·d².
+        let unit_distance = distance / radius / radius;
+        if rest > LIGHT_REST {
+            return 2.0 * distance / (rest + (rest * rest + (1.0 - rest) * unit_distance).sqrt());
+        }
+        let length = (1.0 - rest).recip();
+        let without_row = ((length - 1.0).powi(2) + length * unit_distance).sqrt();
+        2.0 * (1.0 - length + without_row) * radius * radius
     }
 
     /// Whether a gain is real. If it were not, the potential might not fall, and the game not end.
@@ -135,6 +193,11 @@ impl Means {
         (own, to): (usize, usize),
         rest: f64,
     ) -> bool {
+        if let Some(Sphere { radius, .. }) = self.sphere.as_ref().filter(|_| rest <= LIGHT_REST) {
+            // Each cost is a difference of lengths of a few radii, and no more exact than those.
+            let errors = LEAST_GAIN * radius + 8.0 * (self.mean_error[own] + self.mean_error[to]);
+            return join + errors * radius < stay;
+        }
         let relative = LEAST_GAIN / 2.0 + 2.0 * f64::EPSILON / rest;
         let highest_join = join.sqrt() * (1.0 + relative) + self.mean_error[to];
         highest_join + self.mean_error[own] / rest.sqrt() < stay.sqrt()

@@ -9,20 +9,17 @@ pub(super) mod hamerly;
 pub(crate) mod round;
 
 use super::drift::Drift;
+use super::moves::{Accepted, GAIN_ROUNDING, Moves, most_movers};
 use super::rule::Means;
 use super::sums::ClusterSums;
+use super::{Ending, Limits};
 use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
-use crate::methods::Progress;
 use crate::table::Table;
 use crate::tuning::refine::*;
-use crate::tuning::within;
-use round::{Accepted, Mode, Mover, Moves, Round};
-
-/// Gains are counted short by this share of their terms, so that rounding never sets a record.
-const GAIN_ROUNDING: f64 = 1e-10;
+use round::{Mode, Round};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -31,9 +28,18 @@ enum Phase {
     Audit,
 }
 
+#[derive(PartialEq)]
+enum AfterSteps {
+    MayHelpAgain,
+    Stalled,
+    /// A step gained less than the tolerance.
+    Negligible,
+}
+
 pub(super) struct Refinement<'a, 't> {
     table: &'a mut Table<'t>,
     sums: &'a mut ClusterSums,
+    limits: Limits,
     drift: Drift,
     /// The means that the rows' bounds refer to.
     audited: Means,
@@ -48,16 +54,17 @@ pub(super) struct Refinement<'a, 't> {
 }
 
 impl<'a, 't> Refinement<'a, 't> {
-    pub fn new(table: &'a mut Table<'t>, sums: &'a mut ClusterSums) -> Self {
+    pub fn new(table: &'a mut Table<'t>, sums: &'a mut ClusterSums, limits: Limits) -> Self {
         // The first bounds are on plain distances, as to clusters of infinite weight.
         let mut audited = Means::new(sums.start.clone());
         audited.inverse_weight.fill(0.0);
         Refinement {
             drift: Drift::new(&sums.start),
+            limits,
             audited,
             accepted: Accepted::default(),
             rounds: 0,
-            most_movers: within(MOVER_VALUES / table.width(), MOVERS),
+            most_movers: most_movers(table.width()),
             fallen: 0.0,
             record: 0.0,
             table,
@@ -65,29 +72,37 @@ impl<'a, 't> Refinement<'a, 't> {
         }
     }
 
-    /// Runs to an equilibrium. A warm start begins with a round that can only lower the cost.
-    pub fn run(mut self, rows: u64, warm_start: bool, max_iter: usize) -> Result<Progress> {
+    /// Runs to an equilibrium, or to a limit. A warm start begins with a round that can only lower
+    /// the cost. Returns the number of rounds too.
+    pub fn run(mut self, rows: u64, warm_start: bool) -> Result<(Ending, usize)> {
         let mut lloyd_helps = rows > LARGE_TABLE;
         let many_moves = LLOYD_STARTS.min(self.most_movers / 2);
         let mut phase = if lloyd_helps && !warm_start { Phase::LloydSteps } else { Phase::Audit };
-        while self.rounds < max_iter {
+        while self.rounds < self.limits.max_iter {
             if phase == Phase::LloydSteps {
-                lloyd_helps = self.lloyd_steps(max_iter)?;
+                match self.lloyd_steps()? {
+                    AfterSteps::Negligible => return Ok((Ending::Tolerance, self.rounds)),
+                    after => lloyd_helps = after == AfterSteps::MayHelpAgain,
+                }
                 phase = Phase::SingleMoves;
                 continue;
             }
             let mode = if phase == Phase::Audit { self.audit() } else { Mode::Propose };
             let movers = self.round(self.sums.means.clone(), mode)?.movers;
-            phase = match self.move_singly(&movers) {
-                0 if phase == Phase::Audit => {
-                    return Ok(Progress { iterations: self.rounds, converged: true });
-                }
+            let gain = self.sums.move_singly(&movers, &mut self.accepted);
+            self.fallen += gain;
+            let saw_all = movers.len() < self.most_movers;
+            let negligible =
+                saw_all && self.limits.is_negligible(gain, self.fallen) && !self.sums.has_empty();
+            phase = match self.accepted.len() {
+                0 if phase == Phase::Audit => return Ok((Ending::Equilibrium, self.rounds)),
                 0 => Phase::Audit,
+                _ if negligible => return Ok((Ending::Tolerance, self.rounds)),
                 moves if lloyd_helps && moves >= many_moves => Phase::LloydSteps,
                 _ => Phase::SingleMoves,
             };
         }
-        Ok(Progress { iterations: self.rounds, converged: false })
+        Ok((Ending::MaxIter, self.rounds))
     }
 
     fn round(&mut self, means: Means, mode: Mode) -> Result<Moves> {
@@ -108,19 +123,19 @@ impl<'a, 't> Refinement<'a, 't> {
     }
 
     /// Lloyd steps with momentum, until few rows move. With size factors and momentum a step can
-    /// make things worse, so this returns whether they still set records. If not, none follow.
-    fn lloyd_steps(&mut self, max_iter: usize) -> Result<bool> {
+    /// make things worse, so once they stop setting records, none follow.
+    fn lloyd_steps(&mut self) -> Result<AfterSteps> {
         let old_record = self.record;
         let first_round = self.rounds;
         let mut record_round = self.rounds;
         let mut before = self.sums.means.clone();
         let mut streak = 0.0;
-        while self.rounds < max_iter && !self.sums.has_empty() {
+        while self.rounds < self.limits.max_iter && !self.sums.has_empty() {
             let momentum = f64::min(streak / (streak + 1.0), MOST_MOMENTUM);
             let ahead = pushed_ahead(&self.sums.means, &before, momentum);
             before.clone_from(&self.sums.means);
             let moves = self.round(ahead.clone(), Mode::Lloyd(self.sums.format.clone()))?;
-            self.sums.add(&moves.changes, 1);
+            self.sums.add(&moves.changes, self.table.executor)?;
 
             let gain = lloyd_gain(&moves, &ahead.points, &before, &self.sums.means);
             self.fallen += gain;
@@ -128,42 +143,22 @@ impl<'a, 't> Refinement<'a, 't> {
                 self.record = self.fallen;
                 record_round = self.rounds;
             }
+            if gain > 0.0 && self.limits.is_negligible(gain, self.fallen) && !self.sums.has_empty()
+            {
+                return Ok(AfterSteps::Negligible);
+            }
             if moves.moved <= LLOYD_ENDS {
                 break;
             }
             let plain_step_failed = gain <= 0.0 && momentum == 0.0;
             if plain_step_failed || self.rounds - record_round > LLOYD_PATIENCE {
-                return Ok(false);
+                return Ok(AfterSteps::Stalled);
             }
             streak = if gain > 0.0 { streak + 1.0 } else { 0.0 };
         }
         // Without a round there was an empty cluster, which single moves fill.
-        Ok(self.record > old_record || self.rounds == first_round)
-    }
-
-    /// Moves each mover that still gains against the current means, and returns how many did. Copies
-    /// move together: if one gains by moving, each further one gains more.
-    fn move_singly(&mut self, movers: &[Mover]) -> usize {
-        debug_assert!(self.accepted.is_empty(), "the rows were not told of the last moves");
-        let mut empty = Vec::from_iter(self.sums.empty_clusters());
-        for mover in movers {
-            let weight = mover.weight * mover.copies as f64;
-            let among = [mover.to].into_iter().chain(empty.last().copied());
-            let response = self.sums.means.best_response(&mover.values, weight, mover.from, among);
-            if response.improves {
-                self.fallen += weight * (response.stay * (1.0 - GAIN_ROUNDING) - response.join);
-                self.sums.transfer(
-                    &mover.values,
-                    mover.weight,
-                    mover.copies,
-                    mover.from,
-                    response.to,
-                );
-                self.accepted.insert(mover.key, response.to as u32);
-                empty.retain(|&cluster| cluster != response.to);
-            }
-        }
-        self.accepted.len()
+        let may_help = self.record > old_record || self.rounds == first_round;
+        Ok(if may_help { AfterSteps::MayHelpAgain } else { AfterSteps::Stalled })
     }
 
     /// The mode of an audit, after which the rows' bounds refer to the current means.
@@ -177,6 +172,9 @@ impl<'a, 't> Refinement<'a, 't> {
 fn pushed_ahead(now: &Means, before: &Means, momentum: f64) -> Means {
     let mut ahead = now.clone();
     approach(ahead.points.values_mut(), before.points.values(), -momentum);
+    if let Some(sphere) = now.sphere.as_ref().filter(|_| momentum > 0.0) {
+        sphere.project_all(&mut ahead.points);
+    }
     for inverse_weight in &mut ahead.inverse_weight {
         *inverse_weight = inverse_weight.min(1.0 / LEAST_BATCH_WEIGHT);
     }

@@ -3,19 +3,16 @@
 
 use crate::error::Result;
 use crate::kernel::bounds::{HamerlyUpdate, rows_to_recheck};
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::fixed_point::FixedPoint;
-use crate::kernel::screen::PackedCentres;
-use crate::kernel::sums::Sums;
-use crate::kernel::total::Total;
 use crate::kernel::{TILE, set_bits, store_lanes};
 use crate::methods::nash::drift::schedule;
+use crate::methods::nash::moves::{Accepted, Moves, mover_key};
 use crate::methods::nash::row_state::{AT_ONCE, PLAYERS, PROPOSED, Players};
 use crate::methods::nash::rule::{Means, Response};
-use crate::random::{Prehashed, combine};
-use crate::runtime::memory;
+use crate::nearest::{Depth, chosen};
 use crate::table::{Block, Pass, Reader, RowState, Workspace, role};
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Mode {
@@ -27,9 +24,6 @@ pub(super) enum Mode {
     /// The movers among all rows come back. Only rows that bounds prove settled are skipped.
     Audit(HamerlyUpdate),
 }
-
-/// The new cluster of each mover that the driver accepted, by its key.
-pub(super) type Accepted = HashMap<u64, u32, Prehashed>;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Round {
@@ -43,42 +37,6 @@ pub(crate) struct Round {
     pub(super) most_movers: usize,
 }
 
-/// The copies of one row, with one weight and one label, that gain by moving.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Mover {
-    pub key: u64,
-    gain: f64,
-    pub values: Vec<f64>,
-    pub weight: f64,
-    pub copies: u64,
-    pub from: usize,
-    pub to: usize,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Moves {
-    /// How many rows moved in a Lloyd step.
-    pub(super) moved: u64,
-    pub(super) changes: Sums,
-    /// Their sums of squares to the points that they left, and to those that they joined.
-    pub(super) left: Total,
-    pub(super) joined: Total,
-    /// The rows that want to move, in any other round.
-    pub(super) movers: Vec<Mover>,
-}
-
-impl Moves {
-    /// Sorts the movers by falling gain, merges copies, and keeps the first `most`.
-    pub(super) fn rank(&mut self, most: usize) {
-        self.movers.sort_unstable_by(|a, b| b.gain.total_cmp(&a.gain).then(a.key.cmp(&b.key)));
-        self.movers.dedup_by(|next, kept| {
-            kept.copies += if next.key == kept.key { next.copies } else { 0 };
-            next.key == kept.key
-        });
-        self.movers.truncate(most);
-    }
-}
-
 /// A block during a round.
 struct Rows<'a> {
     reader: Reader<'a>,
@@ -87,12 +45,8 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    /// Names a row's copies to the driver, by their values, label and weight.
     fn key(&self, row: usize) -> u64 {
-        combine(
-            self.hash[row] ^ u64::from(self.players.label[row]),
-            self.reader.weight(row).to_bits(),
-        )
+        mover_key(self.hash[row], self.players.label[row], self.reader.weight(row))
     }
 }
 
@@ -141,9 +95,13 @@ impl Round {
     ) {
         let rows = &upcoming[..upcoming.len().min(TILE)];
         let reader = block.reader;
-        work.search.load(&reader, upcoming);
-        let shortlist =
-            work.search.screen(&reader, &self.centres, reader.f32_weights(rows).as_ref());
+        work.search.load(upcoming);
+        let shortlist = work.search.screen(
+            &reader,
+            &self.centres,
+            reader.f32_weights(rows).as_ref(),
+            Depth::Bounds,
+        );
         let players = &mut block.players;
         let unsettled = schedule(
             shortlist,
@@ -159,10 +117,9 @@ impl Round {
             set_bits(unsettled).for_each(|lane| players.forget_bounds(rows[lane] as usize));
         }
 
-        let mut unsure = [0; TILE];
-        unsure.iter_mut().zip(set_bits(unsettled)).for_each(|(to, lane)| *to = rows[lane]);
+        let (unsure, len) = chosen(rows, unsettled, 0);
         let mut lanes = set_bits(unsettled);
-        reader.batches(&unsure[..unsettled.count_ones() as usize], &mut work.exact, |_, batch| {
+        reader.batches(&unsure[..len], &mut work.exact, |_, batch| {
             for (values, lane) in batch.rows().zip(&mut lanes) {
                 let row = rows[lane] as usize;
                 let own = block.players.label[row] as usize;
@@ -196,22 +153,14 @@ impl Round {
             return;
         }
         if let Mode::Lloyd(format) = &self.mode {
-            let inverse_weight = &self.means.inverse_weight;
-            moves.moved += 1;
-            moves.left.add(&[response.stay * (1.0 - weight * inverse_weight[from])], &[weight]);
-            moves.joined.add(&[response.join * (1.0 + weight * inverse_weight[to])], &[weight]);
+            moves.count(response, weight);
             moves.changes.transfer(format, values, weight, from, to);
             block.players.relabel(row, to);
             block.players.second_best[row] = from as u32;
             return;
         }
         block.players.recheck_at[row] = PROPOSED;
-        let gain = weight * (response.stay - response.join);
-        let values = memory::collect(values.iter().copied());
-        moves.movers.push(Mover { key: block.key(row), gain, values, weight, copies: 1, from, to });
-        if moves.movers.len() >= 2 * self.most_movers {
-            moves.rank(self.most_movers);
-        }
+        moves.propose(block.key(row), values, weight, from, response, self.most_movers);
     }
 }
 
@@ -231,20 +180,15 @@ impl Pass for Round {
             self.take_verdicts(&mut rows);
         }
         let mut list = std::mem::take(&mut work.list);
-        let chosen = self.choose(&mut rows.players, block.role, &mut list);
-        for first in (0..chosen.len()).step_by(TILE) {
-            self.play_tile(&mut rows, &chosen[first..], work, moves);
+        let due = self.choose(&mut rows.players, block.role, &mut list);
+        for first in (0..due.len()).step_by(TILE) {
+            self.play_tile(&mut rows, &due[first..], work, moves);
         }
         work.list = list;
         Ok(())
     }
 
     fn merge(&self, into: &mut Moves, other: Moves) {
-        into.moved += other.moved;
-        into.changes.merge(&other.changes, 1);
-        into.left.merge(&other.left);
-        into.joined.merge(&other.joined);
-        into.movers.extend(other.movers);
-        into.rank(self.most_movers);
+        into.merge(other, self.most_movers);
     }
 }

@@ -7,6 +7,7 @@
 mod random_swap;
 mod samples;
 mod solver;
+pub(super) mod two_level;
 mod work;
 
 use crate::error::Result;
@@ -21,12 +22,24 @@ use random_swap::{Budget, Found, random_swap};
 use samples::Samples;
 
 pub(super) fn search(table: &mut Table, prepared: &Prepared, effort: f64) -> Result<Matrix> {
-    let samples = Samples::draw(table, prepared, effort)?;
+    let clusters = prepared.clusters;
+    let samples = Samples::draw(table, prepared, clusters, effort)?;
+    search_samples(&samples, table, prepared, clusters, effort)
+}
+
+fn search_samples(
+    samples: &Samples,
+    table: &Table,
+    prepared: &Prepared,
+    clusters: usize,
+    effort: f64,
+) -> Result<Matrix> {
     let chains = if effort > 0.0 { CHAINS * effort.sqrt().ceil() as usize } else { 1 };
     let chain_effort = CHAINS as f64 * effort / chains as f64;
-    let budgets = budgets(&samples, table, prepared, chain_effort);
+    let budgets =
+        budgets(samples, usual_work(samples, table, prepared, clusters), clusters, chain_effort);
 
-    let &Prepared { clusters, seed, .. } = prepared;
+    let seed = prepared.seed;
     let executor = table.executor;
     let smallest = &samples.levels[0];
     let seeder = Seeder::new(smallest);
@@ -48,12 +61,11 @@ pub(super) fn search(table: &mut Table, prepared: &Prepared, effort: f64) -> Res
 }
 
 /// A chain's budget on each level. The last of several only compares the chains.
-fn budgets(samples: &Samples, table: &Table, prepared: &Prepared, effort: f64) -> Vec<Budget> {
+fn budgets(samples: &Samples, usual_work: u64, clusters: usize, effort: f64) -> Vec<Budget> {
     let searched_levels = (samples.levels.len() - 1).max(1);
-    let work =
-        (effort * usual_work(samples, table, prepared) as f64) as u64 / searched_levels as u64;
+    let work = (effort * usual_work as f64) as u64 / searched_levels as u64;
     let budget = |level: usize| {
-        let failures = (effort * patience(samples.levels[level].len(), prepared.clusters)) as usize;
+        let failures = (effort * patience(samples.levels[level].len(), clusters)) as usize;
         if level < searched_levels {
             Budget { work, failures, searched: level > 0 }
         } else {
@@ -64,14 +76,13 @@ fn budgets(samples: &Samples, table: &Table, prepared: &Prepared, effort: f64) -
 }
 
 /// A chain's work at effort 1.
-fn usual_work(samples: &Samples, table: &Table, prepared: &Prepared) -> u64 {
-    if samples.whole {
+fn usual_work(samples: &Samples, table: &Table, prepared: &Prepared, clusters: usize) -> u64 {
+    if samples.plan.is_none() {
         return WHOLE_WORK;
     }
     let largest = &samples.levels[samples.levels.len() - 1].sample.rows;
-    let table_pass =
-        work::screening(prepared.stats.rows as usize, table.width(), prepared.clusters);
-    let sample_pass = work::screening(largest.len(), largest.width(), prepared.clusters);
+    let table_pass = work::screening(prepared.stats.rows as usize, table.width(), clusters);
+    let sample_pass = work::screening(largest.len(), largest.width(), clusters);
     table_pass.min(MOST_PASSES * sample_pass).max(LEAST_WORK)
 }
 

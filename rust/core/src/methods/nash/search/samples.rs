@@ -16,30 +16,59 @@ pub(super) struct Samples {
     pub levels: Vec<PackedSample>,
     /// The directions that they are projected on, if any.
     pub basis: Option<Matrix>,
-    /// Whether the one level is the table itself.
-    pub whole: bool,
+    /// The plan that they were drawn by, and its size. Without one, the one level is the table itself.
+    pub plan: Option<(SamplingPlan, usize)>,
 }
 
 impl Samples {
-    pub fn draw(table: &mut Table, prepared: &Prepared, effort: f64) -> Result<Samples> {
+    pub fn draw(
+        table: &mut Table,
+        prepared: &Prepared,
+        clusters: usize,
+        effort: f64,
+    ) -> Result<Samples> {
         let is_small = prepared.stats.rows as usize <= WHOLE_ROWS.min(MOST_VALUES / table.width());
         if is_small || prepared.bottom_k.complete {
             let levels = vec![PackedSample::new(prepared.bottom_k.all_rows(table)?)];
-            return Ok(Samples { levels, basis: None, whole: true });
+            return Ok(Samples { levels, basis: None, plan: None });
         }
-        let size = (CORESET_PER_CLUSTER * prepared.clusters).max(LEAST_CORESET);
-        let plan = prepared.coreset_plan(table, &prepared.bottom_k, size)?;
-        let drawing = Drawing { prepared, plan, size: size as f64, effort: effort.max(1.0) };
-        if table.width() <= CELL_FEATURES {
-            return Ok(Samples { levels: drawing.kd_summaries(table)?, basis: None, whole: false });
+        let size = (CORESET_PER_CLUSTER * clusters).max(LEAST_CORESET);
+        let plan = prepared.coreset_plan(table, &prepared.bottom_k, clusters, size)?;
+        let drawing =
+            Drawing { prepared, clusters, plan, size: size as f64, effort: effort.max(1.0) };
+        let (levels, basis) = if table.width() <= CELL_FEATURES {
+            (drawing.kd_summaries(table)?, None)
+        } else {
+            let basis = drawing.principal_directions(table)?;
+            (drawing.coresets(table, basis.as_ref())?, basis)
+        };
+        Ok(Samples { levels, basis, plan: Some((drawing.plan, size)) })
+    }
+
+    /// One sample of about this many rows at full width, by the same plan.
+    pub fn larger(
+        mut self,
+        table: &mut Table,
+        prepared: &Prepared,
+        rows: usize,
+    ) -> Result<PackedSample> {
+        let Some((plan, size)) = self.plan else { return Ok(self.levels.remove(0)) };
+        drop(self.levels);
+        // The bottom-k rows make sure of enough distinct ones.
+        let plan = SamplingPlan {
+            always_up_to: prepared.bottom_k.first(prepared.clusters).highest_hash(),
+            ..plan
+        };
+        if prepared.stats.rows <= rows as u64 {
+            return Ok(PackedSample::new(prepared.bottom_k.all_rows(table)?));
         }
-        let basis = drawing.principal_directions(table)?;
-        Ok(Samples { levels: drawing.coresets(table, basis.as_ref())?, basis, whole: false })
+        Ok(PackedSample::new(plan.sample(table, rows as f64 / size as f64)?))
     }
 }
 
 struct Drawing<'a> {
     prepared: &'a Prepared,
+    clusters: usize,
     plan: SamplingPlan,
     /// The rows that the plan draws without oversampling.
     size: f64,
@@ -51,7 +80,7 @@ impl Drawing<'_> {
     fn kd_summaries(&self, table: &mut Table) -> Result<Vec<PackedSample>> {
         let rows = (KD_ROWS.start * self.effort).min(KD_ROWS.end);
         let sample = self.plan.sample(table, (rows / self.size).max(1.0))?;
-        let usual_cells = (CELLS_PER_CLUSTER * self.prepared.clusters).max(LEAST_CELLS);
+        let usual_cells = (CELLS_PER_CLUSTER * self.clusters).max(LEAST_CELLS);
         let cells = (usual_cells as f64 * self.effort.sqrt()) as usize;
         let summaries = kd_summary::summarise(&sample, &[cells, FINAL_CELLS * cells]);
         Ok(summaries.into_iter().map(PackedSample::new).collect())
@@ -59,7 +88,7 @@ impl Drawing<'_> {
 
     /// There are none unless projecting on them would at least halve the width.
     fn principal_directions(&self, table: &mut Table) -> Result<Option<Matrix>> {
-        let rank = within(self.prepared.clusters, DIRECTIONS);
+        let rank = within(self.clusters, DIRECTIONS);
         let range_bits = self.prepared.extent.spacing_bits(&table.space);
         if table.width() <= 2 * rank || range_bits > PCA_RANGE_BITS {
             return Ok(None);

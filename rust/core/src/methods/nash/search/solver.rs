@@ -5,13 +5,13 @@ use super::work;
 use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::bounds::rows_to_recheck;
+use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::PackedCentres;
 use crate::kernel::{TILE, distance, set_bits};
 use crate::methods::nash::drift::{Drift, schedule};
 use crate::methods::nash::row_state::{AT_ONCE, NEVER};
 use crate::methods::nash::rule::Means;
-use crate::nearest::Search;
+use crate::nearest::{Depth, Search};
 use crate::runtime::Executor;
 use crate::sampling::{PackedSample, Sample};
 
@@ -52,7 +52,7 @@ impl Snapshot {
             sizes: vec![0; points.len()],
             weights: vec![0.0; points.len()],
             drift: Drift::new(points),
-            centres: PackedCentres::new(points),
+            centres: PackedCentres::movable(points),
         }
     }
 }
@@ -89,8 +89,9 @@ impl<'a> SampleSolver<'a> {
         };
         for rows in packed.all().chunks(TILE) {
             solver.check()?;
-            solver.search.load(packed, rows);
-            let labels = solver.search.nearest(packed, &solver.state.centres).labels;
+            solver.search.load(rows);
+            let labels =
+                solver.search.nearest(packed, &solver.state.centres, Depth::Cheapest).labels;
             solver.note_shortlist(rows);
             for lane in set_bits(solver.search.shortlist.doubtful) {
                 solver.state.recheck_at[rows[lane] as usize] = AT_ONCE;
@@ -138,8 +139,8 @@ impl<'a> SampleSolver<'a> {
         for rows in due.chunks(TILE) {
             self.check()?;
             let weights = self.packed.f32_weights(rows);
-            self.search.load(self.packed, rows);
-            self.search.screen(self.packed, &self.state.centres, weights.as_ref());
+            self.search.load(rows);
+            self.search.screen(self.packed, &self.state.centres, weights.as_ref(), Depth::Bounds);
             for lane in set_bits(self.note_shortlist(rows)) {
                 gain += self.respond(rows[lane] as usize, lane);
             }

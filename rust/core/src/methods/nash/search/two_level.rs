@@ -1,0 +1,128 @@
+//! A start for many clusters, whose cost grows with `k·√k` and not with `k²`.
+//!
+//! About `√k` coarse clusters cut a sample into groups. Each group gets its share of the clusters
+//! and is searched on its own, so the groups can run on as many threads.
+
+use super::random_swap::{Budget, random_swap};
+use super::samples::Samples;
+use super::{search_samples, work};
+use crate::error::Result;
+use crate::kernel::distance::squared;
+use crate::kernel::matrix::{Matrix, padded};
+use crate::methods::nash::lists::first::Groups;
+use crate::methods::prepared::Prepared;
+use crate::random::{Rng, combine};
+use crate::sampling::PackedSample;
+use crate::seeding::{Seeder, greedy_trials};
+use crate::table::Table;
+use crate::tuning::lists::by_width;
+use crate::tuning::sampling::MOST_VALUES;
+use crate::tuning::two_level::*;
+use std::collections::BinaryHeap;
+
+/// Groups count their random streams from here, after those of the coarse search's chains.
+const FIRST_STREAM: usize = 1 << 30;
+
+/// The centres, and their groups. Rows that `f64` cannot tell apart may leave too few.
+pub(in crate::methods::nash) fn search(
+    table: &mut Table,
+    prepared: &Prepared,
+    effort: f64,
+) -> Result<(Matrix, Groups)> {
+    let &Prepared { clusters, seed, .. } = prepared;
+    let executor = table.executor;
+    let tuning = by_width(table.width());
+    let coarse_clusters = tuning.group_factor * clusters.isqrt().max(LEAST_GROUPS);
+    let samples = Samples::draw(table, prepared, coarse_clusters, 1.0)?;
+    // Better coarse clusters do not make a better start.
+    let coarse = search_samples(&samples, table, prepared, coarse_clusters, 0.0)?;
+    let packed = samples.larger(table, prepared, sample_size(prepared, table.width()))?;
+    let groups = Group::all(&packed, &coarse, &packed.labels(&coarse, executor)?, clusters);
+
+    let solve = |number: usize| {
+        let group = &groups[number];
+        let packed = PackedSample::new(packed.sample.select(&group.rows));
+        let mut rng = Rng::new(seed, FIRST_STREAM + number);
+        let trials = greedy_trials(group.clusters);
+        let seeds = Seeder::new(&packed).seed(group.clusters, trials, &mut rng, executor)?;
+        let one_pass = work::screening(packed.len(), coarse.width(), seeds.len());
+        let work = (effort * tuning.swap_passes * one_pass as f64) as u64;
+        let budget = Budget { work, failures: usize::MAX, searched: false };
+        Ok(random_swap(&packed, &packed.sample.rows.select(&seeds), budget, &mut rng, executor)?
+            .means)
+    };
+    let solved = executor.map(groups.len(), true, solve)?;
+
+    // Neighbours that stand side by side would slow the search for nearest centres.
+    let each = solved
+        .iter()
+        .enumerate()
+        .flat_map(|(group, means)| means.rows().map(move |mean| (group, mean)));
+    let mut centres = Vec::from_iter((0..).zip(each));
+    centres.sort_unstable_by_key(|&(number, _)| combine(seed, number));
+    let mut members = vec![Vec::new(); groups.len()];
+    centres.iter().enumerate().for_each(|(number, &(_, (group, _)))| members[group].push(number));
+    let points = Matrix::from_rows(coarse.width(), centres.iter().map(|&(_, (_, mean))| mean));
+    let coarse = coarse.select(&Vec::from_iter(groups.iter().map(|group| group.coarse)));
+    Ok((points, Groups { coarse, members }))
+}
+
+fn sample_size(prepared: &Prepared, width: usize) -> usize {
+    let affordable = (MOST_VALUES / padded(width)).max(LEAST_PER_CLUSTER * prepared.clusters);
+    affordable.min(MOST_PER_CLUSTER * prepared.clusters)
+}
+
+/// The sampled rows of one coarse cluster.
+#[derive(Clone, Default)]
+struct Group {
+    /// Its number among the coarse clusters.
+    coarse: usize,
+    rows: Vec<usize>,
+    sum_of_squares: f64,
+    clusters: usize,
+}
+
+impl Group {
+    /// The groups that have rows, with up to `clusters` clusters among them.
+    fn all(
+        packed: &PackedSample,
+        coarse: &Matrix,
+        labels: &[usize],
+        clusters: usize,
+    ) -> Vec<Group> {
+        let sample = &packed.sample;
+        let mut groups = vec![Group::default(); coarse.len()];
+        for (row, &label) in labels.iter().enumerate() {
+            groups[label].coarse = label;
+            groups[label].rows.push(row);
+            groups[label].sum_of_squares +=
+                sample.weights[row] * squared(&sample.rows[row], &coarse[label]);
+        }
+        groups.retain(|group| !group.rows.is_empty());
+        groups.iter_mut().for_each(|group| group.clusters = 1);
+
+        // Each further cluster goes where it should gain the most. Gains are positive, so their bits
+        // are in order.
+        let width = coarse.width();
+        let bid = |(number, group): (usize, &Group)| (group.next_gain(width).to_bits(), number);
+        let mut bids = BinaryHeap::from_iter(groups.iter().enumerate().map(bid));
+        for _ in groups.len()..clusters {
+            let Some((1.., number)) = bids.pop() else { break };
+            groups[number].clusters += 1;
+            bids.push(bid((number, &groups[number])));
+        }
+        groups
+    }
+
+    /// In `d` dimensions, `k` clusters leave about `k^(-2/d)` of a sum of squares (Zador). The powers
+    /// are taken as repeated square roots, which round alike on every platform.
+    fn next_gain(&self, width: usize) -> f64 {
+        if self.clusters == self.rows.len() {
+            return 0.0;
+        }
+        let roots = (width.ilog2() as usize).saturating_sub(1).min(MOST_ROOTS);
+        let left =
+            |clusters: usize| (0..roots).fold(1.0 / clusters as f64, |share, _| share.sqrt());
+        self.sum_of_squares * (left(self.clusters) - left(self.clusters + 1))
+    }
+}
