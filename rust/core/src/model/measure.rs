@@ -3,6 +3,8 @@
 use super::mixture::{MAX_PROTOTYPES, Mixer};
 use super::{Model, NO_LABEL};
 use crate::error::{Error, Result};
+use crate::kernel::distance::squared;
+use crate::kernel::screen::Shortlist;
 use crate::kernel::{convert, fuzzy};
 use crate::nearest::Depth;
 use crate::runtime::Executor;
@@ -40,23 +42,35 @@ impl Model {
         executor: &Executor,
         out: &mut [f64],
     ) -> Result<()> {
-        if let Measure::Mixture = measure {
-            return self.mix(sources, executor, out);
+        match measure {
+            Measure::Details => self.details(sources, executor, out),
+            Measure::Distances => self.to_all(sources, None, executor, out),
+            Measure::Memberships(fuzziness) => self.to_all(sources, Some(fuzziness), executor, out),
+            Measure::Mixture => self.mix(sources, executor, out),
         }
-        let per_row = measure.per_row(self.clusters());
-        self.each_tile(sources, executor, per_row, out, |reader, rows, work, out| {
+    }
+
+    /// Distances, or with a fuzziness memberships.
+    fn to_all(
+        &self,
+        sources: &[Source],
+        fuzziness: Option<f64>,
+        executor: &Executor,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let clusters = self.clusters();
+        self.each_tile(sources, executor, clusters, out, |reader, rows, work, out| {
             let labels = self.label_tile(reader, rows, work, Depth::Cheapest)?;
             self.squared_distances(reader, rows, work);
-            if let Measure::Memberships(fuzziness) = measure {
+            if let Some(fuzziness) = fuzziness {
                 fuzzy::memberships(&mut work.distances, fuzziness);
             }
-            for (lane, out) in out.chunks_exact_mut(per_row).enumerate() {
+            for (lane, out) in out.chunks_exact_mut(clusters).enumerate() {
                 let values = work.distances.iter().map(|lanes| lanes[lane]);
-                match measure {
+                match fuzziness {
                     _ if labels[lane] == NO_LABEL => out.fill(f64::NAN),
-                    Measure::Details => out.copy_from_slice(&self.details(labels[lane], values)),
-                    Measure::Distances => fill(out, values.map(|value| self.reported(value))),
-                    _ => fill(out, values),
+                    None => fill(out, values.map(|value| self.reported(value))),
+                    Some(_) => fill(out, values),
                 }
             }
             Ok(())
@@ -81,13 +95,59 @@ impl Model {
         squared.sqrt() / self.space.unit
     }
 
-    fn details(&self, label: u32, squared: impl Iterator<Item = f64> + Clone) -> [f64; 4] {
-        let distance = self.reported(squared.clone().nth(label as usize).unwrap_or(f64::NAN));
-        let others = squared.enumerate().filter(|&(cluster, _)| cluster != label as usize);
-        let Some((runner_up, second)) = others.min_by(|a, b| a.1.total_cmp(&b.1)) else {
-            return [label.into(), distance, f64::NAN, f64::NAN];
-        };
-        [label.into(), distance, runner_up as f64, (self.reported(second) - distance).max(0.0)]
+    fn details(&self, sources: &[Source], executor: &Executor, out: &mut [f64]) -> Result<()> {
+        self.each_tile(sources, executor, 4, out, |reader, rows, work, out| {
+            let labels = self.label_tile(reader, rows, work, Depth::RunnerUp)?;
+            reader.exact(rows, &mut work.exact);
+            for (lane, (row, out)) in work.exact.rows().zip(out.as_chunks_mut().0).enumerate() {
+                let label = labels[lane] as usize;
+                *out = if labels[lane] == NO_LABEL {
+                    [f64::NAN; 4]
+                } else if !convert::all_within(row, f64::MAX) {
+                    self.standing(label, self.partial_distances(row).enumerate())
+                } else if let Some(two) = self.nearest_two(row, label, &work.search.shortlist, lane)
+                {
+                    self.standing(label, two.into_iter())
+                } else {
+                    let all = self.points().rows().map(|point| squared(row, point));
+                    self.standing(label, all.enumerate())
+                };
+            }
+            Ok(())
+        })
+    }
+
+    /// The shortlisted clusters with their squared distances, if all others are proven farther.
+    fn nearest_two(
+        &self,
+        row: &[f64],
+        label: usize,
+        shortlist: &Shortlist,
+        lane: usize,
+    ) -> Option<[(usize, f64); 2]> {
+        let two = [shortlist.first[lane] as usize, shortlist.second[lane] as usize];
+        if two[0] == two[1] || !two.contains(&label) {
+            return None;
+        }
+        let two = two.map(|cluster| (cluster, squared(row, &self.points()[cluster])));
+        let farther = two[0].1.max(two[1].1).sqrt();
+        (farther < f64::from(shortlist.rest[lane].next_down())).then_some(two)
+    }
+
+    /// A row's details, from its squared distances to clusters that include the nearest two.
+    fn standing(&self, label: usize, squared: impl Iterator<Item = (usize, f64)>) -> [f64; 4] {
+        let (mut own, mut runner_up) = (f64::NAN, None);
+        for (cluster, distance) in squared {
+            if cluster == label {
+                own = self.reported(distance);
+            } else if runner_up.is_none_or(|(_, least)| distance < least) {
+                runner_up = Some((cluster, distance));
+            }
+        }
+        let (runner_up, margin) = runner_up.map_or((f64::NAN, f64::NAN), |(cluster, distance)| {
+            (cluster as f64, (self.reported(distance) - own).max(0.0))
+        });
+        [label as f64, own, runner_up, margin]
     }
 
     fn mix(&self, sources: &[Source], executor: &Executor, out: &mut [f64]) -> Result<()> {
