@@ -30,7 +30,9 @@ class Method:
 
 K_MAXOIDS = Method("KMaxoids", ("n_init", "trim"), row_prototypes=True, takes_eligible=True)
 K_MEDOIDS = Method("KMedoids", ("n_init",), row_prototypes=True)
-NASH_KMEANS = Method("NashKMeans", ("algorithm", "effort", "tol", "fuzziness"), starts_from_labels=True)
+NASH_KMEANS = Method(
+    "NashKMeans", ("algorithm", "effort", "tol", "fuzziness"), starts_from_labels=True
+)
 FUZZY_CMEANS = Method("FuzzyCMeans", ("fuzziness", "tol", "n_init"), fuzzy=True)
 
 METHODS = {method.name: method for method in (K_MAXOIDS, K_MEDOIDS, NASH_KMEANS, FUZZY_CMEANS)}

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias, get_args
 
@@ -59,3 +59,12 @@ _CHECKS: dict[str, _Check] = {
 def check_option(name: str, value: object) -> Any:
     """The value as the core takes it."""
     return _CHECKS[name](name, value)
+
+
+def check_together(options: Mapping[str, Any]) -> None:
+    """Refuses options that are each valid, but not with each other."""
+    if (algorithm := options.get("algorithm", "auto")) != "auto" and options["tol"] > 0:
+        raise ValueError(
+            f'tol={options["tol"]:g} needs algorithm="auto", since "{algorithm}" sweeps until no '
+            "row moves, as published; leave out tol or algorithm"
+        )

@@ -14,7 +14,7 @@ from equiclust import _core
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
 from equiclust._engine.methods import Method
-from equiclust._engine.options import check_option
+from equiclust._engine.options import check_option, check_together
 from equiclust._engine.start import check_init, flat_start
 from equiclust.typing import Init, Missing, Progress, Scale
 
@@ -43,6 +43,7 @@ class Settings:
     def check(cls, method: Method, *, init: Init, **options: object) -> Settings:
         """From a value for each of the `option_names`."""
         checked = {name: check_option(name, value) for name, value in options.items()}
+        check_together(checked)
         own = {name: checked.pop(name) for name in method.own_options}
         return cls(method, own, init=check_init(init, method, checked["n_clusters"]), **checked)
 

@@ -21,7 +21,7 @@ class NashKMeans(Estimator):
         Scales the search's budget, which is counted in work and not in time. 0 turns it off.
     tol
         Above 0, stop once a round gains less than this share of the sum of squares. The labels
-        still equal `predict`, but are no exact equilibrium.
+        still equal `predict`, but are no exact equilibrium. Only for `algorithm="auto"`.
     fuzziness
         The exponent of the fuzzy start of `"fs-ibrc"`.
     init
