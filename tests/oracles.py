@@ -15,6 +15,8 @@ EXPRESSIONS = {
 }
 METHODS = list(EXPRESSIONS)
 SCALES = [None, "standard", "robust", "log", "share", "unit"]
+SPHERES = ["share", "unit"]
+FLAT_SCALES = [scale for scale in SCALES if scale not in SPHERES]
 
 
 def column(values):
@@ -87,6 +89,22 @@ def assert_equilibrium(X, labels, k, weights=None, slack=0.0):
     assert np.all(join.min(axis=1) >= stay * (1 - 1e-9) - slack)
 
 
+def sphere_sums(rows, labels, k, weights):
+    return np.array([weights[labels == c] @ rows[labels == c] for c in range(k)])
+
+
+def sphere_gains(rows, labels, k, weights=None):
+    """How far 2(W - Σ‖S‖) falls if a row alone moves to each cluster. S is a cluster's sum."""
+    weights = np.ones(len(rows)) if weights is None else weights
+    sums, weighted = sphere_sums(rows, labels, k, weights), weights[:, None] * rows
+    lengths = np.linalg.norm(sums, axis=1)
+    lost = lengths[labels] - np.linalg.norm(sums[labels] - weighted, axis=1)
+    won = np.stack([np.linalg.norm(total + weighted, axis=1) for total in sums], axis=1) - lengths
+    gains = 2 * (won - lost[:, None])
+    gains[np.arange(len(rows)), labels] = 0
+    return gains
+
+
 def naive_sweep(X, labels, k):
     """S-IBRC after its first partition, with every mean computed afresh for every row."""
     labels, sweeps, moved = labels.copy(), 0, True
@@ -118,8 +136,11 @@ def scaled(X, scale, training=None):
     if scale == "robust":
         return X / np.subtract(*np.percentile(training, [75, 25], axis=0))
     if scale == "share":
-        return np.sqrt(X / X.sum(axis=1, keepdims=True))
-    return X / np.linalg.norm(X, axis=1, keepdims=True) if scale == "unit" else X
+        return scaled(np.sqrt(X), "unit")
+    if scale == "unit":
+        lengths = np.linalg.norm(X, axis=1, keepdims=True)
+        return X / np.where(lengths > 0, lengths, 1)
+    return X
 
 
 def exactly(values):

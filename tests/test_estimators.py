@@ -7,7 +7,16 @@ import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 import pytest
-from oracles import METHODS, SCALES, frame, normal, scaled, squared_distances, three_blobs
+from oracles import (
+    FLAT_SCALES,
+    METHODS,
+    SCALES,
+    frame,
+    normal,
+    scaled,
+    squared_distances,
+    three_blobs,
+)
 from sklearn.base import ClusterMixin, clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -101,7 +110,7 @@ def test_scaling_is_learnt_once_and_applied_to_new_rows(scale):
     assert model.score(X) == pytest.approx(-model.inertia_)
 
 
-@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("scale", FLAT_SCALES)
 def test_a_mean_prototype_is_the_mean_of_its_members(scale):
     model = ec.NashKMeans(4, scale=scale).fit(X)
     there, back = (np.log1p, np.expm1) if scale == "log" else (np.asarray, np.asarray)

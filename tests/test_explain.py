@@ -1,9 +1,11 @@
+import tracemalloc
+
 import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
 from equiclust._explain.quality import _adjusted_rand
-from oracles import SCALES, blobs, frame, normal, scaled, squared_distances, three_blobs
+from oracles import SCALES, SPHERES, blobs, frame, normal, scaled, squared_distances, three_blobs
 from scipy.optimize import nnls
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
@@ -18,14 +20,37 @@ def test_profile_is_in_input_units(method, scale):
     deviation = np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weights))
     for (cluster,), rows in model.profile(top=2).group_by("cluster"):
         members, prototype = model.labels_.to_numpy() == cluster, model.cluster_centers_[cluster]
+        own_mean = np.average(X[members], axis=0, weights=weights[members])
+        if scale in SPHERES and not hasattr(model, "prototype_indices_"):
+            prototype = own_mean
         z_scores = (prototype - mean) / deviation
         top = np.argsort(-np.abs(z_scores))[:2]
         assert rows["feature"].to_list() == ["xyzu"[j] for j in top]
-        own_mean = np.average(X[members], axis=0, weights=weights[members])
         expected = np.column_stack([prototype, own_mean, mean, z_scores])[top]
         np.testing.assert_allclose(
             rows["prototype", "cluster_mean", "overall_mean", "z_score"], expected
         )
+
+
+@pytest.mark.parametrize("top", [1, 3, 8, 20])
+def test_features_that_stand_out_equally_are_ranked_in_their_order(top):
+    table = np.tile(np.column_stack([X[:, :2], np.ones(400), -X[:, 0]]), 2)
+    model = ec.KMedoids(5).fit(table)
+    for (_,), rows in model.profile(8).group_by("cluster"):
+        assert rows.equals(rows.sort(-pl.col("z_score").abs(), "feature"))
+    assert model.profile(top).equals(model.profile(8).filter(pl.col("rank") <= top))
+
+
+def test_printing_a_model_takes_less_memory_than_a_row_for_each_cluster():
+    model = ec.NashKMeans(2000, effort=0).fit(normal(2000, 16))
+    first = model.profile(1).row(0, named=True)
+    tracemalloc.start()
+    text, _ = repr(model), model._repr_html_()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < model.cluster_centers_.nbytes / 4
+    assert f"{first['feature']} {first['prototype']:.3g}" in text.splitlines()[2]
+    assert "1988 more clusters" in text
 
 
 def test_central_exemplars_are_nearest_to_their_prototype(method):

@@ -4,7 +4,16 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from equiclust import _core
-from oracles import EXPRESSIONS, SCALES, costs, frame, normal, scaled, squared_distances
+from oracles import (
+    EXPRESSIONS,
+    FLAT_SCALES,
+    SCALES,
+    costs,
+    frame,
+    normal,
+    scaled,
+    squared_distances,
+)
 
 TABLE = frame(normal(300, 3)).with_columns(g=pl.int_range(300) % 3)
 XYZ = ["x", "y", "z"]
@@ -202,12 +211,12 @@ def test_best_response_audits_in_the_space_of_the_fit(scale, weights):
     assert best.filter(takes_part).equals(table["cluster"].filter(takes_part))
 
 
-@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("scale", FLAT_SCALES)
 def test_best_response_measures_gains_in_the_scaled_space(scale):
     X, rng = np.exp(normal(200, 3)) * [1, 30, 900], np.random.default_rng(0)
     labels = rng.integers(3, size=200)
-    # The oracle's statistics are unweighted, and these scales have none.
-    weights = rng.lognormal(size=200) if scale in (None, "share", "unit") else np.full(200, 3.0)
+    # The oracle's statistics are unweighted, and without a scale there are none.
+    weights = rng.lognormal(size=200) if scale is None else np.full(200, 3.0)
     table = frame(X).with_columns(label=labels, w=weights)
     audit = ec.best_response(cs.numeric(), "label", scale=scale, weights="w")
     stay, join = costs(scaled(X, scale), labels, 3, weights)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
-import polars as pl
-
-from equiclust._explain.profile import profile_table
+from equiclust._explain.profile import Traits
 from equiclust._model.state import Fitted
 
 _SHOWN_CLUSTERS = 12
@@ -23,33 +21,35 @@ def format_amount(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def _prototype_ids(fitted: Fitted) -> list[str] | None:
-    """What to call each prototype, if prototypes are rows."""
+def _prototype_ids(fitted: Fitted, shown: int) -> list[str] | None:
+    """What to call each of the first prototypes, if prototypes are rows."""
     if fitted.ids is not None:
-        return [str(value) for value in fitted.ids.to_list()]
-    return None if fitted.positions is None else [f"row {row}" for row in fitted.positions]
+        return [str(value) for value in fitted.ids[:shown].to_list()]
+    if fitted.positions is not None:
+        return [f"row {row}" for row in fitted.positions[:shown]]
+    return None
 
 
 def _table(fitted: Fitted) -> list[tuple[str, ...]]:
-    """A header, then the first clusters."""
-    profiles = profile_table(fitted, _SHOWN_FEATURES).partition_by("cluster")
+    """A header, then the first clusters. The others cost nothing."""
+    shown = min(fitted.clusters, _SHOWN_CLUSTERS)
+    traits = Traits.of(fitted, _SHOWN_FEATURES, shown)
     columns = {
-        "cluster": fitted.titles,
-        "rows": [f"{size:,}" for size in fitted.sizes],
-        "share": [format_share(value) for value in fitted.shares],
-        "prototype": _prototype_ids(fitted),
-        "stands out by": [_traits(profile) for profile in profiles[:_SHOWN_CLUSTERS]],
+        "cluster": [fitted.title(cluster) for cluster in range(shown)],
+        "rows": [f"{size:,}" for size in fitted.sizes[:shown]],
+        "share": [format_share(value) for value in fitted.shares[:shown]],
+        "prototype": _prototype_ids(fitted, shown),
+        "stands out by": [_phrase(traits, row, fitted.layout.names) for row in range(shown)],
     }
-    shown = [[name, *cells[:_SHOWN_CLUSTERS]] for name, cells in columns.items() if cells]
-    return list(zip(*shown, strict=True))
+    return list(zip(*([name, *cells] for name, cells in columns.items() if cells), strict=True))
 
 
-def _traits(profile: pl.DataFrame) -> str:
-    traits = []
-    for feature, value, z_score in profile.select("feature", "prototype", "z_score").rows():
+def _phrase(traits: Traits, cluster: int, names: list[str]) -> str:
+    phrases = []
+    for feature, value, z_score in zip(*(matrix[cluster] for matrix in traits), strict=True):
         arrow = "↑" if z_score > 0 else "↓" if z_score < 0 else "="
-        traits.append(f"{feature} {format_amount(value)} {arrow}")
-    return ", ".join(traits)
+        phrases.append(f"{names[feature]} {format_amount(value)} {arrow}")
+    return ", ".join(phrases)
 
 
 def _footer(fitted: Fitted) -> str:

@@ -45,10 +45,10 @@ def project_sample(fitted: Fitted, rows: Rows) -> View:
     names = fitted.layout.names
     if len(names) == 1:
         heights = labels + rng.uniform(-_JITTER, _JITTER, len(labels))
-        prototypes = np.column_stack([fitted.centres, np.arange(fitted.clusters)])
+        prototypes = np.column_stack([fitted.among_rows, np.arange(fitted.clusters)])
         return View(np.column_stack([values, heights]), labels, prototypes, (names[0], "cluster"))
     if len(names) == 2:
-        return View(values, labels, fitted.centres, (names[0], names[1]))
+        return View(values, labels, fitted.among_rows, (names[0], names[1]))
     scaled = fitted.model.scaled(values.ravel()).reshape(values.shape)
     mean = scaled.mean(axis=0)
     plane, shares = _principal_plane(scaled - mean)

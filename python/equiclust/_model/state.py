@@ -88,16 +88,16 @@ class Fitted:
         """With new names for some clusters, which are given by number or by their current name."""
         if not isinstance(changes, Mapping):
             raise TypeError(f'rename takes a dict such as {{0: "Pilots"}}, not {changes!r}')
-        old = self.titles
-        names = old.copy()
+        names = self.titles
+        places = {name: place for place, name in enumerate(names)}
         for cluster, name in changes.items():
             if not isinstance(name, str):
                 raise TypeError(f"the name of cluster {cluster!r} must be a string, not {name!r}")
-            if isinstance(cluster, str) and cluster not in old:
+            if isinstance(cluster, str) and cluster not in places:
                 raise ValueError(
-                    f"no cluster is named {cluster!r}; use its number, or one of {old}"
+                    f"no cluster is named {cluster!r}; use its number, or one of {self.titles}"
                 )
-            place = old.index(cluster) if isinstance(cluster, str) else cluster
+            place = places[cluster] if isinstance(cluster, str) else cluster
             names[integer("a cluster to rename", place, 0, self.clusters - 1)] = name
         [(name, count)] = Counter(names).most_common(1)
         if count > 1:
@@ -118,14 +118,26 @@ class Fitted:
     def clusters(self) -> int:
         return len(self.points)
 
-    @property
+    @functools.cached_property
     def label_type(self) -> pl.DataType:
         return pl.UInt32() if self.names is None else pl.Enum(self.names)
 
+    def title(self, cluster: int) -> str:
+        """Its name, or else its number."""
+        return str(cluster) if self.names is None else self.names[cluster]
+
     @property
     def titles(self) -> list[str]:
-        """Each cluster's name, or else its number."""
-        return list(self.names or map(str, range(self.clusters)))
+        return list(map(self.title, range(self.clusters)))
+
+    @property
+    def among_rows(self) -> NDArray[np.float64]:
+        """The prototypes, as they can be set beside input rows.
+
+        A mean centre on the sphere has lost its rows' size, so their mean stands in for it.
+        """
+        on_sphere = self.scale in ("share", "unit") and self.positions is None
+        return self.means if on_sphere else self.centres
 
     @property
     def outlier_distances(self) -> NDArray[np.float64]:
