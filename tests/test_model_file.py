@@ -1,9 +1,12 @@
-import base64
 import errno
+import hashlib
+import io
 import json
 import os
 import pickle
 import re
+import time
+import zipfile
 from datetime import date
 from operator import attrgetter
 from pathlib import Path
@@ -12,17 +15,17 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from equiclust._model.file import _checksum
+from equiclust._model.envelope import checksum
 from oracles import SCALES, frame, normal
 
 TABLE = frame(np.exp(normal(200, 3))).rename({"x": "</script>", "y": "größe [m]", "z": "cluster"})
-VERSION_1 = Path(__file__).parent / "models" / "v1"
+MODELS = Path(__file__).parent / "models"
 
 
 @pytest.fixture
 def path(tmp_path):
-    ec.KMaxoids(3).fit(TABLE).save(tmp_path / "model.json")
-    return tmp_path / "model.json"
+    ec.KMaxoids(3).fit(TABLE).save(tmp_path / "model.equiclust")
+    return tmp_path / "model.equiclust"
 
 
 @pytest.mark.parametrize("scale", SCALES)
@@ -34,6 +37,7 @@ def test_a_loaded_model_is_the_saved_one(method, scale, path):
     assert type(loaded) is method
     assert loaded.get_params() == model.get_params()
     assert loaded.prototypes_.equals(model.prototypes_)
+    assert loaded.cluster_centers_.tobytes() == model.cluster_centers_.tobytes()
     assert loaded.profile().equals(model.profile())
     assert new.select(loaded.predict_expr("details")).equals(
         new.select(model.predict_expr("details"))
@@ -66,9 +70,14 @@ def test_an_inertia_that_overflows_is_kept(path):
     assert ec.load(path).inertia_ == np.inf
 
 
-def test_version_1_files_still_open(method):
-    model = ec.load(VERSION_1 / f"{method.__name__}.json")
-    expected = json.loads((VERSION_1 / "expected.json").read_text())
+@pytest.mark.parametrize("saved_again", [False, True])
+@pytest.mark.parametrize(("version", "suffix"), [("v1", "json"), ("v2", "equiclust")])
+def test_files_of_every_version_open(method, version, suffix, saved_again, path):
+    model = ec.load(MODELS / version / f"{method.__name__}.{suffix}")
+    if saved_again:
+        model.save(path)
+        model = ec.load(path)
+    expected = json.loads((MODELS / version / "expected.json").read_text())
     rows, expected = pl.DataFrame(expected["rows"]), expected[method.__name__]
     assert model.predict(rows).to_list() == expected["labels"]
     np.testing.assert_allclose(model.transform(rows), expected["distances"], rtol=1e-12)
@@ -82,40 +91,166 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
 
     before = path.read_bytes()
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match=r"No space.*model\.json"):
+    with pytest.raises(OSError, match=r"No space.*model\.equiclust"):
         ec.NashKMeans(2).fit(TABLE).save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(members, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def resealed(text, change):
+    """The JSON as another writer would have made it, with a checksum that matches."""
+    document = json.loads(text)
+    change(document["model"])
+    return json.dumps(document | {"sha256": checksum(document["model"])})
+
+
+def rewrite(path, change, members=()):
+    old = members_of(path)
+    path.write_bytes(zipped(old | dict(members) | {HEADER: resealed(old[HEADER], change)}))
+
+
+def with_header(members, old, new):
+    return zipped(members | {HEADER: members[HEADER].replace(old, new)})
+
+
+HEADER, POINTS = "model.json", "clusters/points.npy"
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda members: zipped(members)[:-200], "truncated"),
+        (lambda members: b"", "truncated"),
+        (lambda members: b"[1]", "not an equiclust model"),
+        (lambda members: zipped({"a.txt": b""}), "not an equiclust model"),
+        (lambda members: members[HEADER], "laid out as version 1"),
+        (lambda members: with_header(members, b'"version": 2', b'"version": 3'), "newer release"),
+        (lambda members: with_header(members, b'"skip"', b'"error"'), "edited"),
+        (lambda members: zipped(members | {POINTS: members[POINTS][:-8] + bytes(8)}), "edited"),
+        (lambda members: zipped({HEADER: members[HEADER]}), "is missing"),
+        (lambda members: zipped(members, zipfile.ZIP_DEFLATED), "compressed"),
+    ],
+)
+def test_a_damaged_file_names_the_cause(path, damage, message):
+    path.write_bytes(damage(members_of(path)))
+    with pytest.raises(ValueError, match=message):
+        ec.load(path)
+
+
+def test_a_changed_byte_is_refused_or_changes_nothing(path):
+    data, expected = path.read_bytes(), ec.load(path).prototypes_
+    # The zip's directory is at the end.
+    for place in [*range(0, len(data), 41), *range(len(data) - 160, len(data))]:
+        path.write_bytes(data[:place] + bytes([data[place] ^ 0x41]) + data[place + 1 :])
+        try:
+            assert ec.load(path).prototypes_.equals(expected)
+        except ValueError as error:
+            assert re.search("damaged|truncated|not an equiclust model", str(error))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda model: model["clusters"].update(prices=[0, 1, 2]), "clusters.prices"),
+        (lambda model: model["features"][0].update(encoder={}), "feature.encoder"),
+        (lambda model: model["options"].update(min_share=0.1), "min_share"),
+        (lambda model: model["scaling"].update(scale="cubic"), "cubic"),
+        (lambda model: model.update(components=[]), "model.components"),
+        (lambda model: model.update(method="Other"), "Other"),
+        (lambda model: model.update(training=None), "no training"),
+    ],
+)
+def test_a_file_that_needs_an_unknown_feature_is_refused(path, change, message):
+    rewrite(path, change)
+    with pytest.raises(ValueError, match=f"{message}.*upgrade equiclust"):
+        ec.load(path)
+
+
+@pytest.mark.parametrize(
+    ("descr", "shape", "message"),
+    [("<f8", (2,), "factor"), ("<f8", (10**15,), "reshape"), ("|O", (2,), "(?i)object")],
+)
+def test_a_wrong_array_is_refused_even_with_matching_checksums(path, descr, shape, message):
+    header = {"descr": descr, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(buffer := io.BytesIO(), header)
+    data = buffer.getvalue() + np.ones(2).tobytes()
+    digest = hashlib.sha256(data).hexdigest()
+    rewrite(
+        path,
+        lambda model: model["scaling"]["factor"].update(sha256=digest),
+        {"scaling/factor.npy": data},
+    )
+    with pytest.raises(ValueError, match=message):
+        ec.load(path)
+
+
+@pytest.mark.parametrize("width", [10**9, 10**30, -5])
+def test_an_absurd_width_is_refused(path, width):
+    rewrite(path, lambda model: model["features"][0].update(width=width))
+    with pytest.raises(ValueError, match="features"):
+        ec.load(path)
+
+
+def test_a_version_1_file_that_was_only_reformatted_opens(path):
+    document = json.loads((MODELS / "v1" / "KMaxoids.json").read_text())
+    text = json.dumps(document, indent=4, ensure_ascii=False, sort_keys=True)
+    path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert ec.load(path).n_clusters == 3
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda text: text[: len(text) // 2], "truncated"),
-        (lambda text: "", "truncated"),
-        (lambda text: "[1]", "not an equiclust model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer release"),
         (lambda text: text.replace('"skip"', '"error"'), "edited"),
+        (lambda text: resealed(text, lambda m: m["scaling"]["factor"].pop()), "factor"),
+        (lambda text: resealed(text, lambda m: m["scaling"].update(constants=[])), "constants"),
     ],
 )
-def test_a_damaged_file_names_the_cause(path, damage, message):
-    path.write_text(damage(path.read_text()))
+def test_a_damaged_version_1_file_names_the_cause(path, damage, message):
+    path.write_text(damage((MODELS / "v1" / "KMaxoids.json").read_text()))
     with pytest.raises(ValueError, match=message):
         ec.load(path)
 
 
-def test_a_file_that_was_only_reformatted_opens(path):
-    text = json.dumps(json.loads(path.read_text()), indent=4, ensure_ascii=False, sort_keys=True)
-    path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert ec.load(path).n_clusters == 3
+def test_version_1_centres_inside_the_sphere_stay_there(path):
+    def shrink(model):
+        scaling, clusters = model["scaling"], model["clusters"]
+        centre = -np.multiply(scaling["origin"], scaling["factor"])
+        clusters["points"] = (centre + 0.5 * (clusters["points"] - centre)).tolist()
+        model.update(method="NashKMeans", options={})
+
+    path.write_text(resealed((MODELS / "v1" / "KMedoids.json").read_text(), shrink))
+    model = ec.load(path)
+    np.testing.assert_allclose(np.diag(model.transform(model.cluster_centers_)), 0.5)
 
 
-def test_a_wrong_shape_is_refused_even_with_a_matching_checksum(path):
-    document = json.loads(path.read_text())
-    document["model"]["scaling"]["factor"].pop()
-    path.write_text(json.dumps(document | {"sha256": _checksum(document["model"])}))
-    with pytest.raises(ValueError, match="factor"):
-        ec.load(path)
+def test_the_name_of_a_file_does_not_matter(path):
+    ec.load(path).save(other := path.with_suffix(".json"))
+    assert other.read_bytes() == path.read_bytes()
+    assert ec.load(other).n_clusters == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "scale", "matrices"),
+    [(ec.NashKMeans, None, 1), (ec.NashKMeans, "unit", 2), (ec.KMedoids, None, 2.5)],
+)
+def test_a_file_holds_nothing_twice(kind, scale, matrices, path):
+    model = kind(100, scale=scale).fit(normal(200, 128).astype(np.float32))
+    model.save(path)
+    assert path.stat().st_size < (matrices + 0.45) * model.cluster_centers_.nbytes
 
 
 SECRETS = pl.Series("key", [f"a-long-secret-name-{row:03}" for row in range(200)])
@@ -144,13 +279,21 @@ def test_files_and_pickles_hold_only_the_prototypes_ids(kind, path):
     model = ec.KMaxoids(3).fit(table, id="key")
     expected = {f"name-{row:03}".encode() for row in model.prototype_indices_}
     model.save(path)
-    ids = json.loads(path.read_text())["model"]["clusters"]["ids"]
-    stored = base64.b64decode(ids) if isinstance(ids, str) else path.read_bytes()
-    assert secrets_in(stored) == expected
+    assert secrets_in(path.read_bytes()) == expected
     assert secrets_in(pickle.dumps(model)) == expected
     assert secrets_in(pickle.dumps(model.predict_expr())) == expected
     for copy in (ec.load(path), pickle.loads(pickle.dumps(model))):
         assert copy.prototypes_.rows() == model.prototypes_.rows()
+
+
+@pytest.mark.parametrize("kind", SECRET_IDS)
+def test_the_same_model_has_the_same_bytes(kind, path, monkeypatch):
+    table = TABLE.with_columns(SECRETS).with_columns(key=SECRET_IDS[kind])
+    ec.KMaxoids(3).fit(table, id="key").save(path)
+    before = path.read_bytes()
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    ec.KMaxoids(3).fit(table, id="key").save(path)
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("kind", SECRET_IDS)
@@ -211,7 +354,7 @@ def test_save_works_where_the_owner_cannot_be_kept(path, monkeypatch):
 @posix_only
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
 def test_save_keeps_a_link(path, link):
-    other_name = path.with_name("latest.json")
+    other_name = path.with_name("latest")
     link(other_name, path)
     OTHER.save(other_name)
     assert other_name.samefile(path)

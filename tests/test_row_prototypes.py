@@ -164,8 +164,8 @@ def assert_own_rows(prototypes, table):
 @pytest.mark.parametrize("scale", [None, "log"])
 def test_a_prototype_is_the_row_in_its_own_types(method, scale, tmp_path):
     model = method(3, scale=scale).fit(TYPED)
-    model.save(tmp_path / "model.json")
-    copies = ec.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))
+    model.save(tmp_path / "model.equiclust")
+    copies = ec.load(tmp_path / "model.equiclust"), pickle.loads(pickle.dumps(model))
     for same in (model, *copies, model.refit(TYPED.lazy())):
         assert_own_rows(same.prototypes_, TYPED.unnest("box"))
         assert same.cluster_centers_.dtype == np.float64

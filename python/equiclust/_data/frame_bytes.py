@@ -5,10 +5,14 @@ A few rows of a table share its string buffers and its categories, and Polars wr
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import hashlib
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
+
+from equiclust._data.memory import require_room
 
 
 def frame_to_bytes(frame: pl.DataFrame) -> bytes:
@@ -17,16 +21,17 @@ def frame_to_bytes(frame: pl.DataFrame) -> bytes:
     for series in frame.get_columns():
         if series.dtype == pl.Object:
             raise TypeError(f"the column {series.name!r} holds Python objects; cast it to String")
-        columns.append(_recoded(series, lambda: pl.Categorical(pl.Categories.random())))
-    # The oldest layout has no string views, so each value is copied out of its shared buffer.
-    stream = pl.DataFrame(columns).write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
-    return stream.getvalue()
+        columns.append(_recoded(series, _own_categories))
+    return _stream(pl.DataFrame(columns))
 
 
 def frame_from_bytes(stream: bytes) -> pl.DataFrame:
     """Categorical columns get the global categories, so that they join with other frames."""
+    require_room(nbytes=2 * len(stream))
     columns = pl.read_ipc_stream(stream).get_columns()
-    return pl.DataFrame([_recoded(series, pl.Categorical, keep_enums=True) for series in columns])
+    return pl.DataFrame(
+        [_recoded(series, _global_categories, keep_enums=True) for series in columns]
+    )
 
 
 class Pickled:
@@ -45,8 +50,27 @@ def _decode_series(stream: bytes) -> pl.Series:
     return frame_from_bytes(stream).to_series()
 
 
+def _stream(frame: pl.DataFrame) -> bytes:
+    require_room(nbytes=int(frame.estimated_size()), columns=frame.width)
+    # The oldest layout has no string views, so each value is copied out of its shared buffer.
+    return frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+
+
+def _own_categories(text: pl.Series) -> Iterator[pl.DataType]:
+    """Named after the text, so that no other text shares them, and its bytes always repeat."""
+    digest = hashlib.sha256(_stream(text.rechunk().to_frame())).hexdigest()
+    for number in itertools.count():
+        yield pl.Categorical(pl.Categories(f"{digest}-{number}", "equiclust"))
+
+
+def _global_categories(_text: pl.Series) -> Iterator[pl.DataType]:
+    return itertools.repeat(pl.Categorical())
+
+
 def _recoded(
-    series: pl.Series, categorical: Callable[[], pl.DataType], keep_enums: bool = False
+    series: pl.Series,
+    categoricals: Callable[[pl.Series], Iterator[pl.DataType]],
+    keep_enums: bool = False,
 ) -> pl.Series:
     """The series with each Categorical in it, at any depth, built afresh from its text."""
 
@@ -67,4 +91,5 @@ def _recoded(
     as_text = retyped(series.dtype, pl.String)
     if as_text == series.dtype:
         return series
-    return series.cast(as_text).cast(retyped(series.dtype, categorical))
+    text = series.cast(as_text)
+    return text.cast(retyped(series.dtype, categoricals(text).__next__))

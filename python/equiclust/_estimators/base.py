@@ -177,7 +177,10 @@ class Estimator(Parameters):
 
     @property
     def cluster_centers_(self) -> NDArray[np.float64]:
-        """The prototypes in input units, as a k × d array."""
+        """The prototypes in input units, as a k × d array.
+
+        A mean has length 1 under `scale="unit"`, and is shares that sum to 1 under `"share"`.
+        """
         return self._state.centres.copy()
 
     @property
@@ -419,6 +422,7 @@ class Estimator(Parameters):
         polars.DataFrame
             A row per cluster and feature, by `rank`. `z_score` is the difference in standard
             deviations. `prototype`, `cluster_mean` and `overall_mean` are in input units.
+            Under `"share"` and `"unit"`, the members' mean stands in for a mean prototype.
 
         Examples
         --------
@@ -499,19 +503,20 @@ class Estimator(Parameters):
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as versioned JSON, for `equiclust.load`.
+        """Write the model to one file, for `equiclust.load`.
 
         Parameters
         ----------
         path
-            The file. An old one is replaced only once the new one is whole.
+            The file, which is a zip whatever its name. An old one is replaced only once the new
+            one is whole.
 
         Examples
         --------
         >>> import equiclust as ec
         >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
-        >>> model.save("model.json")
-        >>> ec.load("model.json").predict([[3], [8]]).tolist()
+        >>> model.save("model.equiclust")
+        >>> ec.load("model.equiclust").predict([[3], [8]]).tolist()
         [0, 1]
         """
         fitted = self._state

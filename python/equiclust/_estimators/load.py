@@ -30,8 +30,8 @@ def load(path: str | os.PathLike[str]) -> KMaxoids | KMedoids | NashKMeans | Fuz
     --------
     >>> import equiclust as ec
     >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
-    >>> model.save("model.json")
-    >>> ec.load("model.json").predict([[3], [8]]).tolist()
+    >>> model.save("model.equiclust")
+    >>> ec.load("model.equiclust").predict([[3], [8]]).tolist()
     [0, 1]
     """
     saved = read_model(path)

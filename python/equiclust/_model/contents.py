@@ -1,0 +1,230 @@
+"""A model as the tree of values that its file holds, and back.
+
+The format grows by keys and not by versions. `decode` refuses every key, method, option and scale
+that it does not know, so no release can misread a later one's model. A new key must therefore be
+written only for the models that need it, and be optional here.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust import _core
+from equiclust._checks import choice, integer, number
+from equiclust._data.layout import Column, Layout
+from equiclust._data.names import column_name
+from equiclust._data.selection import FORGOTTEN, Selection
+from equiclust._engine.methods import METHODS, Method
+from equiclust._engine.options import check_option
+from equiclust._engine.settings import Settings
+from equiclust._model.state import Fitted
+from equiclust.typing import Scale
+
+_Floats = NDArray[np.float64]
+
+# The options of every method that `options` holds. `scale` and `missing` have their own places.
+_SHARED_OPTIONS = ("max_iter", "random_state")
+
+_KEYS = {
+    "model": "method options features from_frame missing scaling clusters training",
+    "feature": "name field width",
+    "scaling": "scale origin factor unit constants",
+    "clusters": "points prototypes rows ids names",
+    "training": "id weights eligible row_indices sizes shares radii means mean deviation "
+    "typical_distance inertia objective fuzziness iterations converged",
+}
+
+
+class SavedModel(NamedTuple):
+    """What a file holds."""
+
+    method: Method
+    options: dict[str, Any]
+    """Arguments for the estimator. Any that the file lacks keeps its default."""
+    fitted: Fitted
+    selection: Selection
+
+
+def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str, Any]:
+    shared = {name: getattr(settings, name) for name in _SHARED_OPTIONS}
+    implied = _implied_prototypes(
+        fitted.layout, fitted.rows, fitted.scale, fitted.points, fitted.origin, fitted.factor
+    )
+    return {
+        "method": settings.method.name,
+        "options": {**settings.own, **shared},
+        "features": [column._asdict() for column in fitted.layout.columns],
+        "from_frame": fitted.from_frame,
+        "missing": fitted.missing,
+        "scaling": {
+            "scale": fitted.scale,
+            "origin": fitted.origin,
+            "factor": fitted.factor,
+            "unit": fitted.unit,
+            "constants": fitted.constants,
+        },
+        "clusters": {
+            "points": fitted.points,
+            "prototypes": _unless_same(fitted.centres, implied),
+            "rows": fitted.rows,
+            "ids": None if fitted.ids is None else fitted.ids.to_frame(),
+            "names": fitted.names,
+        },
+        "training": {
+            "id": selection.id,
+            "weights": _encode_per_row(selection.weights),
+            "eligible": _encode_per_row(selection.eligible),
+            "row_indices": None if fitted.positions is None else np.array(fitted.positions, "i8"),
+            "sizes": np.array(fitted.sizes, "i8"),
+            "shares": fitted.shares,
+            "radii": fitted.radii,
+            "means": _unless_same(fitted.means, fitted.centres),
+            "mean": fitted.overall_mean,
+            "deviation": fitted.overall_deviation,
+            "typical_distance": fitted.typical_distance,
+            "inertia": _encode_total(fitted.inertia),
+            "objective": _encode_total(fitted.objective),
+            "fuzziness": fitted.fuzziness,
+            "iterations": fitted.iterations,
+            "converged": fitted.converged,
+        },
+    }
+
+
+def decode(model: dict[str, Any]) -> SavedModel:
+    _check_keys("model", model)
+    method = METHODS[choice("method", model["method"], METHODS)]
+    for name in ("scaling", "clusters", "training"):
+        _check_keys(name, model[name])
+    for feature in model["features"]:
+        _check_keys("feature", feature)
+    options = _decode_options(model, method)
+    training = model["training"]
+    selection = Selection(None, training["id"], training["weights"], training["eligible"])
+    return SavedModel(method, options, _decode_fitted(model, method), selection)
+
+
+def _check_keys(name: str, section: object) -> None:
+    if not isinstance(section, dict):
+        raise ValueError(f"it has no {name}")
+    known = set(_KEYS[name].split())
+    if unknown := section.keys() - known:
+        raise ValueError(f"it needs {', '.join(f'{name}.{key}' for key in sorted(unknown))}")
+    if absent := known - section.keys():
+        raise ValueError(f"its {name} has no {', '.join(sorted(absent))}")
+
+
+def _decode_options(model: dict[str, Any], method: Method) -> dict[str, Any]:
+    options: dict[str, Any] = model["options"]
+    for name in options:
+        choice("an option", name, method.own_options + _SHARED_OPTIONS)
+    options = options | {
+        "n_clusters": len(model["clusters"]["points"]),
+        "scale": model["scaling"]["scale"],
+        "missing": model["missing"],
+    }
+    for name, value in options.items():
+        check_option(name, value)
+    return options
+
+
+def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
+    scaling = model["scaling"]
+    clusters = model["clusters"]
+    training = model["training"]
+    layout = Layout(tuple(Column(**column) for column in model["features"]))
+    k = len(clusters["points"])
+    d = integer("the number of features", layout.width, 1, 2**32)
+    _core.check_limits(k, d, k)
+    origin = _array(scaling, "origin", d)
+    factor = _array(scaling, "factor", d)
+    points = _array(clusters, "points", k, d)
+    names = clusters["names"]
+    ids = None if clusters["ids"] is None else clusters["ids"].to_series()
+    rows = None if clusters["rows"] is None else layout.select(clusters["rows"])
+    if names is not None and len(set(names)) != k:
+        raise ValueError(f"names must have {k} distinct values")
+    if any(table is not None and len(table) != k for table in (ids, rows)):
+        raise ValueError(f"ids and rows must have {k} values each")
+    if clusters["prototypes"] is None:
+        centres = _implied_prototypes(layout, rows, scaling["scale"], points, origin, factor)
+    else:
+        centres = _array(clusters, "prototypes", k, d)
+    return Fitted(
+        layout=layout,
+        scale=scaling["scale"],
+        missing=model["missing"],
+        origin=origin,
+        factor=factor,
+        unit=number("unit", scaling["unit"], 1e-308, math.inf),
+        constants=[
+            (integer("a constant's place", place, 0, d - 1), float(value), float(tolerance))
+            for place, value, tolerance in scaling["constants"]
+        ],
+        points=points,
+        centres=centres,
+        positions=_counts(training, "row_indices", k) if method.row_prototypes else None,
+        sizes=_counts(training, "sizes", k),
+        shares=_array(training, "shares", k),
+        radii=_array(training, "radii", k),
+        typical_distance=number("typical_distance", training["typical_distance"], 0, math.inf),
+        means=centres if training["means"] is None else _array(training, "means", k, d),
+        overall_mean=_array(training, "mean", d),
+        overall_deviation=_array(training, "deviation", d),
+        inertia=float(training["inertia"]),
+        objective=float(training["objective"]) if method.fuzzy else None,
+        fuzziness=number("fuzziness", training["fuzziness"], 1, math.inf) if method.fuzzy else None,
+        iterations=integer("iterations", training["iterations"], 0, 2**63),
+        converged=bool(training["converged"]),
+        ids=ids,
+        rows=rows,
+        names=None if names is None else tuple(names),
+        from_frame=bool(model["from_frame"]),
+    )
+
+
+def _implied_prototypes(
+    layout: Layout,
+    rows: pl.DataFrame | None,
+    scale: Scale,
+    points: _Floats,
+    origin: _Floats,
+    factor: _Floats,
+) -> _Floats:
+    """What a null `prototypes` stands for. No `expm1` here, since systems round it differently."""
+    if rows is not None:
+        return np.asarray(layout.matrix(rows), np.float64)
+    with np.errstate(all="ignore"):
+        values = points / factor
+        values += origin
+        return np.square(values, out=values) if scale == "share" else values
+
+
+def _unless_same(values: _Floats, implied: _Floats) -> _Floats | None:
+    """Compares bits, so that even a zero keeps its sign."""
+    return None if np.array_equal(values.view(np.uint64), implied.view(np.uint64)) else values
+
+
+def _array(section: dict[str, Any], name: str, *shape: int) -> _Floats:
+    values: _Floats = np.require(section[name], np.float64, ["C", "A"])
+    if values.shape != shape or not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite numbers of shape {shape}")
+    return values
+
+
+def _counts(section: dict[str, Any], name: str, length: int) -> list[int]:
+    return list(map(int, _array(section, name, length).tolist()))
+
+
+def _encode_per_row(value: object) -> str | bool | None:
+    return None if value is None else column_name(value) or FORGOTTEN
+
+
+def _encode_total(total: float | None) -> float | str | None:
+    """JSON has no number for a sum that overflowed."""
+    return "Infinity" if total == math.inf else total
