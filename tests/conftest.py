@@ -1,5 +1,5 @@
 import pytest
-from large_tables import two_workers
+from large_tables import partitions, two_workers
 from oracles import METHODS, by_estimator, by_expression
 
 
@@ -18,3 +18,12 @@ def route(request):
 def client():
     with two_workers() as connected:
         yield connected
+
+
+@pytest.fixture(params=["disk", "dask"])
+def in_pieces(request):
+    """Calls a model's `fit` or `refit` with a table in several batches or partitions."""
+    if request.param == "disk":
+        return lambda fit, table, **given: fit(table.lazy(), memory_limit="8MB", **given)
+    client = request.getfixturevalue("client")
+    return lambda fit, table, **given: fit(partitions(table), client=client, **given)

@@ -14,15 +14,6 @@ from oracles import assert_equilibrium
 SMALL = X[:3000]
 
 
-@pytest.fixture(params=["disk", "dask"])
-def in_pieces(request):
-    """Calls a model's `fit` or `refit` with a table in several batches or partitions."""
-    if request.param == "disk":
-        return lambda fit, table, **given: fit(table.lazy(), memory_limit="8MB", **given)
-    client = request.getfixturevalue("client")
-    return lambda fit, table, **given: fit(partitions(table), client=client, **given)
-
-
 @pytest.mark.parametrize("scale", [None, "robust", "log"])
 def test_memory_disk_and_dask_agree(method, scale, client):
     table, options, arguments = PLAIN, {"tol": 1e-4} if method is ec.FuzzyCMeans else {}, {}

@@ -14,6 +14,7 @@ from equiclust._data.selection import Selection
 from equiclust._engine import dask_driver, dask_worker
 from equiclust._engine.dask_worker import Requests
 from large_tables import MESSY, PLAIN, assert_same, two_workers
+from oracles import normal
 
 SOURCE = [piece.lazy() for piece in MESSY.iter_slices(6000)]
 COLUMNS = {"id": "name", "sample_weight": "w"}
@@ -151,6 +152,20 @@ def test_killing_a_worker_loses_nothing(expendable, replayed, monkeypatch, metho
     passes_followed = fit_disturbed(expendable, method, share, kill_fullest_worker)
     assert bool(replayed) == passes_followed
     assert all(len(run) == 1 or sum(map(len, run)) <= 1000 for run in replayed)
+
+
+@pytest.mark.parametrize(("width", "scale"), [(3, None), (64, "unit")])
+def test_killing_a_worker_loses_nothing_with_many_clusters(expendable, replayed, width, scale):
+    table = pl.DataFrame(normal(1500, width))
+    model = ec.NashKMeans(300, scale=scale)
+    with after_each_pass(lambda _: None) as passes:
+        model.fit([table], client=expendable)
+    # Late, so that the candidate lists are among what is lost.
+    moment = len(passes) - 5
+    with after_each_pass(lambda number: number == moment and kill_fullest_worker(expendable)):
+        model.fit(list(table.iter_slices(400)), client=expendable)
+    assert replayed
+    assert_same(model, ec.NashKMeans(300, scale=scale).fit(table))
 
 
 def test_a_partition_that_comes_back_with_other_rows_is_refused(expendable, tmp_path):
