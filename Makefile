@@ -10,7 +10,8 @@ export VIRTUAL_ENV := $(VENV)
 export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo quick test test-oldest lint bench wheel check-wheel build
+.PHONY: demo quick test test-oldest lint wheel check-wheel build
+.PHONY: bench bench-budget bench-index bench-large bench-many-clusters bench-build
 .PRECIOUS: $(VENV)/.%-group
 
 demo: build $(VENV)/.demo-group
@@ -42,9 +43,25 @@ lint: build $(VENV)/.test-group $(VENV)/.lint-group
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: $(VENV)/.build-group
+# ARGS go to the script: make bench ARGS="glosses-1024 --tools equiclust faiss --seeds 1"
+bench: bench-build
+	$(BIN)/python benches/speed.py $(ARGS)
+
+bench-budget: ARGS ?= --chart docs/images/budget.png
+bench-budget: bench-build
+	$(BIN)/python benches/budget.py $(ARGS)
+
+bench-index: bench-build
+	$(BIN)/python benches/index.py $(ARGS)
+
+bench-large: bench-build
+	$(BIN)/python benches/large.py $(ARGS)
+
+bench-many-clusters: bench-build
+	$(BIN)/python benches/large.py many-clusters $(ARGS)
+
+bench-build: $(VENV)/.build-group
 	$(BIN)/maturin develop --release --extras bench,plot,dask
-	$(BIN)/python benches/speed.py
 
 wheel: $(VENV)/.wheel-group
 	$(BIN)/maturin build --release --zig --compatibility manylinux2014 --out dist

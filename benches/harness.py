@@ -59,6 +59,6 @@ def show(table: pl.DataFrame) -> None:
     """Prints a Markdown table."""
     print("| " + " | ".join(table.columns) + " |", "|" + " --- |" * table.width, sep="\n")
     for row in table.rows():
-        cells = (f"{cell:,}" if isinstance(cell, int | float) else str(cell) for cell in row)
+        cells = (f"{cell:,}" if isinstance(cell, int | float) else str(cell or "") for cell in row)
         print("| " + " | ".join(cells) + " |")
     print(flush=True)

@@ -1,8 +1,10 @@
-"""Fits from disk and on Dask, of a mixture with 16 features and k = 32.
+"""Fits of large mixtures.
 
 python benches/large.py [disk] [dask] [--millions 50]
+python benches/large.py many-clusters [--rows 1000000] [--clusters 16384] [--threads N]
 
-The Parquet files and the spilled rows go under TMPDIR: about 8 GB for 50 million rows.
+The first two have 16 features and k = 32, and the last has 256 features. The Parquet files and the
+spilled rows go under TMPDIR: about 8 GB for 50 million rows, and 2 GB for many clusters.
 """
 
 import argparse
@@ -10,14 +12,16 @@ import logging
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import equiclust as ec
 import numpy as np
 import polars as pl
-from harness import in_new_process, show, with_peak_memory
+from harness import anonymous_memory, in_new_process, seconds, show, with_peak_memory
 from workloads import mixture
 
 K, WIDTH, FILE_ROWS = 32, 16, 1_000_000
+WIDE, WIDE_FILE_ROWS = 256, 50_000
 
 
 def write(folder: Path, millions: int) -> list[Path]:
@@ -120,12 +124,54 @@ def dask(files: list[Path]) -> None:
         print(f"Bytes {title}: {figures}")
 
 
+def with_many_clusters(how: str, files: list[Path], k: int, threads: int | None) -> dict[str, Any]:
+    """In memory, neither the time nor the peak counts the rows that were read before the fit."""
+    rows, limit = pl.scan_parquet(files), "512MB"
+    if how == "in memory":
+        rows = np.vstack([pl.read_parquet(file).to_series().to_numpy() for file in files])
+        limit = None
+    model = ec.NashKMeans(k, n_threads=threads, progress=False)
+    before, started = anonymous_memory(), time.perf_counter()
+    _, peak = with_peak_memory(lambda: model.fit(rows, memory_limit=limit), interval=0.02)
+    elapsed = time.perf_counter() - started
+    path = files[0].with_name("model.equiclust")
+    return {
+        "Fit": how,
+        "Seconds": round(elapsed, 1),
+        "Rounds": model.n_iter_,
+        "Peak MB above the input": round((peak - before) / 1e6),
+        "Sum of squares": round(model.inertia_),
+        "Seconds to save": round(seconds(lambda _: model.save(path)), 2),
+        "Seconds to load": round(seconds(lambda _: ec.load(path)), 2),
+        "File MB": round(path.stat().st_size / 1e6),
+    }
+
+
+def many_clusters(folder: Path, rows: int, k: int, threads: int | None) -> None:
+    """The mixture has a quarter as many centres as are asked for, so that clusters share them."""
+    starts = range(0, rows, WIDE_FILE_ROWS)
+    files = [folder / f"wide-{start:09}.parquet" for start in starts]
+    for start, file in zip(starts, files, strict=True):
+        values = mixture(min(WIDE_FILE_ROWS, rows - start), WIDE, max(k // 4, 1), seed=start)
+        pl.DataFrame({"vector": values}).write_parquet(file, row_group_size=5000)
+    print(f"{rows:,} × {WIDE}, k = {k:,}: the input takes {rows * WIDE * 4 / 1e6:,.0f} MB\n")
+    for how in ("in memory", "from disk"):
+        show(pl.DataFrame([in_new_process(with_many_clusters, how, files, k, threads)]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["disk", "dask"])
     parser.add_argument("--millions", type=int, default=50, help="Dask takes the first 10")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="for many-clusters")
+    parser.add_argument("--clusters", type=int, default=16_384, help="for many-clusters")
+    parser.add_argument("--threads", type=int, help="for many-clusters")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        if "many-clusters" in arguments.parts:
+            many_clusters(Path(folder), arguments.rows, arguments.clusters, arguments.threads)
+        if {"disk", "dask"}.isdisjoint(arguments.parts):
+            return
         files = write(Path(folder), arguments.millions)
         if "disk" in arguments.parts:
             disk(files)

@@ -1,121 +1,81 @@
 """Default NashKMeans against its peers: time, sum of squares and rows that could still improve.
 
-python benches/speed.py [WORKLOAD ...] [--seeds 5] [--chart docs/images/speed.png]
+python benches/speed.py [WORKLOAD ...] [--tools equiclust faiss] [--seeds 5] [--chart FILE.png]
 """
 
 import argparse
-import os
-import time
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
+from audit import improvable_rows, sum_of_squares
 from harness import in_new_process, show
-from numpy.typing import NDArray
-from workloads import FURTHER, HEADLINE, Table
+from tools import (
+    ALL_ROWS,
+    DEFAULTS,
+    Tool,
+    equiclust,
+    equiclust_avx2,
+    intelex,
+    scikit_learn,
+    timed_fits,
+)
+from workloads import HEADLINE, LARGE_K, WORKLOADS
 
-Labels = NDArray[np.integer]
-
-
-def equiclust(X: Table, k: int, seed: int) -> Labels:
-    import equiclust as ec
-
-    return np.asarray(ec.NashKMeans(k, random_state=seed).fit(X).labels_)
-
-
-def scikit_learn(X: Table, k: int, seed: int) -> Labels:
-    from sklearn.cluster import KMeans
-
-    return KMeans(k, random_state=seed).fit(X).labels_
-
-
-def intelex(X: Table, k: int, seed: int) -> Labels:
-    from sklearnex.cluster import KMeans
-
-    return KMeans(k, random_state=seed).fit(X).labels_
+OURS, AVX2 = "equiclust", "equiclust, AVX2"
+# These take minutes at large k.
+SMALL_K_PEERS: dict[str, Tool] = {"scikit-learn": scikit_learn, "intelex": intelex}
+TOOLS = {OURS: equiclust, AVX2: equiclust_avx2} | SMALL_K_PEERS | ALL_ROWS | DEFAULTS
+PEERS = [*SMALL_K_PEERS, *ALL_ROWS]
 
 
-def faiss_sampled(X: Table, k: int, seed: int, **options: int) -> Labels:
-    import faiss
+def best_simd() -> str:
+    from equiclust import _core
 
-    model = faiss.Kmeans(X.shape[1], k, seed=seed, **options)
-    model.train(X)
-    return model.assign(X)[1]
+    return _core.simd()
 
 
-def faiss(X: Table, k: int, seed: int) -> Labels:
-    return faiss_sampled(X, k, seed, max_points_per_centroid=len(X) + 1)
+def default_tools(workload: str, has_avx512: bool) -> list[str]:
+    """Without AVX-512, the plain run is already the one with AVX2."""
+    left_out = [*([] if has_avx512 else [AVX2]), *(SMALL_K_PEERS if workload in LARGE_K else [])]
+    return [tool for tool in TOOLS if tool not in left_out]
 
 
-def superkmeans(X: Table, k: int, seed: int) -> Labels:
-    from superkmeans import SuperKMeans
-
-    options = {"hierarchical": False, "iters": 25, "sampling_fraction": 1.0}
-    model = SuperKMeans(k, X.shape[1], max_points_per_cluster=len(X) + 1, seed=seed, **options)
-    return model.assign_training_points(X, model.train(X))
-
-
-OURS, AVX2, SAMPLED = "equiclust", "equiclust, AVX2", "faiss, default sample"
-TOOLS: dict[str, Callable[[Table, int, int], Labels]] = {
-    OURS: equiclust,
-    AVX2: equiclust,
-    "scikit-learn": scikit_learn,
-    "intelex": intelex,
-    "faiss": faiss,
-    "superkmeans": superkmeans,
-    SAMPLED: faiss_sampled,
-}
-PEERS = [tool for tool in TOOLS if tool not in (OURS, AVX2, SAMPLED)]
+def measure(tool: str, workload: str, seeds: int) -> tuple[float, float, int]:
+    """The medians over the seeds."""
+    elapsed, X, partitions = timed_fits(TOOLS[tool], workload, seeds)
+    _, k = WORKLOADS[workload]
+    errors = [sum_of_squares(X, labels, k) for labels in partitions]
+    improvable = [improvable_rows(X, labels, k) for labels in partitions]
+    return elapsed * 1000, float(np.median(errors)), int(np.median(improvable))
 
 
-def audit(X: Table, labels: Labels, k: int) -> tuple[float, int]:
-    """The partition's sum of squares and its improvable rows, in f64 and in NumPy alone."""
-    values, labels = X.astype(np.float64), labels.astype(np.intp)
-    values -= values.mean(axis=0)
-    sizes = np.bincount(labels, minlength=k)
-    means = np.array([values[labels == c].sum(axis=0) / max(sizes[c], 1) for c in range(k)])
-    total, improvable = 0.0, 0
-    for start in range(0, len(values), 8192):
-        rows, own = values[start : start + 8192], labels[start : start + 8192]
-        distances = (rows**2).sum(axis=1)[:, None] - 2 * rows @ means.T + (means**2).sum(axis=1)
-        join = distances * sizes / (sizes + 1)
-        join[np.arange(len(rows)), own] = np.inf
-        near = ((rows - means[own]) ** 2).sum(axis=1)
-        stay = near * sizes[own] / np.maximum(sizes[own] - 1, 1)
-        total += near.sum()
-        improvable += int((join.min(axis=1) < stay * (1 - 1e-9)).sum())
-    return total, improvable
+def measure_all(workload: str, tools: list[str], seeds: int) -> pl.DataFrame:
+    rows = [(workload, tool, *in_new_process(measure, tool, workload, seeds)) for tool in tools]
+    names = ["workload", "tool", "ms", "sum of squares", "improvable"]
+    return pl.DataFrame(rows, names, orient="row")
 
 
-def measure(tool: str, workload: str, seeds: int) -> list[float]:
-    """The medians over the seeds, after one untimed fit that loads the libraries."""
-    if tool == AVX2:
-        os.environ["EQUICLUST_SIMD"] = "avx2"
-    load, k = (HEADLINE | FURTHER)[workload]
-    X, times, partitions = load(), [], []
-    TOOLS[tool](X[:10_000].copy(), k, 0)
-    for seed in range(seeds):
-        started = time.perf_counter()
-        partitions.append(TOOLS[tool](X, k, seed))
-        times.append(time.perf_counter() - started)
-    audits = [audit(X, labels, k) for labels in partitions]
-    return [float(np.median(times)) * 1000, *np.median(audits, axis=0)]
+def of(tools: list[str], column: str = "ms") -> pl.Expr:
+    return pl.col(column).filter(pl.col("tool").is_in(tools)).min()
 
 
 def ratios(results: pl.DataFrame) -> pl.DataFrame:
-    def of(tools: list[str], column: str = "ms") -> pl.Expr:
-        return pl.col(column).filter(pl.col("tool").is_in(tools)).min()
-
+    """Against the peers that use all rows. A ratio whose tools did not run is left out."""
     table = results.group_by("workload", maintain_order=True).agg(
         (of(["scikit-learn"]) / of([OURS])).alias("× scikit-learn"),
         (of(PEERS) / of([OURS])).alias("× fastest peer"),
         (of(["scikit-learn"]) / of([AVX2])).alias("AVX2 × scikit-learn"),
     )
-    headline = table.filter(pl.col("workload").is_in(list(HEADLINE)))
-    mean = headline.select(
-        pl.lit("geometric mean").alias("workload"), pl.col("^.*×.*$").log().mean().exp()
-    )
-    return pl.concat([table, mean]).with_columns(pl.col(pl.Float64).round(1))
+    means = [
+        table.filter(pl.col("workload").is_in(list(group))).select(
+            pl.lit(f"geometric mean, {name}").alias("workload"),
+            pl.col(pl.Float64).log().mean().exp(),
+        )
+        for name, group in [("headline", HEADLINE), ("large k", LARGE_K)]
+        if any(workload in group for workload in table["workload"])
+    ]
+    table = pl.concat([table, *means]).with_columns(pl.col(pl.Float64).round(2))
+    return table.select(column for column in table if column.count())
 
 
 def draw(results: pl.DataFrame, path: str) -> None:
@@ -142,26 +102,21 @@ def draw(results: pl.DataFrame, path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(HEADLINE | FURTHER))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--tools", nargs="+", choices=list(TOOLS))
+    parser.add_argument("--seeds", type=int, help="by default 5, and 3 at large k")
     parser.add_argument("--chart")
     arguments = parser.parse_args()
-    rows = [
-        (workload, tool, *in_new_process(measure, tool, workload, arguments.seeds))
-        for workload in arguments.workloads
-        for tool in TOOLS
-    ]
-    results = pl.DataFrame(
-        rows, ["workload", "tool", "ms", "sum of squares", "improvable"], orient="row"
-    )
-    ours = pl.col("sum of squares").first().over("workload")
-    show(
-        results.with_columns(
-            pl.col("ms", "sum of squares").round(1),
-            pl.col("improvable").cast(int),
-            ((pl.col("sum of squares") / ours - 1) * 100).round(3).alias("% above ours"),
-        )
-    )
+    has_avx512 = in_new_process(best_simd) == "avx512"
+    tables = []
+    for workload in arguments.workloads:
+        tools = arguments.tools or default_tools(workload, has_avx512)
+        seeds = arguments.seeds or (3 if workload in LARGE_K else 5)
+        tables.append(measure_all(workload, tools, seeds))
+        above = (pl.col("sum of squares") / of([OURS], "sum of squares") - 1) * 100
+        rounded = pl.col("ms", "sum of squares").round(1)
+        show(tables[-1].with_columns(rounded, above.round(3).alias("% above ours")))
+    results = pl.concat(tables)
     show(ratios(results))
     if arguments.chart:
         draw(results, arguments.chart)
