@@ -113,3 +113,28 @@ def test_threads_and_row_order_change_nothing(X, scale):
 def test_disk_and_dask_agree_with_memory(in_pieces, X):
     table = pl.DataFrame(X[:1500]).sort("column_0")
     assert_same(in_pieces(ec.NashKMeans(300).fit, table), ec.NashKMeans(300).fit(table))
+
+
+@pytest.mark.parametrize("width", [2, 100])
+def test_details_name_the_nearest_two_centres(width):
+    rng = np.random.default_rng(0)
+    # Whole numbers make ties among the runners-up.
+    train, new = rng.integers(0, 40, (2, 1500, width)).astype(np.float32)
+    model = ec.KMedoids(300, n_init=1).fit(pl.DataFrame(train))
+    found = pl.DataFrame(new).select(model.predict_expr("details")).to_series().struct.unnest()
+    distances = np.linalg.norm(new[:, None].astype(float) - model.cluster_centers_, axis=2)
+    least, next_least = np.sort(distances, axis=1)[:, :2].T
+    rows = np.arange(len(new))
+    np.testing.assert_allclose(found["distance"], least)
+    np.testing.assert_allclose(distances[rows, found["runner_up"].to_numpy()], next_least)
+    np.testing.assert_allclose(found["margin"], next_least - least, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", [ec.KMaxoids, ec.KMedoids])
+def test_seeding_in_groups_gives_distinct_rows_in_any_order(method):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(3000, 3))
+    centres = method(1100, n_init=2).fit(X).cluster_centers_
+    assert len(np.unique(centres, axis=0)) == 1100
+    again = method(1100, n_init=2, n_threads=1).fit(rng.permutation(X))
+    np.testing.assert_array_equal(again.cluster_centers_, centres)

@@ -39,7 +39,7 @@ pub(crate) mod nearest {
     /// Costs are estimated in bytes from this many features, clusters and values in all the centres.
     /// With fewer, quantising a row and measuring its candidates again cost more than is saved.
     pub const LEAST_BYTE_WIDTH: usize = 32;
-    pub const LEAST_BYTE_CLUSTERS: usize = 96;
+    pub const LEAST_BYTE_CLUSTERS: usize = 192;
     pub const LEAST_BYTE_VALUES: usize = 1 << 14;
     /// Clusters up to this many times a row's least cost are measured in `f32`. More gives bounds that
     /// last longer.
@@ -159,6 +159,9 @@ pub(crate) mod refine {
 
 /// The start of `NashKMeans` on two levels.
 pub(crate) mod two_level {
+    /// k-means++ places many seeds in groups of about this many. Larger groups seed a little better, and
+    /// each seed costs a pass over its group.
+    pub const SEEDS_PER_GROUP: usize = 512;
     /// The fewest groups. More share out better, and leave more seams for refinement to mend.
     pub const LEAST_GROUPS: usize = 32;
     /// Sampled rows per cluster: as many as memory allows, within these. More start better and slower.
@@ -255,7 +258,10 @@ pub(crate) mod fuzzy {
     pub const SUM_BITS: i32 = 20;
     /// Restarts only have to be told apart, so they stop early.
     pub const RESTART_TOLERANCE: f64 = 1e-5;
-    pub const RESTART_ITERATIONS: usize = 200;
+    pub const RESTART_ITERATIONS: std::ops::RangeInclusive<usize> = 5..=200;
+    /// Within those, iterations times clusters. The sample grows with the clusters, so a fixed number of
+    /// iterations would cost k².
+    pub const RESTART_CLUSTER_STEPS: usize = 200 * 100;
     /// Most fits end within this many iterations, and gain nothing from momentum.
     pub const PLAIN_ITERATIONS: usize = 20;
     /// After `t` good steps the momentum is `t / (t + this)`, as in Nesterov's method.

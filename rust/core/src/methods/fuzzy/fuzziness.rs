@@ -8,6 +8,7 @@ use crate::runtime::Executor;
 use crate::sampling::Sample;
 use crate::tuning::fuzzy::{APART, AUTOMATIC, POWER_STEPS};
 use crate::tuning::within;
+use crate::tuning::work::PARALLEL_PASS;
 
 /// `1 + λ`, where `λ` is the top eigenvalue of the mean of `zzᵀ` over centred rows `z` of length 1.
 /// For `λ < ½` the grand mean attracts the centres once `m > 1 / (1 - 2λ)`, and for larger `λ` never
@@ -80,5 +81,6 @@ pub(super) fn collapsed(
         let gap = squared(&centres[a], &centres[b]);
         gap == 0.0 || gap * (weights[a] + weights[b]) < APART * APART * (costs[a] + costs[b])
     };
-    Ok(executor.map(centres.len(), false, |a| Ok((0..a).any(|b| merged(a, b))))?.contains(&true))
+    let parallel = centres.values().len() * centres.len() > PARALLEL_PASS;
+    Ok(executor.map(centres.len(), parallel, |a| Ok((0..a).any(|b| merged(a, b))))?.contains(&true))
 }

@@ -13,7 +13,7 @@ use crate::runtime::Executor;
 use crate::sampling::{PackedSample, Sample};
 use crate::seeding::{Seeder, greedy_trials};
 use crate::table::{Space, Table, Workspace};
-use crate::tuning::fuzzy::{RESTART_ITERATIONS, RESTART_TOLERANCE};
+use crate::tuning::fuzzy::{RESTART_CLUSTER_STEPS, RESTART_ITERATIONS, RESTART_TOLERANCE};
 use crate::tuning::work::PARALLEL_VALUES;
 
 pub(super) struct SampleFit<'a> {
@@ -70,7 +70,9 @@ impl<'a> SampleFit<'a> {
         let centres = self.hard_means(&rows.select(&seeds))?;
         let faintest = weights.iter().copied().fold(1.0, f64::min);
         let step = Step::new(centres, fuzziness, extent, &self.space, faintest);
-        c_means(step, RESTART_TOLERANCE, RESTART_ITERATIONS, |step| self.sum_rows(step))
+        let iterations = (RESTART_CLUSTER_STEPS / clusters)
+            .clamp(*RESTART_ITERATIONS.start(), *RESTART_ITERATIONS.end());
+        c_means(step, RESTART_TOLERANCE, iterations, |step| self.sum_rows(step))
     }
 
     fn sum_rows(&self, step: &Step) -> Result<StepSums> {

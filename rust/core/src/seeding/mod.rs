@@ -1,5 +1,7 @@
 //! Greedy k-means++ (Arthur and Vassilvitskii) on a sample.
 
+pub(crate) mod groups;
+
 use crate::error::Result;
 use crate::kernel::screen::Margin;
 use crate::kernel::simd::dispatch;
@@ -7,7 +9,9 @@ use crate::kernel::tile::{MAYBE_FAR, PackedPoints, Tile};
 use crate::kernel::{TILE, distance};
 use crate::random::Rng;
 use crate::runtime::{Executor, memory};
-use crate::sampling::{PackedSample, Sample};
+use crate::sampling::PackedSample;
+use crate::tuning::two_level::SEEDS_PER_GROUP;
+use groups::Group;
 
 /// A screened distance under this many times its error is measured again in `f64`.
 const TRUSTED_ERRORS: f32 = 8.0;
@@ -16,7 +20,7 @@ type Lanes = [f64; TILE];
 
 /// A sample, transposed once for any number of seedings.
 pub(crate) struct Seeder<'a> {
-    sample: &'a Sample,
+    packed: &'a PackedSample,
     tiles: Vec<Tile>,
     /// Spare lanes hold zero.
     weights: Vec<Lanes>,
@@ -62,7 +66,7 @@ impl<'a> Seeder<'a> {
         let tiles = memory::collect(packed.all().chunks(TILE).map(transpose));
         let mut weights = memory::filled(tiles.len(), [0.0; TILE]);
         weights.as_flattened_mut()[..packed.len()].copy_from_slice(&packed.sample.weights);
-        Seeder { sample: &packed.sample, tiles, weights }
+        Seeder { packed, tiles, weights }
     }
 
     /// Up to `clusters` rows of the sample that are apart from each other. Each is the best of
@@ -74,11 +78,56 @@ impl<'a> Seeder<'a> {
         rng: &mut Rng,
         executor: &Executor,
     ) -> Result<Vec<usize>> {
-        let len = self.sample.rows.len();
+        if clusters >= 2 * SEEDS_PER_GROUP {
+            let seeds = self.seed_in_groups(clusters, trials, rng, executor)?;
+            // A group whose rows are not all apart may leave its share unused.
+            if seeds.len() == clusters.min(self.packed.len()) {
+                return Ok(seeds);
+            }
+        }
+        self.seed_at_once(clusters, trials, rng, executor)
+    }
+
+    /// Each seed costs a pass over its group, and not over a sample that grows with the clusters.
+    fn seed_in_groups(
+        &self,
+        clusters: usize,
+        trials: usize,
+        rng: &mut Rng,
+        executor: &Executor,
+    ) -> Result<Vec<usize>> {
+        let sample = &self.packed.sample;
+        let coarse = self.seed_at_once(clusters / SEEDS_PER_GROUP, trials, rng, executor)?;
+        let coarse = sample.rows.select(&coarse);
+        let labels = self.packed.labels(&coarse, executor)?;
+        let groups = Group::all(self.packed, &coarse, &labels, clusters);
+        let seed = rng.below(u32::MAX as usize) as u64;
+        let seed_group = |number: usize| {
+            let Group { rows, clusters, .. } = &groups[number];
+            let packed = PackedSample::new(sample.select(rows));
+            let rng = &mut Rng::new(seed, number);
+            let seeds = Seeder::new(&packed).seed_at_once(*clusters, trials, rng, executor)?;
+            Ok(Vec::from_iter(seeds.into_iter().map(|seed| rows[seed])))
+        };
+        let mut seeds = executor.map(groups.len(), true, seed_group)?.concat();
+        // Neighbours that stand side by side would slow the search for nearest centres.
+        seeds.sort_unstable_by_key(|&row| (sample.hashes[row], row));
+        Ok(seeds)
+    }
+
+    fn seed_at_once(
+        &self,
+        clusters: usize,
+        trials: usize,
+        rng: &mut Rng,
+        executor: &Executor,
+    ) -> Result<Vec<usize>> {
+        let len = self.packed.len();
         let mut seeds = Vec::new();
         let mut costs = Costs::unseeded(len);
         let mut outcomes = Vec::from_iter((0..trials).map(|_| Costs::unseeded(len)));
-        let mut candidates = Vec::from_iter(rng.weighted(self.sample.weights.iter().copied()));
+        let mut candidates =
+            Vec::from_iter(rng.weighted(self.packed.sample.weights.iter().copied()));
         while !candidates.is_empty() && seeds.len() < clusters {
             executor.check()?;
             self.try_candidates(&candidates, &costs, &mut outcomes);
@@ -93,7 +142,7 @@ impl<'a> Seeder<'a> {
 
     /// Finds what the costs would be if each candidate in turn became a seed.
     fn try_candidates(&self, candidates: &[usize], costs: &Costs, outcomes: &mut [Costs]) {
-        let rows = &self.sample.rows;
+        let rows = &self.packed.sample.rows;
         let packed = PackedPoints::new(&rows.select(candidates));
         let margin = Margin::new(rows.width());
         let mut screened = vec![[0.0; TILE]; candidates.len()];
