@@ -128,7 +128,8 @@ def with_many_clusters(how: str, files: list[Path], k: int, threads: int | None)
     """In memory, neither the time nor the peak counts the rows that were read before the fit."""
     rows, limit = pl.scan_parquet(files), "512MB"
     if how == "in memory":
-        rows = np.vstack([pl.read_parquet(file).to_series().to_numpy() for file in files])
+        # Polars would hand back what it read with during the fit, and hide the fit's own memory.
+        rows = np.vstack([np.load(file.with_suffix(".npy")) for file in files])
         limit = None
     model = ec.NashKMeans(k, n_threads=threads, progress=False)
     before, started = anonymous_memory(), time.perf_counter()
@@ -154,6 +155,7 @@ def many_clusters(folder: Path, rows: int, k: int, threads: int | None) -> None:
     for start, file in zip(starts, files, strict=True):
         values = mixture(min(WIDE_FILE_ROWS, rows - start), WIDE, max(k // 4, 1), seed=start)
         pl.DataFrame({"vector": values}).write_parquet(file, row_group_size=5000)
+        np.save(file.with_suffix(".npy"), values)
     print(f"{rows:,} × {WIDE}, k = {k:,}: the input takes {rows * WIDE * 4 / 1e6:,.0f} MB\n")
     for how in ("in memory", "from disk"):
         show(pl.DataFrame([in_new_process(with_many_clusters, how, files, k, threads)]))
