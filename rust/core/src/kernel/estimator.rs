@@ -35,7 +35,12 @@ fn lanes<S: Simd>(_: S) -> usize {
     S::LANES
 }
 
-impl Estimator<'_> {
+impl<'a> Estimator<'a> {
+    /// Of the two forms of the same rows, the one that these centres are packed for.
+    pub fn matching(centres: &PackedCentres, bytes: &'a ByteTile, tile: &'a Tile) -> Self {
+        if centres.has_bytes() { Estimator::Bytes(bytes) } else { Estimator::F32(tile) }
+    }
+
     #[inline(always)]
     pub(super) fn scan<S: Simd>(
         self,

@@ -158,22 +158,14 @@ impl Search {
     ) {
         self.round(source);
         self.pack_for(source, centres);
-        let rows = if centres.has_bytes() {
-            Estimator::Bytes(&self.bytes)
-        } else {
-            Estimator::F32(&self.tile)
-        };
+        let rows = Estimator::matching(centres, &self.bytes, &self.tile);
         self.gathered.run(rows, self.rows.len().min(TILE), centres, weights, wanted);
     }
 
     /// Estimates of the squared distances to a few centres: one array of lanes for each.
     pub fn estimate(&mut self, source: &impl Rows, centres: &PackedCentres) -> &[[f32; TILE]] {
         self.pack_for(source, centres);
-        let rows = if centres.has_bytes() {
-            Estimator::Bytes(&self.bytes)
-        } else {
-            Estimator::F32(&self.tile)
-        };
+        let rows = Estimator::matching(centres, &self.bytes, &self.tile);
         estimate_all(rows, self.rows.len().min(TILE), centres, &mut self.estimates);
         &self.estimates
     }
