@@ -138,3 +138,12 @@ def test_seeding_in_groups_gives_distinct_rows_in_any_order(method):
     assert len(np.unique(centres, axis=0)) == 1100
     again = method(1100, n_init=2, n_threads=1).fit(rng.permutation(X))
     np.testing.assert_array_equal(again.cluster_centers_, centres)
+
+
+def test_rows_of_no_weight_change_nothing():
+    X = TABLES["wide"]
+    padded = np.vstack([X] + [X[::-1]] * 9)
+    weights = (np.arange(len(padded)) < len(X)).astype(float)
+    alone = ec.NashKMeans(300).fit(X, sample_weight=weights[: len(X)])
+    model = ec.NashKMeans(300).fit(padded, sample_weight=weights)
+    assert np.array_equal(model.cluster_centers_, alone.cluster_centers_)

@@ -187,7 +187,7 @@ impl Game<'_> {
         let rows = self.prepared.stats.rows;
         let (ending, iterations) = match self.algorithm {
             Nash::Auto { .. } if lists_pay(rows, table.width(), sums.means.len()) => {
-                let refinement = ListRefinement::new(table, sums, limits);
+                let refinement = ListRefinement::new(table, sums, limits, rows);
                 self.state = refinement.row_state();
                 refinement.run(self.warm_start)?
             }

@@ -39,6 +39,8 @@ pub(super) struct ListRefinement<'a, 't> {
     sums: &'a mut ClusterSums,
     limits: Limits,
     tuning: ByWidth,
+    /// The rows that take part in the fit.
+    rows: u64,
     targets: Targets,
     /// The clusters that have changed since the last audit.
     unaudited: Vec<bool>,
@@ -53,9 +55,15 @@ pub(super) struct ListRefinement<'a, 't> {
 }
 
 impl<'a, 't> ListRefinement<'a, 't> {
-    pub fn new(table: &'a mut Table<'t>, sums: &'a mut ClusterSums, limits: Limits) -> Self {
+    pub fn new(
+        table: &'a mut Table<'t>,
+        sums: &'a mut ClusterSums,
+        limits: Limits,
+        rows: u64,
+    ) -> Self {
         ListRefinement {
             limits,
+            rows,
             tuning: by_width(table.width()),
             targets: Targets::new(&sums.means),
             unaudited: vec![true; sums.means.len()],
@@ -126,7 +134,7 @@ impl<'a, 't> ListRefinement<'a, 't> {
 
     /// The first lists miss many moves, so they are not played to the end.
     fn play_first_lists(&mut self) -> Result<()> {
-        let few_movers = (self.tuning.first_movers * self.table.len as f64) as u64;
+        let few_movers = (self.tuning.first_movers * self.rows as f64) as u64;
         self.fill_empty()?;
         while self.has_rounds_left() {
             let (movers, gain) = self.batch()?;
@@ -210,7 +218,7 @@ impl<'a, 't> ListRefinement<'a, 't> {
     /// Sets the next batch's share and momentum by the yield of the last: its gain, over that of its
     /// moves if each had been made alone.
     fn adapt(&mut self, yield_: f64, moved: u64) {
-        let many = moved as f64 > self.tuning.pushing_movers * self.table.len as f64;
+        let many = moved as f64 > self.tuning.pushing_movers * self.rows as f64;
         if self.momentum > 0.0 && (yield_ < 0.0 || !many) {
             self.momentum = 0.0;
         } else if self.momentum > 0.0 || many && self.share == 1.0 && yield_ > PUSHING_YIELD {
