@@ -147,3 +147,9 @@ def test_rows_of_no_weight_change_nothing():
     alone = ec.NashKMeans(300).fit(X, sample_weight=weights[: len(X)])
     model = ec.NashKMeans(300).fit(padded, sample_weight=weights)
     assert np.array_equal(model.cluster_centers_, alone.cluster_centers_)
+
+
+def test_max_iter_warns_under_a_large_tol_too():
+    with pytest.warns(ec.ConvergenceWarning):
+        model = ec.NashKMeans(300, tol=0.005, effort=0, max_iter=1).fit(TABLES["narrow"])
+    assert not model.converged_

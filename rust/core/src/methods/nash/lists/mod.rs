@@ -86,8 +86,8 @@ impl<'a, 't> ListRefinement<'a, 't> {
     /// cost. Returns the number of rounds too.
     pub fn run(mut self, warm_start: bool) -> Result<(Ending, usize)> {
         if self.sums.has_lists {
-            self.play_first_lists()?;
-            if self.limits.tolerance >= FIRST_LISTS_TOLERANCE {
+            let played_out = self.play_first_lists()?;
+            if played_out && self.limits.tolerance >= FIRST_LISTS_TOLERANCE {
                 return Ok((Ending::Tolerance, self.rounds));
             }
         }
@@ -132,17 +132,19 @@ impl<'a, 't> ListRefinement<'a, 't> {
         Ok(())
     }
 
-    /// The first lists miss many moves, so they are not played to the end.
-    fn play_first_lists(&mut self) -> Result<()> {
+    /// The first lists miss many moves, so they are not played to the end. Returns false if the
+    /// rounds ran out first.
+    fn play_first_lists(&mut self) -> Result<bool> {
         let few_movers = (self.tuning.first_movers * self.rows as f64) as u64;
         self.fill_empty()?;
         while self.has_rounds_left() {
             let (movers, gain) = self.batch()?;
             if movers <= few_movers || gain <= 0.0 || self.limits.is_negligible(gain, self.fallen) {
-                break;
+                self.fill_empty()?;
+                return Ok(true);
             }
         }
-        self.fill_empty()
+        Ok(false)
     }
 
     /// Plays on the lists that an audit left with this many movers.
