@@ -4,7 +4,7 @@ use super::Reader;
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::matrix::Matrix;
-use crate::runtime::Executor;
+use crate::runtime::{Executor, memory};
 use crate::tuning::work;
 use serde::{Deserialize, Serialize};
 
@@ -48,11 +48,11 @@ impl Block<'_> {
     /// The rows with at least this role.
     pub fn with_role(&self, least: u8) -> Vec<u32> {
         let roles = &self.role[..self.rows.source.len()];
-        let all = 0..roles.len() as u32;
-        if roles.iter().fold(u8::MAX, |lowest, &role| lowest.min(role)) >= least {
-            return all.collect();
+        let mut rows = memory::collect(0..roles.len() as u32);
+        if roles.iter().fold(u8::MAX, |lowest, &role| lowest.min(role)) < least {
+            rows.retain(|&row| roles[row as usize] >= least);
         }
-        all.filter(|&row| roles[row as usize] >= least).collect()
+        rows
     }
 
     /// Fails if the job should stop. It only looks if a tile takes long against these centres.
