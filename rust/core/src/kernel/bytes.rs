@@ -8,7 +8,7 @@
 
 use super::TILE;
 use super::matrix::Aligned;
-use super::rounded::{F32Matrix, sum_lanes};
+use super::rounded::{F32Matrix, sum_of_squares};
 use super::simd::{Simd, dispatch};
 use super::tile::{FAR_NORM, Sink};
 use crate::runtime::memory;
@@ -51,22 +51,25 @@ pub struct Code {
 
 /// Writes the bytes of a padded vector, and pads them with `offset`.
 #[inline(always)]
-fn quantise(values: &[f32], peak: f32, offset: u8, bytes: &mut [u8]) -> Code {
-    let (mut norm, mut longest_run, mut largest) = (0.0, 0.0f32, [0.0f32; 8]);
+fn quantise<S: Simd>(s: S, values: &[f32], peak: f32, offset: u8, bytes: &mut [u8]) -> Code {
+    let (mut norm, mut longest_run, mut largest) = (0.0, 0.0f32, s.splat(0.0));
     for run in values.chunks(RUN) {
-        let mut squares = [0.0; 8];
-        for eight in run.as_chunks::<8>().0 {
-            for lane in 0..8 {
-                let square = eight[lane] * eight[lane];
-                squares[lane] += square;
-                largest[lane] = if square > largest[lane] { square } else { largest[lane] };
-            }
-        }
-        let run_norm = sum_lanes(squares);
+        let run_norm = sum_of_squares(
+            s,
+            run,
+            run,
+            #[inline(always)]
+            |values, _| {
+                largest = s.max_bits(largest, s.mul(values, values));
+                values
+            },
+        );
         norm += run_norm;
         longest_run = longest_run.max(run_norm);
     }
-    let largest = largest.into_iter().fold(0.0, f32::max);
+    let mut lanes = [0.0; 16];
+    s.store(largest, &mut lanes);
+    let largest = f32::from_bits(lanes.map(f32::to_bits).into_iter().fold(0, u32::max));
     // Squares under 2⁻¹²⁶ underflow, so values under 10⁻¹⁸ may have been overlooked.
     let needed = f32::max(longest_run.sqrt() / RUN_LENGTH, largest.sqrt().max(1e-18) / peak);
     let scale = needed.max(LEAST_SCALE);
@@ -77,18 +80,21 @@ fn quantise(values: &[f32], peak: f32, offset: u8, bytes: &mut [u8]) -> Code {
         *byte = (value * inverse + shifted_rounder).to_bits() as u8;
     }
     bytes[values.len()..].fill(offset);
-    let mut squares = [0.0; 8];
-    for eight in values.as_chunks::<8>().0 {
-        for lane in 0..8 {
-            let steps = eight[lane] * inverse;
-            let left = steps - ((steps + shifted_rounder) - shifted_rounder);
-            squares[lane] += left * left;
-        }
-    }
+    let (inverse, rounder) = (s.splat(inverse), s.splat(shifted_rounder));
+    let left_over = sum_of_squares(
+        s,
+        values,
+        values,
+        #[inline(always)]
+        |values, _| {
+            let steps = s.mul(values, inverse);
+            s.sub(steps, s.sub(s.add(steps, rounder), rounder))
+        },
+    );
     // This share of a length covers rounding the vector to `f32`, these sums, and the few operations
     // that make a distance of a product.
     let rounding = (values.len() + 16) as f32 * f32::EPSILON;
-    let error = scale * sum_lanes(squares).sqrt() * (1.0 + rounding) + rounding * norm.sqrt();
+    let error = scale * left_over.sqrt() * (1.0 + rounding) + rounding * norm.sqrt();
     Code { scale, norm: norm * (1.0 - 2.0 * rounding), length: norm.sqrt() + 2.0 * error, error }
 }
 
@@ -112,8 +118,8 @@ impl BytePoints {
         let mut codes = memory::filled(len, Code::default());
         let all_bytes = bytemuck::cast_slice_mut::<_, u8>(&mut words).chunks_exact_mut(width);
         let each = all_bytes.zip(starts.chunks_exact_mut(width.div_ceil(RUN))).zip(&mut codes);
-        dispatch!(_s => for (point, ((bytes, starts), code)) in each.enumerate() {
-            *code = quantise(&points[point], POINT_PEAK, 0, bytes);
+        dispatch!(s => for (point, ((bytes, starts), code)) in each.enumerate() {
+            *code = quantise(s, &points[point], POINT_PEAK, 0, bytes);
             let is_near = code.norm <= 4.0 * FAR_NORM;
             if !is_near {
                 bytes.fill(0);
@@ -182,7 +188,7 @@ impl ByteTile {
             let lanes = vector * n..self.len.min(vector * n + n);
             for (lane, words) in lanes.zip(self.by_row.chunks_exact_mut(padded_words)) {
                 let code =
-                    quantise(&rows[lane], ROW_PEAK, ROW_OFFSET, bytemuck::cast_slice_mut(words));
+                    quantise(s, &rows[lane], ROW_PEAK, ROW_OFFSET, bytemuck::cast_slice_mut(words));
                 self.scales[lane] = code.scale;
                 self.norms[lane] = code.norm;
                 self.lengths[lane] = code.length;

@@ -1,6 +1,6 @@
 //! Rows in `f32`, one after another, for measuring a row against a few chosen centres.
 //!
-//! The arithmetic is in fixed runs of eight lanes, so every instruction set rounds alike.
+//! The arithmetic is in fixed runs of 32 lanes, so every instruction set rounds alike.
 
 use super::matrix::{Aligned, Matrix, padded};
 use super::simd::{Simd, dispatch};
@@ -76,31 +76,48 @@ pub fn round(from: &[f64], to: &mut [f32]) {
 
 /// The squared distance between two padded rows, from their differences.
 #[inline(always)]
-pub(crate) fn squared<S: Simd>(_: S, a: &[f32], b: &[f32]) -> f32 {
-    let (a_long, a_rest) = a.as_chunks::<32>();
-    let (b_long, b_rest) = b[..a.len()].as_chunks::<32>();
-    let mut sums = [0.0; 8];
-    if !a_long.is_empty() {
-        let mut long = [0.0; 32];
-        for (a, b) in a_long.iter().zip(b_long) {
-            for lane in 0..32 {
-                long[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]);
-            }
-        }
-        for lane in 0..8 {
-            sums[lane] = (long[lane] + long[lane + 16]) + (long[lane + 8] + long[lane + 24]);
-        }
-    }
-    for (a, b) in a_rest.as_chunks::<8>().0.iter().zip(b_rest.as_chunks::<8>().0) {
-        for lane in 0..8 {
-            sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]);
-        }
-    }
-    sum_lanes(sums)
+pub(crate) fn squared<S: Simd>(s: S, a: &[f32], b: &[f32]) -> f32 {
+    sum_of_squares(
+        s,
+        a,
+        b,
+        #[inline(always)]
+        |a, b| s.sub(a, b),
+    )
 }
 
+/// The sum of the squares of `term`, over the values of two rows. It must make zero of two zeros.
 #[inline(always)]
-pub(crate) fn sum_lanes(lanes: [f32; 8]) -> f32 {
-    let four: [f32; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
-    (four[0] + four[2]) + (four[1] + four[3])
+pub(crate) fn sum_of_squares<S: Simd>(
+    s: S,
+    a: &[f32],
+    b: &[f32],
+    mut term: impl FnMut(S::F, S::F) -> S::F,
+) -> f32 {
+    let n = S::LANES;
+    let b = &b[..a.len()];
+    if a.len() <= n {
+        let terms = term(s.load(a), s.load(b));
+        return s.sum(s.mul(terms, terms));
+    }
+    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
+    let mut sums = [s.splat(0.0); 8];
+    for (a, b) in a_runs.iter().zip(b_runs) {
+        for v in 0..32 / n {
+            let terms = term(s.load(&a[v * n..]), s.load(&b[v * n..]));
+            sums[v] = s.fma(terms, terms, sums[v]);
+        }
+    }
+    for v in 0..32 / n {
+        if v * n < a_rest.len() {
+            let terms = term(s.load(&a_rest[v * n..]), s.load(&b_rest[v * n..]));
+            sums[v] = s.fma(terms, terms, sums[v]);
+        }
+    }
+    for half in [4, 2, 1] {
+        for v in 0..if half < 32 / n { half } else { 0 } {
+            sums[v] = s.add(sums[v], sums[v + half]);
+        }
+    }
+    s.sum(sums[0])
 }

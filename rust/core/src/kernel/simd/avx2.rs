@@ -54,6 +54,11 @@ impl Simd for Avx2 {
             _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(a), _mm256_castps_si256(b)));
         less(a: __m256, b: __m256) -> u32 =
             _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(a, b)) as u32;
+        sum(v: __m256) -> f32 = {
+            let four = _mm_add_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps::<1>(v));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        };
         add_byte_products(sums: __m256, rows: __m256, point: __m256) -> __m256 = {
             let products = _mm256_maddubs_epi16(_mm256_castps_si256(rows), _mm256_castps_si256(point));
             _mm256_castsi256_ps(_mm256_add_epi16(_mm256_castps_si256(sums), products))

@@ -49,6 +49,12 @@ impl Simd for Avx512 {
         max_bits(a: __m512, b: __m512) -> __m512 =
             _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
         less(a: __m512, b: __m512) -> u32 = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b).into();
+        sum(v: __m512) -> f32 = {
+            let eight = _mm256_add_ps(_mm512_castps512_ps256(v), _mm512_extractf32x8_ps::<1>(v));
+            let four = _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps::<1>(eight));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        };
         add_byte_products(sums: __m512, rows: __m512, point: __m512) -> __m512 = {
             let products = _mm512_maddubs_epi16(_mm512_castps_si512(rows), _mm512_castps_si512(point));
             _mm512_castsi512_ps(_mm512_add_epi16(_mm512_castps_si512(sums), products))

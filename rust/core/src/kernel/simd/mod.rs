@@ -55,6 +55,8 @@ pub(crate) trait Simd: Copy {
     fn max_bits(self, a: Self::F, b: Self::F) -> Self::F;
     /// One bit per lane, set where `a < b`.
     fn less(self, a: Self::F, b: Self::F) -> u32;
+    /// Adds the upper half of the lanes to the lower half until one lane is left.
+    fn sum(self, v: Self::F) -> f32;
     /// Transposes the square held in the first `LANES` vectors.
     fn transpose(self, square: &mut [Self::F; 16]);
 

@@ -37,6 +37,7 @@ impl Simd for Neon {
             vreinterpretq_f32_s32(vmaxq_s32(vreinterpretq_s32_f32(a), vreinterpretq_s32_f32(b)));
         less(a: F, b: F) -> u32 =
             vaddvq_u32(vandq_u32(vcltq_f32(a, b), vld1q_u32([1, 2, 4, 8].as_ptr())));
+        sum(v: F) -> f32 = vaddv_f32(vadd_f32(vget_low_f32(v), vget_high_f32(v)));
         transpose(square: &mut [F; 16]) -> () = {
             let even = vzipq_f32(square[0], square[2]);
             let odd = vzipq_f32(square[1], square[3]);

@@ -125,6 +125,11 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn sum(self, v: [f32; 4]) -> f32 {
+        (v[0] + v[2]) + (v[1] + v[3])
+    }
+
+    #[inline(always)]
     fn sum_d(self, v: [f64; 2]) -> f64 {
         v[0] + v[1]
     }
