@@ -296,7 +296,7 @@ impl Gather {
 const LAST_SLACK: f32 = 1.01;
 
 /// Estimates are never negative, so their bits are in order. A tie goes to the first cluster.
-fn by_estimate(hit: &Hit) -> u64 {
+pub fn by_estimate(hit: &Hit) -> u64 {
     u64::from(hit.estimate.to_bits()) << 32 | u64::from(hit.cluster)
 }
 

@@ -86,6 +86,18 @@ pub(crate) fn squared<S: Simd>(s: S, a: &[f32], b: &[f32]) -> f32 {
     )
 }
 
+/// The squared length of a padded row.
+#[inline(always)]
+pub(crate) fn norm<S: Simd>(s: S, row: &[f32]) -> f32 {
+    sum_of_squares(
+        s,
+        row,
+        row,
+        #[inline(always)]
+        |values, _| values,
+    )
+}
+
 /// The sum of the squares of `term`, over the values of two rows. It must make zero of two zeros.
 #[inline(always)]
 pub(crate) fn sum_of_squares<S: Simd>(

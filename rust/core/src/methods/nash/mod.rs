@@ -152,7 +152,8 @@ impl Game<'_> {
     }
 
     fn start_from(&self, table: &mut Table, points: Matrix) -> Result<ClusterSums> {
-        ClusterSums::from_points(table, self.prepared, points, self.tolerance > 0.0)
+        let has_lists = lists_pay(self.prepared.stats.rows, points.width(), points.len());
+        ClusterSums::from_points(table, self.prepared, points, has_lists || self.tolerance > 0.0)
     }
 
     /// Moves rows until none gains, and no two clusters have the same mean.
@@ -187,7 +188,7 @@ impl Game<'_> {
         let rows = self.prepared.stats.rows;
         let (ending, iterations) = match self.algorithm {
             Nash::Auto { .. } if lists_pay(rows, table.width(), sums.means.len()) => {
-                let refinement = ListRefinement::new(table, sums, limits, rows);
+                let refinement = ListRefinement::new(table, sums, limits, &self.prepared.stats);
                 self.state = refinement.row_state();
                 refinement.run(self.warm_start)?
             }

@@ -1,18 +1,21 @@
 //! The audit of a block: every row is proven settled or found to gain, and its list is renewed.
 //!
-//! A row's lower bound still holds for the clusters that have not changed since the last audit. So
-//! it is first searched against the changed ones alone, then if need be against all, and in the
-//! rare case that `f32` cannot tell, exactly.
+//! A row is searched against ever more clusters, until that settles it. First come its cluster's
+//! neighbours, where those tell much. Next are the clusters that have changed since the last audit,
+//! since its lower bound still holds for the others. Then come all, and in the rare case that `f32`
+//! cannot tell, all exactly.
 
 use super::candidates::{self, Candidate, Clusters, ListedRows};
+use super::neighbours::{KEPT, Neighbours};
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::centres::PackedCentres;
-use crate::kernel::gather::{Bar, Hit, Wanted};
+use crate::kernel::gather::{Bar, Hit, Wanted, by_estimate};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::rounded;
 use crate::kernel::screen::Margin;
 use crate::kernel::simd::{Simd, dispatch};
+use crate::kernel::tile::MAX_ROW_NORM;
 use crate::methods::nash::moves::Accepted;
 use crate::methods::nash::row_state::{AT_ONCE, NEVER};
 use crate::nearest::Depth;
@@ -52,6 +55,7 @@ pub(crate) struct Audit<'a> {
     pub(super) all: PackedCentres,
     /// Unless nearly all have.
     pub(super) changed: Option<Subset>,
+    pub(super) neighbours: Option<Neighbours>,
     /// The verdicts on the last round's movers.
     pub(super) accepted: Accepted,
 }
@@ -75,6 +79,73 @@ struct Gathered<'a> {
 }
 
 impl Audit<'_> {
+    /// Searches these rows against their clusters' neighbours. Returns those that it is unsure of.
+    fn search_neighbours(
+        &self,
+        block: &mut ListedRows,
+        rows: &[u32],
+        neighbours: &Neighbours,
+        work: &mut Workspace,
+        movers: &mut u64,
+    ) -> Vec<u32> {
+        let (reader, clusters) = (block.reader, &self.clusters);
+        let margin = Margin::new(reader.space.width);
+        let mut unsure = Vec::new();
+        let mut hits = Vec::with_capacity(KEPT);
+        for (first, tile) in (0..).step_by(TILE).zip(rows.chunks(TILE)) {
+            work.search.load(&rows[first..]);
+            work.search.round(&reader);
+            dispatch!(s => for (lane, row) in tile.iter().map(|&row| row as usize).enumerate() {
+                let (own, weight) = (block.label(row), reader.weight(row));
+                let mut gathered = self.measure_own(s, &work.search.rounded[lane], own, weight);
+                let radius = margin.high(gathered.own_distance, gathered.norm).sqrt();
+                let (near, mut rest) = neighbours.of(own);
+                if gathered.norm >= MAX_ROW_NORM || rest.least_cost(radius) < gathered.bar {
+                    unsure.push(row as u32);
+                    continue;
+                }
+                hits.clear();
+                for &neighbour in near {
+                    if hits.len() >= clusters.list_len && neighbour.least_cost(radius) >= gathered.bar {
+                        rest = neighbour;
+                        break;
+                    }
+                    let cluster = neighbour.cluster as usize;
+                    let distance = clusters.distance(s, gathered.values, cluster);
+                    let estimate = clusters.join(distance, weight, cluster);
+                    let lower = margin.low(estimate, gathered.norm);
+                    hits.push(Hit { cluster: neighbour.cluster, estimate, lower });
+                }
+                hits.sort_unstable_by_key(by_estimate);
+                (gathered.hits, gathered.rest) = (&hits, rest.least_cost(radius));
+                match self.judge(s, block, row, gathered, None) {
+                    Finding::Settled => {}
+                    Finding::Gains => *movers += 1,
+                    Finding::Unsure => unsure.push(row as u32),
+                }
+            });
+        }
+        unsure
+    }
+
+    /// What is known of a row before any other cluster is.
+    #[inline(always)]
+    fn measure_own<'v, S: Simd>(
+        &self,
+        s: S,
+        values: &'v [f32],
+        own: usize,
+        weight: f64,
+    ) -> Gathered<'v> {
+        let margin = Margin::new(self.clusters.means.points.width());
+        let own_distance = self.clusters.distance(s, values, own);
+        let norm = rounded::norm(s, values);
+        // The margin counts once on each side.
+        let at_most = margin.high(margin.high(own_distance, norm), norm);
+        let bar = AUDIT_REACH * self.clusters.stay(at_most, weight, own);
+        Gathered { values, norm, own_distance, bar, hits: &[], rest: 0.0 }
+    }
+
     /// Searches these rows against the changed clusters, or else all. Returns those that it is unsure of.
     fn search(
         &self,
@@ -88,8 +159,6 @@ impl Audit<'_> {
         let centres = changed.map_or(&self.all, |changed| &changed.centres);
         let count = if changed.is_some() { OFFERED } else { clusters.list_len + 1 };
         let mut unsure = Vec::new();
-        let margin = Margin::new(reader.space.width);
-        let origin = vec![0.0; clusters.rounded[0].len()];
         for (first, tile) in (0..).step_by(TILE).zip(rows.chunks(TILE)) {
             executor.check()?;
             search.load(&rows[first..]);
@@ -97,12 +166,8 @@ impl Audit<'_> {
             let mut own_distances = [0.0; TILE];
             let mut bars = [0.0; TILE];
             dispatch!(s => for (lane, row) in tile.iter().map(|&row| row as usize).enumerate() {
-                let own = block.label(row);
-                own_distances[lane] = clusters.distance(s, &search.rounded[lane], own);
-                let norm = rounded::squared(s, &search.rounded[lane], &origin);
-                // The margin counts once on each side.
-                let at_most = margin.high(margin.high(own_distances[lane], norm), norm);
-                bars[lane] = AUDIT_REACH * clusters.stay(at_most, reader.weight(row), own);
+                let own = self.measure_own(s, &search.rounded[lane], block.label(row), reader.weight(row));
+                (own_distances[lane], bars[lane]) = (own.own_distance, own.bar);
             });
             let weights = reader.f32_weights(tile);
             search.gather(
@@ -264,6 +329,9 @@ impl Pass for Audit<'_> {
         let executor = block.executor;
         let block = &mut ListedRows::new(block, self.clusters.list_len);
         block.take_verdicts(&self.accepted, &self.clusters.drift);
+        if let Some(neighbours) = &self.neighbours {
+            rows = self.search_neighbours(block, &rows, neighbours, work, movers);
+        }
         if let Some(changed) = &self.changed {
             let bounded: Vec<u32>;
             (bounded, rows) =

@@ -9,6 +9,7 @@
 pub(crate) mod audit;
 mod candidates;
 pub(crate) mod first;
+mod neighbours;
 pub(crate) mod round;
 mod targets;
 
@@ -17,9 +18,11 @@ use super::sums::ClusterSums;
 use super::{Ending, Limits};
 use crate::error::Result;
 use crate::random::combine;
+use crate::stats::scan::TableStats;
 use crate::table::{RowState, Table};
 use crate::tuning::lists::*;
 use audit::{Audit, Subset};
+use neighbours::Neighbours;
 use round::{Batch, Round, Turn};
 use targets::Targets;
 
@@ -39,11 +42,14 @@ pub(super) struct ListRefinement<'a, 't> {
     sums: &'a mut ClusterSums,
     limits: Limits,
     tuning: ByWidth,
-    /// The rows that take part in the fit.
+    /// The rows that take part in the fit, and their weight.
     rows: u64,
+    weight: f64,
     targets: Targets,
     /// The clusters that have changed since the last audit.
     unaudited: Vec<bool>,
+    /// Whether audits are to try the clusters' neighbours first.
+    neighbours_help: bool,
     /// The moves that the rows have yet to be told of.
     accepted: Accepted,
     rounds: usize,
@@ -59,14 +65,16 @@ impl<'a, 't> ListRefinement<'a, 't> {
         table: &'a mut Table<'t>,
         sums: &'a mut ClusterSums,
         limits: Limits,
-        rows: u64,
+        stats: &TableStats,
     ) -> Self {
         ListRefinement {
             limits,
-            rows,
+            rows: stats.rows,
+            weight: stats.total_weight(),
             tuning: by_width(table.width()),
             targets: Targets::new(&sums.means),
             unaudited: vec![true; sums.means.len()],
+            neighbours_help: true,
             accepted: Accepted::default(),
             rounds: 0,
             share: 1.0,
@@ -184,8 +192,17 @@ impl<'a, 't> ListRefinement<'a, 't> {
         let few_changed =
             !changed.is_empty() && (changed.len() as f64) < MOST_CHANGED * means.len() as f64;
         let subset = |numbers| Subset::new(&means.points, numbers, Some(&means.inverse_weight));
+        let all = subset(Vec::from_iter(0..means.len())).centres;
+        let mut neighbours = None;
+        if self.neighbours_help {
+            let typical_cost = (self.limits.first_cost - self.fallen) / self.weight;
+            let found = Neighbours::find(&all, self.table.executor)?;
+            self.neighbours_help = found.suffice(AUDIT_REACH * typical_cost.max(0.0) as f32);
+            neighbours = self.neighbours_help.then_some(found);
+        }
         self.table.run(&Audit {
-            all: subset(Vec::from_iter(0..means.len())).centres,
+            all,
+            neighbours,
             changed: few_changed.then(|| subset(changed)),
             accepted: std::mem::take(&mut self.accepted),
             clusters: self.targets.clusters(self.tuning.list_len),
