@@ -27,6 +27,22 @@ fn first(len: usize) -> __m256i {
     _mm256_cmpgt_epi32(_mm256_set1_epi32(len as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
 }
 
+impl Avx2 {
+    intrinsics! {
+        // Looks up the lowest five bits of each index. A blend reads the top bit of its mask.
+        permute(table: &[f32; 32], indices: __m256i) -> __m256 = {
+            let mut parts: [__m256; 4] = std::mem::transmute(*table);
+            for part in &mut parts {
+                *part = _mm256_permutevar8x32_ps(*part, indices);
+            }
+            let is_odd = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(indices));
+            let is_high = _mm256_castsi256_ps(_mm256_slli_epi32::<27>(indices));
+            let low = _mm256_blendv_ps(parts[0], parts[1], is_odd);
+            _mm256_blendv_ps(low, _mm256_blendv_ps(parts[2], parts[3], is_odd), is_high)
+        };
+    }
+}
+
 impl Simd for Avx2 {
     type F = __m256;
     type D = __m256d;
@@ -100,13 +116,20 @@ impl Simd for Avx2 {
             _mm256_storeu_si256(at, _mm256_add_epi64(_mm256_loadu_si256(at), step))
         };
 
-        // The gather clamps its indices to the table.
+        // Permutes beat a gather on short tables. The gather clamps its indices to the table.
         lookup(table: &[f32], indices: &[u32; TILE]) -> [f32; TILE] = {
             let last = _mm256_set1_epi32((table[1..].len()).min(i32::MAX as usize) as i32);
             let indices: [__m256i; 8] = std::mem::transmute(*indices);
             let mut found = [_mm256_setzero_ps(); 8];
             for v in 0..8 {
-                found[v] = _mm256_i32gather_ps::<4>(table.as_ptr(), _mm256_min_epu32(indices[v], last));
+                found[v] = match table.as_chunks::<32>().0 {
+                    [only] => Avx2(()).permute(only, indices[v]),
+                    [low, high] => {
+                        let is_high = _mm256_castsi256_ps(_mm256_slli_epi32::<26>(indices[v]));
+                        _mm256_blendv_ps(Avx2(()).permute(low, indices[v]), Avx2(()).permute(high, indices[v]), is_high)
+                    }
+                    _ => _mm256_i32gather_ps::<4>(table.as_ptr(), _mm256_min_epu32(indices[v], last)),
+                };
             }
             std::mem::transmute::<[__m256; 8], [f32; TILE]>(found)
         };
