@@ -36,11 +36,12 @@ pub(crate) mod work {
 
 /// The search for a row's nearest centres.
 pub(crate) mod nearest {
-    /// Costs are estimated in bytes from this many features, clusters and values in all the centres.
-    /// With fewer, quantising a row and measuring its candidates again cost more than is saved.
+    /// Costs can be estimated in bytes from this many features.
     pub const LEAST_BYTE_WIDTH: usize = 32;
-    pub const LEAST_BYTE_CLUSTERS: usize = 192;
-    pub const LEAST_BYTE_VALUES: usize = 1 << 14;
+    /// Quantising a row and measuring its candidates again cost what bytes save on this many centres,
+    /// and on this many further values in the others.
+    pub const BYTE_OVERHEAD_CLUSTERS: usize = 48;
+    pub const BYTE_OVERHEAD_VALUES: usize = 1 << 14;
     /// Clusters up to this many times a row's least cost are measured in `f32`. More gives bounds that
     /// last longer.
     pub const BOUND_REACH: f32 = 1.1;

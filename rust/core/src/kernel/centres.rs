@@ -8,7 +8,7 @@ use super::matrix::Matrix;
 use super::rounded::{self, F32Matrix};
 use super::simd::Simd;
 use super::tile::{FAR_NORM, PackedPoints};
-use crate::tuning::nearest::{LEAST_BYTE_CLUSTERS, LEAST_BYTE_VALUES, LEAST_BYTE_WIDTH};
+use crate::tuning::nearest::{BYTE_OVERHEAD_CLUSTERS, BYTE_OVERHEAD_VALUES, LEAST_BYTE_WIDTH};
 use serde::{Deserialize, Serialize};
 
 /// The clusters' centres and weights, in each form that a search reads.
@@ -38,9 +38,8 @@ impl PackedCentres {
     /// Centres of infinite weight, whose costs are plain squared distances.
     pub fn new(points: &Matrix) -> PackedCentres {
         let (len, width) = (points.len(), points.width());
-        let bytes_pay = width >= LEAST_BYTE_WIDTH
-            && len >= LEAST_BYTE_CLUSTERS
-            && len * width >= LEAST_BYTE_VALUES;
+        let saved = len.saturating_sub(BYTE_OVERHEAD_CLUSTERS) * width;
+        let bytes_pay = width >= LEAST_BYTE_WIDTH && saved >= BYTE_OVERHEAD_VALUES;
         if bytes_pay { Self::for_gathering(points) } else { Self::movable(points) }
     }
 
