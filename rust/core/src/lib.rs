@@ -59,7 +59,7 @@ pub use methods::nash::Nash;
 pub use model::{Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR};
 pub use options::{Init, Method, Options};
 pub use runtime::memory::check_room;
-pub use runtime::{Executor, Monitor};
+pub use runtime::{Executor, Monitor, time_split_widely};
 pub use serve::serve;
 pub use table::{
     Constant, Missing, Panel, RowStore, Scale, Shard, Source, Space, Table, Transform, Transport,

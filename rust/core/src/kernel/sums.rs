@@ -7,9 +7,9 @@ use super::fixed_point::{FixedPoint, ROUNDER};
 use super::matrix::{Aligned, Matrix};
 use super::simd::dispatch;
 use super::wide::Wide;
-use crate::runtime::pool::lock;
+use crate::runtime::slots::Slots;
+use crate::tuning::work::SHARED_SUMS_VALUES;
 use serde::{Deserialize, Serialize};
-use std::sync::{Mutex, OnceLock};
 
 /// Per cluster, the weighted sum of its rows and their total weight, in one format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -179,42 +179,47 @@ impl Sum {
 }
 
 /// Sums that all threads add to, for models too large for each thread to have its own.
-#[derive(Default)]
-pub struct SharedSums(OnceLock<Vec<Mutex<Sum>>>);
+#[derive(Default, Serialize, Deserialize)]
+pub struct SharedSums(Slots<Sum>);
 
 impl SharedSums {
-    /// Adds a row to one of `clusters` clusters.
-    pub fn add(
-        &self,
-        clusters: usize,
-        format: &FixedPoint,
-        row: &[f64],
-        weight: f64,
-        cluster: usize,
-    ) {
-        let all = self.0.get_or_init(|| (0..clusters).map(|_| Mutex::default()).collect());
-        let mut sum = lock(&all[cluster]);
+    /// Empty sums for this many clusters.
+    pub fn new(clusters: usize) -> SharedSums {
+        SharedSums(Slots::new(clusters))
+    }
+
+    /// Adds a row to a cluster.
+    pub fn add(&self, format: &FixedPoint, row: &[f64], weight: f64, cluster: usize) {
+        let mut sum = self.0.lock(cluster);
         dispatch!(s => format.add_row(s, row, weight, sum.counters(format)));
     }
 
-    /// As [`Sums::transfer`].
-    pub fn transfer(
+    /// As [`Sums::add_rows`]. The rows of a small model go to the thread's `own` sums instead.
+    pub fn add_rows(
         &self,
-        clusters: usize,
+        own: &mut Sums,
         format: &FixedPoint,
-        row: &[f64],
-        weight: f64,
-        from: usize,
-        to: usize,
+        rows: &Matrix,
+        labels: &[u32],
+        weights: &[f64],
     ) {
-        self.add(clusters, format, row, -weight, from);
-        self.add(clusters, format, row, weight, to);
+        if self.0.len() * rows.width() <= SHARED_SUMS_VALUES {
+            return own.add_rows(format, rows, labels, weights);
+        }
+        for ((row, &label), &weight) in rows.rows().zip(labels).zip(weights) {
+            self.add(format, row, weight, label as usize);
+        }
+    }
+
+    /// As [`Sums::transfer`].
+    pub fn transfer(&self, format: &FixedPoint, row: &[f64], weight: f64, from: usize, to: usize) {
+        self.add(format, row, -weight, from);
+        self.add(format, row, weight, to);
     }
 
     /// Takes out all that was added.
     pub fn take(&self) -> Sums {
-        let all = self.0.get().into_iter().flatten();
-        Sums { clusters: all.map(|sum| std::mem::take(&mut *lock(sum))).collect() }
+        Sums { clusters: self.0.take().collect() }
     }
 }
 

@@ -9,7 +9,6 @@ use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::{TILE, store_lanes};
 use crate::nearest::Depth;
 use crate::table::{Block, Pass, Table, Workspace, role};
-use crate::tuning::work::SHARED_SUMS_VALUES;
 use serde::{Deserialize, Serialize};
 
 /// Labels the rows, and returns the clusters' sums.
@@ -21,7 +20,6 @@ pub(crate) fn assign(table: &mut Table, points: &Matrix, format: &FixedPoint) ->
 pub(crate) struct Assign {
     centres: PackedCentres,
     format: FixedPoint,
-    #[serde(skip)]
     shared: SharedSums,
 }
 
@@ -30,7 +28,7 @@ impl Assign {
         Assign {
             centres: PackedCentres::new(points),
             format: format.clone(),
-            shared: SharedSums::default(),
+            shared: SharedSums::new(points.len()),
         }
     }
 
@@ -47,20 +45,8 @@ impl Assign {
         work.search.load(rows);
         let labels = work.search.nearest(&block.rows, &self.centres, depth).labels;
         let weights = block.rows.weights(rows);
-        let points = &self.centres.points;
         block.rows.batches(rows, &mut work.exact, |lane, batch| {
-            if points.values().len() <= SHARED_SUMS_VALUES {
-                return sums.add_rows(&self.format, batch, &labels[lane..], &weights[lane..]);
-            }
-            for (lane, row) in (lane..).zip(batch.rows()) {
-                self.shared.add(
-                    points.len(),
-                    &self.format,
-                    row,
-                    weights[lane],
-                    labels[lane] as usize,
-                );
-            }
+            self.shared.add_rows(sums, &self.format, batch, &labels[lane..], &weights[lane..]);
         });
         store_lanes(block.label, rows, &labels);
         Ok(&work.search.shortlist)

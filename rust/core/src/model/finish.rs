@@ -7,6 +7,8 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, distance};
+use crate::methods::exemplar::best_row::BestRow;
+use crate::runtime::slots::Slots;
 use crate::stats::moments::{Moments, add_squares};
 use crate::stats::scan::TableStats;
 use crate::table::{Block, Pass, Transform, Workspace, role};
@@ -18,6 +20,8 @@ pub(crate) struct Finish {
     square_format: FixedPoint,
     /// Makes whole numbers of weights.
     per_weight: f64,
+    /// Each cluster's member. A thread keeps only the hash of its own, to lock these rarely.
+    members: Slots<BestRow>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,14 +38,18 @@ pub(super) struct ClusterTotals {
     pub distances: Histogram,
     /// Its row with the highest hash, in input units. Under a transform there is none, since rows
     /// that differ can then share a hash.
-    pub member: Vec<f64>,
-    hash: u64,
+    pub member: BestRow,
 }
 
 impl Finish {
     pub(super) fn new(points: &Matrix, moments: &Moments, stats: &TableStats) -> Finish {
         let square_format = moments.square_format.clone();
-        Finish { points: points.clone(), square_format, per_weight: stats.fixed_point_weight() }
+        Finish {
+            points: points.clone(),
+            square_format,
+            per_weight: stats.fixed_point_weight(),
+            members: Slots::new(points.len()),
+        }
     }
 }
 
@@ -66,9 +74,10 @@ impl Pass for Finish {
                 let weight = (weights[lane] * self.per_weight) as i64;
                 cluster.distances.add(distances[lane], weight.max(1) as u64);
                 let hash = block.hash[row as usize];
-                if hash > cluster.hash && reader.space.transform == Transform::None {
-                    cluster.member = reader.input(row);
-                    cluster.hash = hash;
+                if reader.space.transform == Transform::None
+                    && cluster.member.is_beaten_by(0.0, hash)
+                {
+                    self.members.lock(labels[lane] as usize).offer(0.0, hash, &reader.input(row));
                 }
             }
         }
@@ -79,12 +88,15 @@ impl Pass for Finish {
         into.clusters.resize(self.points.len(), ClusterTotals::default());
         for (ours, theirs) in into.clusters.iter_mut().zip(other.clusters) {
             ours.distances.merge(&theirs.distances);
-            if theirs.hash > ours.hash {
-                ours.member = theirs.member;
-                ours.hash = theirs.hash;
-            }
+            ours.member.offer(theirs.member.score, theirs.member.hash, &theirs.member.values);
         }
         into.cost.merge(&other.cost);
         into.squares.merge(&other.squares, 1);
+    }
+
+    fn finish(&self, totals: &mut Totals) {
+        for (cluster, member) in totals.clusters.iter_mut().zip(self.members.take()) {
+            cluster.member = member;
+        }
     }
 }

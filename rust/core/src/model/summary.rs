@@ -83,7 +83,7 @@ impl Fit {
         let weights =
             Vec::from_iter((0..points.len()).map(|cluster| sums.weight(&prepared.format, cluster)));
 
-        let moments = prepared.extent.moments(&space, DEVIATION_BITS);
+        let moments = prepared.extent.moments(&space, DEVIATION_BITS, points.len());
         let finish = Finish::new(&points, &moments, &prepared.stats);
         let Totals { clusters, cost, squares } = table.run(&finish)?;
         debug_assert_eq!(
@@ -186,7 +186,7 @@ impl InputMoments {
         let extent = prepared.extent.before_transform();
         table.enter(extent.balanced());
         let input = table.space.clone();
-        let moments = extent.moments(&input, f64::MANTISSA_DIGITS as i32);
+        let moments = extent.moments(&input, f64::MANTISSA_DIGITS as i32, points.len());
         let sums = table.run(&moments)?;
         table.enter(working);
         let zeros = Matrix::zeros(points.len(), points.width());
@@ -204,7 +204,7 @@ impl InputMoments {
         sums.sums.means(&moments.format, &mut means);
         let mut members = Matrix::zeros(means.len(), means.width());
         for (row, cluster) in members.rows_mut().zip(clusters) {
-            row[..cluster.member.len()].copy_from_slice(&cluster.member);
+            row[..cluster.member.values.len()].copy_from_slice(&cluster.member.values);
         }
         space.flatten_constants(&mut members);
         let (overall_mean, deviations) = moments.overall(sums, means.width());

@@ -3,5 +3,6 @@
 mod executor;
 pub(crate) mod memory;
 pub(crate) mod pool;
+pub(crate) mod slots;
 
-pub use executor::{Executor, Monitor};
+pub use executor::{Executor, Monitor, time_split_widely};

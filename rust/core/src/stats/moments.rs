@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::sums::Sums;
+use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::{TILE, convert};
 use crate::table::{Block, Pass, Workspace, role};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Moments {
     pub format: FixedPoint,
     pub square_format: FixedPoint,
+    pub(super) shared: SharedSums,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -30,8 +31,9 @@ impl Pass for Moments {
             let labels = block.labels(rows);
             let weights = block.rows.weights(rows);
             block.rows.batches(rows, &mut work.exact, |lane, batch| {
-                reply.sums.add_rows(&self.format, batch, &labels[lane..], &weights[lane..]);
-                add_squares(&mut reply.squares, &self.square_format, batch, &weights[lane..]);
+                let (labels, weights) = (&labels[lane..], &weights[lane..]);
+                self.shared.add_rows(&mut reply.sums, &self.format, batch, labels, weights);
+                add_squares(&mut reply.squares, &self.square_format, batch, weights);
             });
         }
         Ok(())
@@ -40,6 +42,10 @@ impl Pass for Moments {
     fn merge(&self, into: &mut MomentSums, other: MomentSums) {
         into.sums.merge(&other.sums, 1);
         into.squares.merge(&other.squares, 1);
+    }
+
+    fn finish(&self, reply: &mut MomentSums) {
+        reply.sums.absorb(self.shared.take());
     }
 }
 

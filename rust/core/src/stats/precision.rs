@@ -11,6 +11,7 @@ use super::scan::{Range, TableStats};
 use crate::error::{Error, Result};
 use crate::kernel::fixed_point::{FixedPoint, exponent_above, two_to};
 use crate::kernel::matrix::Matrix;
+use crate::kernel::sums::SharedSums;
 use crate::limits::MAX_RANGE;
 use crate::table::{Space, Table, Transform};
 use crate::tuning::sampling::LEAST_FOR_ORIGIN;
@@ -240,12 +241,12 @@ impl Extent {
     }
 
     /// Formats for means as precise as `f64`, and for squares that resolve `square_bits` digits.
-    pub fn moments(&self, space: &Space, square_bits: i32) -> Moments {
+    pub fn moments(&self, space: &Space, square_bits: i32, clusters: usize) -> Moments {
         let squares = Vec::from_iter(self.reaches(space).into_iter().map(|reach| reach * reach));
         let bits = square_bits + self.weight_bits.unwrap_or(0);
         let square_format =
             FixedPoint::new(&squares, bits, self.weight_bits.map_or(1, |_| bits), self.rows);
-        Moments { format: self.format(space), square_format }
+        Moments { format: self.format(space), square_format, shared: SharedSums::new(clusters) }
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) fn spreads(
 
 fn standard_deviations(table: &mut Table, extent: &Extent) -> Result<Vec<f64>> {
     table.enter(extent.balanced());
-    let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32);
+    let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32, 1);
     let (_, deviations) = moments.overall(&table.run(&moments)?, table.width());
     Ok(deviations.iter().zip(table.space.factor()).map(|(value, factor)| value / factor).collect())
 }

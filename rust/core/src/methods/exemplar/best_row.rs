@@ -6,11 +6,12 @@ use crate::error::Result;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::sums::Sums;
+use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, distance};
 use crate::nearest::Depth;
 use crate::runtime::memory;
+use crate::runtime::slots::Slots;
 use crate::table::{Block, Pass, Table, Workspace, role};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,12 @@ pub(crate) struct BestRow {
     pub values: Vec<f64>,
 }
 
+impl Default for BestRow {
+    fn default() -> Self {
+        BestRow::NONE
+    }
+}
+
 impl BestRow {
     pub(super) const NONE: BestRow =
         BestRow { score: f64::NEG_INFINITY, hash: 0, values: Vec::new() };
@@ -31,11 +38,19 @@ impl BestRow {
         !self.values.is_empty()
     }
 
+    /// Takes this score and hash if they are better, and says whether they were.
     #[inline]
-    pub(super) fn offer(&mut self, score: f64, hash: u64, values: &[f64]) {
-        if score >= self.score && (score > self.score || hash > self.hash) {
-            self.score = score;
-            self.hash = hash;
+    pub fn is_beaten_by(&mut self, score: f64, hash: u64) -> bool {
+        let beaten = score >= self.score && (score > self.score || hash > self.hash);
+        if beaten {
+            (self.score, self.hash) = (score, hash);
+        }
+        beaten
+    }
+
+    #[inline]
+    pub fn offer(&mut self, score: f64, hash: u64, values: &[f64]) {
+        if self.is_beaten_by(score, hash) {
             self.values.clear();
             memory::reserve(&mut self.values, values.len());
             self.values.extend_from_slice(values);
@@ -106,13 +121,16 @@ pub(crate) struct BestRows {
     /// If this is empty, the incumbents are the prototypes.
     incumbents: Vec<Matrix>,
     goal: Goal,
+    /// Each restart's best rows. A thread keeps only the scores of its own best, to lock these rarely.
+    shared: Vec<Slots<BestRow>>,
 }
 
 impl BestRows {
     /// Each restart has its prototypes, and a reference point for each of them.
     pub fn new(restarts: &[&Matrix], references: &[Matrix], goal: Goal) -> BestRows {
         let references = references.to_vec();
-        BestRows { restarts: packed(restarts), references, incumbents: Vec::new(), goal }
+        let shared = restarts.iter().map(|points| Slots::new(points.len())).collect();
+        BestRows { restarts: packed(restarts), references, incumbents: Vec::new(), goal, shared }
     }
 
     pub fn against(self, incumbents: Vec<Matrix>) -> BestRows {
@@ -147,10 +165,10 @@ impl Pass for BestRows {
             );
             let best = &mut best[tile.restart];
             for (lane, &row) in tile.rows.iter().enumerate() {
-                let best = &mut best[tile.labels[lane] as usize];
+                let (cluster, hash) = (tile.labels[lane] as usize, block.hash[row as usize]);
                 let score = sign * beyond[lane];
-                if score >= best.score {
-                    best.offer(score, block.hash[row as usize], &tile.values[lane]);
+                if best[cluster].is_beaten_by(score, hash) {
+                    self.shared[tile.restart].lock(cluster).offer(score, hash, &tile.values[lane]);
                 }
             }
         })
@@ -160,6 +178,12 @@ impl Pass for BestRows {
         into.resize(self.restarts.len(), Vec::new());
         into.iter_mut().zip(other).for_each(|(ours, theirs)| BestRow::merge_all(ours, &theirs));
     }
+
+    fn finish(&self, best: &mut Self::Reply) {
+        for (best, shared) in best.iter_mut().zip(&self.shared) {
+            best.iter_mut().zip(shared.take()).for_each(|(best, shared)| *best = shared);
+        }
+    }
 }
 
 /// For each restart, the mean of the rows nearest to each prototype.
@@ -168,7 +192,9 @@ pub(crate) fn cluster_means(
     restarts: &[&Matrix],
     format: &FixedPoint,
 ) -> Result<Vec<Matrix>> {
-    let sums = table.run(&RestartSums { restarts: packed(restarts), format: format.clone() })?;
+    let shared = restarts.iter().map(|points| SharedSums::new(points.len())).collect();
+    let sums =
+        table.run(&RestartSums { restarts: packed(restarts), format: format.clone(), shared })?;
     let means = |(&prototypes, sums): (&&Matrix, Sums)| {
         let mut means = prototypes.clone();
         sums.means(format, &mut means);
@@ -181,6 +207,7 @@ pub(crate) fn cluster_means(
 pub(crate) struct RestartSums {
     restarts: Vec<PackedCentres>,
     format: FixedPoint,
+    shared: Vec<SharedSums>,
 }
 
 impl Pass for RestartSums {
@@ -191,13 +218,24 @@ impl Pass for RestartSums {
     fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut Vec<Sums>) -> Result<()> {
         sums.resize_with(self.restarts.len(), Sums::default);
         for_each_labelling(block, work, role::MEMBER, &self.restarts, |tile| {
-            sums[tile.restart].add_rows(&self.format, tile.values, tile.labels, tile.weights);
+            let Labelled { restart, values, labels, weights, .. } = tile;
+            self.shared[restart].add_rows(
+                &mut sums[restart],
+                &self.format,
+                values,
+                labels,
+                weights,
+            );
         })
     }
 
     fn merge(&self, into: &mut Vec<Sums>, other: Vec<Sums>) {
         into.resize_with(self.restarts.len(), Sums::default);
         into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.merge(&theirs, 1));
+    }
+
+    fn finish(&self, sums: &mut Vec<Sums>) {
+        sums.iter_mut().zip(&self.shared).for_each(|(sums, shared)| sums.absorb(shared.take()));
     }
 }
 

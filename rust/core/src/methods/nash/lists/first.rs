@@ -28,10 +28,8 @@ pub(crate) struct Groups {
 pub(crate) struct FirstLists {
     coarse: PackedCentres,
     groups: Vec<Subset>,
-    clusters: usize,
     list_len: usize,
     format: FixedPoint,
-    #[serde(skip)]
     sums: SharedSums,
 }
 
@@ -45,10 +43,9 @@ impl FirstLists {
         FirstLists {
             coarse: PackedCentres::for_gathering(&groups.coarse),
             groups: groups.members.iter().map(subset).collect(),
-            clusters: points.len(),
             list_len: by_width(points.width()).list_len,
             format: format.clone(),
-            sums: SharedSums::default(),
+            sums: SharedSums::new(points.len()),
         }
     }
 
@@ -144,7 +141,7 @@ impl Pass for FirstLists {
             reader.batches(rows, &mut work.exact, |first, batch| {
                 for (lane, values) in (first..).zip(batch.rows()) {
                     let label = block.label(rows[lane] as usize);
-                    self.sums.add(self.clusters, &self.format, values, weights[lane], label);
+                    self.sums.add(&self.format, values, weights[lane], label);
                 }
             });
         }

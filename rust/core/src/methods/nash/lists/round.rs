@@ -42,7 +42,6 @@ pub(crate) struct Round<'a> {
     /// The verdicts on the last round's movers.
     accepted: Accepted,
     most_movers: usize,
-    #[serde(skip)]
     changes: SharedSums,
 }
 
@@ -53,7 +52,8 @@ impl<'a> Round<'a> {
         accepted: Accepted,
         most_movers: usize,
     ) -> Self {
-        Round { clusters, turn, accepted, most_movers, changes: SharedSums::default() }
+        let changes = SharedSums::new(clusters.means.len());
+        Round { clusters, turn, accepted, most_movers, changes }
     }
 
     /// Keeps the rows that play in this round and have something due, and returns the places that are.
@@ -143,7 +143,7 @@ impl<'a> Round<'a> {
             return;
         }
         moves.count(response, weight);
-        self.changes.transfer(means.len(), format, values, weight, from, to);
+        self.changes.transfer(format, values, weight, from, to);
         block.move_row(row, to, response.gap(), &self.clusters.drift);
     }
 }
