@@ -3,7 +3,8 @@
 python benches/threads.py [WORKLOAD ...] [--seeds 3]
 python benches/threads.py --dask
 
-The serial share is the part of a fit on one core that lies outside work split 32 or more ways. Linux only.
+The serial share is the part of a fit on one core that lies outside work split 32 or more ways.
+Linux only.
 """
 
 import argparse
