@@ -25,6 +25,8 @@ pub(crate) mod work {
     pub const PARALLEL_PASS: usize = 1 << 21;
     /// The same for work that sorts, seeds or iterates on this many values.
     pub const PARALLEL_VALUES: usize = 1 << 14;
+    /// The same for work that only copies them.
+    pub const PARALLEL_COPY: usize = 1 << 17;
     /// How many `f64` values are read at once. More would leave the first-level cache.
     pub const BATCH_VALUES: usize = 1024;
     /// A wide frame is copied this many columns and rows at a time, so that each is read in a long run.

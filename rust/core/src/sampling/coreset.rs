@@ -6,15 +6,16 @@
 
 use super::Sample;
 use crate::error::Result;
-use crate::kernel::matrix::Matrix;
+use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::simd::dispatch;
 use crate::kernel::tile::PackedPoints;
 use crate::kernel::{TILE, set_bits};
 use crate::random::{Prehashed, fraction};
-use crate::runtime::memory;
+use crate::runtime::{Executor, memory};
 use crate::stats::count_min::Copies;
 use crate::stats::quantiles::{SCORES, scores};
 use crate::table::{Block, Pass, RowState, Table, Workspace};
+use crate::tuning::work::PARALLEL_COPY;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -41,7 +42,7 @@ impl SamplingPlan {
 
     /// Fetches one sample.
     pub fn sample(&self, table: &mut Table, oversampling: f64) -> Result<Sample> {
-        Ok(self.draw(table, oversampling, None)?.sample(oversampling))
+        self.draw(table, oversampling, None)?.sample(oversampling, table.executor)
     }
 
     /// Fetches the rows of every sample up to this oversampling, projected on `basis` if one is given.
@@ -54,7 +55,8 @@ impl SamplingPlan {
         let width = basis.map_or(table.width(), Matrix::len);
         let basis = basis.map(PackedPoints::directions);
         let pass = Fetch { plan: self.clone(), oversampling, basis };
-        let Fetched { mut entries, values, .. } = table.run(&pass)?;
+        let Fetched { mut entries, values, mut merged, .. } = table.run(&pass)?;
+        merged.insert(0, values);
         // Copies that different threads found are joined.
         entries.sort_unstable_by_key(|entry| (entry.hash, entry.class));
         entries.dedup_by(|next, kept| {
@@ -62,7 +64,7 @@ impl SamplingPlan {
             kept.mantissas += if same { next.mantissas } else { 0 };
             same
         });
-        Ok(Coreset { plan: pass.plan, entries, values, width })
+        Ok(Coreset { plan: pass.plan, entries, parts: merged, width })
     }
 }
 
@@ -85,7 +87,8 @@ struct Entry {
     chance: f64,
     /// The exact sum of their weights, in units of the class's last digit.
     mantissas: u128,
-    /// Where the row's values start.
+    /// The part of the fetched values that holds the row's, and where they start in it.
+    part: usize,
     at: usize,
 }
 
@@ -101,13 +104,13 @@ pub(crate) struct Coreset {
     plan: SamplingPlan,
     /// In hash order.
     entries: Vec<Entry>,
-    values: Vec<f64>,
+    parts: Vec<Vec<f64>>,
     width: usize,
 }
 
 impl Coreset {
     /// The sample at this oversampling, which is at most the one that was fetched.
-    pub fn sample(&self, oversampling: f64) -> Sample {
+    pub fn sample(&self, oversampling: f64, executor: &Executor) -> Result<Sample> {
         let mut starts = Vec::new();
         let mut weights = Vec::new();
         let mut hashes = Vec::new();
@@ -123,7 +126,7 @@ impl Coreset {
         for entry in drawn {
             let chance = entry.chance * oversampling;
             if hashes.last() != Some(&entry.hash) {
-                starts.push(entry.at);
+                starts.push(&self.parts[entry.part][entry.at..][..self.width]);
                 weights.push(0.0);
                 hashes.push(entry.hash);
             }
@@ -131,8 +134,16 @@ impl Coreset {
         }
         let heaviest = weights.iter().copied().fold(0.0, f64::max);
         weights.iter_mut().for_each(|weight| *weight /= heaviest);
-        let rows = Matrix::from_rows(self.width, starts.iter().map(|&at| &self.values[at..]));
-        Sample { rows, weights, hashes }
+        let mut rows = Matrix::zeros(starts.len(), self.width);
+        let parallel = rows.values().len() > PARALLEL_COPY;
+        let runs = rows.values_mut().chunks_mut(TILE * padded(self.width)).zip(starts.chunks(TILE));
+        executor.fold(runs, parallel, || (), |_, (run, starts)| {
+            for (row, values) in run.chunks_exact_mut(padded(self.width)).zip(starts) {
+                row[..self.width].copy_from_slice(values);
+            }
+            Ok(())
+        })?;
+        Ok(Sample { rows, weights, hashes })
     }
 }
 
@@ -147,7 +158,9 @@ pub(crate) struct Fetch {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Fetched {
     entries: Vec<Entry>,
+    /// Part 0 of the values, and the parts that other replies brought, which are too large to copy.
     values: Vec<f64>,
+    merged: Vec<Vec<f64>>,
     /// The place among `entries` of each hash and class.
     #[serde(skip)]
     known: HashMap<(u64, u64), usize, Prehashed>,
@@ -199,6 +212,7 @@ impl Fetch {
                         class,
                         chance: chances[lane],
                         mantissas: 0,
+                        part: 0,
                         at,
                     });
                     reply.entries.len() - 1
@@ -242,12 +256,12 @@ impl Pass for Fetch {
     }
 
     fn merge(&self, into: &mut Fetched, other: Fetched) {
-        let offset = into.values.len();
+        let parts = 1 + into.merged.len();
         memory::reserve(&mut into.entries, other.entries.len());
         into.entries.extend(
-            other.entries.into_iter().map(|entry| Entry { at: entry.at + offset, ..entry }),
+            other.entries.into_iter().map(|entry| Entry { part: entry.part + parts, ..entry }),
         );
-        memory::reserve(&mut into.values, other.values.len());
-        into.values.extend(other.values);
+        into.merged.push(other.values);
+        into.merged.extend(other.merged);
     }
 }

@@ -29,6 +29,11 @@ pub(crate) struct Sample {
 }
 
 impl Sample {
+    /// Each row's nearest point.
+    pub fn labels(&self, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
+        labels(self, self.rows.len(), points, executor)
+    }
+
     /// Some of its rows, with the heaviest of them weighing 1.
     pub fn select(&self, rows: &[usize]) -> Sample {
         let heaviest = rows.iter().map(|&row| self.weights[row]).fold(0.0, f64::max);
@@ -82,20 +87,41 @@ impl PackedSample {
         })
     }
 
-    /// Each row's nearest point.
+    /// As [`Sample::labels`], and faster.
     pub fn labels(&self, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
-        let centres = PackedCentres::new(points);
-        let all = self.all();
-        let mut labels = memory::zeros(self.len());
-        let tiles = all.chunks(TILE).zip(labels.chunks_mut(TILE));
-        let parallel = self.rounded.len() * points.len() > PARALLEL_PASS;
-        executor.fold(tiles, parallel, Search::default, |search, (rows, labels)| {
-            search.load(rows);
-            let nearest = search.nearest(self, &centres, Depth::Cheapest);
-            labels.iter_mut().zip(nearest.labels).for_each(|(to, label)| *to = label as usize);
-            Ok(())
-        })?;
-        Ok(labels)
+        labels(self, self.len(), points, executor)
+    }
+}
+
+fn labels(source: &(impl Rows + Sync), len: usize, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
+    let centres = PackedCentres::new(points);
+    let all = memory::collect(0..len as u32);
+    let mut labels = memory::zeros(len);
+    let tiles = all.chunks(TILE).zip(labels.chunks_mut(TILE));
+    let parallel = len * source.width() * points.len() > PARALLEL_PASS;
+    executor.fold(tiles, parallel, Search::default, |search, (rows, labels)| {
+        search.load(rows);
+        let nearest = search.nearest(source, &centres, Depth::Cheapest);
+        labels.iter_mut().zip(nearest.labels).for_each(|(to, label)| *to = label as usize);
+        Ok(())
+    })?;
+    Ok(labels)
+}
+
+impl Rows for Sample {
+    fn width(&self) -> usize {
+        self.rows.width()
+    }
+
+    fn f32_rows(&self) -> Option<F32Rows<'_>> {
+        None
+    }
+
+    fn read(&self, rows: &[u32], out: &mut Matrix) {
+        out.reshape(rows.len(), self.width());
+        for (out, &row) in out.rows_mut().zip(rows) {
+            out.copy_from_slice(&self.rows[row as usize]);
+        }
     }
 }
 
@@ -109,9 +135,6 @@ impl Rows for PackedSample {
     }
 
     fn read(&self, rows: &[u32], out: &mut Matrix) {
-        out.reshape(rows.len(), self.width());
-        for (out, &row) in out.rows_mut().zip(rows) {
-            out.copy_from_slice(&self.sample.rows[row as usize]);
-        }
+        self.sample.read(rows, out);
     }
 }

@@ -1,8 +1,10 @@
 //! Sharing clusters out among the groups that coarse centres cut a sample into.
 
+use crate::error::Result;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
-use crate::sampling::PackedSample;
+use crate::runtime::Executor;
+use crate::sampling::Sample;
 use crate::tuning::two_level::MOST_ROOTS;
 use std::collections::BinaryHeap;
 
@@ -18,20 +20,17 @@ pub(crate) struct Group {
 
 impl Group {
     /// The groups that have rows, with up to `clusters` clusters among them.
-    pub fn all(
-        packed: &PackedSample,
-        coarse: &Matrix,
-        labels: &[usize],
-        clusters: usize,
-    ) -> Vec<Group> {
-        let sample = &packed.sample;
+    pub fn all(sample: &Sample, coarse: &Matrix, clusters: usize, executor: &Executor) -> Result<Vec<Group>> {
         let mut groups = vec![Group::default(); coarse.len()];
-        for (row, &label) in labels.iter().enumerate() {
+        for (row, label) in sample.labels(coarse, executor)?.into_iter().enumerate() {
             groups[label].coarse = label;
             groups[label].rows.push(row);
-            groups[label].sum_of_squares +=
-                sample.weights[row] * squared(&sample.rows[row], &coarse[label]);
         }
+        executor.fold(groups.iter_mut(), true, || (), |_, group| {
+            let cost = |&row: &usize| sample.weights[row] * squared(&sample.rows[row], &coarse[group.coarse]);
+            group.sum_of_squares = group.rows.iter().map(cost).sum();
+            Ok(())
+        })?;
         groups.retain(|group| !group.rows.is_empty());
         groups.iter_mut().for_each(|group| group.clusters = 1);
 
@@ -45,7 +44,7 @@ impl Group {
             groups[number].clusters += 1;
             bids.push(bid((number, &groups[number])));
         }
-        groups
+        Ok(groups)
     }
 
     /// In `d` dimensions, `k` clusters leave about `k^(-2/d)` of a sum of squares (Zador). The powers

@@ -99,8 +99,7 @@ impl<'a> Seeder<'a> {
         let sample = &self.packed.sample;
         let coarse = self.seed_at_once(clusters / SEEDS_PER_GROUP, trials, rng, executor)?;
         let coarse = sample.rows.select(&coarse);
-        let labels = self.packed.labels(&coarse, executor)?;
-        let groups = Group::all(self.packed, &coarse, &labels, clusters);
+        let groups = Group::all(sample, &coarse, clusters, executor)?;
         let seed = rng.below(u32::MAX as usize) as u64;
         let seed_group = |number: usize| {
             let Group { rows, clusters, .. } = &groups[number];

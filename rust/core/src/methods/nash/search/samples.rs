@@ -5,7 +5,7 @@ use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
 use crate::sampling::coreset::SamplingPlan;
 use crate::sampling::kd_summary;
-use crate::sampling::{PackedSample, pca};
+use crate::sampling::{PackedSample, Sample, pca};
 use crate::table::Table;
 use crate::tuning::sampling::{CELL_FEATURES, MOST_VALUES};
 use crate::tuning::search::*;
@@ -51,8 +51,8 @@ impl Samples {
         table: &mut Table,
         prepared: &Prepared,
         rows: usize,
-    ) -> Result<PackedSample> {
-        let Some((plan, size)) = self.plan else { return Ok(self.levels.remove(0)) };
+    ) -> Result<Sample> {
+        let Some((plan, size)) = self.plan else { return Ok(self.levels.remove(0).sample) };
         drop(self.levels);
         // The bottom-k rows make sure of enough distinct ones.
         let plan = SamplingPlan {
@@ -60,9 +60,9 @@ impl Samples {
             ..plan
         };
         if prepared.stats.rows <= rows as u64 {
-            return Ok(PackedSample::new(prepared.bottom_k.all_rows(table)?));
+            return prepared.bottom_k.all_rows(table);
         }
-        Ok(PackedSample::new(plan.sample(table, rows as f64 / size as f64)?))
+        plan.sample(table, rows as f64 / size as f64)
     }
 }
 
@@ -119,9 +119,7 @@ impl Drawing<'_> {
             }
         }
         let coreset = self.plan.draw(table, largest, basis)?;
-        Ok(oversamplings
-            .into_iter()
-            .map(|times| PackedSample::new(coreset.sample(times)))
-            .collect())
+        let level = |times| Ok(PackedSample::new(coreset.sample(times, table.executor)?));
+        oversamplings.into_iter().map(level).collect()
     }
 }

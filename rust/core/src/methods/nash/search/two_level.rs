@@ -35,12 +35,12 @@ pub(in crate::methods::nash) fn search(
     let samples = Samples::draw(table, prepared, coarse_clusters, 1.0)?;
     // Better coarse clusters do not make a better start.
     let coarse = search_samples(&samples, table, prepared, coarse_clusters, 0.0)?;
-    let packed = samples.larger(table, prepared, sample_size(prepared, table.width()))?;
-    let groups = Group::all(&packed, &coarse, &packed.labels(&coarse, executor)?, clusters);
+    let sample = samples.larger(table, prepared, sample_size(prepared, table.width()))?;
+    let groups = Group::all(&sample, &coarse, clusters, executor)?;
 
     let solve = |number: usize| {
         let group = &groups[number];
-        let packed = PackedSample::new(packed.sample.select(&group.rows));
+        let packed = PackedSample::new(sample.select(&group.rows));
         let mut rng = Rng::new(seed, FIRST_STREAM + number);
         let trials = greedy_trials(group.clusters);
         let seeds = Seeder::new(&packed).seed(group.clusters, trials, &mut rng, executor)?;
