@@ -32,16 +32,50 @@ def cached(build: Callable[[], Table]) -> Callable[[], Table]:
     return load
 
 
-def texts() -> list[str]:
+def texts(parts: tuple[str, ...] = ("noun", "verb", "adj", "adv")) -> list[str]:
     if not WORDNET.exists():
         raise SystemExit("WordNet is missing: apt-get install wordnet-base")
-    files = (WORDNET / f"data.{part}" for part in ("noun", "verb", "adj", "adv"))
+    files = (WORDNET / f"data.{part}" for part in parts)
     lines = (line for file in files for line in file.read_text().splitlines())
     return [line.partition("|")[2].strip() for line in lines if not line.startswith(" ")]
 
 
 def of_length_1(vectors: NDArray[np.floating]) -> Table:
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def topics(part: str, count: int) -> Table:
+    """Latent semantic analysis. A gloss that has none of the words stays zero."""
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.preprocessing import normalize
+
+    words = TfidfVectorizer(stop_words="english", min_df=5).fit_transform(texts((part,)))
+    return normalize(TruncatedSVD(count, random_state=0).fit_transform(words)).astype(np.float32)
+
+
+@cached
+def noun_topics() -> Table:
+    return topics("noun", 100)
+
+
+@cached
+def verb_topics() -> Table:
+    return topics("verb", 300)
+
+
+@cached
+def adjective_topics() -> Table:
+    return topics("adj", 150)
+
+
+@cached
+def word_weights() -> Table:
+    """The tf-idf weights of the 1,000 commonest words, in every third adjective's gloss."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    words = TfidfVectorizer(max_features=1000).fit_transform(texts(("adj",))[::3])
+    return words.toarray().astype(np.float32)
 
 
 @cached

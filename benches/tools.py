@@ -31,10 +31,16 @@ def equiclust_avx2(X: Table, k: int, seed: int) -> Labels:
     return equiclust(X, k, seed)
 
 
-def scikit_learn(X: Table, k: int, seed: int) -> Labels:
+def scikit_learn(X: Table, k: int, seed: int, n_init: int = 1) -> Labels:
     from sklearn.cluster import KMeans
 
-    return KMeans(k, random_state=seed).fit(X).labels_
+    return KMeans(k, n_init=n_init, random_state=seed).fit(X).labels_
+
+
+def bkmeans(X: Table, k: int, seed: int) -> Labels:
+    from bkmeans import BKMeans
+
+    return BKMeans(n_clusters=k, random_state=seed).fit(X).predict(X)
 
 
 def intelex(X: Table, k: int, seed: int) -> Labels:
