@@ -64,9 +64,7 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
             trim::bar_isolated(table, &prepared.stats, &prepared.bottom_k, trim)?;
             restarts::fit(table, prepared, start, restarts, maxoids::k_maxoids)
         }
-        Method::Medoids { restarts } => {
-            restarts::fit(table, prepared, start, restarts, medoids::k_medoids)
-        }
+        Method::Medoids { restarts } => medoids::fit(table, prepared, start, restarts),
         Method::Nash(ref algorithm) => {
             let start = match &options.init {
                 Some(Init::Labels(labels)) => Some(Start::Labels(labels, options.clusters)),

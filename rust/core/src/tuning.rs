@@ -14,19 +14,15 @@ pub(crate) mod work {
     pub const MOST_BLOCK_ROWS: usize = 1 << 15;
     /// However many clusters there are, fewer rows than this would leave tiles too empty.
     pub const LEAST_BLOCK_ROWS: usize = 2048;
-    /// Against centres of this many values, a tile is slow enough to be worth a check for Ctrl-C.
-    pub const SLOW_TILE_VALUES: usize = 1 << 16;
-    /// Sums of more values than this are shared by the threads. That costs a lock for each row, and
-    /// saves each thread its own copy.
-    pub const SHARED_SUMS_VALUES: usize = 1 << 17;
+    /// Centres of this many values fill the second-level cache. Up to that, restarts share a pass and
+    /// each thread has its own sums. Past it, a tile is slow enough to be worth a check for Ctrl-C.
+    pub const CACHED_VALUES: usize = 1 << 17;
     /// More blocks per thread even out the load, and each costs a little.
     pub const BLOCKS_PER_THREAD: usize = 8;
     /// Below this many multiply-adds a pass is over before a second thread could start.
     pub const PARALLEL_PASS: usize = 1 << 21;
-    /// The same for work that sorts, seeds or iterates on this many values.
+    /// The same for work that sorts, seeds, copies or iterates on this many values.
     pub const PARALLEL_VALUES: usize = 1 << 14;
-    /// The same for work that only copies them.
-    pub const PARALLEL_COPY: usize = 1 << 17;
     /// How many `f64` values are read at once. More would leave the first-level cache.
     pub const BATCH_VALUES: usize = 1024;
     /// A wide frame is copied this many columns and rows at a time, so that each is read in a long run.
@@ -44,8 +40,8 @@ pub(crate) mod nearest {
     /// and on this many further values in the others.
     pub const BYTE_OVERHEAD_CLUSTERS: usize = 48;
     pub const BYTE_OVERHEAD_VALUES: usize = 1 << 14;
-    /// Clusters up to this many times a row's least cost are measured in `f32`. More gives bounds that
-    /// last longer.
+    /// Clusters up to this many times a row's least cost are measured in `f32`. More costs more now, and
+    /// gives bounds that last longer.
     pub const BOUND_REACH: f32 = 1.1;
 }
 
@@ -66,45 +62,38 @@ pub(crate) mod sampling {
     pub const COUNTERS: std::ops::RangeInclusive<u64> = 16..=1 << 16;
     /// How many standard deviations over the usual a counter must be to show copies of a row.
     pub const COUNTER_DEVIATIONS: f64 = 5.0;
-    /// The most features for which a k-d summary's cells are small enough to beat a coreset.
-    pub const CELL_FEATURES: usize = 4;
     /// Steps of subspace iteration. The subspace only has to hold most of the variance.
     pub const POWER_STEPS: usize = 2;
 }
 
 /// The search for a good start of `NashKMeans`. Work is counted in about processor cycles.
 pub(crate) mod search {
-    /// A table of up to this many rows is searched whole, without sampling noise.
-    pub const WHOLE_ROWS: usize = 6144;
-    /// A chain's work at effort 1 on such a table, which has nothing else to spend time on.
-    pub const WHOLE_WORK: u64 = 60_000_000;
-    /// On a larger table it is that of one pass, but at least this...
-    pub const LEAST_WORK: u64 = 10_000_000;
-    /// ...and at most that of this many passes over the largest sample.
-    pub const MOST_PASSES: u64 = 12;
+    /// A chain's work at effort 1, in passes over its larger sample.
+    pub const PASSES: f64 = 13.0;
+    /// A sample of about this many rows tells good clusterings apart, whatever their k.
+    pub const TELLING_ROWS: f64 = 12_288.0;
+    /// A tiny table has nothing else to spend time on, and gets this much more work. A table of
+    /// `TELLING_ROWS` gets half of that.
+    pub const SMALL_TABLE_WORK: f64 = 55e6;
     /// Chains at effort 1. More make a bad result rarer, and each goes less deep.
-    pub const CHAINS: usize = 2;
-    /// Below this many rows times clusters, the chains end before a second thread could start.
-    pub const PARALLEL_SIZE: usize = 1000;
+    pub const CHAINS: f64 = 2.0;
 
-    /// The first coreset's rows, per cluster and at least. Fewer make swaps cheaper and noisier.
-    pub const CORESET_PER_CLUSTER: usize = 48;
-    pub const LEAST_CORESET: usize = 2048;
-    /// A long table affords a second coreset of one row in this many, up to the second figure. Its
-    /// lower noise tells close clusterings apart.
-    pub const LONG_TABLE_STRIDE: f64 = 64.0;
-    pub const MOST_SECOND_CORESET: f64 = 16_384.0;
-    /// How many times larger than the first the coreset is on which the chains are compared.
-    pub const FINAL_OVERSAMPLING: f64 = 4.0;
+    /// The smaller sample's rows per cluster, for this many more clusters than there are. Fewer make
+    /// swaps cheaper and noisier.
+    pub const ROWS_PER_CLUSTER: usize = 48;
+    pub const EXTRA_CLUSTERS: usize = 48;
+    /// A narrow table needs fewer, since its samples are summaries of more rows: half with this many features.
+    pub const HALF_SAMPLE_FEATURES: usize = 4;
+    /// At effort 1, the larger adds this many times as many, `TELLING_ROWS`, and one in the second figure
+    /// of the table's rows.
+    pub const GROWTH: f64 = 2.0;
+    pub const LONG_TABLE_STRIDE: f64 = 32.0;
+    /// The values that a k-d summary is made from, over the root of the effort times the clusters.
+    pub const SUMMARISED_VALUES: f64 = 36_000.0;
 
-    /// The rows that a k-d summary is made from, at effort 1 and at most.
-    pub const KD_ROWS: std::ops::Range<f64> = 65_536.0..262_144.0;
-    /// Its cells, per cluster and at least. More follow the boundaries better.
-    pub const CELLS_PER_CLUSTER: usize = 24;
-    pub const LEAST_CELLS: usize = 1024;
-    /// How many times more cells the summary has on which the chains are compared.
-    pub const FINAL_CELLS: usize = 8;
-
+    /// A projection that saved all the work could lose this share of the variance. One that saves
+    /// half may lose a quarter of that.
+    pub const LOST_VARIANCE: f64 = 0.3;
     /// The principal directions kept: one per cluster, within this. More see more, more slowly.
     pub const DIRECTIONS: std::ops::RangeInclusive<usize> = 32..=48;
     /// The rows that they are learnt from.
@@ -113,37 +102,32 @@ pub(crate) mod search {
     /// code, would drown all directions but its own.
     pub const PCA_RANGE_BITS: i32 = 12;
 
-    /// Swaps that may fail in a row, per cluster and per pair of clusters.
-    pub const FAILURES_PER_CLUSTER: f64 = 10.0;
-    pub const FAILURES_PER_PAIR: f64 = 2.0;
+    /// The first breath adds half the clusters and this many more.
+    pub const EXTRA_DEPTH: usize = 5;
+    /// Swaps that may fail in a row, per pair of clusters.
+    pub const FAILURES_PER_PAIR: f64 = 3.0;
     /// A tiny problem has few equilibria, and often comes by the thousand as the groups of a frame.
-    /// So it may fail only `(rows / TINY_ROWS)² · (TINY_FAILURES + k⁴ / TINY_DIVISOR)` times, which is
-    /// a fit to the published optima of `benches/quality.py`.
-    pub const TINY_ROWS: f64 = 100.0;
-    pub const TINY_FAILURES: f64 = 0.5;
-    pub const TINY_DIVISOR: f64 = 56.0;
+    /// So it may fail only `rows · k³` over this many times.
+    pub const TINY_DIVISOR: f64 = 400.0;
     /// The largest tournament for a swap has one in this many clusters. Larger ones are greedier.
     pub const CLUSTERS_PER_ENTRANT: usize = 4;
     /// A repair is given up when this many more rounds like its last could not make the swap pay.
-    pub const HOPEFUL_ROUNDS: f64 = 12.0;
-    /// Running means gather rounding, which could keep a repair going for ever.
-    pub const MOST_ROUNDS: usize = 200;
-    /// A swap must lower the sum of squares to this share, or it may be the same clustering again.
-    pub const BETTER: f64 = 1.0 - 1e-9;
-    /// If a larger sample keeps this share of the cost after repair, hardly a row is near a
-    /// boundary. The smaller one then saw the clusters clearly, and its search is not repeated.
-    pub const CONFIRMED: f64 = 1.0 - 2e-5;
+    pub const HOPEFUL_ROUNDS: f64 = 8.0;
+    /// A sample is settled when a round gains this share of its cost or less. If a larger sample gains
+    /// no more in all, the smaller one saw the clusters clearly, and its search is not repeated.
+    pub const SETTLED: f64 = 1e-4;
 }
 
 /// The way from a start to an equilibrium on all rows.
 pub(crate) mod refine {
     /// Lloyd steps need clusters that barely notice one row. A smaller table makes single moves.
     pub const LARGE_TABLE: u64 = 2048;
-    /// Lloyd steps start when a round makes this many moves, and end when one makes this few.
+    /// Lloyd steps start when a round makes this many moves.
     pub const LLOYD_STARTS: usize = 256;
-    pub const LLOYD_ENDS: u64 = 32;
-    /// The Lloyd steps that may pass without a new lowest sum of squares.
-    pub const LLOYD_PATIENCE: usize = 20;
+    /// With no more movers than this, they are moved one at a time.
+    pub const FEW_MOVERS: u64 = 24;
+    /// So they are too once this many batches of moves have not gained.
+    pub const PATIENCE: usize = 16;
     /// In a Lloyd step a cluster counts as weighing at least this. With the true size factors, a
     /// small cluster could lose or gain all its neighbours at once.
     pub const LEAST_BATCH_WEIGHT: f64 = 16.0;
@@ -167,9 +151,8 @@ pub(crate) mod two_level {
     pub const SEEDS_PER_GROUP: usize = 512;
     /// The fewest groups. More share out better, and leave more seams for refinement to mend.
     pub const LEAST_GROUPS: usize = 32;
-    /// Sampled rows per cluster: as many as memory allows, within these. More start better and slower.
+    /// The fewest sampled rows per cluster, whatever memory they take. More start better and slower.
     pub const LEAST_PER_CLUSTER: usize = 8;
-    pub const MOST_PER_CLUSTER: usize = 128;
     /// Groups are taken to have at most `2^(this + 1)` dimensions, since real tables have far fewer
     /// than they have features. Fewer share the clusters out more evenly.
     pub const MOST_ROOTS: usize = 3;
@@ -185,14 +168,14 @@ pub(crate) mod lists {
     pub const LEAST_SPARSE_CLUSTERS: usize = 32;
     pub const SPARSE_ROWS: f64 = 0.25;
 
-    /// With few features, clusters have few neighbours, so short lists and the groups hold nearly all
+    /// With few features, clusters have few neighbours. Short lists and the groups then hold nearly all
     /// moves, and swaps find much. With many, only the audits find the moves.
     #[derive(Clone, Copy)]
     pub struct ByWidth {
         /// Longer lists leave audits less to find, and take 8 bytes a place.
         pub list_len: usize,
         /// The start has this many times `√k` groups.
-        pub group_factor: usize,
+        pub group_factor: f64,
         /// A group's work on swaps at effort 1, in passes over its rows.
         pub swap_passes: f64,
         /// The first lists are played until under this share of the rows move.
@@ -202,13 +185,21 @@ pub(crate) mod lists {
         pub pushing_movers: f64,
     }
 
+    /// At this many features a table is halfway between the two kinds.
+    pub const HALFWAY_FEATURES: f64 = 24.0;
+    /// `first_movers` for the widest tables.
+    pub const MOST_FIRST_MOVERS: f64 = 0.06;
+
     pub fn by_width(width: usize) -> ByWidth {
-        let (list_len, group_factor, swap_passes, first_movers, pushing_movers) = match width {
-            ..=8 => (6, 2, 120.0, 0.0005, 0.0005),
-            9..=32 => (16, 1, 40.0, 0.01, 0.005),
-            _ => (16, 1, 12.0, 0.05, 0.01),
-        };
-        ByWidth { list_len, group_factor, swap_passes, first_movers, pushing_movers }
+        let wideness = width as f64 / (width as f64 + HALFWAY_FEATURES);
+        let first_movers = MOST_FIRST_MOVERS * wideness * wideness;
+        ByWidth {
+            list_len: (width + 3).min(16),
+            group_factor: 1.0 + 3.0 / width.max(2) as f64,
+            swap_passes: super::search::PASSES / wideness,
+            first_movers,
+            pushing_movers: first_movers / 5.0,
+        }
     }
 
     /// Drift is discounted by the root of this over the width, since a mean's step is nearly at right
@@ -222,36 +213,45 @@ pub(crate) mod lists {
     /// Over this yield the means are pushed ahead, by up to this share of their last step.
     pub const PUSHING_YIELD: f64 = 1.1;
     pub const MOST_MOMENTUM: f64 = 0.6;
-    /// With no more movers than this, they are moved one at a time.
-    pub const FEW_MOVERS: u64 = 16;
-    /// So they are too once this many batches since the last audit have not gained.
-    pub const PATIENCE: usize = 8;
-    /// A batch's yield is its gain over that of its moves made alone. Under the first figure the share
-    /// of the rows that play is multiplied by `SHARE_STEP`, and over the second divided by it.
-    pub const LOW_YIELD: f64 = 0.5;
-    pub const HIGH_YIELD: f64 = 0.85;
-    pub const SHARE_STEP: f64 = 0.7;
+    /// A batch's yield is its gain over that of its moves made alone. The share of the rows that play is
+    /// steered towards this yield, but stays over the second figure.
+    pub const AIMED_YIELD: f64 = 0.65;
     pub const LEAST_SHARE: f64 = 0.1;
     /// If over this share of the clusters have changed, an audit searches all at once.
     pub const MOST_CHANGED: f64 = 0.7;
-    /// An audit bounds the other clusters up to this many times the cost of staying. More costs more
-    /// now, and saves searching all clusters at the next.
-    pub const AUDIT_REACH: f32 = 1.1;
+}
+
+/// The swaps of k-medoids.
+pub(crate) mod medoids {
+    /// The rows that swaps are judged on, beside those that seeding takes. With fewer, the choice among
+    /// candidates follows the sample's noise.
+    pub const JUDGING_ROWS: usize = 1 << 15;
+    /// The most values in them. Each takes 20 bytes.
+    pub const MOST_VALUES: usize = 1 << 23;
+    /// The distances from rows to candidates in one round, unless that is under so many candidates
+    /// per cluster. A table of up to the root of this has every swap tried.
+    pub const PAIRS: usize = 1 << 23;
+    pub const CANDIDATES_PER_CLUSTER: usize = 8;
+    /// Otherwise the rounds end when one gains less than this share of the sum of squares.
+    pub const LEAST_GAIN: f64 = 1e-3;
+    /// Where a round of a restart takes more multiply-adds than this, there are fewer restarts in
+    /// proportion. Each pair of a row and a candidate costs as much as the second figure's further features.
+    pub const RESTART_WORK: usize = 1 << 29;
+    pub const PAIR_OVERHEAD: usize = 200;
+    /// The candidates that share one reading of the rows. More leave fewer scans to share out.
+    pub const CANDIDATES_PER_SCAN: usize = 48;
 }
 
 /// k-maxoids and k-medoids.
 pub(crate) mod exemplar {
-    /// PrototypeKind values in the restarts that share a pass, and the most restarts that do. More read
-    /// the rows less often, until the prototypes leave the cache.
-    pub const SHARED_VALUES: usize = 1 << 18;
-    pub const MOST_SHARING: usize = 128;
     /// Starts that keep wanting the same rows are placed one per pass. After this many passes each
     /// chooses from its own share of the rows, which is quick but not the nearest.
     pub const CONTESTED_PASSES: usize = 8;
-    /// Below this many sampled values times clusters, seeding is not worth a second thread.
-    pub const PARALLEL_SEEDING: usize = 1 << 16;
-    /// The rows that isolation is measured against. Each costs one distance per row of the table.
+    /// The rows that isolation is measured against. More estimate it better and slower.
     pub const LANDMARKS: usize = 1024;
+    /// The limit on isolation is guessed this many standard deviations low. A lower guess leaves more rows
+    /// to be scored, and a higher is more often wrong.
+    pub const GUESS_DEVIATIONS: f64 = 2.0;
 }
 
 /// Fuzzy c-means.
@@ -261,10 +261,9 @@ pub(crate) mod fuzzy {
     pub const SUM_BITS: i32 = 20;
     /// Restarts only have to be told apart, so they stop early.
     pub const RESTART_TOLERANCE: f64 = 1e-5;
-    pub const RESTART_ITERATIONS: std::ops::RangeInclusive<usize> = 5..=200;
-    /// Within those, iterations times clusters. The sample grows with the clusters, so a fixed number of
-    /// iterations would cost k².
-    pub const RESTART_CLUSTER_STEPS: usize = 200 * 100;
+    /// They also stop after this many iterations times clusters. The sample grows with the clusters, so a
+    /// fixed number of iterations would cost k².
+    pub const RESTART_CLUSTER_STEPS: usize = 6000;
     /// Most fits end within this many iterations, and gain nothing from momentum.
     pub const PLAIN_ITERATIONS: usize = 20;
     /// After `t` good steps the momentum is `t / (t + this)`, as in Nesterov's method.

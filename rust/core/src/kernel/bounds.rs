@@ -3,8 +3,8 @@
 //! Per-row slices have a length that is a multiple of `TILE`, and per-cluster tables one that is
 //! a multiple of 32.
 
-use super::TILE;
 use super::simd::{Simd, dispatch};
+use super::{TILE, lanes_under};
 use serde::{Deserialize, Serialize};
 
 /// Lists, at the start of `out`, the rows whose recheck time has come: the drift of their own
@@ -84,14 +84,11 @@ impl HamerlyUpdate {
         {
             let (times, plus) =
                 (s.lookup(&self.upper_times, labels), s.lookup(&self.upper_plus, labels));
-            let mut proven = 0;
             for lane in 0..TILE {
                 upper[lane] = upper[lane] * times[lane] + plus[lane];
                 lower[lane] = (lower[lane] - self.lower_minus) * self.lower_times;
             }
-            for at in (0..TILE / S::LANES).map(|v| v * S::LANES) {
-                proven |= u64::from(s.less(s.load(&upper[at..]), s.load(&lower[at..]))) << at;
-            }
+            let proven = lanes_under(s, upper, lower);
             len += s.list(!proven, (tile * TILE) as u32, &mut out[len..]);
         }
         len

@@ -57,9 +57,14 @@ impl PackedCentres {
 
     /// As `new`, and fit for gathering whatever their number.
     pub fn for_gathering(points: &Matrix) -> PackedCentres {
+        Self::for_estimating(points, true)
+    }
+
+    /// As `for_gathering`, with estimates in `f32` unless bytes are allowed.
+    pub fn for_estimating(points: &Matrix, allows_bytes: bool) -> PackedCentres {
         let mut centres = Self::movable(points);
         centres.rounded = F32Matrix::rounding(points);
-        if points.width() >= LEAST_BYTE_WIDTH {
+        if allows_bytes && points.width() >= LEAST_BYTE_WIDTH {
             let bytes = BytePoints::new(&centres.rounded, points.len());
             centres.error_terms =
                 bytes.codes.iter().map(|code| [2.0 * code.length, 2.0 * code.error]).collect();

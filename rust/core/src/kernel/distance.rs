@@ -197,3 +197,15 @@ impl Columns {
         }
     }
 }
+
+/// Each row's least distance.
+#[inline(always)]
+pub(crate) fn least_lanes(distances: &[[f64; TILE]]) -> [f64; TILE] {
+    let mut least = [f64::INFINITY; TILE];
+    for lanes in distances {
+        for lane in 0..TILE {
+            least[lane] = if lanes[lane] < least[lane] { lanes[lane] } else { least[lane] };
+        }
+    }
+    least
+}

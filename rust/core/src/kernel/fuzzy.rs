@@ -1,7 +1,7 @@
 //! Fuzzy memberships and the sums that they weigh.
 
 use super::TILE;
-use super::distance::Columns;
+use super::distance::{Columns, least_lanes};
 use super::fixed_point::FixedPoint;
 use super::matrix::Matrix;
 use super::simd::{Simd, dispatch};
@@ -13,7 +13,7 @@ type Lanes = [f64; TILE];
 /// Replaces squared distances, one array per centre, by memberships (eq. 10 of the potential-game paper).
 pub fn memberships(distances: &mut [Lanes], fuzziness: f64) {
     dispatch!(s => {
-        let least = least(distances);
+        let least = least_lanes(distances);
         let mut total = [0.0; TILE];
         for lanes in distances.iter_mut() {
             *lanes = power(s, &closeness(lanes, &least), 1.0 / (fuzziness - 1.0));
@@ -44,7 +44,7 @@ pub fn accumulate(
     // With r = least / d² and p = r^(1/(m-1)): u = p / Σp, so uᵐ = p·r / (Σp)ᵐ and the row's term
     // Σ uᵐ d² = least·Σp / (Σp)ᵐ. That takes one power per centre, not two.
     dispatch!(s => {
-        let mut term = least(distances);
+        let mut term = least_lanes(distances);
         let mut total = [0.0; TILE];
         for lanes in distances.iter_mut() {
             let ratio = closeness(lanes, &term);
@@ -67,17 +67,6 @@ pub fn accumulate(
         }
         term
     })
-}
-
-#[inline(always)]
-fn least(distances: &[Lanes]) -> Lanes {
-    let mut least = [f64::INFINITY; TILE];
-    for lanes in distances {
-        for lane in 0..TILE {
-            least[lane] = if lanes[lane] < least[lane] { lanes[lane] } else { least[lane] };
-        }
-    }
-    least
 }
 
 /// `least / d²`, which is 1 for every nearest centre, even at distance 0.

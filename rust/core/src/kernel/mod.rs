@@ -41,6 +41,16 @@ pub(crate) fn store_lanes<T: Copy>(state: &mut [T], rows: &[u32], lanes: &[T; TI
     }
 }
 
+/// One bit for each lane in which `a < b`.
+#[inline(always)]
+pub(crate) fn lanes_under<S: simd::Simd>(s: S, a: &[f32; TILE], b: &[f32; TILE]) -> u64 {
+    let mut under = 0;
+    for at in (0..TILE / S::LANES).map(|v| v * S::LANES) {
+        under |= u64::from(s.less(s.load(&a[at..]), s.load(&b[at..]))) << at;
+    }
+    under
+}
+
 /// The positions of the set bits, lowest first.
 pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

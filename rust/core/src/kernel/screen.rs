@@ -5,17 +5,19 @@
 //! both are plain distances, which makes this the nearest-prototype kernel too.
 
 use super::centres::PackedCentres;
+use super::distance::squared;
 use super::gather::Gather;
+use super::matrix::Matrix;
 use super::rounded::F32Matrix;
 use super::simd::{Simd, TAG_MASK, dispatch};
 use super::tile::{MAX_ROW_NORM, MAYBE_FAR, Sink, Tile};
-use super::{TILE, set_bits};
+use super::{TILE, lanes_under, set_bits};
 
 /// A cost that no cluster has. It fills the shortlist when there are fewer than three.
 const UNREACHED: f32 = f32::from_bits(0x7e00_0000);
 
 /// A row is coarse if its margin is over this share of its second cost.
-const COARSE: f32 = 1.0 / 16.0;
+pub(crate) const COARSE: f32 = 1.0 / 16.0;
 
 /// Hits are measured to a little past their bar, so that the margin does not reach back over it.
 const MEASURED_SLACK: f32 = 1.01;
@@ -223,7 +225,6 @@ impl Shortlist {
         let mut norms = [0.0; TILE];
         norms[..row_norms.len()].copy_from_slice(row_norms);
         let margin = Margin::new(centres.points.width());
-        let n = S::LANES;
         let inverse_weight = s.lookup(&centres.inverse_weight, &self.first);
         for lane in 0..TILE {
             let share = weights[lane] * inverse_weight[lane];
@@ -239,11 +240,7 @@ impl Shortlist {
             self.lower[lane] = margin.low(second, norm).sqrt();
             self.rest[lane] = margin.low(third, norm).sqrt();
         }
-        let mut proven = 0;
-        for v in 0..TILE / n {
-            let (stay, join) = (s.load(&self.upper[v * n..]), s.load(&self.lower[v * n..]));
-            proven |= u64::from(s.less(stay, join)) << (v * n);
-        }
+        let proven = lanes_under(s, &self.upper, &self.lower);
         self.doubtful = !proven & (u64::MAX >> (TILE - row_norms.len()));
         self.coarse = 0;
         for lane in set_bits(self.doubtful) {
@@ -311,6 +308,22 @@ impl Shortlist {
         self.lower[lane] = other.lower[from];
         self.rest[lane] = other.rest[from];
         self.doubtful = self.doubtful & !(1 << lane) | (other.doubtful >> from & 1) << lane;
+    }
+
+    /// A row's candidates with their squared distances, if all other points are proven farther.
+    pub fn nearest_two(
+        &self,
+        lane: usize,
+        row: &[f64],
+        points: &Matrix,
+    ) -> Option<[(usize, f64); 2]> {
+        let two = [self.first[lane] as usize, self.second[lane] as usize];
+        if two[0] == two[1] {
+            return None;
+        }
+        let two = two.map(|cluster| (cluster, squared(row, &points[cluster])));
+        let farther = two[0].1.max(two[1].1).sqrt();
+        (farther < f64::from(self.rest[lane].next_down())).then_some(two)
     }
 
     /// A row's candidates: the clusters that `rest` does not speak of.

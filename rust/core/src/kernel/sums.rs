@@ -8,7 +8,7 @@ use super::matrix::{Aligned, Matrix};
 use super::simd::dispatch;
 use super::wide::Wide;
 use crate::runtime::slots::Slots;
-use crate::tuning::work::SHARED_SUMS_VALUES;
+use crate::tuning::work::CACHED_VALUES;
 use serde::{Deserialize, Serialize};
 
 /// Per cluster, the weighted sum of its rows and their total weight, in one format.
@@ -203,7 +203,7 @@ impl SharedSums {
         labels: &[u32],
         weights: &[f64],
     ) {
-        if self.0.len() * rows.width() <= SHARED_SUMS_VALUES {
+        if self.0.len() * rows.width() <= CACHED_VALUES {
             return own.add_rows(format, rows, labels, weights);
         }
         for ((row, &label), &weight) in rows.rows().zip(labels).zip(weights) {

@@ -99,10 +99,19 @@ impl Prepared {
         sensitivity::plan(table, &self.stats, bottom_k, &rough, size)
     }
 
-    /// A sample to seed restarts on, of the role that `bottom_k` has: all such rows, if they are few.
+    /// A sample to seed restarts on, of the role that `bottom_k` has.
     pub fn seeding_sample(&self, table: &mut Table, bottom_k: &BottomK) -> Result<PackedSample> {
         let wanted = (SEEDING_PER_CLUSTER * self.clusters).max(LEAST_SEEDING);
-        let size = wanted.min(MOST_VALUES / table.width());
+        self.sample_of(table, bottom_k, wanted.min(MOST_VALUES / table.width()))
+    }
+
+    /// A coreset of about this size, of the role that `bottom_k` has: all such rows, if they are few.
+    pub fn sample_of(
+        &self,
+        table: &mut Table,
+        bottom_k: &BottomK,
+        size: usize,
+    ) -> Result<PackedSample> {
         let sample = if bottom_k.complete || self.stats.rows <= size as u64 {
             bottom_k.all_rows(table)?
         } else {

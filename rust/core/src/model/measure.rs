@@ -4,7 +4,6 @@ use super::mixture::{MAX_PROTOTYPES, Mixer};
 use super::{Model, NO_LABEL};
 use crate::error::{Error, Result};
 use crate::kernel::distance::squared;
-use crate::kernel::screen::Shortlist;
 use crate::kernel::{convert, fuzzy};
 use crate::nearest::Depth;
 use crate::runtime::Executor;
@@ -105,7 +104,11 @@ impl Model {
                     [f64::NAN; 4]
                 } else if !convert::all_within(row, f64::MAX) {
                     self.standing(label, self.partial_distances(row).enumerate())
-                } else if let Some(two) = self.nearest_two(row, label, &work.search.shortlist, lane)
+                } else if let Some(two) = work
+                    .search
+                    .shortlist
+                    .nearest_two(lane, row, self.points())
+                    .filter(|two| two.iter().any(|near| near.0 == label))
                 {
                     self.standing(label, two.into_iter())
                 } else {
@@ -115,23 +118,6 @@ impl Model {
             }
             Ok(())
         })
-    }
-
-    /// The shortlisted clusters with their squared distances, if all others are proven farther.
-    fn nearest_two(
-        &self,
-        row: &[f64],
-        label: usize,
-        shortlist: &Shortlist,
-        lane: usize,
-    ) -> Option<[(usize, f64); 2]> {
-        let two = [shortlist.first[lane] as usize, shortlist.second[lane] as usize];
-        if two[0] == two[1] || !two.contains(&label) {
-            return None;
-        }
-        let two = two.map(|cluster| (cluster, squared(row, &self.points()[cluster])));
-        let farther = two[0].1.max(two[1].1).sqrt();
-        (farther < f64::from(shortlist.rest[lane].next_down())).then_some(two)
     }
 
     /// A row's details, from its squared distances to clusters that include the nearest two.

@@ -15,7 +15,7 @@ use crate::runtime::{Executor, memory};
 use crate::stats::count_min::Copies;
 use crate::stats::quantiles::{SCORES, scores};
 use crate::table::{Block, Pass, RowState, Table, Workspace};
-use crate::tuning::work::PARALLEL_COPY;
+use crate::tuning::work::PARALLEL_VALUES;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -135,14 +135,19 @@ impl Coreset {
         let heaviest = weights.iter().copied().fold(0.0, f64::max);
         weights.iter_mut().for_each(|weight| *weight /= heaviest);
         let mut rows = Matrix::zeros(starts.len(), self.width);
-        let parallel = rows.values().len() > PARALLEL_COPY;
+        let parallel = rows.values().len() > PARALLEL_VALUES;
         let runs = rows.values_mut().chunks_mut(TILE * padded(self.width)).zip(starts.chunks(TILE));
-        executor.fold(runs, parallel, || (), |_, (run, starts)| {
-            for (row, values) in run.chunks_exact_mut(padded(self.width)).zip(starts) {
-                row[..self.width].copy_from_slice(values);
-            }
-            Ok(())
-        })?;
+        executor.fold(
+            runs,
+            parallel,
+            || (),
+            |_, (run, starts)| {
+                for (row, values) in run.chunks_exact_mut(padded(self.width)).zip(starts) {
+                    row[..self.width].copy_from_slice(values);
+                }
+                Ok(())
+            },
+        )?;
         Ok(Sample { rows, weights, hashes })
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod pca;
 pub(crate) mod sensitivity;
 
 use crate::error::Result;
+use crate::kernel::algebra::approach;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::tile::F32Rows;
@@ -29,6 +30,16 @@ pub(crate) struct Sample {
 }
 
 impl Sample {
+    /// Moves each of `points` to the mean of the rows with its label, if there are any.
+    pub fn means(&self, labels: &[usize], mut points: Matrix) -> Matrix {
+        let mut totals = vec![0.0; points.len()];
+        for ((row, weight), &label) in self.rows.rows().zip(&self.weights).zip(labels) {
+            totals[label] += weight;
+            approach(&mut points[label], row, weight / totals[label]);
+        }
+        points
+    }
+
     /// Each row's nearest point.
     pub fn labels(&self, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
         labels(self, self.rows.len(), points, executor)
@@ -93,7 +104,12 @@ impl PackedSample {
     }
 }
 
-fn labels(source: &(impl Rows + Sync), len: usize, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
+fn labels(
+    source: &(impl Rows + Sync),
+    len: usize,
+    points: &Matrix,
+    executor: &Executor,
+) -> Result<Vec<usize>> {
     let centres = PackedCentres::new(points);
     let all = memory::collect(0..len as u32);
     let mut labels = memory::zeros(len);

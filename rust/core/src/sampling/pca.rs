@@ -10,8 +10,9 @@ use crate::tuning::sampling::POWER_STEPS;
 /// A direction that keeps less than this of its length adds nothing above the rounding of `f32`.
 const LEAST_NEW_LENGTH: f64 = 1e-6;
 
-/// Up to `rank` orthonormal directions, by subspace iteration from the first rows.
-pub(crate) fn leading_directions(rows: &Matrix, rank: usize) -> Matrix {
+/// Up to `rank` orthonormal directions, by subspace iteration from the first rows, and the share of
+/// the rows' sum of squares that lies along them.
+pub(crate) fn leading_directions(rows: &Matrix, rank: usize) -> (Matrix, f64) {
     let width = rows.width();
     let by_row = memory::collect(rows.to_flat().into_iter().map(|value| value as f32));
     let by_column = transposed(&by_row, width);
@@ -21,7 +22,9 @@ pub(crate) fn leading_directions(rows: &Matrix, rank: usize) -> Matrix {
         let scores = products(&basis, &by_row);
         basis = orthonormal(products(&scores, &by_column));
     }
-    basis
+    let scores = products(&basis, &by_row);
+    let kept = dot(scores.values(), scores.values()) / dot(rows.values(), rows.values());
+    (basis, kept)
 }
 
 /// Works on a cache line of rows at a time.

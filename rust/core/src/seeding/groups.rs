@@ -20,17 +20,29 @@ pub(crate) struct Group {
 
 impl Group {
     /// The groups that have rows, with up to `clusters` clusters among them.
-    pub fn all(sample: &Sample, coarse: &Matrix, clusters: usize, executor: &Executor) -> Result<Vec<Group>> {
+    pub fn all(
+        sample: &Sample,
+        coarse: &Matrix,
+        clusters: usize,
+        executor: &Executor,
+    ) -> Result<Vec<Group>> {
         let mut groups = vec![Group::default(); coarse.len()];
         for (row, label) in sample.labels(coarse, executor)?.into_iter().enumerate() {
             groups[label].coarse = label;
             groups[label].rows.push(row);
         }
-        executor.fold(groups.iter_mut(), true, || (), |_, group| {
-            let cost = |&row: &usize| sample.weights[row] * squared(&sample.rows[row], &coarse[group.coarse]);
-            group.sum_of_squares = group.rows.iter().map(cost).sum();
-            Ok(())
-        })?;
+        executor.fold(
+            groups.iter_mut(),
+            true,
+            || (),
+            |_, group| {
+                let cost = |&row: &usize| {
+                    sample.weights[row] * squared(&sample.rows[row], &coarse[group.coarse])
+                };
+                group.sum_of_squares = group.rows.iter().map(cost).sum();
+                Ok(())
+            },
+        )?;
         groups.retain(|group| !group.rows.is_empty());
         groups.iter_mut().for_each(|group| group.clusters = 1);
 

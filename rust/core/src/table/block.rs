@@ -57,7 +57,7 @@ impl Block<'_> {
 
     /// Fails if the job should stop. It only looks if a tile takes long against these centres.
     pub fn check_if_slow(&self, centres: &Matrix) -> Result<()> {
-        if centres.values().len() < work::SLOW_TILE_VALUES { Ok(()) } else { self.executor.check() }
+        if centres.values().len() < work::CACHED_VALUES { Ok(()) } else { self.executor.check() }
     }
 
     /// The labels of up to `TILE` rows.

@@ -2,7 +2,7 @@
 //!
 //! Both alternate between assigning rows to their nearest prototype and finding each cluster's best
 //! row. They differ in which row is best: the farthest from the other prototypes, or the nearest
-//! to the cluster's mean.
+//! to the cluster's mean. k-medoids first searches for a good start by swaps.
 
 pub(crate) mod best_row;
 pub(crate) mod lookup;
@@ -12,6 +12,7 @@ pub(crate) mod restarts;
 pub(crate) mod trim;
 
 use crate::kernel::matrix::Matrix;
+use crate::sampling::Sample;
 use best_row::BestRow;
 
 /// Rows that serve as prototypes.
@@ -22,6 +23,12 @@ pub(crate) struct Prototypes {
 }
 
 impl Prototypes {
+    /// These rows of a sample.
+    pub fn of(sample: &Sample, rows: &[usize]) -> Prototypes {
+        let hashes = rows.iter().map(|&row| sample.hashes[row]).collect();
+        Prototypes { points: sample.rows.select(rows), hashes }
+    }
+
     pub fn replace(&mut self, cluster: usize, row: &BestRow) {
         self.points[cluster].copy_from_slice(&row.values);
         self.hashes[cluster] = row.hash;

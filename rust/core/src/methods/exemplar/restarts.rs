@@ -12,7 +12,7 @@ use crate::random::Rng;
 use crate::sampling::bottom_k::BottomK;
 use crate::seeding::{Seeder, greedy_trials};
 use crate::table::{Table, role};
-use crate::tuning::exemplar::{MOST_SHARING, PARALLEL_SEEDING, SHARED_VALUES};
+use crate::tuning::work::{CACHED_VALUES, PARALLEL_VALUES, ROW_OVERHEAD};
 use std::collections::HashSet;
 
 /// Runs some restarts until they end.
@@ -26,30 +26,38 @@ pub(crate) fn fit(
     count: usize,
     algorithm: Algorithm,
 ) -> Result<Clustering> {
-    let run = match start {
-        Some(start) => run_from(table, prepared, &start, algorithm)?,
-        None => best_run(table, prepared, count, algorithm)?,
-    };
+    match start {
+        Some(start) => {
+            let start = nearest_rows(table, &start)?;
+            fit_from(table, prepared, start, algorithm)
+        }
+        None => {
+            let run = best_run(table, prepared, count, algorithm)?;
+            conclude(table, prepared, run)
+        }
+    }
+}
+
+/// The one run from these rows. There are none if no row may be a prototype.
+pub(crate) fn fit_from(
+    table: &mut Table,
+    prepared: &Prepared,
+    start: Prototypes,
+    algorithm: Algorithm,
+) -> Result<Clustering> {
+    if start.hashes.is_empty() {
+        return Err(Error::NoCandidates);
+    }
+    let mut restarts = Restarts::new(vec![start], prepared.max_iter);
+    algorithm(table, prepared, &mut restarts)?;
+    conclude(table, prepared, restarts.runs.pop())
+}
+
+fn conclude(table: &mut Table, prepared: &Prepared, run: Option<Run>) -> Result<Clustering> {
     let Run { prototypes, progress, .. } = run.ok_or(Error::NoCandidates)?;
     let Prototypes { points, hashes } = prototypes;
     let sums = assign(table, &points, &prepared.format)?;
     Ok(Clustering { points, sums, kind: PrototypeKind::Row(hashes), progress })
-}
-
-/// There is no run if no row may be a prototype.
-fn run_from(
-    table: &mut Table,
-    prepared: &Prepared,
-    start: &Matrix,
-    algorithm: Algorithm,
-) -> Result<Option<Run>> {
-    let start = nearest_rows(table, start)?;
-    if start.hashes.is_empty() {
-        return Ok(None);
-    }
-    let mut restarts = Restarts::new(vec![start], prepared.max_iter);
-    algorithm(table, prepared, &mut restarts)?;
-    Ok(restarts.runs.pop())
 }
 
 /// The run with the lowest sum of squares (eq. 10 of Bauckhage and Sifa).
@@ -71,12 +79,12 @@ fn best_run(
     let start = |restart: usize| {
         let mut rng = Rng::new(seed, restart);
         let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, executor)?;
-        let hashes = seeds.iter().map(|&row| sample.hashes[row]).collect();
-        Ok(Prototypes { points: sample.rows.select(&seeds), hashes })
+        Ok(Prototypes::of(sample, &seeds))
     };
 
-    let parallel = sample.rows.values().len() * clusters > PARALLEL_SEEDING;
-    let together = (SHARED_VALUES / (clusters * table.width())).clamp(1, MOST_SHARING);
+    let parallel = sample.rows.values().len() * clusters > PARALLEL_VALUES;
+    let together =
+        CACHED_VALUES.div_ceil((clusters + ROW_OVERHEAD) * (table.width() + ROW_OVERHEAD));
     let mut best: Option<(f64, Run)> = None;
     for first in (0..count).step_by(together) {
         let starts = executor.map(together.min(count - first), parallel, |at| start(first + at))?;

@@ -11,7 +11,7 @@ pub(crate) mod step;
 use super::assign::assign;
 use super::exemplar::best_row::{BestRows, Goal};
 use super::prepared::Prepared;
-use super::{Clustering, Progress, PrototypeKind};
+use super::{Clustering, Progress, PrototypeKind, nash};
 use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::matrix::Matrix;
@@ -48,15 +48,44 @@ pub(crate) struct Outcome {
     pub safer_fuzziness: Option<f64>,
 }
 
-/// Fits all rows, from `start` or else from the best restart on a sample.
+/// Fits all rows, from `start` or else from the best restart on a sample. The first restart begins at
+/// the centres that the search of `NashKMeans` finds, since seeding alone often misses a cluster.
 pub(crate) fn fit(
     table: &mut Table,
     prepared: &Prepared,
     start: Option<Matrix>,
     options: &Fuzzy,
 ) -> Result<Clustering> {
+    let searched =
+        start.is_none().then(|| nash::search_centres(table, prepared, 1.0)).transpose()?;
+    fit_from(
+        table,
+        prepared,
+        start,
+        searched.filter(|found| found.len() == prepared.clusters),
+        options,
+    )
+}
+
+/// The centres of one run from k-means++, which is the start of FS-IBRC.
+pub(crate) fn seeded_centres(
+    table: &mut Table,
+    prepared: &Prepared,
+    fuzziness: Option<f64>,
+) -> Result<Matrix> {
+    let options = Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() };
+    Ok(fit_from(table, prepared, None, None, &options)?.points)
+}
+
+fn fit_from(
+    table: &mut Table,
+    prepared: &Prepared,
+    start: Option<Matrix>,
+    searched: Option<Matrix>,
+    options: &Fuzzy,
+) -> Result<Clustering> {
     let packed = prepared.seeding_sample(table, &prepared.bottom_k)?;
-    let on_sample = SampleFit::new(&packed, prepared, table, options.restarts);
+    let on_sample = SampleFit::new(&packed, prepared, table, searched, options.restarts);
     let automatic = || fuzziness::automatic(&packed.sample);
     let (mut fuzziness, mut centres) = match options.fuzziness {
         Some(fuzziness) => (fuzziness, start.clone()),

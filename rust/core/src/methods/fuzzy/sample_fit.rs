@@ -5,7 +5,6 @@ use super::fuzziness;
 use super::step::{Step, StepSums};
 use crate::error::Result;
 use crate::kernel::TILE;
-use crate::kernel::algebra::approach;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::methods::prepared::Prepared;
 use crate::random::Rng;
@@ -13,12 +12,15 @@ use crate::runtime::Executor;
 use crate::sampling::{PackedSample, Sample};
 use crate::seeding::{Seeder, greedy_trials};
 use crate::table::{Space, Table, Workspace};
-use crate::tuning::fuzzy::{RESTART_CLUSTER_STEPS, RESTART_ITERATIONS, RESTART_TOLERANCE};
+use crate::tuning::fuzzy::{RESTART_CLUSTER_STEPS, RESTART_TOLERANCE};
+use crate::tuning::search::EXTRA_CLUSTERS;
 use crate::tuning::work::PARALLEL_VALUES;
 
 pub(super) struct SampleFit<'a> {
     packed: &'a PackedSample,
     seeder: Seeder<'a>,
+    /// The start of the first restart, if that is not seeded as the others are.
+    searched: Option<Matrix>,
     prepared: &'a Prepared,
     space: Space,
     restarts: usize,
@@ -30,11 +32,12 @@ impl<'a> SampleFit<'a> {
         packed: &'a PackedSample,
         prepared: &'a Prepared,
         table: &Table<'t>,
+        searched: Option<Matrix>,
         restarts: usize,
     ) -> Self {
         let seeder = Seeder::new(packed);
         let space = table.space.clone();
-        SampleFit { packed, seeder, prepared, space, restarts, executor: table.executor }
+        SampleFit { packed, seeder, searched, prepared, space, restarts, executor: table.executor }
     }
 
     /// The restart with the lowest objective.
@@ -66,12 +69,20 @@ impl<'a> SampleFit<'a> {
         let Sample { rows, weights, .. } = &self.packed.sample;
         let &Prepared { clusters, seed, ref extent, .. } = self.prepared;
         let mut rng = Rng::new(seed, restart);
-        let seeds = self.seeder.seed(clusters, greedy_trials(clusters), &mut rng, self.executor)?;
-        let centres = self.hard_means(&rows.select(&seeds))?;
+        let seeds = match self.searched.as_ref().filter(|_| restart == 0) {
+            Some(centres) => centres.clone(),
+            None => rows.select(&self.seeder.seed(
+                clusters,
+                greedy_trials(clusters),
+                &mut rng,
+                self.executor,
+            )?),
+        };
+        // In many dimensions a centre that starts on a row has that row to itself, and stays there.
+        let centres = self.packed.sample.means(&self.packed.labels(&seeds, self.executor)?, seeds);
         let faintest = weights.iter().copied().fold(1.0, f64::min);
         let step = Step::new(centres, fuzziness, extent, &self.space, faintest);
-        let iterations = (RESTART_CLUSTER_STEPS / clusters)
-            .clamp(*RESTART_ITERATIONS.start(), *RESTART_ITERATIONS.end());
+        let iterations = RESTART_CLUSTER_STEPS.div_ceil(clusters + EXTRA_CLUSTERS);
         c_means(step, RESTART_TOLERANCE, iterations, |step| self.sum_rows(step))
     }
 
@@ -87,19 +98,5 @@ impl<'a> SampleFit<'a> {
             step.add(&work.columns, &mut work.distances, weights, &mut sums);
         }
         Ok(sums)
-    }
-
-    /// The mean of the rows nearest to each seed. In many dimensions a centre that starts on a row
-    /// has that row to itself, and stays there.
-    fn hard_means(&self, seeds: &Matrix) -> Result<Matrix> {
-        let Sample { rows, weights, .. } = &self.packed.sample;
-        let labels = self.packed.labels(seeds, self.executor)?;
-        let mut means = seeds.clone();
-        let mut totals = vec![0.0; seeds.len()];
-        for ((row, weight), seed) in rows.rows().zip(weights).zip(labels) {
-            totals[seed] += weight;
-            approach(&mut means[seed], row, weight / totals[seed]);
-        }
-        Ok(means)
     }
 }

@@ -19,7 +19,7 @@ mod sums;
 mod tests;
 
 use super::assign::assign;
-use super::fuzzy::{self, Fuzzy};
+use super::fuzzy;
 use super::prepared::Prepared;
 use super::{Clustering, Progress, PrototypeKind};
 use crate::error::Result;
@@ -46,7 +46,7 @@ pub enum Nash {
     Sequential,
     /// FS-IBRC: fuzzy c-means, then sweeps in row order.
     FuzzySequential {
-        /// As in [`Fuzzy`].
+        /// As in [`fuzzy::Fuzzy`].
         fuzziness: Option<f64>,
     },
 }
@@ -117,6 +117,19 @@ pub(crate) fn fit(
     game.conclude(table, sums, ending)
 }
 
+/// The centres that the search finds on a sample, as a start for other methods. Rows that `f64` cannot
+/// tell apart may leave too few.
+pub(crate) fn search_centres(
+    table: &mut Table,
+    prepared: &Prepared,
+    effort: f64,
+) -> Result<Matrix> {
+    if starts_on_two_levels(prepared.clusters, effort) {
+        return Ok(search::two_level::search(table, prepared, effort)?.0);
+    }
+    search::search(table, prepared, effort)
+}
+
 /// One fit, from its first partition on.
 struct Game<'a> {
     prepared: &'a Prepared,
@@ -132,7 +145,7 @@ impl Game<'_> {
     fn first_partition(&self, table: &mut Table) -> Result<ClusterSums> {
         let prepared = self.prepared;
         let centres = match *self.algorithm {
-            Nash::Auto { effort, .. } if prepared.clusters >= LEAST_CLUSTERS => {
+            Nash::Auto { effort, .. } if starts_on_two_levels(prepared.clusters, effort) => {
                 let (centres, groups) = search::two_level::search(table, prepared, effort)?;
                 if centres.len() == prepared.clusters {
                     return ClusterSums::from_groups(table, prepared, centres, &groups);
@@ -142,8 +155,7 @@ impl Game<'_> {
             Nash::Auto { effort, .. } => search::search(table, prepared, effort)?,
             Nash::Sequential => prepared.bottom_k.first(prepared.clusters).rows(table)?.rows,
             Nash::FuzzySequential { fuzziness } => {
-                let options = Fuzzy { fuzziness, restarts: 1, ..Fuzzy::default() };
-                fuzzy::fit(table, prepared, None, &options)?.points
+                fuzzy::seeded_centres(table, prepared, fuzziness)?
             }
         };
         // If centres are short, some are repeated. Their clusters start empty, and best response fills them.
@@ -217,6 +229,11 @@ impl Game<'_> {
             Progress { iterations: self.iterations, converged: ending != Ending::MaxIter };
         Ok(Clustering { points, sums, kind: PrototypeKind::Mean, progress })
     }
+}
+
+/// A search of all clusters at once leaves no seams between groups, and more effort affords it for more.
+fn starts_on_two_levels(clusters: usize, effort: f64) -> bool {
+    clusters as f64 >= LEAST_CLUSTERS as f64 * effort.max(1.0).sqrt()
 }
 
 fn lists_pay(rows: u64, width: usize, clusters: usize) -> bool {

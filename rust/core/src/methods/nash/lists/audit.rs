@@ -11,17 +11,17 @@ use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::gather::{Bar, Hit, Wanted, by_estimate};
-use crate::kernel::matrix::Matrix;
 use crate::kernel::rounded;
 use crate::kernel::screen::Margin;
 use crate::kernel::simd::{Simd, dispatch};
 use crate::kernel::tile::MAX_ROW_NORM;
 use crate::methods::nash::moves::Accepted;
 use crate::methods::nash::row_state::{AT_ONCE, NEVER};
+use crate::methods::nash::rule::Means;
 use crate::nearest::Depth;
 use crate::runtime::Executor;
 use crate::table::{Block, Pass, RowState, Workspace, role};
-use crate::tuning::lists::AUDIT_REACH;
+use crate::tuning::nearest::BOUND_REACH;
 use serde::{Deserialize, Serialize};
 
 /// The size factors have no precision left for a row that is over this share of its cluster.
@@ -38,11 +38,10 @@ pub(super) struct Subset {
 }
 
 impl Subset {
-    /// Without `inverse_weights`, costs are plain squared distances.
-    pub fn new(points: &Matrix, numbers: Vec<usize>, inverse_weights: Option<&[f64]>) -> Subset {
-        let mut centres = PackedCentres::for_gathering(&points.select(&numbers));
+    pub fn new(means: &Means, numbers: Vec<usize>) -> Subset {
+        let mut centres = PackedCentres::for_gathering(&means.points.select(&numbers));
         for (at, &cluster) in numbers.iter().enumerate() {
-            centres.set_inverse_weight(at, inverse_weights.map_or(0.0, |all| all[cluster]));
+            centres.set_inverse_weight(at, means.inverse_weight[cluster]);
         }
         Subset { centres, numbers }
     }
@@ -142,7 +141,7 @@ impl Audit<'_> {
         let norm = rounded::norm(s, values);
         // The margin counts once on each side.
         let at_most = margin.high(margin.high(own_distance, norm), norm);
-        let bar = AUDIT_REACH * self.clusters.stay(at_most, weight, own);
+        let bar = BOUND_REACH * self.clusters.stay(at_most, weight, own);
         Gathered { values, norm, own_distance, bar, hits: &[], rest: 0.0 }
     }
 

@@ -4,7 +4,9 @@
 use super::audit::Subset;
 use super::candidates::{self, Candidate, ListedRows};
 use crate::error::Result;
+use crate::kernel::algebra::dot;
 use crate::kernel::centres::PackedCentres;
+use crate::kernel::distance::squared;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::gather::{Bar, Wanted};
 use crate::kernel::matrix::Matrix;
@@ -18,10 +20,26 @@ use crate::table::{Block, Pass, RowState, Workspace, role};
 use crate::tuning::lists::{PROBED_GROUPS, by_width};
 use serde::{Deserialize, Serialize};
 
+/// An estimate in bytes is off by under a hundredth of the squared distance from the origin. This many
+/// times that distance is a spread in which neighbouring centres are farther apart.
+const LEAST_BYTE_SPREAD: f64 = 0.1;
+
 /// Which centres belong to each coarse cluster.
 pub(crate) struct Groups {
     pub coarse: Matrix,
     pub members: Vec<Vec<usize>>,
+}
+
+impl Groups {
+    /// Whether estimates in bytes can tell most groups' centres apart. Their error grows with the distance
+    /// from the origin, and nothing checks them here, so coarse ones would undo the search.
+    fn suit_bytes(&self, points: &Matrix) -> bool {
+        let is_spread = |&(coarse, members): &(&[f64], &Vec<usize>)| {
+            let spread: f64 = members.iter().map(|&member| squared(&points[member], coarse)).sum();
+            spread > LEAST_BYTE_SPREAD * members.len() as f64 * dot(coarse, coarse)
+        };
+        2 * self.coarse.rows().zip(&self.members).filter(is_spread).count() > self.members.len()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,9 +57,13 @@ impl FirstLists {
         groups: &Groups,
         format: &FixedPoint,
     ) -> FirstLists {
-        let subset = |numbers: &Vec<usize>| Subset::new(points, numbers.clone(), None);
+        let bytes = groups.suit_bytes(points);
+        let subset = |numbers: &Vec<usize>| Subset {
+            centres: PackedCentres::for_estimating(&points.select(numbers), bytes),
+            numbers: numbers.clone(),
+        };
         FirstLists {
-            coarse: PackedCentres::for_gathering(&groups.coarse),
+            coarse: PackedCentres::for_estimating(&groups.coarse, bytes),
             groups: groups.members.iter().map(subset).collect(),
             list_len: by_width(points.width()).list_len,
             format: format.clone(),

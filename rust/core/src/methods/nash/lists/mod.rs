@@ -21,6 +21,8 @@ use crate::random::combine;
 use crate::stats::scan::TableStats;
 use crate::table::{RowState, Table};
 use crate::tuning::lists::*;
+use crate::tuning::nearest::BOUND_REACH;
+use crate::tuning::refine::{FEW_MOVERS, PATIENCE};
 use audit::{Audit, Subset};
 use neighbours::Neighbours;
 use round::{Batch, Round, Turn};
@@ -191,13 +193,13 @@ impl<'a, 't> ListRefinement<'a, 't> {
         self.unaudited.fill(false);
         let few_changed =
             !changed.is_empty() && (changed.len() as f64) < MOST_CHANGED * means.len() as f64;
-        let subset = |numbers| Subset::new(&means.points, numbers, Some(&means.inverse_weight));
+        let subset = |numbers| Subset::new(means, numbers);
         let all = subset(Vec::from_iter(0..means.len())).centres;
         let mut neighbours = None;
         if self.neighbours_help {
             let typical_cost = (self.limits.first_cost - self.fallen) / self.weight;
             let found = Neighbours::find(&all, self.table.executor)?;
-            self.neighbours_help = found.suffice(AUDIT_REACH * typical_cost.max(0.0) as f32);
+            self.neighbours_help = found.suffice(BOUND_REACH * typical_cost.max(0.0) as f32);
             neighbours = self.neighbours_help.then_some(found);
         }
         self.table.run(&Audit {
@@ -242,10 +244,11 @@ impl<'a, 't> ListRefinement<'a, 't> {
             self.momentum = 0.0;
         } else if self.momentum > 0.0 || many && self.share == 1.0 && yield_ > PUSHING_YIELD {
             self.momentum = (self.momentum + MOST_MOMENTUM) / 2.0;
-        } else if yield_ < LOW_YIELD {
-            self.share = (self.share * SHARE_STEP).max(LEAST_SHARE);
-        } else if yield_ > HIGH_YIELD {
-            self.share = (self.share / SHARE_STEP).min(1.0);
+        } else {
+            // A yield is noisy, so the share moves only part of the way. One of no moves is no number.
+            let step =
+                if yield_.is_nan() { 1.0 } else { (yield_ / AIMED_YIELD).clamp(0.5, 2.0).sqrt() };
+            self.share = (self.share * step).clamp(LEAST_SHARE, 1.0);
         }
     }
 

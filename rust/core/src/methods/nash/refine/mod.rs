@@ -147,11 +147,11 @@ impl<'a, 't> Refinement<'a, 't> {
             {
                 return Ok(AfterSteps::Negligible);
             }
-            if moves.moved <= LLOYD_ENDS {
+            if moves.moved <= FEW_MOVERS {
                 break;
             }
             let plain_step_failed = gain <= 0.0 && momentum == 0.0;
-            if plain_step_failed || self.rounds - record_round > LLOYD_PATIENCE {
+            if plain_step_failed || self.rounds - record_round > PATIENCE {
                 return Ok(AfterSteps::Stalled);
             }
             streak = if gain > 0.0 { streak + 1.0 } else { 0.0 };

@@ -1,9 +1,12 @@
 //! The search among equilibria of a sample, for centres from which all rows end well.
 //!
-//! Independent chains each seed by k-means++, and run random swap on samples of rising size. The
+//! Independent chains each seed by k-means++, and breathe and swap on samples of rising size. The
 //! best result on the largest sample wins. The number of chains depends on the effort alone, so the
 //! result does not depend on the threads.
 
+mod breathing;
+mod level;
+mod proposals;
 mod random_swap;
 mod samples;
 mod solver;
@@ -14,11 +17,12 @@ use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
 use crate::random::Rng;
-use crate::sampling::pca;
+use crate::sampling::{PackedSample, pca};
 use crate::seeding::{Seeder, greedy_trials};
 use crate::table::Table;
 use crate::tuning::search::*;
-use random_swap::{Budget, Found, random_swap};
+use crate::tuning::work::PARALLEL_VALUES;
+use level::{Budget, Found, search_level};
 use samples::Samples;
 
 pub(super) fn search(table: &mut Table, prepared: &Prepared, effort: f64) -> Result<Matrix> {
@@ -34,10 +38,11 @@ fn search_samples(
     clusters: usize,
     effort: f64,
 ) -> Result<Matrix> {
-    let chains = if effort > 0.0 { CHAINS * effort.sqrt().ceil() as usize } else { 1 };
-    let chain_effort = CHAINS as f64 * effort / chains as f64;
-    let budgets =
-        budgets(samples, usual_work(samples, table, prepared, clusters), clusters, chain_effort);
+    // The root of the effort goes to larger samples. The rest is shared between more chains and deeper ones.
+    let fourth_root = effort.sqrt().sqrt();
+    let chains = (CHAINS * fourth_root).ceil().max(1.0) as usize;
+    let chain_effort = effort.min(CHAINS * effort.sqrt() / chains as f64);
+    let budgets = budgets(samples, prepared.stats.rows, clusters, chain_effort);
 
     let seed = prepared.seed;
     let executor = table.executor;
@@ -48,11 +53,16 @@ fn search_samples(
         let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, executor)?;
         let mut found = Found { cost: f64::INFINITY, means: smallest.sample.rows.select(&seeds) };
         for (level, &budget) in samples.levels.iter().zip(&budgets) {
-            found = random_swap(level, &found.means, budget, &mut rng, executor)?;
+            found = search_level(level, &found.means, budget, &mut rng, executor)?;
         }
         Ok(found)
     };
-    let results = executor.map(chains, smallest.len() * clusters > PARALLEL_SIZE, run_chain)?;
+    let results = executor.map(
+        chains,
+        smallest.len() as u64 * clusters as u64 * (1 + budgets[0].failures as u64)
+            > PARALLEL_VALUES as u64,
+        run_chain,
+    )?;
     let best = results.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)).unwrap_or_default();
     Ok(match &samples.basis {
         Some(basis) => pca::lift(&best.means, basis),
@@ -60,37 +70,25 @@ fn search_samples(
     })
 }
 
-/// A chain's budget on each level. The last of several only compares the chains.
-fn budgets(samples: &Samples, usual_work: u64, clusters: usize, effort: f64) -> Vec<Budget> {
-    let searched_levels = (samples.levels.len() - 1).max(1);
-    let work = (effort * usual_work as f64) as u64 / searched_levels as u64;
-    let budget = |level: usize| {
-        let failures = (effort * patience(samples.levels[level].len(), clusters)) as usize;
-        if level < searched_levels {
-            Budget { work, failures, searched: level > 0 }
-        } else {
-            Budget::NONE
-        }
-    };
-    (0..samples.levels.len()).map(budget).collect()
-}
-
-/// A chain's work at effort 1.
-fn usual_work(samples: &Samples, table: &Table, prepared: &Prepared, clusters: usize) -> u64 {
-    if samples.plan.is_none() {
-        return WHOLE_WORK;
-    }
+/// A chain's budget on each level.
+fn budgets(samples: &Samples, rows: u64, clusters: usize, effort: f64) -> Vec<Budget> {
     let largest = &samples.levels[samples.levels.len() - 1].sample.rows;
-    let table_pass = work::screening(prepared.stats.rows as usize, table.width(), clusters);
-    let sample_pass = work::screening(largest.len(), largest.width(), clusters);
-    table_pass.min(MOST_PASSES * sample_pass).max(LEAST_WORK)
+    let one_pass = work::screening(largest.len(), largest.width(), clusters) as f64;
+    let for_small_table = SMALL_TABLE_WORK / (1.0 + rows as f64 / TELLING_ROWS);
+    // Depth pays most where passes are dear.
+    let work = effort * (effort.max(1.0) * PASSES * one_pass + for_small_table);
+    // A second level gets up to half, and nothing if it has no more rows to tell of.
+    let second_share = (1.0 - samples.levels[0].len() as f64 / largest.len() as f64).max(0.0) / 2.0;
+    let budget = |(level, sample): (usize, &PackedSample)| Budget {
+        work: (work * if level == 0 { 1.0 - second_share } else { second_share }) as u64,
+        failures: (effort.min(1.0) * patience(sample.len(), clusters)) as usize,
+        searched: level > 0,
+    };
+    samples.levels.iter().enumerate().map(budget).collect()
 }
 
 /// How many swaps in a row may fail at effort 1. There are about k² different swaps to try.
 fn patience(rows: usize, clusters: usize) -> f64 {
     let k = clusters as f64;
-    let size = (rows as f64 / TINY_ROWS).max(1.0);
-    let usual = FAILURES_PER_CLUSTER * k + FAILURES_PER_PAIR * k * k;
-    let tiny = size * size * (TINY_FAILURES + k.powi(4) / TINY_DIVISOR);
-    usual.min(tiny)
+    k * k * FAILURES_PER_PAIR.min(rows as f64 * k / TINY_DIVISOR)
 }

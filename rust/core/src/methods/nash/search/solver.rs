@@ -14,6 +14,10 @@ use crate::methods::nash::rule::Means;
 use crate::nearest::{Depth, Search};
 use crate::runtime::Executor;
 use crate::sampling::{PackedSample, Sample};
+use crate::tuning::search::HOPEFUL_ROUNDS;
+
+/// Running means gather rounding, which could keep rows moving for ever.
+const MOST_ROUNDS: usize = 200;
 
 /// Rounding must not leave a cluster that has rows with less than this share of a row's weight.
 const LEAST_WEIGHT_LEFT: f64 = 1e-9;
@@ -58,7 +62,7 @@ impl Snapshot {
 }
 
 pub(super) struct SampleSolver<'a> {
-    packed: &'a PackedSample,
+    pub packed: &'a PackedSample,
     executor: &'a Executor<'a>,
     pub state: Snapshot,
     /// The work done so far.
@@ -127,8 +131,30 @@ impl<'a> SampleSolver<'a> {
         self.state.cost
     }
 
+    /// Plays rounds until one gains this share of the cost or less, or the cost has no hope of getting
+    /// under `goal`.
+    pub fn settle(&mut self, share: f64, goal: f64) -> Result<()> {
+        let mut last_gain = 0.0;
+        for _ in 0..MOST_ROUNDS {
+            let gain = self.round()?;
+            let hopeless = gain < last_gain && self.state.cost - HOPEFUL_ROUNDS * gain > goal;
+            if gain <= share * self.state.cost.max(0.0) || hopeless {
+                break;
+            }
+            last_gain = gain;
+        }
+        Ok(())
+    }
+
+    /// A solver of the same sample from other points, which carries on this one's count of work.
+    pub fn restarted(&self, points: &Matrix) -> Result<Self> {
+        let mut solver = SampleSolver::new(self.packed, points, self.executor)?;
+        solver.work += self.work;
+        Ok(solver)
+    }
+
     /// Lets every row that is due take its best response, and returns the fall in cost.
-    pub fn round(&mut self) -> Result<f64> {
+    fn round(&mut self) -> Result<f64> {
         self.repack_changed();
         let mut list = std::mem::take(&mut self.list);
         let Snapshot { drift, labels, second_best, recheck_at, .. } = &self.state;

@@ -3,7 +3,7 @@
 //! About `√k` coarse clusters cut a sample into groups. Each group gets its share of the clusters
 //! and is searched on its own, so the groups can run on as many threads.
 
-use super::random_swap::{Budget, random_swap};
+use super::level::{Budget, search_level};
 use super::samples::Samples;
 use super::{search_samples, work};
 use crate::error::Result;
@@ -17,6 +17,7 @@ use crate::seeding::{Seeder, greedy_trials};
 use crate::table::Table;
 use crate::tuning::lists::by_width;
 use crate::tuning::sampling::MOST_VALUES;
+use crate::tuning::search::{GROWTH, ROWS_PER_CLUSTER};
 use crate::tuning::two_level::*;
 
 /// Groups count their random streams from here, after those of the coarse search's chains.
@@ -31,8 +32,9 @@ pub(in crate::methods::nash) fn search(
     let &Prepared { clusters, seed, .. } = prepared;
     let executor = table.executor;
     let tuning = by_width(table.width());
-    let coarse_clusters = tuning.group_factor * clusters.isqrt().max(LEAST_GROUPS);
-    let samples = Samples::draw(table, prepared, coarse_clusters, 1.0)?;
+    let coarse_clusters =
+        (tuning.group_factor * clusters.isqrt().max(LEAST_GROUPS) as f64) as usize;
+    let samples = Samples::draw(table, prepared, coarse_clusters, 0.0)?;
     // Better coarse clusters do not make a better start.
     let coarse = search_samples(&samples, table, prepared, coarse_clusters, 0.0)?;
     let sample = samples.larger(table, prepared, sample_size(prepared, table.width()))?;
@@ -47,7 +49,7 @@ pub(in crate::methods::nash) fn search(
         let one_pass = work::screening(packed.len(), coarse.width(), seeds.len());
         let work = (effort * tuning.swap_passes * one_pass as f64) as u64;
         let budget = Budget { work, failures: usize::MAX, searched: false };
-        Ok(random_swap(&packed, &packed.sample.rows.select(&seeds), budget, &mut rng, executor)?
+        Ok(search_level(&packed, &packed.sample.rows.select(&seeds), budget, &mut rng, executor)?
             .means)
     };
     let solved = executor.map(groups.len(), true, solve)?;
@@ -68,5 +70,5 @@ pub(in crate::methods::nash) fn search(
 
 fn sample_size(prepared: &Prepared, width: usize) -> usize {
     let affordable = (MOST_VALUES / padded(width)).max(LEAST_PER_CLUSTER * prepared.clusters);
-    affordable.min(MOST_PER_CLUSTER * prepared.clusters)
+    affordable.min(((1.0 + GROWTH) * ROWS_PER_CLUSTER as f64) as usize * prepared.clusters)
 }

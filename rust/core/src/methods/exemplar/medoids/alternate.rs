@@ -1,11 +1,11 @@
 //! k-medoids as Bauckhage and Sifa define it: each prototype is the row nearest its cluster's mean.
 
-use super::Prototypes;
-use super::best_row::{BestRow, BestRows, Goal, cluster_means, found};
-use super::restarts::Restarts;
 use crate::error::Result;
 use crate::kernel::distance::clearly_beyond;
 use crate::kernel::matrix::Matrix;
+use crate::methods::exemplar::Prototypes;
+use crate::methods::exemplar::best_row::{BestRow, BestRows, Goal, cluster_means, found};
+use crate::methods::exemplar::restarts::Restarts;
 use crate::methods::prepared::Prepared;
 use crate::table::Table;
 

@@ -1,0 +1,164 @@
+//! k-medoids on squared distances.
+//!
+//! Swaps on a sample find good medoids, from the centres of `NashKMeans` and from further starts. Then
+//! Bauckhage and Sifa's alternation gives each cluster of the table the row nearest to its mean.
+
+mod alternate;
+mod swaps;
+
+use super::Prototypes;
+use super::restarts;
+use crate::error::Result;
+use crate::kernel::distance::squared;
+use crate::kernel::matrix::Matrix;
+use crate::methods::prepared::Prepared;
+use crate::methods::{Clustering, nash};
+use crate::random::Rng;
+use crate::runtime::{Executor, memory};
+use crate::sampling::{PackedSample, Sample};
+use crate::seeding::{Seeder, greedy_trials};
+use crate::table::Table;
+use crate::tuning::medoids::*;
+use crate::tuning::sampling::SEEDING_PER_CLUSTER;
+use crate::tuning::work::PARALLEL_VALUES;
+use std::cmp::Ordering;
+use swaps::Swaps;
+
+/// The alternation from `start`, or else from the best of up to `restarts` runs of swaps.
+pub(crate) fn fit(
+    table: &mut Table,
+    prepared: &Prepared,
+    start: Option<Matrix>,
+    restarts: usize,
+) -> Result<Clustering> {
+    let start = match start {
+        Some(start) => super::lookup::nearest_rows(table, &start)?,
+        None => search(table, prepared, restarts)?,
+    };
+    restarts::fit_from(table, prepared, start, alternate::k_medoids)
+}
+
+fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Prototypes> {
+    let &Prepared { clusters, seed, .. } = prepared;
+    if clusters == 1 {
+        // The alternation finds the best single medoid from any start.
+        return Ok(Prototypes::of(&prepared.bottom_k.first(1).rows(table)?, &[0]));
+    }
+    let means = nash::search_centres(table, prepared, 1.0)?;
+    let size = (JUDGING_ROWS + SEEDING_PER_CLUSTER * clusters).min(MOST_VALUES / table.width());
+    let rows = prepared.sample_of(table, &prepared.bottom_k, size)?;
+
+    let executor = table.executor;
+    let search = SwapSearch { rows: &rows, executor };
+    let few = CANDIDATES_PER_CLUSTER * clusters;
+    let seeder = Seeder::new(&rows);
+    let keep_best = |best: &mut Option<(usize, Found)>, restart: usize| {
+        let rng = &mut Rng::new(seed, restart);
+        let mut medoids =
+            if restart == 0 { nearest_first(&search.place(&means)?, 1) } else { Vec::new() };
+        if medoids.len() < clusters {
+            medoids = seeder.seed(clusters, greedy_trials(clusters), rng, executor)?;
+        }
+        let found = (restart, search.run(medoids, few, rng)?);
+        *best = best.take().into_iter().chain([found]).min_by(by_cost);
+        Ok(())
+    };
+    // A round's fixed costs are about those of one more scan of candidates.
+    let round = rows.len() * (few + CANDIDATES_PER_SCAN) * (table.width() + PAIR_OVERHEAD);
+    let afforded = restarts.saturating_mul(RESTART_WORK).div_ceil(round.max(RESTART_WORK));
+    let found = executor.fold(0..afforded, round > PARALLEL_VALUES, || None, keep_best)?;
+    let (_, best) = found.into_iter().flatten().min_by(by_cost).unwrap_or_default();
+
+    let many = (PAIRS / rows.len()).max(few);
+    let best = search.run(best.medoids, many, &mut Rng::new(seed, afforded))?;
+    Ok(Prototypes::of(&rows.sample, &best.medoids))
+}
+
+#[derive(Default)]
+struct Found {
+    cost: f64,
+    medoids: Vec<usize>,
+}
+
+/// A tie goes to the earlier restart.
+fn by_cost(a: &(usize, Found), b: &(usize, Found)) -> Ordering {
+    a.1.cost.total_cmp(&b.1.cost).then(a.0.cmp(&b.0))
+}
+
+/// Medoids are numbers among the rows, which are all candidates.
+struct SwapSearch<'a> {
+    rows: &'a PackedSample,
+    executor: &'a Executor<'a>,
+}
+
+impl SwapSearch<'_> {
+    /// Tries `affordable` candidates in each round. If those are all, it ends when no swap gains, and
+    /// otherwise when a round gains little.
+    fn run(&self, mut medoids: Vec<usize>, affordable: usize, rng: &mut Rng) -> Result<Found> {
+        let candidates = &self.rows.sample.rows;
+        if medoids.len() == 1 {
+            return Ok(Found { cost: 0.0, medoids });
+        }
+        let tries_all = affordable >= candidates.len();
+        loop {
+            let mut swaps = Swaps::new(self.rows, medoids, self.executor)?;
+            let before = swaps.cost();
+            let tried = if tries_all {
+                Vec::from_iter(0..candidates.len())
+            } else {
+                self.promising(&swaps, affordable, rng)?
+            };
+            let swapped = swaps.try_candidates(&tried)?;
+            let cost = swaps.cost();
+            medoids = swaps.medoids;
+            if !swapped || !tries_all && cost >= before * (1.0 - LEAST_GAIN) {
+                return Ok(Found { cost, medoids });
+            }
+        }
+    }
+
+    /// About this many candidates. Two thirds are those nearest to the clusters' means, which mend a medoid's
+    /// place in its cluster. The others are drawn by their cost, to find rows that need one of their own.
+    fn promising(&self, swaps: &Swaps, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
+        let Sample { rows, weights, .. } = &self.rows.sample;
+        let medoids = rows.select(&swaps.medoids);
+        let means = self.rows.sample.means(&swaps.labels(), medoids);
+        let placed = self.place(&means)?;
+        let each = 2 * count / 3 / means.len();
+        let mut promising = nearest_first(&placed, each);
+        let cost = |place: &Place| weights[place.candidate] * f64::from_bits(place.distance_bits);
+        let per_cost = (count - promising.len()) as f64 / placed.iter().map(cost).sum::<f64>();
+        let drawn = placed.iter().filter(|place| rng.uniform() < per_cost * cost(place));
+        promising.extend(drawn.map(|place| place.candidate));
+        Ok(promising)
+    }
+
+    /// The candidates, by their nearest point and then by their distance from it.
+    fn place(&self, points: &Matrix) -> Result<Vec<Place>> {
+        let labels = self.rows.labels(points, self.executor)?;
+        let rows = self.rows.sample.rows.rows().zip(labels).enumerate();
+        let place = |(candidate, (row, point)): (usize, (&[f64], usize))| Place {
+            point,
+            distance_bits: squared(row, &points[point]).to_bits(),
+            candidate,
+        };
+        let mut placed = memory::collect(rows.map(place));
+        placed.sort_unstable();
+        Ok(placed)
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    point: usize,
+    distance_bits: u64,
+    candidate: usize,
+}
+
+/// For each point, up to `each` of the candidates that it is nearest to. The nearest of each come first.
+fn nearest_first(placed: &[Place], each: usize) -> Vec<usize> {
+    let ranks = placed.chunk_by(|a, b| a.point == b.point).flat_map(|near| (0..each).zip(near));
+    let mut ranked = Vec::from_iter(ranks);
+    ranked.sort_by_key(|&(rank, _)| rank);
+    ranked.into_iter().map(|(_, place)| place.candidate).collect()
+}
