@@ -14,28 +14,27 @@ VERSION: str
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = NDArray[np.uint32]
-_Parts: TypeAlias = Sequence[
-    tuple[int, list[NDArray[Any]], _Floats | None, NDArray[np.bool_] | None]
-]
+_Panel: TypeAlias = NDArray[Any] | tuple[NDArray[np.float32], int]
+_Parts: TypeAlias = Sequence[tuple[int, Sequence[_Panel], _Floats | None, NDArray[np.bool_] | None]]
 _Constant: TypeAlias = tuple[int, float, float]
+_Curve: TypeAlias = tuple[str, list[float]]
+_Space: TypeAlias = tuple[_Floats, _Floats, float, list[_Constant], list[_Curve]]
+_Scaling: TypeAlias = tuple[str | None, list[tuple[str | None, float]]]
 _Job: TypeAlias = tuple[Sequence[str], int | None, Callable[[int], None] | None]
 
 class Options:
-    def __init__(self, settings: object) -> None: ...
+    def __init__(self, settings: object, scaling: _Scaling) -> None: ...
 
 class Model:
     def __init__(
         self,
         scale: str | None,
         missing: str,
-        origin: _Floats,
-        factor: _Floats,
-        unit: float,
-        constants: Sequence[_Constant],
+        space: _Space,
         points: _Floats,
     ) -> None: ...
     def lenient(self) -> Model: ...
-    def geometry(self) -> tuple[_Floats, _Floats, float, list[_Constant], _Floats]: ...
+    def geometry(self) -> tuple[_Space, _Floats]: ...
     def predict(self, parts: _Parts, job: _Job) -> _Labels: ...
     def measure(
         self, parts: _Parts, what: str, job: _Job, fuzziness: float | None = None
@@ -74,7 +73,7 @@ def fit_remote(
     job: _Job,
 ) -> Fit: ...
 def best_response(
-    parts: _Parts, labels: _Labels, clusters: int, scale: str | None, job: _Job
+    parts: _Parts, labels: _Labels, clusters: int, scaling: _Scaling, job: _Job
 ) -> tuple[_Labels, _Floats]: ...
 def check_limits(rows: int, features: int, clusters: int) -> None: ...
 def check_room(bytes: int) -> None: ...

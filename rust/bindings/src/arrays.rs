@@ -7,6 +7,7 @@ use numpy::{
 };
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 macro_rules! numbers {
     ($($variant:ident: $type:ty),*) => {
@@ -48,10 +49,10 @@ where
     let values = array.as_slice()?;
     if array.is_c_contiguous() {
         let width = array.shape().get(1).copied().unwrap_or(1);
-        panels.push(Panel { values: values.into(), width });
+        panels.push(Panel::numbers(values, width));
     } else {
         let columns = values.chunks_exact(array.shape()[0]);
-        panels.extend(columns.map(|column| Panel { values: column.into(), width: 1 }));
+        panels.extend(columns.map(|column| Panel::numbers(column, 1)));
     }
     Ok(())
 }
@@ -60,20 +61,39 @@ where
 #[derive(FromPyObject)]
 pub struct Part<'py>(
     usize,
-    #[pyo3(from_py_with = panels)] Vec<Numbers<'py>>,
+    #[pyo3(from_py_with = panels)] Vec<Features<'py>>,
     Option<PyReadonlyArray1<'py, f64>>,
     Option<PyReadonlyArray1<'py, bool>>,
 );
 
-fn panels<'py>(arrays: &Bound<'py, PyAny>) -> PyResult<Vec<Numbers<'py>>> {
-    arrays.try_iter()?.map(|array| Numbers::new(&array?)).collect()
+enum Features<'py> {
+    Numbers(Numbers<'py>),
+    /// The Python side's `Levels`: each row's level, and how many there are.
+    Category(PyReadonlyArray1<'py, f32>, usize),
+}
+
+fn panels<'py>(panels: &Bound<'py, PyAny>) -> PyResult<Vec<Features<'py>>> {
+    let features = |panel: Bound<'py, PyAny>| match panel.is_instance_of::<PyTuple>() {
+        true => panel.extract().map(|(levels, count)| Features::Category(levels, count)),
+        false => Numbers::new(&panel).map(Features::Numbers),
+    };
+    panels.try_iter()?.map(|panel| features(panel?)).collect()
 }
 
 pub fn sources<'a>(parts: &'a [Part]) -> PyResult<Vec<Source<'a>>> {
     let source = |Part(len, arrays, weights, eligible): &'a Part| {
         let mut panels = Vec::new();
         for array in arrays {
-            array.add_panels(&mut panels)?;
+            match *array {
+                Features::Numbers(ref numbers) => numbers.add_panels(&mut panels)?,
+                Features::Category(ref levels, width) => {
+                    panels.push(Panel {
+                        values: levels.as_slice()?.into(),
+                        width,
+                        is_category: true,
+                    });
+                }
+            }
         }
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         let eligible = eligible.as_ref().map(|eligible| eligible.as_slice()).transpose()?;

@@ -3,7 +3,7 @@
 use crate::arrays::{Part, copied, output, sources, total_len};
 use crate::job::Job;
 use crate::model::Model;
-use crate::options::{self, Options};
+use crate::options::{Options, Scaling};
 use crate::turns::{between_turns, keep_thread_state};
 use equiclust_core::{Error, Executor, RowStore, Table};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
@@ -63,6 +63,7 @@ impl Fit {
         values!(
             positions,
             sizes,
+            left_out,
             typical_distance,
             inertia,
             objective,
@@ -70,6 +71,11 @@ impl Fit {
             iterations,
             converged
         );
+        summary.set_item(
+            "presence",
+            fit.presence.as_ref().map(|values| copied(py, values)).transpose()?,
+        )?;
+        summary.set_item("null_counts", copied(py, &fit.missing)?)?;
         Ok(summary)
     }
 }
@@ -117,18 +123,18 @@ pub fn best_response<'py>(
     parts: Vec<Part<'py>>,
     labels: PyReadonlyArray1<'py, u32>,
     clusters: usize,
-    scale: Option<&str>,
+    scaling: Scaling,
     job: Job,
 ) -> PyResult<(Array<'py, u32>, Array<'py, f64>)> {
     let (sources, labels) = (sources(&parts)?, labels.as_slice()?);
-    let scale = options::scale(scale)?;
+    let scaling = scaling.parse()?;
     let (best, gains) = (output(py, total_len(&parts))?, output(py, total_len(&parts))?);
     let mut writers = (best.readwrite(), gains.readwrite());
     let out = (writers.0.as_slice_mut()?, writers.1.as_slice_mut()?);
     job.run(py, |executor, _| {
         let mut store = RowStore::new(clusters, None);
         let mut table = Table::local(&sources, &mut store, executor)?;
-        match equiclust_core::best_response(&mut table, labels, clusters, scale, out.0, out.1) {
+        match equiclust_core::best_response(&mut table, labels, clusters, scaling, out.0, out.1) {
             Err(Error::NoRows { .. }) => Ok(()),
             result => result,
         }

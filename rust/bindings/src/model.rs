@@ -3,7 +3,7 @@
 use crate::arrays::{Part, copied, joined, output, sources, total_len};
 use crate::job::{Job, exception};
 use crate::options;
-use equiclust_core::{Constant, Exemplars, Measure, RowStore, Space, Table};
+use equiclust_core::{Constant, Curve, Exemplars, Measure, RowStore, Space, Table};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -13,8 +13,37 @@ type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// A `Constant`: its column, value and tolerance.
 type Constants = Vec<(usize, f64, f64)>;
 
-/// The constructor's `origin`, `factor`, `unit`, `constants` and `points`.
-type Geometry<'py> = (Array<'py, f64>, Array<'py, f64>, f64, Constants, Array<'py, f64>);
+/// A `Curve`: its name, and its numbers in the order of its fields.
+type Curves = Vec<(String, Vec<f64>)>;
+
+/// A `Space`: its `origin`, `factor`, `unit`, `constants` and `curves`.
+type Geometry<A> = (A, A, f64, Constants, Curves);
+
+fn curve((name, numbers): &(String, Vec<f64>)) -> PyResult<Curve> {
+    let is_finite = numbers.iter().all(|number| number.is_finite());
+    match (name.as_str(), &numbers[..]) {
+        ("straight", []) => Ok(Curve::Straight),
+        ("log", []) => Ok(Curve::Log),
+        ("bend", &[centre, spread, low, high]) if is_finite && spread > 0.0 && low <= high => {
+            Ok(Curve::Bend { centre, spread, fences: [low, high] })
+        }
+        ("between", &[low, high]) if is_finite && low <= high => {
+            Ok(Curve::Between { ends: [low, high] })
+        }
+        _ => Err(PyValueError::new_err(format!("it needs the curve {name:?} of {numbers:?}"))),
+    }
+}
+
+fn described(curve: &Curve) -> (String, Vec<f64>) {
+    match *curve {
+        Curve::Straight => ("straight".into(), vec![]),
+        Curve::Log => ("log".into(), vec![]),
+        Curve::Bend { centre, spread, fences: [low, high] } => {
+            ("bend".into(), vec![centre, spread, low, high])
+        }
+        Curve::Between { ends } => ("between".into(), ends.into()),
+    }
+}
 
 /// Prototypes in a working space.
 #[pyclass(frozen, module = "equiclust._core")]
@@ -26,12 +55,10 @@ impl Model {
     fn new(
         scale: Option<&str>,
         missing: &str,
-        origin: PyReadonlyArray1<f64>,
-        factor: PyReadonlyArray1<f64>,
-        unit: f64,
-        constants: Constants,
+        space: Geometry<PyReadonlyArray1<f64>>,
         points: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
+        let (origin, factor, unit, constants, curves) = space;
         let space = Space::new(
             options::scale(scale)?.transform(),
             origin.as_slice()?,
@@ -43,7 +70,11 @@ impl Model {
             value,
             tolerance,
         });
-        let space = space.with_constants(constants.collect()).map_err(exception)?;
+        let curves = curves.iter().map(curve).collect::<PyResult<_>>()?;
+        let space = space
+            .with_constants(constants.collect())
+            .and_then(|space| space.with_curves(curves))
+            .map_err(exception)?;
         let model =
             equiclust_core::Model::new(space, points.as_slice()?, options::missing(missing)?);
         model.map(Model).map_err(exception)
@@ -54,16 +85,17 @@ impl Model {
         Model(self.0.clone().lenient())
     }
 
-    fn geometry<'py>(&self, py: Python<'py>) -> PyResult<Geometry<'py>> {
+    /// The constructor's space and points.
+    fn geometry<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Geometry<Array<'py, f64>>, Array<'py, f64>)> {
         let (space, points) = (self.0.space(), self.0.points());
         let constants = space.constants().iter().map(|c| (c.column, c.value, c.tolerance));
-        Ok((
-            copied(py, space.origin())?,
-            copied(py, space.factor())?,
-            space.unit(),
-            constants.collect(),
-            joined(py, points.rows().map(|point| &point[..points.width()]))?,
-        ))
+        let (origin, factor) = (copied(py, space.origin())?, copied(py, space.factor())?);
+        let curves = space.curves().iter().map(described).collect();
+        let points = joined(py, points.rows().map(|point| &point[..points.width()]))?;
+        Ok(((origin, factor, space.unit(), constants.collect(), curves), points))
     }
 
     fn predict<'py>(

@@ -2,7 +2,7 @@
 
 use crate::job::exception;
 use crate::model::Model;
-use equiclust_core::{Fuzzy, Init, Method, Missing, Nash, Scale};
+use equiclust_core::{Feature, Fuzzy, Init, Method, Missing, Nash, Scale};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -19,7 +19,21 @@ pub fn scale(name: Option<&str>) -> PyResult<Scale> {
         Some("log") => Ok(Scale::Log),
         Some("share") => Ok(Scale::Share),
         Some("unit") => Ok(Scale::Unit),
+        Some("auto") => Ok(Scale::Auto),
         Some(name) => unknown(name),
+    }
+}
+
+/// The Python side's `Scaling`: one scale for all features, or else each one's scale and weight.
+#[derive(FromPyObject)]
+pub struct Scaling(Option<String>, Vec<(Option<String>, f64)>);
+
+impl Scaling {
+    pub fn parse(&self) -> PyResult<(Scale, Vec<Feature>)> {
+        let feature = |(name, weight): &(Option<String>, f64)| {
+            Ok(Feature { scale: scale(name.as_deref())?, weight: *weight })
+        };
+        Ok((scale(self.0.as_deref())?, self.1.iter().map(feature).collect::<PyResult<_>>()?))
     }
 }
 
@@ -50,7 +64,6 @@ struct Settings<'py> {
     method: Description,
     n_clusters: usize,
     init: Option<Start<'py>>,
-    scale: Option<String>,
     missing: String,
     max_iter: Option<usize>,
     random_state: u64,
@@ -96,7 +109,8 @@ pub struct Options(pub equiclust_core::Options);
 #[pymethods]
 impl Options {
     #[new]
-    fn new(settings: Settings) -> PyResult<Self> {
+    fn new(settings: Settings, scaling: Scaling) -> PyResult<Self> {
+        let (scale, features) = scaling.parse()?;
         let method = method(&settings.method.name, &settings.own)?;
         let init = match settings.init {
             None => None,
@@ -108,7 +122,8 @@ impl Options {
             method,
             clusters: settings.n_clusters,
             init,
-            scale: scale(settings.scale.as_deref())?,
+            scale,
+            features,
             missing: missing(&settings.missing)?,
             max_iter: settings.max_iter,
             seed: settings.random_state,

@@ -62,7 +62,7 @@ pub enum Error {
         /// Its greatest value.
         high: f64,
     },
-    /// No row has both all its values and a positive weight.
+    /// No row has both the values that it needs and a positive weight.
     #[error("no row can be fitted: each one has a missing value or zero weight")]
     NoRows {
         /// A feature that is missing in every row, if there is one.

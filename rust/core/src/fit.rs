@@ -1,16 +1,17 @@
 //! One fit from start to end: prepare the rows, run the method, describe the clusters.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Problem, Result};
 use crate::kernel::fixed_point::two_to;
+use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::{TILE, convert};
-use crate::methods::exemplar::{maxoids, medoids, restarts, trim};
+use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
 use crate::methods::nash::{self, Nash, Start};
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, fuzzy};
 use crate::model::summary::Numbering;
 use crate::model::{Fit, NO_LABEL};
-use crate::options::{Init, Method, Options};
+use crate::options::{Feature, Init, Method, Options};
 use crate::runtime::memory;
 use crate::stats::precision::USUAL_REACH;
 use crate::table::{Scale, Table};
@@ -35,18 +36,19 @@ pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
 }
 
 /// Writes each row's best response under the given labels, and how much the sum of squares would
-/// fall if it alone moved. A row with a missing value or no weight gets [`NO_LABEL`] and NaN.
+/// fall if it alone moved. A row that would take no part in a fit gets [`NO_LABEL`] and NaN.
 ///
 /// The scaling is learnt as a fit learns it, from the rows that take part.
 pub fn best_response(
     table: &mut Table,
     labels: &[u32],
     clusters: usize,
-    scale: Scale,
+    (scale, features): (Scale, Vec<Feature>),
     best: &mut [u32],
     gains: &mut [f64],
 ) -> Result<()> {
-    let options = Options { scale, ..Options::new(Method::Nash(Nash::Sequential), clusters) };
+    let options =
+        Options { scale, features, ..Options::new(Method::Nash(Nash::Sequential), clusters) };
     options.check(table.len, table.width())?;
     [labels.len(), best.len(), gains.len()].into_iter().try_for_each(|len| table.check_len(len))?;
     best.fill(NO_LABEL);
@@ -59,6 +61,9 @@ pub fn best_response(
 
 fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<Clustering> {
     let start = starting_points(table, prepared, options)?;
+    if let Method::Maxoids { .. } | Method::Medoids { .. } = options.method {
+        incomplete::admit_if_needed(table, prepared)?;
+    }
     match options.method {
         Method::Maxoids { restarts, trim } => {
             trim::bar_isolated(table, &prepared.stats, &prepared.bottom_k, trim)?;
@@ -87,11 +92,18 @@ fn starting_points(
     let points = match &options.init {
         None | Some(Init::Labels(_)) => return Ok(None),
         Some(Init::Points(values)) => {
-            if let Some(problem) = values.iter().find_map(|&value| space.transform.problem(value)) {
+            let problems = values
+                .iter()
+                .enumerate()
+                .filter_map(|(at, &value)| space.problem(at % space.width, value));
+            if let Some(problem) =
+                { problems }.find(|&problem| problem != Problem::Missing || space.fill.is_empty())
+            {
                 return Err(Error::Invalid(format!("a value in init {problem}")));
             }
             let mut points = Matrix::from_flat(space.width, values);
             space.enter(&mut points);
+            fill_gaps(&mut points, &space.fill);
             points
         }
         Some(Init::Model(model)) => {

@@ -57,11 +57,11 @@ pub use kernel::Isa;
 pub use methods::fuzzy::Fuzzy;
 pub use methods::nash::Nash;
 pub use model::{Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR};
-pub use options::{Init, Method, Options};
+pub use options::{Feature, Init, Method, Options};
 pub use runtime::memory::check_room;
 pub use runtime::{Executor, Monitor, time_split_widely};
 pub use serve::serve;
 pub use table::{
-    Constant, Missing, Panel, RowStore, Scale, Shard, Source, Space, Table, Transform, Transport,
-    Values,
+    Constant, Curve, Missing, Panel, RowStore, Scale, Shard, Source, Space, Table, Transform,
+    Transport, Values,
 };

@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::methods::fuzzy::Fuzzy;
 use crate::methods::nash::Nash;
+pub use crate::methods::prepared::Feature;
 use crate::methods::prepared::Preparation;
 use crate::model::Model;
 use crate::table::{Missing, Scale};
@@ -51,6 +52,8 @@ pub struct Options {
     pub init: Option<Init>,
     /// The scaling to learn.
     pub scale: Scale,
+    /// Each feature's own scale and weight, in place of `scale`, or none.
+    pub features: Vec<Feature>,
     /// What to do with incomplete rows.
     pub missing: Missing,
     /// A limit on each run's iterations over all rows.
@@ -67,7 +70,8 @@ impl Options {
             clusters,
             init: None,
             scale: Scale::None,
-            missing: Missing::Skip,
+            features: Vec::new(),
+            missing: Missing::Partial,
             max_iter: None,
             seed: 0,
         }
@@ -77,6 +81,7 @@ impl Options {
         Preparation {
             clusters: self.clusters,
             scale: self.scale,
+            features: &self.features,
             scaled_as: if let Some(Init::Model(model)) = &self.init {
                 Some(&model.space)
             } else {
@@ -91,6 +96,18 @@ impl Options {
     /// Refuses options that cannot work on a table of this shape.
     pub(crate) fn check(&self, rows: u64, width: usize) -> Result<()> {
         limits::check(rows, width, self.clusters)?;
+        let is_usable = |feature: &Feature| {
+            feature.weight > 0.0
+                && feature.weight.is_finite()
+                && !feature.scale.transform().is_spherical()
+        };
+        if !self.features.is_empty()
+            && (self.features.len() != width || !self.features.iter().all(is_usable))
+        {
+            return Err(Error::Invalid(format!(
+                "each of {width} features needs a scale of columns and a positive weight"
+            )));
+        }
         let usable = |fuzziness: Option<f64>| {
             fuzziness.is_none_or(|m| m > 1.0 && m <= limits::MAX_FUZZINESS)
         };
@@ -113,8 +130,7 @@ impl Options {
                 labels.len() as u64 == rows && matches!(self.method, Method::Nash(_))
             }
             Some(Init::Model(model)) => {
-                (model.clusters(), model.space.width, model.space.transform)
-                    == (self.clusters, width, self.scale.transform())
+                (model.clusters(), model.space.width) == (self.clusters, width)
             }
         };
         match (in_range, start_fits) {

@@ -1,10 +1,10 @@
 //! The worker's side of a distributed fit.
 
 use crate::error::{Error, Result};
-use crate::methods::exemplar::{best_row, lookup, trim};
+use crate::methods::exemplar::{best_row, incomplete, lookup, trim};
 use crate::methods::nash::{lists, refine, row_state};
 use crate::methods::{assign, fuzzy};
-use crate::model::finish;
+use crate::model::{finish, unfitted};
 use crate::runtime::{Executor, memory};
 use crate::sampling::{bottom_k, coreset, sensitivity};
 use crate::stats::{moments, quantiles, scan};
@@ -31,6 +31,7 @@ fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<
     passes!(lookup::NearestRows, lookup::Locate, trim::Isolation, trim::Bar);
     passes!(row_state::FirstAssignment, refine::round::Round, row_state::BreakTies);
     passes!(lists::first::FirstLists, lists::round::Round, lists::audit::Audit);
+    passes!(incomplete::AdmitIncomplete, unfitted::CountUnfitted);
     passes!(fuzzy::step::Step, assign::Assign, finish::Finish);
     Err(Error::Invalid(format!(
         "a worker does not know the pass {name:?}; install the same version everywhere"

@@ -57,6 +57,9 @@ pub(crate) mod sampling {
     pub const LEAST_SEEDING: usize = 1024;
     /// The fewest rows that the origin is chosen from. A rough median is enough.
     pub const LEAST_FOR_ORIGIN: usize = 32;
+    /// The rows that the curves of `Scale::Auto` are learnt from. Their medians are then within about a
+    /// fiftieth of a standard deviation.
+    pub const CURVE_ROWS: usize = 8192;
     /// Rows per counter of the count-min sketch. Fewer notice rarer copies, but leave the cache.
     pub const ROWS_PER_COUNTER: u64 = 64;
     pub const COUNTERS: std::ops::RangeInclusive<u64> = 16..=1 << 16;

@@ -244,8 +244,7 @@ fn every_layout_of_the_same_rows_gives_the_same_fit() {
         let columns = Vec::from_iter((0..width).map(|j| {
             Vec::from_iter(doubles[j..].iter().step_by(width).map(|&value| value as i16))
         }));
-        let panels =
-            columns.iter().map(|column| Panel { values: column[..].into(), width: 1 }).collect();
+        let panels = columns.iter().map(|column| Panel::numbers(&column[..], 1)).collect();
         let sources = [
             Source::matrix(&doubles[..], width),
             Source::matrix(&singles[..], width),

@@ -33,10 +33,8 @@ impl Rows {
     }
 
     fn source(&self, rows: std::ops::Range<usize>) -> Source<'_> {
-        let panel = Panel {
-            values: self.values[rows.start * self.width..rows.end * self.width].into(),
-            width: self.width,
-        };
+        let values = &self.values[rows.start * self.width..rows.end * self.width];
+        let panel = Panel::numbers(values, self.width);
         Source::new(
             rows.len(),
             vec![panel],

@@ -212,7 +212,7 @@ fn fits_f32(values: &[f64]) -> bool {
 }
 
 /// Widens each column's range to take in these padded rows, and lowers `least` to its smallest
-/// magnitude other than zero.
+/// magnitude other than zero. NaN changes neither.
 pub(crate) fn extend_range(rows: &[f64], low: &mut [f64], high: &mut [f64], least: &mut [f64]) {
     let stride = low.len();
     let ends = low.as_chunks_mut::<8>().0.iter_mut().zip(high.as_chunks_mut::<8>().0);
@@ -233,9 +233,9 @@ fn extend_eight<S: Simd>(s: S, rows: &[f64], stride: usize, ends: [&mut [f64; 8]
         let mut at = first;
         while let Some(values) = rows.get(at..at + S::LANES_D) {
             let values = s.load_d(values);
-            (lowest, highest) = (s.min_d(lowest, values), s.max_d(highest, values));
+            (lowest, highest) = (s.min_d(values, lowest), s.max_d(values, highest));
             let magnitudes = s.max_d(values, s.sub_d(zero, values));
-            smallest = s.min_d(smallest, s.nonzero_or_d(magnitudes, infinity));
+            smallest = s.min_d(s.nonzero_or_d(magnitudes, infinity), smallest);
             at += stride;
         }
         s.store_d(lowest, &mut low[first..]);

@@ -1,13 +1,21 @@
-//! Squared distances in `f64`, from differences. These decide every result.
+//! Squared distances in `f64`, from differences. These decide every result. They leave out
+//! a value that is NaN.
 
 use super::TILE;
 use super::algebra::sum_eight;
+use super::gaps::partial_squared;
 use super::matrix::{Aligned, Matrix, by_coordinates, padded};
 use super::simd::{Simd, dispatch};
 
 /// Sums in the same lanes and order whatever the vector width, so instruction sets agree.
 #[inline(always)]
 pub(crate) fn squared_with<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
+    let squared = complete_squared(s, a, b);
+    if squared.is_nan() { partial_squared(s, a, b) } else { squared }
+}
+
+#[inline(always)]
+fn complete_squared<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [s.splat_d(0.0); 16];
     let per_eight = 8 / S::LANES_D;
     let b = &b[..a.len()];
@@ -87,7 +95,7 @@ pub fn clearly_beyond(
 ) -> Option<f64> {
     let rounding = (reference.len() + 4) as f64 * f64::EPSILON;
     let (mut excess, mut error) = (0.0, 0.0);
-    for j in 0..reference.len() {
+    for j in (0..reference.len()).filter(|&j| !reference[j].is_nan()) {
         let apart = far[j] - near[j];
         let (to_far, to_near) = (far[j] - reference[j], near[j] - reference[j]);
         excess += apart * (to_far + to_near);
@@ -174,13 +182,26 @@ impl Columns {
     pub fn distances(&self, points: &Matrix, out: &mut Vec<[f64; TILE]>) {
         crate::runtime::memory::reserve(out, points.len().saturating_sub(out.len()));
         out.resize(points.len(), [0.0; TILE]);
-        dispatch!(s => for (point, out) in points.rows().zip(out.iter_mut()) {
-            self.distances_with(s, point, out);
+        // The first point shows whether there are gaps.
+        let mut has_gaps = false;
+        dispatch!(s => for (number, (point, out)) in points.rows().zip(out.iter_mut()).enumerate() {
+            if !has_gaps {
+                self.distances_with::<_, false>(s, point, out);
+            }
+            has_gaps |= number == 0 && out.iter().any(|distance| distance.is_nan());
+            if has_gaps {
+                self.distances_with::<_, true>(s, point, out);
+            }
         })
     }
 
     #[inline(always)]
-    fn distances_with<S: Simd>(&self, s: S, point: &[f64], out: &mut [f64; TILE]) {
+    fn distances_with<S: Simd, const GAPS: bool>(
+        &self,
+        s: S,
+        point: &[f64],
+        out: &mut [f64; TILE],
+    ) {
         for part in 0..TILE / (8 * S::LANES_D) {
             let first = part * 8 * S::LANES_D;
             let mut sums = [s.splat_d(0.0); 8];
@@ -188,7 +209,8 @@ impl Columns {
                 for v in 0..8 {
                     let lanes = &column[first + v * S::LANES_D..][..S::LANES_D];
                     let gap = s.sub_d(s.load_d(lanes), s.splat_d(value));
-                    sums[v] = s.fma_d(gap, gap, sums[v]);
+                    let sum = s.fma_d(gap, gap, sums[v]);
+                    sums[v] = if GAPS { s.max_d(sum, sums[v]) } else { sum };
                 }
             }
             for v in 0..8 {

@@ -40,6 +40,8 @@ pub struct FixedPoint {
     pub(super) steps: Matrix,
     /// The rounders for the weights, which are at most 1.
     pub(super) weight_rounders: Vec<f64>,
+    /// Whether values may be missing. The weight that each column lacks is then counted too.
+    pub(super) gaps: bool,
 }
 
 impl FixedPoint {
@@ -62,7 +64,12 @@ impl FixedPoint {
         let mut rounders = steps.clone();
         rounders.values_mut().iter_mut().for_each(|step| *step *= ROUNDER);
         let weight_rounders = (0..limbs(weight_bits)).map(|limb| ROUNDER * step(1.0, limb));
-        FixedPoint { rounders, steps, weight_rounders: weight_rounders.collect() }
+        FixedPoint { rounders, steps, weight_rounders: weight_rounders.collect(), gaps: false }
+    }
+
+    /// The same format, for rows that have gaps if `gaps` says so.
+    pub fn with_gaps(self, gaps: bool) -> FixedPoint {
+        FixedPoint { gaps, ..self }
     }
 
     /// An upper bound on the distance by which rounding moves one term.
@@ -70,19 +77,29 @@ impl FixedPoint {
         self.steps[self.steps.len() - 1].iter().sum()
     }
 
-    /// The counters of the values. Those of the weight follow them.
+    /// The counters of the values. Those of the weight follow them, and then with gaps, limb by
+    /// limb, those of the weight that each column lacks.
     pub(super) fn value_counters(&self) -> usize {
         self.rounders.values().len()
     }
 
     pub(super) fn counters(&self) -> usize {
-        self.value_counters() + self.weight_rounders.len()
+        let lacking = if self.gaps { self.steps[0].len() } else { 0 };
+        self.value_counters() + self.weight_rounders.len() * (1 + lacking)
     }
 
     /// Adds `weight * row`, and the weight, to `counters`.
     #[inline(always)]
     pub(super) fn add_row<S: Simd>(&self, s: S, row: &[f64], weight: f64, counters: &mut [i64]) {
         debug_assert!(weight.abs() <= 1.0 && row.len() == self.steps[0].len());
+        let zeroed;
+        let mut row = row;
+        if self.gaps && row.iter().fold(false, |any, value| any | value.is_nan()) {
+            self.count_gaps(row, weight, counters);
+            zeroed =
+                Vec::from_iter(row.iter().map(|&value| if value.is_nan() { 0.0 } else { value }));
+            row = &zeroed;
+        }
         let rounders = self.rounders.values();
         let (counters, weight_counters) = counters.split_at_mut(rounders.len());
         match self.rounders.len() {
@@ -94,6 +111,43 @@ impl FixedPoint {
         for (counter, &rounder) in weight_counters.iter_mut().zip(&self.weight_rounders) {
             *counter += cut_scalar(&mut rest, rounder);
         }
+    }
+
+    /// Adds a row's weight to what each of its missing columns lacks.
+    #[inline(always)]
+    fn count_gaps(&self, row: &[f64], weight: f64, counters: &mut [i64]) {
+        let lacking = &mut counters[self.value_counters() + self.weight_rounders.len()..];
+        let mut rest = weight;
+        for (lacking, &rounder) in lacking.chunks_exact_mut(row.len()).zip(&self.weight_rounders) {
+            let steps = cut_scalar(&mut rest, rounder);
+            for (counter, value) in lacking.iter_mut().zip(row) {
+                *counter += if value.is_nan() { steps } else { 0 };
+            }
+        }
+    }
+
+    /// The same for one column of `N` rows. Returns the column with `anchor` in its gaps.
+    #[inline(always)]
+    fn count_column_gaps<const N: usize>(
+        &self,
+        (j, column): (usize, &[f64; N]),
+        anchor: f64,
+        weights: &[f64; N],
+        counters: &mut [i64],
+    ) -> [f64; N] {
+        let (mut filled, mut rest) = (*column, [0.0; N]);
+        for lane in 0..N {
+            let is_missing = column[lane].is_nan();
+            filled[lane] = if is_missing { anchor } else { column[lane] };
+            rest[lane] = if is_missing { weights[lane] } else { 0.0 };
+        }
+        let lacking = &mut counters[self.value_counters() + self.weight_rounders.len()..];
+        for (lacking, &rounder) in
+            lacking.chunks_exact_mut(self.steps[0].len()).zip(&self.weight_rounders)
+        {
+            lacking[j] += cut_lanes(&mut rest, rounder);
+        }
+        filled
     }
 
     /// Adds `N` rows, given by column and taken as differences from `anchor`, with these weights.
@@ -108,6 +162,12 @@ impl FixedPoint {
         let rounders = self.rounders.values();
         let stride = anchor.len();
         for (j, (column, anchor)) in columns.iter().zip(anchor).enumerate() {
+            let filled;
+            let mut column = column;
+            if self.gaps {
+                filled = self.count_column_gaps((j, column), *anchor, weights, counters);
+                column = &filled;
+            }
             if rounders.len() == stride {
                 let mut sum = 0;
                 for lane in 0..N {

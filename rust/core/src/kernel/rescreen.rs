@@ -15,7 +15,7 @@ pub const MAX_WORKING: f64 = 1e150;
 
 /// Covers the rounding of a root cost: `d·2⁻⁵³` from the sum, `2⁻³²` from the tag, and a few times
 /// `2⁻²⁴` from size factors and bounds that are `f32`.
-const SLACK: f32 = 1.0 / (1 << 20) as f32;
+pub(super) const SLACK: f32 = 1.0 / (1 << 20) as f32;
 
 /// Covers the rounding of a length, which is under `d·2⁻⁵³`, and of tags and size factors.
 const LENGTH_SLACK: f64 = 1e-7;
@@ -89,17 +89,16 @@ impl Shortlist {
         for at in 0..GROUP {
             stays[at] = roots[0][at] * ((1.0 + shares[at]) / (1.0 - shares[at])).abs().sqrt();
         }
-        let low = |root: f32| (root * (1.0 - SLACK) - f32::MIN_POSITIVE).max(0.0);
         for (at, &lane) in lanes.iter().enumerate() {
             if norms[at] <= MAX_WORKING * MAX_WORKING {
-                let high = stays[at] * (1.0 + SLACK) + f32::MIN_POSITIVE;
-                (self.first[lane], self.second[lane]) = (cluster(0, at), cluster(1, at));
-                self.stay[lane] = stays[at].min(f32::MAX);
-                self.join[lane] = roots[1][at];
-                self.upper[lane] = if shares[at] <= 0.5 { high } else { f32::INFINITY };
-                self.lower[lane] = low(roots[1][at]);
-                self.rest[lane] = low(roots[2][at]);
-                self.doubtful &= !(u64::from(self.upper[lane] < self.lower[lane]) << lane);
+                let roots = [roots[0][at], roots[1][at], roots[2][at]];
+                self.set_exact(
+                    lane,
+                    [cluster(0, at), cluster(1, at)],
+                    roots,
+                    stays[at],
+                    shares[at],
+                );
             }
         }
     }

@@ -124,6 +124,15 @@ impl Sums {
         self.clusters.get(cluster).map_or(0.0, |sum| sum.weight(format).value())
     }
 
+    /// Per cluster, the weight of each column's values.
+    pub fn column_weights(&self, format: &FixedPoint, clusters: usize) -> Matrix {
+        let mut weights = Matrix::zeros(clusters, format.steps.width());
+        for (sum, row) in self.clusters.iter().zip(weights.rows_mut()) {
+            sum.column_weights(format, &mut row[..format.steps.width()]);
+        }
+        weights
+    }
+
     /// As [`Sum::mean`].
     pub fn mean(&self, format: &FixedPoint, cluster: usize, mean: &mut [f64]) -> MeanFacts {
         self.clusters.get(cluster).unwrap_or(&Sum::default()).mean(format, mean)
@@ -166,13 +175,56 @@ impl Sum {
         limbs.fold(Wide::ZERO, |sum, (&count, rounder)| sum.add_steps(count, rounder / ROUNDER))
     }
 
-    /// Writes the cluster's mean, unless it has no weight. Where its rows agree in a column, the mean
-    /// is exactly their value.
+    /// Per limb and column, the counts of the weight that the column lacks. There are none without gaps.
+    fn lacking(&self, format: &FixedPoint) -> &[i64] {
+        self.0.get(format.value_counters() + format.weight_rounders.len()..).unwrap_or_default()
+    }
+
+    /// The weight of the rows that have a value in column `j`.
+    fn column_weight(&self, format: &FixedPoint, j: usize) -> Wide {
+        let counters = self.0.get(format.value_counters()..).unwrap_or_default();
+        let limbs = counters.iter().zip(&format.weight_rounders).enumerate();
+        limbs.fold(Wide::ZERO, |sum, (limb, (&count, rounder))| {
+            let lacking = self.lacking(format).get(limb * format.steps[0].len() + j);
+            sum.add_steps(count - lacking.unwrap_or(&0), rounder / ROUNDER)
+        })
+    }
+
+    /// Writes the weight of each column's values.
+    pub fn column_weights(&self, format: &FixedPoint, out: &mut [f64]) {
+        out.iter_mut()
+            .enumerate()
+            .for_each(|(j, out)| *out = self.column_weight(format, j).value());
+    }
+
+    /// Corrects the columns with gaps of a mean, which was `before`. Returns the length of their errors.
+    fn mend_gaps(&self, format: &FixedPoint, before: &[f64], mean: &mut [f64]) -> f64 {
+        let (stride, steps) = (mean.len(), format.steps.values());
+        let has_gap =
+            |j: &usize| self.lacking(format)[*j..].iter().step_by(stride).any(|&count| count != 0);
+        let mut squared_error = 0.0;
+        for j in (0..stride).filter(has_gap) {
+            let weight = self.column_weight(format, j);
+            let limbs = (j..steps.len()).step_by(stride);
+            let sum = limbs.fold(Wide::ZERO, |sum, at| sum.add_steps(self.0[at], steps[at]));
+            let error;
+            (mean[j], error) =
+                if weight.value() > 0.0 { sum.over(weight) } else { (before[j], 0.0) };
+            squared_error += error * error;
+        }
+        squared_error.sqrt()
+    }
+
+    /// Writes the cluster's mean, in each column that has any weight. Where its rows agree in a column,
+    /// the mean is exactly their value.
     pub fn mean(&self, format: &FixedPoint, mean: &mut [f64]) -> MeanFacts {
         let weight = self.weight(format);
         let mut error = 0.0;
         if weight.value() > 0.0 {
+            let before =
+                self.lacking(format).iter().any(|&count| count != 0).then(|| mean.to_vec());
             error = dispatch!(_s => divide(&self.0, format.steps.values(), weight, mean));
+            error += before.map_or(0.0, |before| self.mend_gaps(format, &before, mean));
         }
         MeanFacts { weight: weight.value(), error }
     }

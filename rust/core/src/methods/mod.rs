@@ -3,6 +3,7 @@
 //! Each starts from a `Prepared` table, and ends with a `Clustering`.
 
 pub(crate) mod assign;
+mod curves;
 pub(crate) mod exemplar;
 pub(crate) mod fuzzy;
 pub(crate) mod nash;

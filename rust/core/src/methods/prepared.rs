@@ -1,6 +1,8 @@
 //! What every method starts from: checked rows in working space, and samples of them.
 
+use super::curves;
 use crate::error::Result;
+use crate::kernel::convert;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
 use crate::random::Rng;
@@ -10,9 +12,9 @@ use crate::sampling::{PackedSample, sensitivity};
 use crate::seeding::Seeder;
 use crate::stats::precision::Extent;
 use crate::stats::rounding::near_constants;
-use crate::stats::scaling;
+use crate::stats::scaling::{self, ColumnMoments};
 use crate::stats::scan::{Range, TableStats};
-use crate::table::{Missing, Scale, Space, Table, role};
+use crate::table::{Missing, Scale, Space, Table, Transform, role};
 use crate::tuning::sampling::{LEAST_SEEDING, MOST_VALUES, SEEDING_PER_CLUSTER};
 
 /// The squares of smaller distances, in working space, lose digits to underflow.
@@ -21,15 +23,62 @@ const LEAST_DISTANCE: f64 = 1e-150;
 /// The random stream of the rough centres. Restarts and chains count theirs from 0.
 const ROUGH_STREAM: usize = usize::MAX;
 
+/// How one feature is scaled.
+#[derive(Clone, Copy, Debug)]
+pub struct Feature {
+    /// A scale that acts on columns.
+    pub scale: Scale,
+    /// Multiplies its part of the squared distance.
+    pub weight: f64,
+}
+
 /// The options that all methods share.
 pub(crate) struct Preparation<'a> {
     pub clusters: usize,
     pub scale: Scale,
-    /// A space whose columns' spreads are kept, in place of learning them.
+    /// Each feature's own scale and weight, if they differ.
+    pub features: &'a [Feature],
+    /// A space whose curves and columns' spreads are kept, in place of learning them.
     pub scaled_as: Option<&'a Space>,
     pub missing: Missing,
     pub seed: u64,
     pub max_iter: usize,
+}
+
+impl Preparation<'_> {
+    fn scales(&self, width: usize) -> Vec<Scale> {
+        (0..width)
+            .map(|j| self.features.get(j).map_or(self.scale, |feature| feature.scale))
+            .collect()
+    }
+
+    fn transform(&self) -> Transform {
+        let is_curved = |feature: &Feature| feature.scale.transform() != Transform::None;
+        match self.scaled_as {
+            Some(space) => space.transform,
+            None if self.features.is_empty() => self.scale.transform(),
+            None if self.features.iter().any(is_curved) => Transform::Curves,
+            None => Transform::None,
+        }
+    }
+
+    /// What each column is divided by. The table may be left in another space.
+    fn spreads(
+        &self,
+        table: &mut Table,
+        found: (&TableStats, &Extent),
+        moments: Option<&ColumnMoments>,
+    ) -> Result<Vec<f64>> {
+        if let Some(space) = self.scaled_as {
+            return Ok(space.factor().iter().map(|factor| space.unit() / factor).collect());
+        }
+        let mut spreads = scaling::spreads(table, found, &self.scales(table.width()), moments)?;
+        spreads
+            .iter_mut()
+            .zip(self.features)
+            .for_each(|(spread, feature)| *spread /= feature.weight.sqrt());
+        Ok(spreads)
+    }
 }
 
 /// What is known of a table that is ready to be clustered.
@@ -52,11 +101,16 @@ impl Prepared {
         let bottom_k = BottomK::take(table, role::MEMBER, options.clusters)?;
         let sample = bottom_k.first(Extent::sample_size(options.clusters)).rows(table)?;
         let extent = Extent::measure(table, &stats, input_range, &sample.rows, options.clusters)?;
-        let spreads = match options.scaled_as {
-            Some(space) => space.factor().iter().map(|factor| space.unit() / factor).collect(),
-            None => scaling::spreads(table, &stats, &extent, options.scale)?,
-        };
-        table.enter(extent.space(&spreads)?);
+        let moments =
+            stats.has_gaps().then(|| ColumnMoments::measure(table, &extent)).transpose()?;
+        let spreads = options.spreads(table, (&stats, &extent), moments.as_ref())?;
+        let mut space = extent.space(&spreads)?;
+        if let Some(moments) = moments {
+            let mut means = Matrix::from_flat(space.width, &moments.means);
+            convert::centre(&mut means, &space.origin, &space.factor);
+            space.fill = means[0].to_vec();
+        }
+        table.enter(space);
         Ok(Prepared {
             format: extent.format(&table.space),
             clusters: options.clusters.min(bottom_k.len()),
@@ -83,7 +137,7 @@ impl Prepared {
         let packed = PackedSample::new(bottom_k.rows(table)?);
         let mut rng = Rng::new(self.seed, ROUGH_STREAM);
         let seeds = Seeder::new(&packed).seed(clusters, 1, &mut rng, table.executor)?;
-        Ok(packed.sample.rows.select(&seeds))
+        Ok(packed.sample.points(&seeds))
     }
 
     /// A plan for a coreset of about `size` rows and this many clusters, of the role that `bottom_k` has.
@@ -121,20 +175,32 @@ impl Prepared {
     }
 }
 
-/// The table's statistics and its range in input units, once any near-constant column is constant.
+/// The table's statistics and its range in input units, once any near-constant column is constant and
+/// any curves are learnt.
 fn scan(table: &mut Table, options: &Preparation) -> Result<(TableStats, Range)> {
+    // Curves are learnt from the input values, and from the same sample whatever the seed.
+    let has_curves = options.transform() == Transform::Curves;
+    let (transform, seed) =
+        if has_curves { (Transform::None, 0) } else { (options.transform(), options.seed) };
     let scan_once = |table: &mut Table| -> Result<(TableStats, Range)> {
-        let stats =
-            TableStats::scan(table, options.scale.transform(), options.missing, options.seed)?;
+        let stats = TableStats::scan(table, transform, options.missing, seed)?;
         let input_range = Range::of_input(table, &stats)?;
         Ok((stats, input_range))
     };
     table.space.constants.clear();
-    let (stats, input_range) = scan_once(table)?;
+    table.space.curves.clear();
+    let (mut stats, mut input_range) = scan_once(table)?;
     table.space.constants = near_constants(&input_range, table.width());
-    if table.space.constants.is_empty() {
-        return Ok((stats, input_range));
+    if !table.space.constants.is_empty() {
+        // Rows are sampled by their hashes, which the rounding must not change either.
+        (stats, input_range) = scan_once(table)?;
     }
-    // Rows are sampled by their hashes, which the rounding must not change either.
-    scan_once(table)
+    if has_curves {
+        table.space.curves = match options.scaled_as {
+            Some(space) => space.curves.clone(),
+            None => curves::learn(table, &stats, &options.scales(table.width()))?,
+        };
+        stats = TableStats::scan(table, Transform::Curves, options.missing, options.seed)?;
+    }
+    Ok((stats, input_range))
 }

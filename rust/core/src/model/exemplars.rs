@@ -2,11 +2,14 @@
 
 use super::Model;
 use crate::error::{Error, Result};
+use crate::kernel::algebra::add_scaled;
+use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, distance};
 use crate::methods::exemplar::best_row::{self, BestRows, Goal};
+use crate::methods::exemplar::incomplete::AdmitIncomplete;
 use crate::methods::exemplar::{Prototypes, maxoids, trim};
-use crate::nearest::Depth;
+use crate::nearest::{Depth, Rows};
 use crate::runtime::memory;
 use crate::sampling::bottom_k::BottomK;
 use crate::stats::scan::TableStats;
@@ -24,7 +27,8 @@ pub struct Exemplars {
 }
 
 impl Model {
-    /// For each cluster, the positions of its best rows in a local table, best first.
+    /// For each cluster, the positions of its best rows in a local table, best first. A row with fewer
+    /// gaps comes before any with more.
     ///
     /// The extreme rows are found by the guarded maxoid update, with the labels held fixed.
     pub fn exemplars(&self, table: &mut Table, wanted: Exemplars) -> Result<Vec<Vec<u64>>> {
@@ -33,6 +37,10 @@ impl Model {
                 return Ok(vec![Vec::new(); self.clusters()]);
             };
             table.enter(self.space.clone());
+            if stats.has_gaps() {
+                table.run(&AdmitIncomplete)?;
+                table.space.fill = self.mean_point();
+            }
             let bottom_k = BottomK::take(table, role::MEMBER, 1)?;
             trim::bar_isolated(table, &stats, &bottom_k, wanted.trim)?;
             let extremes = if wanted.extreme { Some(self.extremes(table)?) } else { None };
@@ -53,8 +61,8 @@ impl Model {
         })
     }
 
-    /// Writes a hash of each row's values after the model's transform, or 0 if the row has a missing
-    /// value or no weight. It lets a caller sample a local table whatever its order.
+    /// Writes a hash of each row's values after the model's transform, or 0 if the row would take
+    /// no part in a fit. It lets a caller sample a local table whatever its order.
     pub fn row_hashes(&self, table: &mut Table, hashes: &mut [u64]) -> Result<()> {
         table.check_len(hashes.len())?;
         hashes.fill(0);
@@ -69,16 +77,25 @@ impl Model {
         })
     }
 
-    /// Checks and hashes the rows. There are no statistics if none is complete.
+    /// Checks and hashes the rows. There are no statistics if none would take part in a fit.
     fn scan(&self, table: &mut Table) -> Result<Option<TableStats>> {
         if table.width() != self.space.width {
             return Err(Error::Invalid(format!("expected rows of {} features", self.space.width)));
         }
         table.space.constants.clone_from(&self.space.constants);
+        table.space.curves.clone_from(&self.space.curves);
         match TableStats::scan(table, self.space.transform, self.missing, 0) {
             Err(Error::NoRows { .. }) => Ok(None),
             stats => stats.map(Some),
         }
+    }
+
+    fn mean_point(&self) -> Vec<f64> {
+        let mut mean = vec![0.0; self.points()[0].len()];
+        self.points()
+            .rows()
+            .for_each(|point| add_scaled(&mut mean, point, 1.0 / self.clusters() as f64));
+        mean
     }
 
     fn extremes(&self, table: &mut Table) -> Result<Extremes> {
@@ -117,6 +134,13 @@ impl Model {
                 Err(fault) => return Fault::keep_first(&mut found.fault, Some(fault)),
             };
             block.rows.exact(rows, &mut work.exact);
+            let mut gaps = [0; TILE];
+            for (gaps, row) in
+                gaps.iter_mut().zip(work.exact.rows()).filter(|_| block.rows.has_gaps())
+            {
+                *gaps = row.iter().filter(|value| value.is_nan()).count();
+            }
+            fill_gaps(&mut work.exact, &block.rows.space.fill);
             if let Some(Extremes { rows, references }) = extremes {
                 distance::beyond_labelled(
                     &work.exact,
@@ -136,7 +160,8 @@ impl Model {
                     None => -scores[lane],
                 };
                 let position = block.rows.position + u64::from(row);
-                found.clusters[cluster].offer(Ranked { score, hash, position }, count);
+                found.clusters[cluster]
+                    .offer(Ranked { gaps: gaps[lane], score, hash, position }, count);
             }
         }
     }
@@ -157,6 +182,7 @@ struct Found {
 
 #[derive(Clone, Copy)]
 struct Ranked {
+    gaps: usize,
     score: f64,
     hash: u64,
     position: u64,
@@ -165,8 +191,8 @@ struct Ranked {
 impl Ranked {
     /// The best comes first. Ties go to the higher hash, and among copies to the first.
     fn order(&self, other: &Ranked) -> std::cmp::Ordering {
-        (other.score + 0.0)
-            .total_cmp(&(self.score + 0.0))
+        (self.gaps.cmp(&other.gaps))
+            .then((other.score + 0.0).total_cmp(&(self.score + 0.0)))
             .then(other.hash.cmp(&self.hash))
             .then(self.position.cmp(&other.position))
     }

@@ -8,6 +8,7 @@ mod predict;
 mod radius;
 mod silhouette;
 pub(crate) mod summary;
+pub(crate) mod unfitted;
 
 use crate::error::{Error, Result};
 use crate::kernel::centres::PackedCentres;
@@ -40,8 +41,12 @@ impl Model {
         if !points.len().is_multiple_of(width) {
             return Err(Error::Invalid(format!("each prototype must have {width} values")));
         }
-        let centres = memory::catch(|| Ok(PackedCentres::new(&Matrix::from_flat(width, points))))?;
-        Ok(Model { space, centres: Arc::new(centres), missing, lenient: false })
+        memory::catch(|| Ok(Model::of(space, &Matrix::from_flat(width, points), missing)))
+    }
+
+    fn of(space: Space, points: &Matrix, missing: Missing) -> Model {
+        let space = Space { fill: Vec::new(), ..space };
+        Model { space, centres: Arc::new(PackedCentres::new(points)), missing, lenient: false }
     }
 
     /// The same model, but a row that it cannot score gets [`NO_LABEL`] and is no error.

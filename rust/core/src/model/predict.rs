@@ -3,10 +3,10 @@
 use super::Model;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
-use crate::kernel::{TILE, set_bits};
+use crate::kernel::{TILE, distance, set_bits};
 use crate::nearest::Depth;
 use crate::runtime::{Executor, memory};
-use crate::table::{BlockPlan, Fault, Missing, Reader, Source, Transform, Workspace};
+use crate::table::{BlockPlan, Fault, Missing, Reader, Source, Workspace};
 
 /// The label of a row that has none.
 pub const NO_LABEL: u32 = u32::MAX;
@@ -47,9 +47,16 @@ impl Model {
         {
             return if self.lenient { Ok(NO_LABEL) } else { Err(fault) };
         }
-        let has_a_value = values[..self.space.width].iter().any(|value| !value.is_nan());
-        if self.missing != Missing::Partial || !has_a_value {
+        let mut gaps = (0..self.space.width).filter(|&j| values[j].is_nan());
+        let has_a_value = gaps.clone().count() < self.space.width;
+        // A level that the fit did not see is no reason to skip a row.
+        let skips = self.missing == Missing::Skip
+            && gaps.any(|j| !reader.source.is_unseen(row as usize, j));
+        if skips || !has_a_value {
             return Ok(NO_LABEL);
+        }
+        if !self.space.transform.is_spherical() {
+            return Ok(distance::nearest(values, self.points(), 0..self.clusters()) as u32);
         }
         let clusters = self.partial_distances(values).zip(self.points().rows()).zip(0..);
         let nearest = clusters.min_by(|((a, at_a), _), ((b, at_b), _)| {
@@ -66,7 +73,7 @@ impl Model {
             // prototype is stretched to match.
             let uncentred = |j: usize| point[j] + self.space.origin[j] * self.space.factor[j];
             let mut stretch = 0.0;
-            if matches!(self.space.transform, Transform::Share | Transform::Unit) {
+            if self.space.transform.is_spherical() {
                 let part: f64 = present().map(|j| uncentred(j).powi(2)).sum();
                 let whole: f64 = (0..self.space.width).map(|j| uncentred(j).powi(2)).sum();
                 stretch = if part > 0.0 { (whole / part).sqrt() - 1.0 } else { 0.0 };

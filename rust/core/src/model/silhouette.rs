@@ -20,7 +20,8 @@ impl Model {
         rows
     }
 
-    /// The silhouette of each of a few complete rows, given in input units, among those rows.
+    /// The silhouette of each of a few rows, given in input units, among those rows. A gap is read as
+    /// the value of the row's prototype.
     pub fn silhouettes(
         &self,
         values: &[f64],
@@ -31,7 +32,14 @@ impl Model {
         if !labelled || values.len() != labels.len() * self.space.width {
             return Err(Error::Invalid("every row needs the label of a cluster".into()));
         }
-        let rows = memory::catch(|| Ok(self.entered(values)))?;
+        let mut rows = memory::catch(|| Ok(self.entered(values)))?;
+        for (row, &label) in rows.rows_mut().zip(labels) {
+            let gaps = row
+                .iter_mut()
+                .zip(&self.points()[label as usize])
+                .filter(|(value, _)| value.is_nan());
+            gaps.for_each(|(value, fill)| *value = *fill);
+        }
         let mut sizes = vec![0.0; self.clusters()];
         labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
         let silhouette = |(row, &own): (&[f64], &u32)| {

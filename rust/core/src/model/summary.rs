@@ -1,6 +1,7 @@
 //! The description of a clustering: its model, its prototypes in input units, and its figures.
 
 use super::finish::{ClusterTotals, Finish, Totals};
+use super::unfitted::CountUnfitted;
 use super::{Model, NO_LABEL, radius};
 use crate::error::Result;
 use crate::kernel::TILE;
@@ -12,7 +13,7 @@ use crate::methods::{Clustering, PrototypeKind};
 use crate::nearest::Depth;
 use crate::runtime::memory;
 use crate::stats::moments::{MomentSums, Moments};
-use crate::table::{Missing, Space, Table, Transform, role};
+use crate::table::{Missing, Reader, Space, Table, Transform, role};
 
 /// The deviations only rank features, and this many digits of a square fit in one integer.
 const DEVIATION_BITS: i32 = 40;
@@ -40,6 +41,13 @@ pub struct Fit {
     pub typical_distance: f64,
     /// Each cluster's mean.
     pub means: Vec<f64>,
+    /// If rows with gaps took part, the share of each cluster's weight that has a value in each feature.
+    /// Where that is 0, the cluster's mean says nothing.
+    pub presence: Option<Vec<f64>>,
+    /// Per feature, how many rows with a weight have no value.
+    pub missing: Vec<u64>,
+    /// How many rows with a weight have no label.
+    pub left_out: u64,
     /// Each feature's mean.
     pub overall_mean: Vec<f64>,
     /// Each feature's standard deviation.
@@ -79,9 +87,10 @@ impl Fit {
     ) -> Result<Fit> {
         let Clustering { points, sums, kind, progress } = clustering;
         let space = table.space.clone();
-        let total_weight = prepared.stats.total_weight();
-        let weights =
+        let mut total_weight = prepared.stats.total_weight();
+        let mut weights =
             Vec::from_iter((0..points.len()).map(|cluster| sums.weight(&prepared.format, cluster)));
+        let presence = prepared.stats.has_gaps().then(|| presence(&sums, prepared, &weights));
 
         let moments = prepared.extent.moments(&space, DEVIATION_BITS, points.len());
         let finish = Finish::new(&points, &moments, &prepared.stats);
@@ -95,6 +104,19 @@ impl Fit {
             InputMoments::find(table, prepared, moments, sums, squares, &points, &clusters)?;
         let (centres, positions) = prototypes_in_input(table, &points, &kind, &input.means)?;
 
+        let mut sizes = Vec::from_iter(clusters.iter().map(|cluster| cluster.distances.rows()));
+        let mut left_out = prepared.stats.left_out;
+        if left_out > 0 && missing == Missing::Partial && space.transform.is_spherical() {
+            for (cluster, (rows, weight)) in
+                table.run(&CountUnfitted::new(&points))?.into_iter().enumerate()
+            {
+                sizes[cluster] += rows;
+                left_out -= rows;
+                weights[cluster] += weight.value();
+                total_weight += weight.value();
+            }
+        }
+
         let order = order(&points, &weights, numbering);
         let mut numbers = vec![0; order.len()];
         (0..).zip(&order).for_each(|(number, &cluster)| numbers[cluster] = number);
@@ -104,18 +126,21 @@ impl Fit {
         Ok(Fit {
             centres: centres.select(&order).to_flat(),
             positions: positions.map(|positions| order.iter().map(|&c| positions[c]).collect()),
-            sizes: distances().map(|distances| distances.rows()).collect(),
+            sizes: order.iter().map(|&cluster| sizes[cluster]).collect(),
             shares: order.iter().map(|&cluster| weights[cluster] / total_weight).collect(),
             radii: distances().map(|distances| distances.radius() / space.unit).collect(),
             typical_distance: typical_distance / space.unit,
             means: input.means.select(&order).to_flat(),
+            presence: presence.map(|presence| presence.select(&order).to_flat()),
+            missing: prepared.stats.missing.clone(),
+            left_out,
             overall_mean: input.overall_mean,
             overall_deviation: input.overall_deviation,
             inertia: space.reported_cost(cost.value()),
             objective: fuzzy.map(|outcome| space.reported_cost(outcome.objective)),
             fuzziness: fuzzy.map(|outcome| outcome.fuzziness),
             safer_fuzziness: fuzzy.and_then(|outcome| outcome.safer_fuzziness),
-            model: Model::new(space.clone(), &points.select(&order).to_flat(), missing)?,
+            model: Model::of(space.clone(), &points.select(&order), missing),
             iterations: progress.iterations,
             converged: progress.converged,
             distinct_rows: prepared.clusters,
@@ -138,14 +163,23 @@ impl Fit {
                 // Rows that took no part are labelled as new rows are.
                 let absent =
                     (0..out.len() as u32).filter(|&row| block.role[row as usize] == role::ABSENT);
+                let reader = Reader { space: &self.model.space, ..block.rows };
                 for rows in Vec::from_iter(absent).chunks(TILE) {
-                    let labels = self.model.label_tile(&block.rows, rows, work, Depth::Cheapest)?;
+                    let labels = self.model.label_tile(&reader, rows, work, Depth::Cheapest)?;
                     rows.iter().zip(labels).for_each(|(&row, label)| out[row as usize] = label);
                 }
                 Ok(())
             })
         })
     }
+}
+
+fn presence(sums: &Sums, prepared: &Prepared, weights: &[f64]) -> Matrix {
+    let mut presence = sums.column_weights(&prepared.format, weights.len());
+    for (row, weight) in presence.rows_mut().zip(weights).filter(|(_, weight)| **weight > 0.0) {
+        row.iter_mut().for_each(|present| *present /= weight);
+    }
+    presence
 }
 
 /// The clusters, in the order of their final numbers.
@@ -228,6 +262,15 @@ fn prototypes_in_input(
         return Ok((table.space.to_input(points, means), None));
     };
     let located = table.run(&Locate::new(hashes))?;
-    let rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
+    let mut rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
+    if !table.space.fill.is_empty() {
+        let filled = table.space.to_input(points, means);
+        let gaps = rows
+            .values_mut()
+            .iter_mut()
+            .zip(filled.values())
+            .filter(|(value, _)| value.is_infinite());
+        gaps.for_each(|(value, filled)| *value = *filled);
+    }
     Ok((rows, Some(located.iter().map(|row| row.position).collect())))
 }

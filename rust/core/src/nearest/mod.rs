@@ -27,6 +27,9 @@ pub(crate) trait Rows {
     /// The rows in `f32`, if they can be read without going through `f64`.
     fn f32_rows(&self) -> Option<F32Rows<'_>>;
 
+    /// Whether NaN is a gap that costs nothing, and not a reason to leave a row unmeasured.
+    fn has_gaps(&self) -> bool;
+
     /// Reads 1 to `TILE` rows exactly.
     fn read(&self, rows: &[u32], out: &mut Matrix);
 
@@ -232,6 +235,17 @@ impl Search {
     ) {
         self.tile(source);
         self.shortlist.screen(&self.tile, centres, weights);
+        if source.has_gaps() {
+            let lanes =
+                set_bits(self.shortlist.coarse).filter(|&lane| self.tile.norms[lane].is_nan());
+            let incomplete = lanes.fold(0, |all, lane| all | 1 << lane);
+            self.shortlist.coarse &= !incomplete;
+            if incomplete != 0 {
+                let (rows, len) = chosen(&self.rows, incomplete, 0);
+                source.read(&rows[..len], &mut self.exact);
+                self.shortlist.rank_incomplete(incomplete, &self.exact, centres, weights);
+            }
+        }
         if self.shortlist.coarse != 0 {
             let (rows, len) = chosen(&self.rows, self.shortlist.coarse, 0);
             source.read(&rows[..len], &mut self.exact);
@@ -253,7 +267,7 @@ impl Search {
         for lane in set_bits(shortlist.doubtful) {
             source.read(&self.rows[lane..=lane], &mut self.exact);
             let row = &self.exact[0];
-            if !convert::all_within(row, MAX_WORKING) {
+            if !source.has_gaps() && !convert::all_within(row, MAX_WORKING) {
                 nearest.unmeasurable |= 1 << lane;
                 continue;
             }

@@ -64,7 +64,13 @@ impl SamplingPlan {
             kept.mantissas += if same { next.mantissas } else { 0 };
             same
         });
-        Ok(Coreset { plan: pass.plan, entries, parts: merged, width })
+        Ok(Coreset {
+            plan: pass.plan,
+            entries,
+            parts: merged,
+            width,
+            fill: table.space.fill.clone(),
+        })
     }
 }
 
@@ -106,6 +112,7 @@ pub(crate) struct Coreset {
     entries: Vec<Entry>,
     parts: Vec<Vec<f64>>,
     width: usize,
+    fill: Vec<f64>,
 }
 
 impl Coreset {
@@ -148,7 +155,7 @@ impl Coreset {
                 Ok(())
             },
         )?;
-        Ok(Sample { rows, weights, hashes })
+        Ok(Sample { rows, weights, hashes, fill: self.fill.clone() })
     }
 }
 

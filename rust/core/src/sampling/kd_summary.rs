@@ -65,6 +65,7 @@ impl Tree<'_> {
             rows: Matrix::from_rows(self.means.width(), self.means.rows().take(self.cells.len())),
             weights: self.cells.iter().map(|cell| cell.weight / heaviest).collect(),
             hashes: Vec::new(),
+            fill: Vec::new(),
         }
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod sensitivity;
 use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::centres::PackedCentres;
+use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::tile::F32Rows;
 use crate::kernel::{TILE, convert};
@@ -27,15 +28,33 @@ pub(crate) struct Sample {
     pub weights: Vec<f64>,
     /// Empty if the rows are not those of the table.
     pub hashes: Vec<u64>,
+    /// As in the table's space: empty unless rows may have gaps.
+    pub fill: Vec<f64>,
 }
 
 impl Sample {
-    /// Moves each of `points` to the mean of the rows with its label, if there are any.
+    /// Some of its rows as points, which have no gaps.
+    pub fn points(&self, rows: &[usize]) -> Matrix {
+        let mut points = self.rows.select(rows);
+        fill_gaps(&mut points, &self.fill);
+        points
+    }
+
+    /// Moves each of `points` to the mean of the rows with its label, in each column where they have a value.
     pub fn means(&self, labels: &[usize], mut points: Matrix) -> Matrix {
-        let mut totals = vec![0.0; points.len()];
-        for ((row, weight), &label) in self.rows.rows().zip(&self.weights).zip(labels) {
-            totals[label] += weight;
-            approach(&mut points[label], row, weight / totals[label]);
+        let mut totals =
+            Matrix::zeros(points.len(), if self.has_gaps() { points.width() } else { 1 });
+        for ((row, &weight), &label) in self.rows.rows().zip(&self.weights).zip(labels) {
+            if self.has_gaps() {
+                let columns = points[label].iter_mut().zip(&mut totals[label]).zip(row);
+                for ((mean, total), value) in columns.filter(|(_, value)| !value.is_nan()) {
+                    *total += weight;
+                    *mean += (value - *mean) * (weight / *total);
+                }
+            } else {
+                totals[label][0] += weight;
+                approach(&mut points[label], row, weight / totals[label][0]);
+            }
         }
         points
     }
@@ -52,6 +71,7 @@ impl Sample {
             rows: self.rows.select(rows),
             weights: rows.iter().map(|&row| self.weights[row] / heaviest).collect(),
             hashes: rows.iter().map(|&row| self.hashes[row]).collect(),
+            fill: self.fill.clone(),
         }
     }
 }
@@ -133,6 +153,10 @@ impl Rows for Sample {
         None
     }
 
+    fn has_gaps(&self) -> bool {
+        !self.fill.is_empty()
+    }
+
     fn read(&self, rows: &[u32], out: &mut Matrix) {
         out.reshape(rows.len(), self.width());
         for (out, &row) in out.rows_mut().zip(rows) {
@@ -148,6 +172,10 @@ impl Rows for PackedSample {
 
     fn f32_rows(&self) -> Option<F32Rows<'_>> {
         Some(self.rounded())
+    }
+
+    fn has_gaps(&self) -> bool {
+        self.sample.has_gaps()
     }
 
     fn read(&self, rows: &[u32], out: &mut Matrix) {

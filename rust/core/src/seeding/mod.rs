@@ -98,7 +98,7 @@ impl<'a> Seeder<'a> {
     ) -> Result<Vec<usize>> {
         let sample = &self.packed.sample;
         let coarse = self.seed_at_once(clusters / SEEDS_PER_GROUP, trials, rng, executor)?;
-        let coarse = sample.rows.select(&coarse);
+        let coarse = sample.points(&coarse);
         let groups = Group::all(sample, &coarse, clusters, executor)?;
         let seed = rng.below(u32::MAX as usize) as u64;
         let seed_group = |number: usize| {
@@ -142,7 +142,8 @@ impl<'a> Seeder<'a> {
     /// Finds what the costs would be if each candidate in turn became a seed.
     fn try_candidates(&self, candidates: &[usize], costs: &Costs, outcomes: &mut [Costs]) {
         let rows = &self.packed.sample.rows;
-        let packed = PackedPoints::new(&rows.select(candidates));
+        let points = self.packed.sample.points(candidates);
+        let packed = PackedPoints::new(&points);
         let margin = Margin::new(rows.width());
         let mut screened = vec![[0.0; TILE]; candidates.len()];
         dispatch!(_s => for (t, tile) in self.tiles.iter().enumerate() {
@@ -164,7 +165,7 @@ impl<'a> Seeder<'a> {
                 }
                 if unsure {
                     for lane in (0..tile.len()).filter(|&lane| !is_trusted(lane)) {
-                        let exact = distance::squared(&rows[t * TILE + lane], &rows[candidates[c]]);
+                        let exact = distance::squared(&rows[t * TILE + lane], &points[c]);
                         after[lane] = before[lane].min(weights[lane] * exact);
                     }
                 }

@@ -68,7 +68,7 @@ impl Column {
             // The sample may hold nothing but no-data codes, so the whole table has a say.
             (0.0, gaps.into_iter().fold(range.least[j], f64::min))
         };
-        let median = sample[sample.len() / 2];
+        let median = sample.get(sample.len() / 2).copied().unwrap_or(range.low[j]);
         let allowed = f64::max(ORIGIN_OVER_LEAST * range.least[j], ORIGIN_OVER_GAP * kth_gap);
         let origin = if median.abs() <= allowed { median } else { 0.0 };
         let reach = f64::max(range.high[j] - origin, origin - range.low[j]);
@@ -87,6 +87,7 @@ pub(crate) struct Extent {
     /// How many binary digits the largest weight is above the least, if rows have weights.
     weight_bits: Option<i32>,
     rows: u64,
+    gaps: bool,
 }
 
 impl Extent {
@@ -108,6 +109,7 @@ impl Extent {
         let columns = table.executor.map(table.width(), parallel, |j| {
             // Adding zero turns -0.0 into 0.0.
             let mut values = Vec::from_iter(sample.rows().map(|row| row[j] + 0.0));
+            values.retain(|value| !value.is_nan());
             values.sort_unstable_by(f64::total_cmp);
             Ok(Column::new(&stats.range, j, &values, clusters))
         })?;
@@ -118,6 +120,7 @@ impl Extent {
             input,
             weight_bits: table.weighted.then(|| 1 - exponent_above(stats.least_weight())),
             rows: stats.rows,
+            gaps: stats.has_gaps(),
         })
     }
 
@@ -140,6 +143,11 @@ impl Extent {
             input: self.input.clone(),
             ..*self
         }
+    }
+
+    /// The space of the transform alone.
+    pub fn transformed(&self) -> Space {
+        Space::transformed(self.transform, self.columns.len())
     }
 
     /// A space in which every column on its own has a convenient range.
@@ -232,7 +240,7 @@ impl Extent {
         let bits = bits + self.weight_bits.unwrap_or(0) + faint_bits.unwrap_or(0);
         let whole_weights = self.weight_bits.is_none() && faint_bits.is_none();
         let weight_bits = if whole_weights { 1 } else { bits };
-        FixedPoint::new(&bounds, bits + range_bits + 1, weight_bits, self.rows)
+        FixedPoint::new(&bounds, bits + range_bits + 1, weight_bits, self.rows).with_gaps(self.gaps)
     }
 
     /// The format in which means are as precise as `f64`.
@@ -245,7 +253,8 @@ impl Extent {
         let squares = Vec::from_iter(self.reaches(space).into_iter().map(|reach| reach * reach));
         let bits = square_bits + self.weight_bits.unwrap_or(0);
         let square_format =
-            FixedPoint::new(&squares, bits, self.weight_bits.map_or(1, |_| bits), self.rows);
+            FixedPoint::new(&squares, bits, self.weight_bits.map_or(1, |_| bits), self.rows)
+                .with_gaps(self.gaps);
         Moments { format: self.format(space), square_format, shared: SharedSums::new(clusters) }
     }
 }

@@ -63,6 +63,8 @@ pub(crate) fn select(
         let bins = table.run(&pass)?;
         for (window, rank) in &mut searches {
             let Ok(at) = pass.windows.binary_search(window) else { continue };
+            // This stands if the column has no value at all.
+            (window.low, window.high) = (key(0.0), key(0.0));
             for bin in bins[at << bits..][..1 << bits].iter().filter(|bin| bin.low <= bin.high) {
                 (window.low, window.high) = (bin.low, bin.high);
                 if *rank < bin.count {
@@ -105,7 +107,7 @@ impl Histogram {
     fn count(&self, values: &[f64], count: u64, bins: &mut [Bin]) {
         for (window, bins) in self.windows.iter().zip(bins.chunks_exact_mut(1 << self.bits)) {
             let key = key(values[window.column]);
-            if (window.low..=window.high).contains(&key) {
+            if (window.low..=window.high).contains(&key) && !values[window.column].is_nan() {
                 let shift = ((window.high - window.low).ilog2() + 1).saturating_sub(self.bits);
                 bins[((key - window.low) >> shift) as usize].add(Bin {
                     count,

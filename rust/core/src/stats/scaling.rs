@@ -5,51 +5,103 @@ use super::quantiles::{self, Ranked};
 use super::rounding::rounding_between;
 use super::scan::TableStats;
 use crate::error::Result;
-use crate::table::{Scale, Table};
+use crate::table::{Curve, Scale, Table};
+use std::f64::consts::SQRT_2;
 
-/// The spread of each column under `scale`, which is 1 for a constant column. The table must be in
-/// the space that the scan left it in, and may be left in another.
+/// A bent column has a standard deviation of about 1, unless nearly all its values are the same.
+/// Standardising would then let the few others outweigh every other column.
+const LEAST_BENT_DEVIATION: f64 = 0.3;
+
+/// Each column's figures over the values that are present, after the transform.
+pub(crate) struct ColumnMoments {
+    pub means: Vec<f64>,
+    deviations: Vec<f64>,
+    weights: Vec<f64>,
+}
+
+impl ColumnMoments {
+    /// This leaves the table in another space.
+    pub fn measure(table: &mut Table, extent: &Extent) -> Result<ColumnMoments> {
+        table.enter(extent.balanced());
+        let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32, 1);
+        let sums = table.run(&moments)?;
+        let (mean, deviations) = moments.overall(&sums, table.width());
+        let factors = table.space.factor();
+        Ok(ColumnMoments {
+            means: table.space.leave(&mean).to_flat(),
+            deviations: deviations
+                .iter()
+                .zip(factors)
+                .map(|(value, factor)| value / factor)
+                .collect(),
+            weights: sums.sums.pooled().column_weights(&moments.format, 1).to_flat(),
+        })
+    }
+}
+
+/// The spread of each column under its scale, which is 1 for a constant column. `moments` are measured
+/// here if they are needed and not given. The table may be left in another space.
 pub(crate) fn spreads(
     table: &mut Table,
-    stats: &TableStats,
-    extent: &Extent,
-    scale: Scale,
+    (stats, extent): (&TableStats, &Extent),
+    scales: &[Scale],
+    moments: Option<&ColumnMoments>,
 ) -> Result<Vec<f64>> {
-    let mut spreads = match scale {
-        Scale::None | Scale::Share | Scale::Unit => return Ok(vec![1.0; table.width()]),
-        Scale::Robust => interquartile_ranges(table, stats)?,
-        Scale::Standard | Scale::Log => vec![0.0; table.width()],
-    };
+    let mut spreads = Vec::from_iter(scales.iter().enumerate().map(|(j, scale)| {
+        match (scale, table.space.curves.get(j)) {
+            (Scale::None | Scale::Share | Scale::Unit, _) => 1.0,
+            // Two values are then as far apart as two levels of a category.
+            (_, Some(&Curve::Between { ends: [low, high] })) if high > low => (high - low) / SQRT_2,
+            _ => 0.0,
+        }
+    }));
+    let robust = Vec::from_iter((0..scales.len()).filter(|&j| scales[j] == Scale::Robust));
+    if !robust.is_empty() {
+        table.enter(extent.transformed());
+        let weight = |j: usize| moments.map_or(stats.total_weight(), |moments| moments.weights[j]);
+        let columns = Vec::from_iter(robust.iter().map(|&j| (j, weight(j))));
+        for (j, range) in robust.into_iter().zip(interquartile_ranges(table, stats, &columns)?) {
+            spreads[j] = range;
+        }
+    }
     if spreads.contains(&0.0) {
-        for (spread, deviation) in spreads.iter_mut().zip(standard_deviations(table, extent)?) {
-            *spread = if *spread == 0.0 { deviation } else { *spread };
+        let measured =
+            moments.is_none().then(|| ColumnMoments::measure(table, extent)).transpose()?;
+        let deviations = moments.or(measured.as_ref()).into_iter().flat_map(|all| &all.deviations);
+        for (j, &deviation) in deviations.enumerate() {
+            let is_bent = matches!(table.space.curves.get(j), Some(Curve::Bend { .. }));
+            if spreads[j] == 0.0 {
+                spreads[j] = if is_bent { deviation.max(LEAST_BENT_DEVIATION) } else { deviation };
+            }
         }
     }
     Ok(spreads.into_iter().map(|spread| if spread > 0.0 { spread } else { 1.0 }).collect())
 }
 
-fn standard_deviations(table: &mut Table, extent: &Extent) -> Result<Vec<f64>> {
-    table.enter(extent.balanced());
-    let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32, 1);
-    let (_, deviations) = moments.overall(&table.run(&moments)?, table.width());
-    Ok(deviations.iter().zip(table.space.factor()).map(|(value, factor)| value / factor).collect())
-}
-
-/// Interpolates between ranks as NumPy does, with a row of weight 3 counting as three rows. A
-/// range that is only rounding counts as zero.
-fn interquartile_ranges(table: &mut Table, stats: &TableStats) -> Result<Vec<f64>> {
+/// Of these columns, each with the weight of its values. It interpolates between ranks as NumPy does, with
+/// a row of weight 3 counting as three rows. A range that is only rounding counts as zero.
+fn interquartile_ranges(
+    table: &mut Table,
+    stats: &TableStats,
+    columns: &[(usize, f64)],
+) -> Result<Vec<f64>> {
     let per_weight = stats.fixed_point_weight();
     let one_row = table.space.weight_unit.min(stats.least_weight());
-    let positions = [0.25, 0.75].map(|share| share * (stats.total_weight() / one_row - 1.0));
+    let positions =
+        |weight: f64| [0.25, 0.75].map(|share| share * (weight / one_row - 1.0).max(0.0));
     // Asking for the middle of a row's weight keeps rounding from picking its neighbour.
     let rank_of = |row: f64| ((row + 0.5) * one_row * per_weight) as u64;
-    let ranks = positions.map(|at| [rank_of(at.floor()), rank_of(at.floor() + 1.0)]).concat();
-    let wanted = (0..table.width()).flat_map(|j| ranks.iter().map(move |&rank| (j, rank)));
+    let wanted = columns.iter().flat_map(|&(j, weight)| {
+        let rows = positions(weight).into_iter().flat_map(|at| [at.floor(), at.floor() + 1.0]);
+        rows.map(move |row| (j, rank_of(row)))
+    });
     let found = quantiles::select(table, Ranked::Features(per_weight), &Vec::from_iter(wanted))?;
-    let range = |&[low, after_low, high, after_high]: &[f64; 4]| {
-        let gap = |a: f64, b: f64| if rounding_between(a, b).is_some() { 0.0 } else { b - a };
-        gap(low, high) - gap(low, after_low) * positions[0].fract()
-            + gap(high, after_high) * positions[1].fract()
-    };
-    Ok(found.as_chunks().0.iter().map(range).collect())
+    let range =
+        |(&[low, after_low, high, after_high], &(_, weight)): (&[f64; 4], &(usize, f64))| {
+            let gap = |a: f64, b: f64| if rounding_between(a, b).is_some() { 0.0 } else { b - a };
+            let [first, third] = positions(weight);
+            gap(low, high) - gap(low, after_low) * first.fract()
+                + gap(high, after_high) * third.fract()
+        };
+    Ok(found.as_chunks().0.iter().zip(columns).map(range).collect())
 }

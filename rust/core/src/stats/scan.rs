@@ -12,19 +12,23 @@ use crate::table::{Block, Fault, Missing, Pass, Space, Table, Transform, Workspa
 use serde::{Deserialize, Serialize};
 
 /// A weight under this share of the largest changes no `f64` sum, and counts as zero.
-const LEAST_WEIGHT: f64 = 1e-18;
+pub(crate) const LEAST_WEIGHT: f64 = 1e-18;
 
 /// What the scan found out about the rows that take part.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TableStats {
     pub rows: u64,
+    /// How many of them have gaps.
+    pub incomplete: u64,
+    /// The rows with a weight that take no part, because of their gaps.
+    pub left_out: u64,
+    /// Per column, how many rows with a weight have no value in it.
+    pub missing: Vec<u64>,
     pub range: Range,
     pub count_min: CountMin,
     weight: Total,
     /// The largest `1 / weight`.
     inverse_weight: f64,
-    /// Per column, whether any incomplete row has a value in it.
-    seen: Vec<bool>,
     fault: Option<Fault>,
 }
 
@@ -45,12 +49,18 @@ impl TableStats {
             }
             table.space.weight_unit = two_to(-exponent_above(weight));
         }
-        let stats = table.run(&Scan { missing, seed, rows: table.len })?;
+        let mut stats = table.run(&Scan { missing, seed, rows: table.len })?;
+        stats.range.close_empty_columns();
+        let is_empty = |&missing: &u64| missing == stats.left_out && missing > 0;
         match stats.fault {
             Some(fault) => Err(fault.into()),
             None if stats.rows > 0 => Ok(stats),
-            None => Err(Error::NoRows { empty_column: stats.seen.iter().position(|seen| !seen) }),
+            None => Err(Error::NoRows { empty_column: stats.missing.iter().position(is_empty) }),
         }
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        self.incomplete > 0
     }
 
     pub fn total_weight(&self) -> f64 {
@@ -85,9 +95,18 @@ impl Range {
             return Ok(stats.range.clone());
         }
         table.enter(Space::transformed(Transform::None, width));
-        let range = table.run(&RangePass)?;
+        let mut range = table.run(&RangePass)?;
+        range.close_empty_columns();
         table.enter(Space::transformed(transform, width));
         Ok(range)
+    }
+
+    /// A column without any value counts as constant.
+    fn close_empty_columns(&mut self) {
+        for (low, high) in self.low.iter_mut().zip(&mut self.high).filter(|(low, high)| low > high)
+        {
+            (*low, *high) = (0.0, 0.0);
+        }
     }
 
     fn resize(&mut self, len: usize) {
@@ -171,18 +190,46 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    /// Takes in rows from `first` on, of which some may be incomplete or weightless.
-    fn admit_singly(&self, block: &mut Block, first: usize, rows: &Matrix, stats: &mut TableStats) {
-        for (row, values) in (first..).zip(rows.rows()) {
-            let complete = convert::all_within(values, MAX_MAGNITUDE);
-            if complete && block.rows.weight(row) >= LEAST_WEIGHT {
-                stats.range.extend(values, rows.width());
+    /// Takes in rows from `first` on, of which some may be incomplete or weightless. A row with gaps is
+    /// no candidate yet. All its gaps get the same bits, so that its copies get the same hash.
+    fn admit_singly(
+        &self,
+        block: &mut Block,
+        first: usize,
+        rows: &mut Matrix,
+        stats: &mut TableStats,
+    ) {
+        let (width, transform) = (rows.width(), block.rows.space.transform);
+        // On a sphere, a row with a gap has no known length.
+        let admits_gaps = self.missing == Missing::Partial && !transform.is_spherical();
+        // Whole-table transforms turn a value that they refuse into NaN.
+        let gaps_may_be_faults = self.missing == Missing::Error
+            || !matches!(transform, Transform::None | Transform::Curves);
+        for (row, values) in (first..).zip(rows.rows_mut()) {
+            let has_weight = block.rows.weight(row) >= LEAST_WEIGHT;
+            let mut gaps = 0;
+            if !convert::all_within(values, MAX_MAGNITUDE) {
+                let mut too_large = false;
+                for (value, missing) in values.iter_mut().zip(&mut stats.missing) {
+                    let is_gap = value.is_nan();
+                    gaps += usize::from(is_gap);
+                    *missing += u64::from(is_gap & has_weight);
+                    too_large |= value.abs() > MAX_MAGNITUDE;
+                    *value = if is_gap { f64::NAN } else { *value };
+                }
+                if too_large || gaps_may_be_faults {
+                    Fault::keep_first(&mut stats.fault, block.rows.fault(row as u32, self.missing));
+                }
+            }
+            if !has_weight || gaps == width || gaps > 0 && !admits_gaps {
+                block.role[row] = role::ABSENT;
+                stats.left_out += u64::from(has_weight);
                 continue;
             }
-            block.role[row] = role::ABSENT;
-            stats.seen.iter_mut().zip(values).for_each(|(seen, value)| *seen |= !value.is_nan());
-            if !complete {
-                Fault::keep_first(&mut stats.fault, block.rows.fault(row as u32, self.missing));
+            stats.range.extend(values, width);
+            if gaps > 0 {
+                block.role[row] = role::UNTRIMMED;
+                stats.incomplete += 1;
             }
         }
     }
@@ -212,7 +259,7 @@ impl Pass for Scan {
     fn run(&self, block: &mut Block, work: &mut Workspace, stats: &mut TableStats) -> Result<()> {
         let reader = block.rows;
         let mut hasher = RowHasher::new(reader.space.width, self.seed);
-        stats.seen.resize(reader.space.width, false);
+        stats.missing.resize(reader.space.width, 0);
         block.role[..reader.source.len()].fill(role::CANDIDATE);
         for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
             let weights = reader.weights(rows);
@@ -238,8 +285,10 @@ impl Pass for Scan {
     fn merge(&self, into: &mut TableStats, other: TableStats) {
         into.rows += other.rows;
         into.range.merge(&other.range);
-        into.seen.resize(into.seen.len().max(other.seen.len()), false);
-        into.seen.iter_mut().zip(other.seen).for_each(|(ours, theirs)| *ours |= theirs);
+        into.incomplete += other.incomplete;
+        into.left_out += other.left_out;
+        into.missing.resize(into.missing.len().max(other.missing.len()), 0);
+        into.missing.iter_mut().zip(other.missing).for_each(|(ours, theirs)| *ours += theirs);
         into.count_min.merge(&other.count_min);
         into.weight.merge(&other.weight);
         into.inverse_weight = into.inverse_weight.max(other.inverse_weight);

@@ -9,6 +9,7 @@
 
 mod block;
 mod cache;
+mod curve;
 mod pass;
 mod reader;
 mod remote;
@@ -20,6 +21,7 @@ mod sphere;
 mod store;
 
 pub(crate) use block::{Block, BlockPlan, RowState, role};
+pub use curve::Curve;
 pub(crate) use pass::Pass;
 pub(crate) use reader::{Fault, Reader, Workspace};
 pub use remote::Transport;
@@ -92,10 +94,11 @@ impl<'a> Table<'a> {
         self.space.width
     }
 
-    /// Changes the space, but not the unit of weight or the constant columns.
+    /// Changes the space, but not the unit of weight, the constant columns or the curves.
     pub(crate) fn enter(&mut self, space: Space) {
         let constants = std::mem::take(&mut self.space.constants);
-        self.space = Space { weight_unit: self.space.weight_unit, constants, ..space };
+        let curves = std::mem::take(&mut self.space.curves);
+        self.space = Space { weight_unit: self.space.weight_unit, constants, curves, ..space };
     }
 
     /// Runs a pass on every block, and returns the merged reply.

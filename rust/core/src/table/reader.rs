@@ -150,9 +150,10 @@ impl<'a> Reader<'a> {
     /// The first value in a row that is refused under this policy.
     pub fn fault(&self, row: u32, missing: Missing) -> Option<Fault> {
         self.input(row).into_iter().enumerate().find_map(|(column, value)| {
-            let refused =
-                |problem: &Problem| *problem != Problem::Missing || missing == Missing::Error;
-            let problem = self.space.transform.problem(value).filter(refused)?;
+            let refuses_gap =
+                || missing == Missing::Error && !self.source.is_unseen(row as usize, column);
+            let refused = |problem: &Problem| *problem != Problem::Missing || refuses_gap();
+            let problem = self.space.problem(column, value).filter(refused)?;
             Some(Fault { row: self.position + u64::from(row), column, problem })
         })
     }
@@ -172,6 +173,10 @@ impl Rows for Reader<'_> {
 
     fn f32_rows(&self) -> Option<F32Rows<'_>> {
         self.f32_rows
+    }
+
+    fn has_gaps(&self) -> bool {
+        !self.space.fill.is_empty()
     }
 
     fn read(&self, rows: &[u32], out: &mut Matrix) {

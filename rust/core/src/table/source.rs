@@ -57,6 +57,35 @@ pub struct Panel<'a> {
     pub values: Values<'a>,
     /// Features per row.
     pub width: usize,
+    /// Whether this is a category. There is then one value per row: the number of its level, whose feature
+    /// is 1 while the others are 0. A negative number is a level that the model has not seen.
+    pub is_category: bool,
+}
+
+impl<'a> Panel<'a> {
+    /// Plain numbers, `width` to a row.
+    pub fn numbers(values: impl Into<Values<'a>>, width: usize) -> Self {
+        Panel { values: values.into(), width, is_category: false }
+    }
+
+    /// The values per row.
+    fn stride(&self) -> usize {
+        if self.is_category { 1 } else { self.width }
+    }
+
+    /// Sets the features of a category's rows, from column `first` on.
+    fn spread_levels(&self, rows: &[u32], first: usize, out: &mut Matrix) {
+        let mut levels = [0.0; TILE];
+        self.values.column(rows, &mut levels);
+        for (row, level) in out.rows_mut().zip(levels) {
+            let features = &mut row[first..][..self.width];
+            let is_known = (0.0..self.width as f64).contains(&level);
+            features.fill(if is_known { 0.0 } else { f64::NAN });
+            if is_known {
+                features[level as usize] = 1.0;
+            }
+        }
+    }
 }
 
 /// A run of rows: panels side by side.
@@ -76,7 +105,7 @@ impl<'a> Source<'a> {
         weights: Option<&'a [f64]>,
         eligible: Option<&'a [bool]>,
     ) -> Result<Self> {
-        let fits = panels.iter().all(|p| p.width > 0 && p.values.len() == len * p.width)
+        let fits = panels.iter().all(|p| p.width > 0 && p.values.len() == len * p.stride())
             && weights.is_none_or(|weights| weights.len() == len)
             && eligible.is_none_or(|eligible| eligible.len() == len);
         if !fits {
@@ -88,7 +117,7 @@ impl<'a> Source<'a> {
     /// A row-major matrix of `width` columns.
     pub fn matrix(values: impl Into<Values<'a>>, width: usize) -> Result<Self> {
         let values = values.into();
-        Self::new(values.len() / width.max(1), vec![Panel { values, width }], None, None)
+        Self::new(values.len() / width.max(1), vec![Panel::numbers(values, width)], None, None)
     }
 
     /// The number of rows.
@@ -126,9 +155,9 @@ impl<'a> Source<'a> {
     }
 
     fn slice(&self, rows: Range<usize>) -> Self {
-        let cut = |&Panel { values, width }: &Panel<'a>| Panel {
-            values: values.slice(rows.start * width..rows.end * width),
-            width,
+        let cut = |panel: &Panel<'a>| Panel {
+            values: panel.values.slice(rows.start * panel.stride()..rows.end * panel.stride()),
+            ..*panel
         };
         Source {
             panels: self.panels.iter().map(cut).collect(),
@@ -148,10 +177,7 @@ impl<'a> Source<'a> {
 
     /// The same rows, with their features in another place.
     pub(crate) fn with_values(&self, values: &'a [f32]) -> Self {
-        Source {
-            panels: vec![Panel { values: values.into(), width: values.len() / self.len }],
-            ..*self
-        }
+        Source { panels: vec![Panel::numbers(values, values.len() / self.len)], ..*self }
     }
 
     /// Writes the rows end to end at the start of `out`, and returns the rest of it.
@@ -170,12 +196,27 @@ impl<'a> Source<'a> {
 
     /// All the values, if they are in one panel.
     pub(crate) fn row_major(&self) -> Option<Values<'a>> {
-        (self.panels.len() == 1).then(|| self.panels[0].values)
+        (self.panels.len() == 1 && !self.panels[0].is_category).then(|| self.panels[0].values)
+    }
+
+    /// Whether a row's feature is missing only because its level is one that the model has not seen.
+    pub(crate) fn is_unseen(&self, row: usize, mut column: usize) -> bool {
+        for panel in &self.panels {
+            if column < panel.width {
+                let mut level = [0.0; TILE];
+                if panel.is_category {
+                    panel.values.column(&[row as u32], &mut level);
+                }
+                return level[0] < 0.0;
+            }
+            column -= panel.width;
+        }
+        false
     }
 
     /// Copies 1 to `TILE` rows, given in order, into `out`, which has their shape.
     pub(crate) fn read(&self, rows: &[u32], out: &mut Matrix) {
-        if self.panels.len() == out.width() {
+        if self.panels.len() == out.width() && !self.panels.iter().any(|panel| panel.is_category) {
             let mut columns = [[0.0; TILE]; 8];
             for (first, panels) in (0..).step_by(8).zip(self.panels.chunks(8)) {
                 panels
@@ -192,7 +233,11 @@ impl<'a> Source<'a> {
         }
         let mut first = 0;
         for panel in &self.panels {
-            panel.values.scatter(panel.width, rows, first, out);
+            if panel.is_category {
+                panel.spread_levels(rows, first, out);
+            } else {
+                panel.values.scatter(panel.width, rows, first, out);
+            }
             first += panel.width;
         }
     }

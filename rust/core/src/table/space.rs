@@ -1,5 +1,6 @@
 //! The map from input units to the working space, in which all distances are measured.
 
+use super::curve::{Curve, bend};
 use crate::error::{Error, Problem, Result};
 use crate::kernel::convert;
 use crate::kernel::matrix::{Matrix, padded};
@@ -22,6 +23,8 @@ pub enum Scale {
     Share,
     /// Rows of length 1.
     Unit,
+    /// A [`Curve`] that suits the column, then by the standard deviation.
+    Auto,
 }
 
 impl Scale {
@@ -32,6 +35,7 @@ impl Scale {
             Scale::Log => Transform::Log,
             Scale::Share => Transform::Share,
             Scale::Unit => Transform::Unit,
+            Scale::Auto => Transform::Curves,
         }
     }
 }
@@ -40,11 +44,11 @@ impl Scale {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Missing {
     /// It gets no label.
-    #[default]
     Skip,
     /// It is an error.
     Error,
-    /// It is labelled by the values it has.
+    /// It takes part, and is labelled, by the values it has.
+    #[default]
     Partial,
 }
 
@@ -60,16 +64,18 @@ pub enum Transform {
     Share,
     /// See [`Scale::Unit`].
     Unit,
+    /// Each column has a [`Curve`] of its own.
+    Curves,
 }
 
 impl Transform {
     /// Transforms a row in place. A missing value, or one that is refused, becomes NaN.
-    pub(crate) fn apply(self, row: &mut [f64]) {
+    fn apply(self, row: &mut [f64]) {
         for value in row.iter_mut().filter(|value| self.problem(**value).is_some()) {
             *value = f64::NAN;
         }
         match self {
-            Transform::None => {}
+            Transform::None | Transform::Curves => {}
             Transform::Log => row.iter_mut().for_each(|value| *value = value.ln_1p()),
             Transform::Share => {
                 let total: f64 = row.iter().filter(|value| !value.is_nan()).sum();
@@ -90,8 +96,12 @@ impl Transform {
         }
     }
 
-    /// What is wrong with an input value, if anything.
-    pub(crate) fn problem(self, value: f64) -> Option<Problem> {
+    /// Whether it works on whole rows, and puts them on a sphere.
+    pub(crate) fn is_spherical(self) -> bool {
+        matches!(self, Transform::Share | Transform::Unit)
+    }
+
+    fn problem(self, value: f64) -> Option<Problem> {
         match self {
             _ if value.is_nan() => Some(Problem::Missing),
             _ if value.abs() > MAX_MAGNITUDE => Some(Problem::TooLarge(value)),
@@ -129,6 +139,11 @@ pub struct Space {
     pub(crate) weight_unit: f64,
     /// Applied before the transform.
     pub(crate) constants: Vec<Constant>,
+    /// One per feature. They apply under [`Transform::Curves`].
+    pub(crate) curves: Vec<Curve>,
+    /// While rows with gaps are fitted, each column's mean in this space. It stands in where a row serves
+    /// as a point.
+    pub(crate) fill: Vec<f64>,
 }
 
 impl Space {
@@ -147,6 +162,8 @@ impl Space {
             unit,
             weight_unit: 1.0,
             constants: Vec::new(),
+            curves: Vec::new(),
+            fill: Vec::new(),
         }
     }
 
@@ -156,6 +173,28 @@ impl Space {
             return Err(Error::Invalid("a constant column is not among the features".into()));
         }
         Ok(Space { constants, ..self })
+    }
+
+    /// The same space, with these curves in place of its transform, if there are any.
+    pub fn with_curves(self, curves: Vec<Curve>) -> Result<Space> {
+        match curves.len() {
+            0 if self.transform != Transform::Curves => Ok(self),
+            len if len == self.width => Ok(Space { transform: Transform::Curves, curves, ..self }),
+            _ => Err(Error::Invalid("every feature needs a curve".into())),
+        }
+    }
+
+    /// Each feature's curve, if features have their own.
+    pub fn curves(&self) -> &[Curve] {
+        &self.curves
+    }
+
+    /// What is wrong with an input value of this column, if anything.
+    pub(crate) fn problem(&self, column: usize, value: f64) -> Option<Problem> {
+        match self.transform {
+            Transform::Curves if !value.is_nan() => self.curves[column].problem(value),
+            transform => transform.problem(value),
+        }
     }
 
     /// The columns that are read as constants.
@@ -204,7 +243,9 @@ impl Space {
     /// Takes rows from input units to working space.
     pub(crate) fn enter(&self, rows: &mut Matrix) {
         self.flatten_constants(rows);
-        if self.transform != Transform::None {
+        if self.transform == Transform::Curves {
+            bend(rows, &self.curves);
+        } else if self.transform != Transform::None {
             rows.rows_mut().for_each(|row| self.transform.apply(&mut row[..self.width]));
         }
         convert::centre(rows, &self.origin, &self.factor);
@@ -225,14 +266,16 @@ impl Space {
     /// their values are taken: a cluster whose rows all hold 0 or 0.1 is then reported with that.
     pub(crate) fn to_input(&self, points: &Matrix, hints: &Matrix) -> Matrix {
         let (mut input, mut entered) = (self.leave(points), hints.clone());
-        for value in input.values_mut() {
+        for (j, value) in input.rows_mut().flat_map(|row| row[..self.width].iter_mut().enumerate())
+        {
             *value = match self.transform {
                 Transform::None | Transform::Unit => *value,
                 Transform::Log => value.exp_m1(),
                 Transform::Share => *value * *value,
+                Transform::Curves => self.curves[j].undo(*value),
             };
         }
-        if matches!(self.transform, Transform::Share | Transform::Unit) {
+        if self.transform.is_spherical() {
             return input;
         }
         self.enter(&mut entered);

@@ -1,6 +1,6 @@
 //! The sphere that rows lie on under the share and unit transforms.
 
-use super::{Space, Transform};
+use super::Space;
 use crate::kernel::algebra::{add_scaled, dot};
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
@@ -17,7 +17,7 @@ impl Sphere {
     /// There is none unless the space's transform gives every row length 1.
     pub fn of(space: &Space) -> Option<Sphere> {
         let centre = || space.origin.iter().map(|origin| -origin * space.unit).collect();
-        let is_round = matches!(space.transform, Transform::Share | Transform::Unit);
+        let is_round = space.transform.is_spherical();
         is_round.then(|| Sphere { centre: centre(), radius: space.unit })
     }
 

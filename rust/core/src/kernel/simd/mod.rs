@@ -101,6 +101,7 @@ pub(crate) trait Simd: Copy {
     fn sub_d(self, a: Self::D, b: Self::D) -> Self::D;
     fn mul_d(self, a: Self::D, b: Self::D) -> Self::D;
     fn fma_d(self, a: Self::D, b: Self::D, c: Self::D) -> Self::D;
+    /// This and `max_d` give `b` where `a` is NaN.
     fn min_d(self, a: Self::D, b: Self::D) -> Self::D;
     fn max_d(self, a: Self::D, b: Self::D) -> Self::D;
     fn div_d(self, a: Self::D, b: Self::D) -> Self::D;

@@ -65,8 +65,8 @@ impl Simd for Neon {
         sub_d(a: D, b: D) -> D = vsubq_f64(a, b);
         mul_d(a: D, b: D) -> D = vmulq_f64(a, b);
         fma_d(a: D, b: D, c: D) -> D = vfmaq_f64(c, a, b);
-        min_d(a: D, b: D) -> D = vminq_f64(a, b);
-        max_d(a: D, b: D) -> D = vmaxq_f64(a, b);
+        min_d(a: D, b: D) -> D = vminnmq_f64(a, b);
+        max_d(a: D, b: D) -> D = vmaxnmq_f64(a, b);
         transpose_d(square: &mut [D; 8]) -> () = {
             let (top, bottom) = (square[0], square[1]);
             (square[0], square[1]) = (vzip1q_f64(top, bottom), vzip2q_f64(top, bottom));

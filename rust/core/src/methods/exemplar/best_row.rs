@@ -5,6 +5,7 @@
 use crate::error::Result;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::fixed_point::FixedPoint;
+use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::total::Total;
@@ -79,7 +80,8 @@ struct Labelled<'a> {
     weights: &'a [f64; TILE],
 }
 
-/// Calls `each` for every tile of the rows with this role, once for each restart.
+/// Calls `each` for every tile of the rows with this role, once for each restart. Candidates come as
+/// the points that they would be, without gaps.
 fn for_each_labelling(
     block: &Block,
     work: &mut Workspace,
@@ -91,6 +93,9 @@ fn for_each_labelling(
         block.executor.check()?;
         work.search.load(rows);
         block.rows.exact(rows, &mut work.exact);
+        if role == role::CANDIDATE {
+            fill_gaps(&mut work.exact, &block.rows.space.fill);
+        }
         let weights = &block.rows.weights(rows);
         for (restart, centres) in restarts.iter().enumerate() {
             let labels = &work.search.nearest(&block.rows, centres, Depth::Cheapest).labels;

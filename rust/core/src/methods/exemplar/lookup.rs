@@ -5,6 +5,7 @@ use super::best_row::BestRow;
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::distance::squared;
+use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::random::Prehashed;
 use crate::table::{Block, Pass, Table, Workspace, role};
@@ -72,7 +73,10 @@ impl Pass for NearestRows {
         let mut to_taken = Vec::new();
         for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
             block.executor.check()?;
-            block.rows.distances(rows, &self.points, work);
+            block.rows.exact(rows, &mut work.exact);
+            fill_gaps(&mut work.exact, &block.rows.space.fill);
+            work.columns.fill(work.exact.values(), self.points.width());
+            work.columns.distances(&self.points, &mut work.distances);
             work.columns.distances(&self.taken, &mut to_taken);
             let free = |&lane: &usize| to_taken.iter().all(|lanes| lanes[lane] > 0.0);
             for lane in (0..rows.len()).filter(free) {
@@ -108,7 +112,7 @@ impl Locate {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Located {
     pub position: u64,
-    /// Empty until the row is found.
+    /// Empty until the row is found. A gap is minus infinity.
     pub values: Vec<f64>,
 }
 
@@ -138,8 +142,10 @@ impl Pass for Locate {
             work.exact.reshape(rows.len(), block.rows.space.width);
             block.rows.source.read(rows, &mut work.exact);
             for (&row, values) in rows.iter().zip(work.exact.rows()) {
-                // Adding zero turns -0.0 into 0.0.
-                let values = values.iter().map(|value| value + 0.0).collect();
+                // Adding zero turns -0.0 into 0.0. A gap must be in order too, and equal to another.
+                let ordered =
+                    |value: &f64| if value.is_nan() { f64::NEG_INFINITY } else { value + 0.0 };
+                let values = values.iter().map(ordered).collect();
                 let position = block.rows.position + u64::from(row);
                 found[places[&block.hash[row as usize]]].keep_better(Located { position, values });
             }

@@ -5,6 +5,7 @@
 //! to the cluster's mean. k-medoids first searches for a good start by swaps.
 
 pub(crate) mod best_row;
+pub(crate) mod incomplete;
 pub(crate) mod lookup;
 pub(crate) mod maxoids;
 pub(crate) mod medoids;
@@ -26,7 +27,7 @@ impl Prototypes {
     /// These rows of a sample.
     pub fn of(sample: &Sample, rows: &[usize]) -> Prototypes {
         let hashes = rows.iter().map(|&row| sample.hashes[row]).collect();
-        Prototypes { points: sample.rows.select(rows), hashes }
+        Prototypes { points: sample.points(rows), hashes }
     }
 
     pub fn replace(&mut self, cluster: usize, row: &BestRow) {

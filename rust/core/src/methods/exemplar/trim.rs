@@ -45,7 +45,8 @@ pub(crate) fn bar_isolated(
     let per_weight = size / sample.weights.iter().sum::<f64>();
     let masses = sample.weights.iter().map(|weight| weight * per_weight).collect();
     let needed = share_of(share, size) - MASS_ROUNDING;
-    let landmarks = Landmarks { rows: sample.rows, hashes: sample.hashes, masses, needed };
+    let rows = sample.points(&Vec::from_iter(0..sample.rows.len()));
+    let landmarks = Landmarks { rows, hashes: sample.hashes, masses, needed };
 
     // A row that is sure to score under the limit needs no score. The limit is guessed low, and then
     // lower until the guess proves to be under it.

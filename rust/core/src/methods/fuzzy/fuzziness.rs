@@ -19,12 +19,12 @@ pub(super) fn automatic(sample: &Sample) -> f64 {
 
 /// The rows, centred and scaled to length 1.
 fn directions(sample: &Sample) -> Matrix {
+    let mut directions = sample.points(&Vec::from_iter(0..sample.rows.len()));
     let total: f64 = sample.weights.iter().sum();
-    let mut mean = vec![0.0; sample.rows[0].len()];
-    for (row, weight) in sample.rows.rows().zip(&sample.weights) {
+    let mut mean = vec![0.0; directions[0].len()];
+    for (row, weight) in directions.rows().zip(&sample.weights) {
         add_scaled(&mut mean, row, weight / total);
     }
-    let mut directions = sample.rows.clone();
     for row in directions.rows_mut() {
         add_scaled(row, &mean, -1.0);
         normalise(row);

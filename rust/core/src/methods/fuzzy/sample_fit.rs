@@ -66,12 +66,12 @@ impl<'a> SampleFit<'a> {
     }
 
     fn restart(&self, restart: usize, fuzziness: f64) -> Result<Solution> {
-        let Sample { rows, weights, .. } = &self.packed.sample;
+        let weights = &self.packed.sample.weights;
         let &Prepared { clusters, seed, ref extent, .. } = self.prepared;
         let mut rng = Rng::new(seed, restart);
         let seeds = match self.searched.as_ref().filter(|_| restart == 0) {
             Some(centres) => centres.clone(),
-            None => rows.select(&self.seeder.seed(
+            None => self.packed.sample.points(&self.seeder.seed(
                 clusters,
                 greedy_trials(clusters),
                 &mut rng,

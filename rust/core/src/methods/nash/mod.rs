@@ -24,6 +24,7 @@ use super::prepared::Prepared;
 use super::{Clustering, Progress, PrototypeKind};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
+use crate::stats::scan::TableStats;
 use crate::table::RowState;
 use crate::table::Table;
 use crate::tuning::lists::{LEAST_CLUSTERS, LEAST_SPARSE_CLUSTERS, SPARSE_ROWS};
@@ -147,13 +148,16 @@ impl Game<'_> {
         let centres = match *self.algorithm {
             Nash::Auto { effort, .. } if starts_on_two_levels(prepared.clusters, effort) => {
                 let (centres, groups) = search::two_level::search(table, prepared, effort)?;
-                if centres.len() == prepared.clusters {
+                if centres.len() == prepared.clusters && !prepared.stats.has_gaps() {
                     return ClusterSums::from_groups(table, prepared, centres, &groups);
                 }
                 centres
             }
             Nash::Auto { effort, .. } => search::search(table, prepared, effort)?,
-            Nash::Sequential => prepared.bottom_k.first(prepared.clusters).rows(table)?.rows,
+            Nash::Sequential => {
+                let first = prepared.bottom_k.first(prepared.clusters).rows(table)?;
+                first.points(&Vec::from_iter(0..first.rows.len()))
+            }
             Nash::FuzzySequential { fuzziness } => {
                 fuzzy::seeded_centres(table, prepared, fuzziness)?
             }
@@ -164,7 +168,7 @@ impl Game<'_> {
     }
 
     fn start_from(&self, table: &mut Table, points: Matrix) -> Result<ClusterSums> {
-        let has_lists = lists_pay(self.prepared.stats.rows, points.width(), points.len());
+        let has_lists = lists_pay(&self.prepared.stats, points.width(), points.len());
         ClusterSums::from_points(table, self.prepared, points, has_lists || self.tolerance > 0.0)
     }
 
@@ -199,7 +203,9 @@ impl Game<'_> {
         let limits = Limits { max_iter, tolerance: self.tolerance, first_cost: sums.first_cost };
         let rows = self.prepared.stats.rows;
         let (ending, iterations) = match self.algorithm {
-            Nash::Auto { .. } if lists_pay(rows, table.width(), sums.means.len()) => {
+            Nash::Auto { .. }
+                if lists_pay(&self.prepared.stats, table.width(), sums.means.len()) =>
+            {
                 let refinement = ListRefinement::new(table, sums, limits, &self.prepared.stats);
                 self.state = refinement.row_state();
                 refinement.run(self.warm_start)?
@@ -215,14 +221,24 @@ impl Game<'_> {
     fn conclude(&self, table: &mut Table, sums: ClusterSums, ending: Ending) -> Result<Clustering> {
         let settled = ending == Ending::Equilibrium;
         let has_empty = sums.has_empty();
-        let ClusterSums { means, mut sums, format, .. } = sums;
+        let ClusterSums { mut means, mut sums, format, .. } = sums;
+        // Where a cluster has no value at all, its centre is the table's mean.
+        for (cluster, inverse_weights) in means.by_column.iter().flat_map(Matrix::rows).enumerate()
+        {
+            for j in (0..table.width()).filter(|&j| inverse_weights[j].is_infinite()) {
+                means.points[cluster][j] = table.space.fill[j];
+            }
+        }
         // At an equilibrium a cluster is empty only if the rows that `f64` can tell apart ran out.
         let kept =
             (0..means.len()).filter(|&cluster| !settled || sums.weight(&format, cluster) > 0.0);
         let points = means.points.select(&Vec::from_iter(kept));
-        if settled && !has_empty {
-            row_state::break_ties(table, &points, self.state)?;
-        } else {
+        // Rows with gaps can tie between clusters that differ, so moving them changes the sums.
+        let sums_hold = settled
+            && !has_empty
+            && (row_state::break_ties(table, &points, self.state)? == 0
+                || means.by_column.is_none());
+        if !sums_hold {
             sums = assign(table, &points, &format)?;
         }
         let progress =
@@ -236,7 +252,9 @@ fn starts_on_two_levels(clusters: usize, effort: f64) -> bool {
     clusters as f64 >= LEAST_CLUSTERS as f64 * effort.max(1.0).sqrt()
 }
 
-fn lists_pay(rows: u64, width: usize, clusters: usize) -> bool {
-    let few_rows = (rows as f64) < SPARSE_ROWS * (clusters * width) as f64;
-    clusters >= LEAST_CLUSTERS || few_rows && clusters >= LEAST_SPARSE_CLUSTERS
+/// Lists measure in `f32` by plain differences, which cannot pass over a gap.
+fn lists_pay(stats: &TableStats, width: usize, clusters: usize) -> bool {
+    let few_rows = (stats.rows as f64) < SPARSE_ROWS * (clusters * width) as f64;
+    !stats.has_gaps()
+        && (clusters >= LEAST_CLUSTERS || few_rows && clusters >= LEAST_SPARSE_CLUSTERS)
 }

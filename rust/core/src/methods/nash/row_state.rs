@@ -110,8 +110,9 @@ impl Pass for FirstAssignment {
 }
 
 /// Gives each row of an equilibrium the label of its nearest mean. The move rule ignores gains
-/// within rounding, so a row whose bounds prove nothing may be with another that is as near.
-pub(super) fn break_ties(table: &mut Table, means: &Matrix, state: RowState) -> Result<()> {
+/// within rounding, so a row whose bounds prove nothing may be with another that is as near. Returns
+/// how many labels that changed.
+pub(super) fn break_ties(table: &mut Table, means: &Matrix, state: RowState) -> Result<u64> {
     table.run(&BreakTies { centres: PackedCentres::new(means), state })
 }
 
@@ -125,26 +126,27 @@ pub(crate) struct BreakTies {
 impl Pass for BreakTies {
     const NAME: &str = "break ties";
     const SCREENS: bool = true;
-    type Reply = ();
+    type Reply = u64;
 
     fn state(&self) -> Option<RowState> {
         Some(self.state)
     }
 
-    fn run(&self, block: &mut Block, work: &mut Workspace, _: &mut ()) -> Result<()> {
+    fn run(&self, block: &mut Block, work: &mut Workspace, changed: &mut u64) -> Result<()> {
         let mut unproven = block.with_role(role::MEMBER);
         let players = Players::new(block.label, block.state);
         unproven.retain(|&row| players.upper[row as usize] >= players.lower[row as usize]);
         for rows in unproven.chunks(TILE) {
             work.search.load(rows);
-            store_lanes(
-                players.label,
-                rows,
-                &work.search.nearest(&block.rows, &self.centres, Depth::Cheapest).labels,
-            );
+            let labels = work.search.nearest(&block.rows, &self.centres, Depth::Cheapest).labels;
+            let differ = |&(&row, label): &(&u32, u32)| players.label[row as usize] != label;
+            *changed += rows.iter().zip(labels).filter(differ).count() as u64;
+            store_lanes(players.label, rows, &labels);
         }
         Ok(())
     }
 
-    fn merge(&self, _: &mut (), _: ()) {}
+    fn merge(&self, into: &mut u64, other: u64) {
+        *into += other;
+    }
 }

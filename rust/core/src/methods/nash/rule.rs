@@ -9,6 +9,10 @@
 //!
 //! Costs are kept per unit of the row's weight: `d² / (1 - w/W)` and `d² / (1 + w/W)`.
 //!
+//! With gaps, the sum of squares is over the values that are present (k-POD, by Chi, Chi and Baraniuk).
+//! The costs then hold column by column, each with the weight `W` that the cluster has in it. Those
+//! with the least `W` bound them as below, so the screens serve here too.
+//!
 //! On a sphere, a centre is its cluster's sum `S` scaled to length 1, and the sum of squares is
 //! `2·Σ(W - ‖S‖)`. The costs are then the changes in `‖S‖` (the first variation of Dhillon, Guan and
 //! Kogan). With `‖S‖` in place of `W`, the plain costs bound them: from below for joining, and from
@@ -17,6 +21,7 @@
 use crate::kernel::algebra::{dot, normalise};
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::distance::{squared, squared_with};
+use crate::kernel::gaps::sum_present;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::screen::Shortlist;
 use crate::kernel::simd::{Simd, dispatch};
@@ -44,6 +49,8 @@ pub(crate) struct Means {
     /// How far rounding may have put each point from the true mean.
     pub(super) mean_error: Vec<f64>,
     pub(super) sphere: Option<Sphere>,
+    /// With gaps, each cluster's `1/W` in each column.
+    pub(super) by_column: Option<Matrix>,
 }
 
 /// A row's best alternative.
@@ -76,7 +83,32 @@ impl Means {
             inverse_weight: vec![f64::INFINITY; len],
             mean_error: vec![0.0; len],
             sphere: None,
+            by_column: None,
         }
+    }
+
+    /// The same empty clusters, for rows that have gaps if `gaps` says so.
+    pub fn with_gaps(mut self, gaps: bool) -> Means {
+        self.by_column = gaps.then(|| {
+            let row = vec![f64::INFINITY; self.points.width()];
+            Matrix::from_rows(row.len(), std::iter::repeat_n(&row, self.len()))
+        });
+        self
+    }
+
+    /// The `1/W` with which a cluster's plain costs bound its true ones.
+    pub fn screened_inverse_weight(&self, cluster: usize) -> f64 {
+        let columns = self.by_column.iter().flat_map(|by_column| &by_column[cluster]);
+        columns.copied().fold(self.inverse_weight[cluster], f64::max)
+    }
+
+    /// How much more a cluster's sum of squares is around this point than around its mean.
+    pub fn excess(&self, cluster: usize, point: &[f64]) -> f64 {
+        let mean = &self.points[cluster];
+        let Some(by_column) = &self.by_column else {
+            return squared(mean, point) / self.inverse_weight[cluster];
+        };
+        (0..self.points.width()).map(|j| (mean[j] - point[j]).powi(2) / by_column[cluster][j]).sum()
     }
 
     pub fn len(&self) -> usize {
@@ -95,8 +127,8 @@ impl Means {
 
     pub fn packed(&self) -> PackedCentres {
         let mut centres = PackedCentres::new(&self.points);
-        for (cluster, &inverse_weight) in self.inverse_weight.iter().enumerate() {
-            centres.set_inverse_weight(cluster, inverse_weight);
+        for cluster in 0..self.len() {
+            centres.set_inverse_weight(cluster, self.screened_inverse_weight(cluster));
         }
         centres
     }
@@ -127,16 +159,22 @@ impl Means {
         for cluster in among {
             if cluster != own {
                 let distance = squared_with(s, row, &self.points[cluster]);
-                let cost = self.join_cost(distance, weight, cluster);
+                let cost = match &self.by_column {
+                    None => self.join_cost(distance, weight, cluster),
+                    Some(all) => column_costs(s, row, &self.points[cluster], weight, &all[cluster]),
+                };
                 if cost < join || cost == join && cluster < to {
                     (to, new_distance, join) = (cluster, distance, cost);
                 }
             }
         }
         let own_distance = squared_with(s, row, &self.points[own]);
-        let stay = self.stay_cost(own_distance, weight, own);
+        let (stay, rest) = match &self.by_column {
+            None => (self.stay_cost(own_distance, weight, own), self.rest(weight, own)),
+            Some(all) => stay_by_column(s, row, &self.points[own], weight, &all[own]),
+        };
         let improves = join < stay
-            && self.survives_rounding(stay, join, (own, to), self.rest(weight, own))
+            && self.survives_rounding(stay, join, (own, to), rest)
             && !self.sphere.as_ref().is_some_and(|sphere| sphere.is_centre(row));
         Response { to, stay, join, own_distance, new_distance, improves }
     }
@@ -255,4 +293,48 @@ impl Means {
         line.sort_by(|a, b| a.0.total_cmp(&b.0));
         line
     }
+}
+
+/// `Σ (x - c)² / (1 + w/W)` over a row's values. A negative `weight` gives the cost of staying.
+#[inline(always)]
+fn column_costs<S: Simd>(
+    s: S,
+    row: &[f64],
+    point: &[f64],
+    weight: f64,
+    inverse_weights: &[f64],
+) -> f64 {
+    sum_present(
+        s,
+        row,
+        point,
+        #[inline(always)]
+        |square, at| {
+            let shares = s.mul_d(s.splat_d(weight), s.load_d(&inverse_weights[at..][..S::LANES_D]));
+            s.div_d(square, s.add_d(shares, s.splat_d(1.0)))
+        },
+    )
+}
+
+/// The cost of staying, and the least share of a column that is left without the row. A column in which
+/// the row is alone costs nothing.
+#[inline(always)]
+fn stay_by_column<S: Simd>(
+    s: S,
+    row: &[f64],
+    point: &[f64],
+    weight: f64,
+    inverse_weights: &[f64],
+) -> (f64, f64) {
+    let present = || (0..row.len()).filter(|&j| !row[j].is_nan());
+    let rest = |j: usize| 1.0 - weight * inverse_weights[j];
+    let least_rest =
+        present().map(rest).fold(1.0, |least, rest| if rest < least { rest } else { least });
+    if least_rest > LEAST_REST {
+        return (column_costs(s, row, point, -weight, inverse_weights), least_rest);
+    }
+    let shared = present().filter(|&j| rest(j) > LEAST_REST);
+    shared.fold((0.0, 1.0), |(cost, least), j| {
+        (cost + (row[j] - point[j]).powi(2) / rest(j), rest(j).min(least))
+    })
 }

@@ -41,7 +41,7 @@ impl ClusterSums {
         cost: f64,
     ) -> Result<Self> {
         let mut new = ClusterSums {
-            means: Means::new(start.clone()),
+            means: Means::new(start.clone()).with_gaps(prepared.stats.has_gaps()),
             sums,
             format: prepared.format.clone(),
             start,
@@ -141,7 +141,7 @@ impl ClusterSums {
         changes: Option<&Sums>,
         executor: &Executor,
     ) -> Result<f64> {
-        let Means { points, inverse_weight, mean_error, sphere } = &mut self.means;
+        let Means { points, inverse_weight, mean_error, sphere, .. } = &mut self.means;
         let stride = points[0].len();
         let sums = self.sums.first_mut(points.len()).iter_mut().enumerate();
         let all = sums.zip(points.rows_mut()).zip(inverse_weight.iter_mut().zip(mean_error));
@@ -167,7 +167,17 @@ impl ClusterSums {
                 Ok(())
             },
         )?;
+        clusters.iter().for_each(|&cluster| self.weigh_columns(cluster));
         Ok(gains.iter().sum())
+    }
+
+    fn weigh_columns(&mut self, cluster: usize) {
+        if let Some(by_column) = &mut self.means.by_column {
+            let width = by_column.width();
+            let weights = &mut by_column[cluster][..width];
+            self.sums.cluster(cluster).column_weights(&self.format, weights);
+            weights.iter_mut().for_each(|weight| *weight = weight.recip());
+        }
     }
 
     /// Moves the copies of one row, each of this weight.
@@ -192,6 +202,7 @@ impl ClusterSums {
             let (weight, error) =
                 rule.apply(self.sums.cluster(cluster), &mut self.means.points[cluster]);
             self.means.set_weight(cluster, weight, error);
+            self.weigh_columns(cluster);
         }
     }
 

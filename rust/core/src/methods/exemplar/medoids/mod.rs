@@ -15,7 +15,7 @@ use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, nash};
 use crate::random::Rng;
 use crate::runtime::{Executor, memory};
-use crate::sampling::{PackedSample, Sample};
+use crate::sampling::PackedSample;
 use crate::seeding::{Seeder, greedy_trials};
 use crate::table::Table;
 use crate::tuning::medoids::*;
@@ -33,6 +33,11 @@ pub(crate) fn fit(
 ) -> Result<Clustering> {
     let start = match start {
         Some(start) => super::lookup::nearest_rows(table, &start)?,
+        // The swaps may choose a row with gaps, although complete rows are to serve.
+        None if prepared.stats.has_gaps() => {
+            let found = search(table, prepared, restarts)?;
+            super::lookup::nearest_rows(table, &found.points)?
+        }
         None => search(table, prepared, restarts)?,
     };
     restarts::fit_from(table, prepared, start, alternate::k_medoids)
@@ -120,8 +125,8 @@ impl SwapSearch<'_> {
     /// About this many candidates. Two thirds are those nearest to the clusters' means, which mend a medoid's
     /// place in its cluster. The others are drawn by their cost, to find rows that need one of their own.
     fn promising(&self, swaps: &Swaps, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
-        let Sample { rows, weights, .. } = &self.rows.sample;
-        let medoids = rows.select(&swaps.medoids);
+        let weights = &self.rows.sample.weights;
+        let medoids = self.rows.sample.points(&swaps.medoids);
         let means = self.rows.sample.means(&swaps.labels(), medoids);
         let placed = self.place(&means)?;
         let each = 2 * count / 3 / means.len();

@@ -53,7 +53,7 @@ impl<'a> Swaps<'a> {
         let mut swaps = Swaps {
             packed,
             executor,
-            centres: PackedCentres::movable(&packed.sample.rows.select(&medoids)),
+            centres: PackedCentres::movable(&packed.sample.points(&medoids)),
             nearest: memory::filled(packed.len(), NearestTwo::default()),
             removal_losses: vec![0.0; medoids.len()],
             cheapest_to_remove: 0,
@@ -90,7 +90,7 @@ impl<'a> Swaps<'a> {
         let batch = (MOST_VALUES / reached_values).max(CANDIDATES_PER_SCAN);
         let mut swapped = false;
         for batch in candidates.chunks(batch) {
-            let mut reaches = self.reaches(&self.packed.sample.rows.select(batch))?;
+            let mut reaches = self.reaches(&self.packed.sample.points(batch))?;
             while self.sweep(batch, &mut reaches)? {
                 swapped = true;
             }
@@ -156,7 +156,7 @@ impl<'a> Swaps<'a> {
         if self.hopeful_medoids(reach).is_empty() {
             return Ok(false);
         }
-        let point = &self.packed.sample.rows[candidate];
+        let point = &self.packed.sample.points(&[candidate])[0];
         for (row, distance) in reach.iter_mut() {
             *distance = squared(&self.packed.sample.rows[*row as usize], point);
         }

@@ -45,7 +45,12 @@ impl Neighbours {
     pub fn find(centres: &PackedCentres, executor: &Executor) -> Result<Neighbours> {
         let len = centres.points.len();
         let rows = centres.points.clone();
-        let means = PackedSample::new(Sample { rows, weights: vec![1.0; len], hashes: Vec::new() });
+        let means = PackedSample::new(Sample {
+            rows,
+            weights: vec![1.0; len],
+            hashes: Vec::new(),
+            fill: Vec::new(),
+        });
         let margin = Margin::new(centres.points.width());
         let mut found = memory::filled(len, [Neighbour::default(); KEPT + 1]);
         let all = means.all();

@@ -23,8 +23,8 @@ pub(in crate::methods::nash) fn bound_update(old: &Means, new: &Means) -> Hamerl
     };
     for cluster in 0..new.len() {
         let shift = squared(&old.points[cluster], &new.points[cluster]).sqrt() * SLACK;
-        let was = old.inverse_weight[cluster];
-        let is = new.inverse_weight[cluster];
+        let was = old.screened_inverse_weight(cluster);
+        let is = new.screened_inverse_weight(cluster);
 
         let stay_growth = ((1.0 - was) / (1.0 - is)).max(1.0);
         let stay_factor = (1.0 - is).recip();

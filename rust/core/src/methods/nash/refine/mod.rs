@@ -15,7 +15,6 @@ use super::sums::ClusterSums;
 use super::{Ending, Limits};
 use crate::error::Result;
 use crate::kernel::algebra::approach;
-use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::table::Table;
 use crate::tuning::refine::*;
@@ -175,7 +174,8 @@ fn pushed_ahead(now: &Means, before: &Means, momentum: f64) -> Means {
     if let Some(sphere) = now.sphere.as_ref().filter(|_| momentum > 0.0) {
         sphere.project_all(&mut ahead.points);
     }
-    for inverse_weight in &mut ahead.inverse_weight {
+    let by_column = ahead.by_column.iter_mut().flat_map(Matrix::values_mut);
+    for inverse_weight in ahead.inverse_weight.iter_mut().chain(by_column) {
         *inverse_weight = inverse_weight.min(1.0 / LEAST_BATCH_WEIGHT);
     }
     ahead
@@ -187,8 +187,7 @@ fn pushed_ahead(now: &Means, before: &Means, momentum: f64) -> Means {
 /// terms are local, so clusters far from the origin cost no precision.
 fn lloyd_gain(moves: &Moves, points: &Matrix, before: &Means, after: &Means) -> f64 {
     let excess = |means: &Means| -> f64 {
-        let clusters = means.points.rows().zip(points.rows()).zip(&means.inverse_weight);
-        clusters.map(|((mean, point), inverse_weight)| squared(mean, point) / inverse_weight).sum()
+        points.rows().enumerate().map(|(cluster, point)| means.excess(cluster, point)).sum()
     };
     let saved = moves.left.value() + excess(after);
     saved * (1.0 - GAIN_ROUNDING) - moves.joined.value() - excess(before)

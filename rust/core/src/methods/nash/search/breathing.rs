@@ -4,8 +4,8 @@ use super::level::Budget;
 use super::proposals::Proposals;
 use super::solver::SampleSolver;
 use crate::error::Result;
-use crate::kernel::algebra::approach;
 use crate::kernel::distance::nearest;
+use crate::kernel::gaps::approach_present;
 use crate::kernel::matrix::Matrix;
 use crate::random::Rng;
 use crate::tuning::search::{EXTRA_DEPTH, SETTLED};
@@ -46,7 +46,7 @@ fn breathe_in(solver: &SampleSolver, depth: usize, rng: &mut Rng) -> Matrix {
     let starts = (0..clusters).chain(seeds.iter().map(|&seed| state.labels[seed] as usize));
     let mut points = state.means.points.select(&Vec::from_iter(starts));
     for (point, seed) in points.rows_mut().skip(clusters).zip(seeds) {
-        approach(point, &rows[seed], 1.0 - rng.uniform() / 2.0);
+        approach_present(point, &rows[seed], 1.0 - rng.uniform() / 2.0);
     }
     points
 }

@@ -51,7 +51,7 @@ fn search_samples(
     let run_chain = |chain: usize| {
         let mut rng = Rng::new(seed, chain);
         let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, executor)?;
-        let mut found = Found { cost: f64::INFINITY, means: smallest.sample.rows.select(&seeds) };
+        let mut found = Found { cost: f64::INFINITY, means: smallest.sample.points(&seeds) };
         for (level, &budget) in samples.levels.iter().zip(&budgets) {
             found = search_level(level, &found.means, budget, &mut rng, executor)?;
         }

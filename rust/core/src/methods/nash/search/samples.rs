@@ -49,6 +49,8 @@ impl Samples {
         // The narrower the table, the more rows can be summarised in each level.
         let summarised = SUMMARISED_VALUES * (effort * clusters as f64).sqrt();
         let summarised = (summarised.min(room) / width).min(rows);
+        // A cell's mean would hide which values its rows have.
+        let summarised = if prepared.stats.has_gaps() { 0.0 } else { summarised };
         let (cells, sampled) = sizes.split_at(sizes.partition_point(|&size| size < summarised));
 
         let largest = drawing.oversampling(most.max(summarised));
@@ -101,7 +103,7 @@ impl Drawing {
     ) -> Result<Option<Matrix>> {
         let rank = crate::tuning::within(clusters, DIRECTIONS);
         let range_bits = prepared.extent.spacing_bits(&table.space);
-        if table.width() <= rank || range_bits > PCA_RANGE_BITS {
+        if table.width() <= rank || prepared.stats.has_gaps() || range_bits > PCA_RANGE_BITS {
             return Ok(None);
         }
         let rows = PCA_ROWS.min(MOST_VALUES / table.width());

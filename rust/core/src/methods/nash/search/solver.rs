@@ -11,7 +11,7 @@ use crate::kernel::{TILE, distance, set_bits};
 use crate::methods::nash::drift::{Drift, schedule};
 use crate::methods::nash::row_state::{AT_ONCE, NEVER};
 use crate::methods::nash::rule::Means;
-use crate::nearest::{Depth, Search};
+use crate::nearest::{Depth, Rows, Search};
 use crate::runtime::Executor;
 use crate::sampling::{PackedSample, Sample};
 use crate::tuning::search::HOPEFUL_ROUNDS;
@@ -37,16 +37,18 @@ pub(super) struct Snapshot {
     /// Each cluster's number of rows.
     pub sizes: Vec<u32>,
     weights: Vec<f64>,
+    /// With gaps, each cluster's number of values in each column, and their weight.
+    columns: Vec<(u32, f64)>,
     drift: Drift,
     centres: PackedCentres,
 }
 
 impl Snapshot {
     /// Empty clusters at these points.
-    fn new(points: &Matrix, rows: usize) -> Snapshot {
+    fn new(points: &Matrix, rows: usize, gaps: bool) -> Snapshot {
         let slots = rows.next_multiple_of(TILE);
         Snapshot {
-            means: Means::new(points.clone()),
+            means: Means::new(points.clone()).with_gaps(gaps),
             cost: 0.0,
             labels: vec![0; slots],
             second_best: vec![0; slots],
@@ -55,6 +57,7 @@ impl Snapshot {
             recheck_at: vec![NEVER; slots],
             sizes: vec![0; points.len()],
             weights: vec![0.0; points.len()],
+            columns: vec![(0, 0.0); if gaps { points.len() * points.width() } else { 0 }],
             drift: Drift::new(points),
             centres: PackedCentres::movable(points),
         }
@@ -84,7 +87,7 @@ impl<'a> SampleSolver<'a> {
         let mut solver = SampleSolver {
             packed,
             executor,
-            state: Snapshot::new(points, packed.len()),
+            state: Snapshot::new(points, packed.len(), packed.has_gaps()),
             work: 0,
             work_at_last_check: 0,
             changed: vec![true; points.len()],
@@ -292,12 +295,26 @@ impl<'a> SampleSolver<'a> {
     /// Updates a running mean for a row that came, or with a negative weight went.
     fn update_mean(&mut self, cluster: usize, row: usize, weight: f64) {
         let values = &self.sample().rows[row];
-        let Snapshot { means, weights, sizes, .. } = &mut self.state;
-        weights[cluster] = match sizes[cluster] {
-            0 => 0.0,
-            _ => (weights[cluster] + weight).max(weight.abs() * LEAST_WEIGHT_LEFT),
-        };
+        let Snapshot { means, weights, sizes, columns, .. } = &mut self.state;
+        weights[cluster] = weight_after(weights[cluster], weight, sizes[cluster]);
         means.inverse_weight[cluster] = weights[cluster].recip();
+        self.changed[cluster] = true;
+        if let Some(by_column) = &mut means.by_column {
+            let width = by_column.width();
+            for j in (0..width).filter(|&j| !values[j].is_nan()) {
+                let (count, total) = &mut columns[cluster * width + j];
+                *count = if weight > 0.0 { *count + 1 } else { *count - 1 };
+                *total = weight_after(*total, weight, *count);
+                by_column[cluster][j] = total.recip();
+                let mean = &mut means.points[cluster][j];
+                match *count {
+                    0 => {}
+                    1 if weight > 0.0 => *mean = values[j],
+                    _ => *mean += (values[j] - *mean) * weight * by_column[cluster][j],
+                }
+            }
+            return;
+        }
         match sizes[cluster] {
             0 => {}
             // A step from a far old mean would round the row away.
@@ -306,7 +323,6 @@ impl<'a> SampleSolver<'a> {
                 approach(&mut means.points[cluster], values, weight * means.inverse_weight[cluster])
             }
         }
-        self.changed[cluster] = true;
     }
 
     /// Goes back to an earlier state.
@@ -315,4 +331,9 @@ impl<'a> SampleSolver<'a> {
         self.work += snapshot.means.points.values().len() as u64;
         self.changed.fill(false);
     }
+}
+
+/// A total weight after a row of this weight came or went, which leaves `count` rows.
+fn weight_after(total: f64, weight: f64, count: u32) -> f64 {
+    if count == 0 { 0.0 } else { (total + weight).max(weight.abs() * LEAST_WEIGHT_LEFT) }
 }

@@ -49,8 +49,7 @@ pub(in crate::methods::nash) fn search(
         let one_pass = work::screening(packed.len(), coarse.width(), seeds.len());
         let work = (effort * tuning.swap_passes * one_pass as f64) as u64;
         let budget = Budget { work, failures: usize::MAX, searched: false };
-        Ok(search_level(&packed, &packed.sample.rows.select(&seeds), budget, &mut rng, executor)?
-            .means)
+        Ok(search_level(&packed, &packed.sample.points(&seeds), budget, &mut rng, executor)?.means)
     };
     let solved = executor.map(groups.len(), true, solve)?;
 
