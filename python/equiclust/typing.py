@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
 import polars as pl
@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 __all__ = [
     "Algorithm",
     "ArrowStream",
+    "ColumnScale",
     "Data",
+    "FeatureWeights",
     "Features",
     "Frame",
     "Fuzziness",
@@ -56,8 +58,16 @@ Init: TypeAlias = ArrayLike | pl.DataFrame | None
 Fuzziness: TypeAlias = float | Literal["auto"]
 """The exponent m of fuzzy c-means."""
 
-Scale: TypeAlias = Literal[None, "standard", "robust", "log", "share", "unit"]
-"""The space in which distances are measured."""
+ColumnScale: TypeAlias = Literal[None, "auto", "standard", "robust", "log", "category"]
+"""How one column is scaled."""
+
+Scale: TypeAlias = (
+    Literal[None, "auto", "standard", "robust", "log", "share", "unit"] | Mapping[str, ColumnScale]
+)
+"""The space in which distances are measured: one scale for all columns, or one for some by name."""
+
+FeatureWeights: TypeAlias = Mapping[str, float] | None
+"""What some columns' parts of the squared distance are multiplied by."""
 
 Missing: TypeAlias = Literal["skip", "error", "partial"]
 """What becomes of a row with a null or NaN."""

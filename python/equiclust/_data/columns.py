@@ -44,17 +44,12 @@ def width_of(series: pl.Series) -> int | None:
 def _check_numeric(name: str, dtype: Any) -> None:
     if type(dtype) in NATIVE_TYPES or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         return
-    if dtype.is_temporal():
-        cast = f"pl.col({name!r}).to_physical()"
-    elif dtype == pl.String:
-        cast = f"pl.col({name!r}).cast(pl.Float64), or to_dummies for categories"
-    elif dtype in (pl.Categorical, pl.Enum):
-        cast = "to_dummies"
-    else:
-        cast = "an expression of your own"
+    way_out = "convert it to a number"
+    if dtype.is_temporal() or dtype in (pl.String, pl.Categorical, pl.Enum):
+        way_out = 'fit with scale="auto" to use categories and dates, or cast it to a number'
     raise TypeError(
-        f"column {name!r} is {dtype}, but features must be numeric; "
-        f"cast it with {cast}, or leave it out with features="
+        f"column {name!r} is {dtype}, but here features must be numeric; "
+        f"{way_out}, or leave it out with features="
     )
 
 

@@ -3,31 +3,22 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.columns import blanked, list_lengths, shaped, width_of
+from equiclust._data.column import Column
+from equiclust._data.columns import blanked, list_lengths
 from equiclust._data.memory import require_room
 from equiclust._data.names import missing_columns
 from equiclust._data.parts import Part, as_parts
-
-
-class Column(NamedTuple):
-    """A column of features: a number, `width` numbers, or one `field` of a struct."""
-
-    name: str
-    field: str | None = None
-    width: int | None = None
-
-    @property
-    def title(self) -> str:
-        return self.name if self.field is None else self.field
+from equiclust.typing import Scale
 
 
 @dataclass(frozen=True)
@@ -37,10 +28,12 @@ class Layout:
     columns: tuple[Column, ...]
     guessed: frozenset[Column] = field(default=frozenset(), compare=False)
     """List columns that were null in every row, so that their width of 1 says nothing."""
+    types: tuple[pl.DataType, ...] = field(default=(), compare=False)
+    """The type that each column had. There are none for an array."""
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> Layout:
-        """Every column of the frame."""
+    def of(cls, frame: pl.DataFrame, scale: Scale = None) -> Layout:
+        """Every column of the frame. The levels of its categories are still to be learnt."""
         if frame.width == 0:
             raise ValueError("there are no feature columns; name some with features=")
         require_room(columns=frame.width)
@@ -48,11 +41,12 @@ class Layout:
         for series in frame.get_columns():
             if isinstance(series.dtype, pl.Struct):
                 members = series.struct.unnest().get_columns()
-                found |= {Column(series.name, one.name, width_of(one)): one for one in members}
+                found |= {Column.of(series.name, one.name, one, scale): one for one in members}
             else:
-                found[Column(series.name, None, width_of(series))] = series
+                found[Column.of(series.name, None, series, scale)] = series
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
-        return cls(tuple(found), frozenset(c for c in lists if found[c].count() == 0))
+        guessed = frozenset(column for column in lists if found[column].count() == 0)
+        return cls(tuple(found), guessed, tuple(series.dtype for series in found.values()))
 
     def completed_by(self, other: Layout) -> Layout:
         """Takes the widths that this layout guessed from that of other rows of the same table."""
@@ -73,7 +67,7 @@ class Layout:
                     f"{theirs.width}; every row needs the same length"
                 )
             columns.append(theirs or ours)
-        return Layout(tuple(columns), frozenset(guessed))
+        return replace(self, columns=tuple(columns), guessed=frozenset(guessed))
 
     def require_widths(self) -> None:
         """Refuses a whole table in which a list never showed its width."""
@@ -96,18 +90,53 @@ class Layout:
 
     @functools.cached_property
     def width(self) -> int:
-        return sum(1 if column.width is None else column.width for column in self.columns)
+        return sum(column.features for column in self.columns)
+
+    @functools.cached_property
+    def is_numeric(self) -> bool:
+        return all(column.kind == "number" for column in self.columns)
+
+    @functools.cached_property
+    def has_categories(self) -> bool:
+        return any(column.kind == "category" for column in self.columns)
+
+    @functools.cached_property
+    def spans(self) -> list[slice]:
+        """Where each column's features lie."""
+        ends = itertools.accumulate((column.features for column in self.columns), initial=0)
+        return [slice(start, end) for start, end in itertools.pairwise(ends)]
+
+    @functools.cached_property
+    def column_of(self) -> NDArray[np.intp]:
+        """The number of each feature's column."""
+        return np.repeat(np.arange(len(self.columns)), [c.features for c in self.columns])
+
+    def type_of(self, column: int) -> pl.DataType | None:
+        return self.types[column] if self.types else None
 
     @functools.cached_property
     def names(self) -> list[str]:
-        """One name per feature."""
+        """One name per feature. All of a category's features have its name."""
         counts = Counter(column.title for column in self.columns)
         names = []
-        for name, member, width in self.columns:
+        for column in self.columns:
+            name, member, width = column[:3]
             if member is not None:
                 name = member if counts[member] == 1 else f"{name}.{member}"
-            names += [name] if width is None else [f"{name}[{j}]" for j in range(width)]
+            names += (
+                [name] * column.features
+                if width is None
+                else [f"{name}[{j}]" for j in range(width)]
+            )
         return names
+
+    @functools.cached_property
+    def given_names(self) -> list[str]:
+        """The features as the user counts them, with a category once."""
+        if not self.has_categories:
+            return self.names
+        spans = zip(self.columns, self.spans, strict=True)
+        return [name for column, span in spans for name in self.names[span][: column.width or 1]]
 
     @functools.cached_property
     def inputs(self) -> list[str]:
@@ -122,7 +151,8 @@ class Layout:
     ) -> list[Part]:
         """The features of a frame, matched by name, and not copied where that can be helped."""
         columns = zip(self.find(frame), self.columns, strict=True)
-        found = [shaped(series, column.width) for series, column in columns]
+        counted = weights > 0 if weights is not None and self.has_categories else None
+        found = [column.encode(series, counted) for series, column in columns]
         return as_parts(found, weights, eligible)
 
     def matrix(self, frame: pl.DataFrame) -> NDArray[np.float64]:
@@ -131,11 +161,8 @@ class Layout:
     def series(self, matrix: NDArray[Any]) -> Iterator[pl.Series]:
         """The reverse of `matrix`, with a struct's fields as columns."""
         require_room(values=matrix.size, columns=len(self.columns))
-        start = 0
-        for column in self.columns:
-            span = start if column.width is None else slice(start, start + column.width)
-            yield pl.Series(column.title, np.ascontiguousarray(matrix[:, span]))
-            start += column.width or 1
+        for number, (column, span) in enumerate(zip(self.columns, self.spans, strict=True)):
+            yield column.decode(matrix[:, span], self.type_of(number))
 
     def frame(self, matrix: NDArray[Any]) -> pl.DataFrame:
         """The input columns that hold these features, in the matrix's own type."""

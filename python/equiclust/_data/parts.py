@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._data.categories import Levels
 from equiclust._data.columns import NATIVE_TYPES, STEPS_OF_A_COPY
 from equiclust._data.memory import require_room
 from equiclust._data.names import unnamed
@@ -20,27 +21,45 @@ _NARROW = frozenset({pl.Float32, pl.Int16, pl.Int8, pl.UInt16, pl.UInt8, pl.Bool
 _LEAST_CHUNK_ROWS = 4096
 
 
+Panel: TypeAlias = NDArray[Any] | Levels
+
+
 class Part(NamedTuple):
     """A run of rows: contiguous, aligned arrays of one or more features each, side by side."""
 
     rows: int
-    panels: list[NDArray[Any]]
+    panels: list[Panel]
     weights: NDArray[np.float64] | None = None
     eligible: NDArray[np.bool_] | None = None
 
     def take(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
-        return np.column_stack([panel[rows].astype(np.float64) for panel in self.panels])
+        return np.column_stack(
+            [
+                panel.spread(rows) if isinstance(panel, Levels) else panel[rows].astype(np.float64)
+                for panel in self.panels
+            ]
+        )
+
+
+def array_of(panel: Panel) -> NDArray[Any]:
+    return panel.numbers if isinstance(panel, Levels) else panel
 
 
 def as_parts(
-    columns: list[pl.Series],
+    encoded: list[pl.Series | Levels],
     weights: NDArray[np.float64] | None,
     eligible: NDArray[np.bool_] | None,
 ) -> list[Part]:
     """A part for each chunk of the first column, or one in all if the chunks are short."""
+    columns = [column for column in encoded if isinstance(column, pl.Series)]
+    if len(columns) < len(encoded):
+        # Levels are a copy in one piece, and their many features make a copy of the others cheap.
+        numbers = iter(_panels(columns))
+        mixed = [column if isinstance(column, Levels) else next(numbers) for column in encoded]
+        return [Part(len(array_of(mixed[0])), mixed, weights, eligible)]
     rows = len(columns[0])
     if not 1 < columns[0].n_chunks() <= rows // _LEAST_CHUNK_ROWS:
-        return [Part(rows, _panels(columns), weights, eligible)]
+        return [Part(rows, [*_panels(columns)], weights, eligible)]
     bounds = itertools.accumulate(columns[0].chunk_lengths(), initial=0)
     runs = [slice(start, end) for start, end in itertools.pairwise(bounds)]
     require_room(columns=len(runs) * len(columns))
@@ -48,7 +67,7 @@ def as_parts(
     return [
         Part(
             run.stop - run.start,
-            list(itertools.islice(panels, len(columns))),
+            [*itertools.islice(panels, len(columns))],
             None if weights is None else weights[run],
             None if eligible is None else eligible[run],
         )

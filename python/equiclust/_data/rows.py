@@ -59,12 +59,14 @@ class Rows:
     def originals(self, rows: Sequence[int]) -> pl.DataFrame | None:
         """Some rows of the columns `layout.inputs`, in the types that they came in.
 
-        None for a float64 array, which has no types to keep, and may be slow to make a frame of.
+        None for complete rows of a float64 array, which have nothing to keep, and may be slow to make
+        a frame of.
         """
         if self.frame is None:
             assert self.array is not None, "rows come from a frame or an array"
             chosen_rows = self.array[list(rows)]
-            return None if chosen_rows.dtype == np.float64 else self.layout.frame(chosen_rows)
+            is_plain = chosen_rows.dtype == np.float64 and not np.isnan(chosen_rows).any()
+            return None if is_plain else self.layout.frame(chosen_rows)
         if self.by_position is None:
             return gather(self.layout.select(self.frame), list(rows))
         chosen = gather(self.frame, list(rows))

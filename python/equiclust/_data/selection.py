@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,12 +14,13 @@ from equiclust import _core
 from equiclust._data.arrays import as_matrix
 from equiclust._data.foreign import ForeignTable, as_frame, in_memory
 from equiclust._data.layout import Layout
+from equiclust._data.learning import Tally, learnt, tally_of, with_every_level
 from equiclust._data.memory import require_room
 from equiclust._data.names import as_list, column_name, missing_columns, named
 from equiclust._data.parts import Part, as_eligible, as_weights
 from equiclust._data.per_row import per_row_series
 from equiclust._data.rows import Rows
-from equiclust.typing import Features, PerRow
+from equiclust.typing import Features, PerRow, Scale
 
 FORGOTTEN = True
 """Stands for per-row values that a fit was given and its model did not keep."""
@@ -40,6 +41,8 @@ class Selection:
     """The features of a fitted model, in place of `features`. The id is then optional."""
     names: Sequence[str] | None = field(default=None, kw_only=True)
     """The columns that `features` was found to mean. None of them is read as a pattern."""
+    scale: Scale = field(default=None, kw_only=True)
+    """That of the fit, which says what columns other than numbers are."""
     owner: str = field(default="the model", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -58,24 +61,34 @@ class Selection:
         frame, narrowed = self.narrow(X)
         if frame is None:
             return self._read_array(as_matrix(X))
-        return narrowed._read_frame(in_memory(frame))
+        rows, _ = narrowed._read_frame(in_memory(frame), is_whole=True)
+        return rows
 
-    def _read_frame(self, frame: pl.DataFrame) -> Rows:
+    def read_piece(self, frame: pl.DataFrame) -> tuple[Rows, Tally]:
+        """Some rows of a table whose levels are not known yet, and the levels that they have."""
+        return self._read_frame(frame, is_whole=False)
+
+    def _read_frame(self, frame: pl.DataFrame, *, is_whole: bool) -> tuple[Rows, Tally]:
         require_room(columns=frame.width)
         weights, eligible = self._per_row(frame, frame.height)
         ids = None if self.id is None else frame.get_column(self.id, default=None)
         if self.id is not None and ids is None and self.layout is None:
             raise missing_columns([self.id])
-        layout = self.layout
+        layout, tally = self.layout, {}
         if layout is None or layout.matches_by_position(frame.columns):
             names = self._feature_names(frame.schema)
-            layout = Layout.of(frame if names == frame.columns else frame[names])
+            features = frame if names == frame.columns else frame[names]
+            layout = Layout.of(features, self.scale if layout is None else None)
+            tally = tally_of(layout, frame, weights)
+            layout = (
+                learnt(layout, tally, self.scale) if is_whole else with_every_level(layout, tally)
+            )
             self._check_width(layout.width)
-        _core.check_limits(frame.height, layout.width, 1)
+        _core.check_limits(frame.height, layout.width if is_whole else len(layout.columns), 1)
         parts = layout.parts(frame, weights, eligible)
         if self.layout is None or self.layout is layout:
-            return Rows(parts, layout, frame, ids)
-        return Rows(parts, self.layout, frame, ids, by_position=layout)
+            return Rows(parts, layout, frame, ids), tally
+        return Rows(parts, self.layout, frame, ids, by_position=layout), tally
 
     def narrow(self, X: Any) -> tuple[pl.DataFrame | pl.LazyFrame | None, Selection]:
         """A table as Polars, or None for an array, and the selection to read it with.
@@ -152,6 +165,10 @@ class Selection:
     def _read_array(self, matrix: NDArray[Any]) -> Rows:
         if self.layout is None and (self.features is not None or self.id is not None):
             raise TypeError("features= and id= name columns, which an array lacks; pass a frame")
+        if (self.layout and not self.layout.is_numeric) or (
+            isinstance(self.scale, Mapping) and "category" in self.scale.values()
+        ):
+            raise TypeError("an array has no categories or dates; pass a frame")
         rows, width = matrix.shape
         self._check_width(width)
         numbers = matrix.view(np.uint8) if matrix.dtype == np.bool_ else matrix
@@ -182,7 +199,7 @@ class Selection:
         reader = reader._resolve(query.collect_schema())
         query = reader.prune(query)
         if reader.names is not None:
-            reader = replace(reader, layout=None)
+            reader = replace(reader, layout=None, scale=None if self.layout else self.scale)
         aliases: dict[str, Any] = {}
         for role in ("weights", "eligible"):
             value = getattr(self, role)

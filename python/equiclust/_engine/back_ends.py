@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from equiclust._data.selection import Selection
@@ -17,6 +18,7 @@ def fit_anywhere(
     client: object,
 ) -> Outcome:
     """The other back ends are imported when they are used, which keeps `import equiclust` light."""
+    selection = replace(selection, scale=settings.scale)
     if memory_limit is not None and client is not None:
         raise ValueError("pass memory_limit= or client=, not both; workers have their own limits")
     if client is not None:

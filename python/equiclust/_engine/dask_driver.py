@@ -16,6 +16,7 @@ import polars as pl
 
 from equiclust import _core
 from equiclust._data.layout import Layout
+from equiclust._data.learning import add_tallies, learnt
 from equiclust._data.selection import Selection
 from equiclust._engine.byte_log import ByteLog
 from equiclust._engine.dask_worker import (
@@ -32,6 +33,7 @@ from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
 from equiclust._engine.settings import Settings
 from equiclust._engine.stored_rows import StoredRow, restore_rows
+from equiclust.typing import Scale
 
 _log = logging.getLogger("equiclust")
 
@@ -97,7 +99,11 @@ def _fit(partitions: list[Any], selection: Selection, settings: Settings, client
     rows = sum(contents.rows for contents in filled.values())
     require_rows(rows)
     types = _common_types(filled)
-    common = _common_layout(filled, types)
+    # A model's own levels stay, and one that was fitted on an array has none.
+    scale = selection.scale if selection.layout is None else None
+    common = _common_layout(filled, types, scale)
+    if scale is not None:
+        common = learnt(common, add_tallies([found.tally for found in filled.values()]), scale)
     layout = selection.match(common)
     threads = settings.n_threads or _threads_per_task(client, len(filled))
     placed = _place(partitions, filled, common, settings.n_clusters, threads)
@@ -169,12 +175,16 @@ def _common_types(partitions: dict[int, Contents]) -> dict[str, pl.DataType]:
     return types
 
 
-def _common_layout(partitions: dict[int, Contents], types: dict[str, pl.DataType]) -> Layout:
+def _common_layout(
+    partitions: dict[int, Contents], types: dict[str, pl.DataType], scale: Scale
+) -> Layout:
     """The features in the first partition's order, with the widths that any partition shows."""
     layouts = [contents.layout for contents in partitions.values()]
     if not layouts[0].guessed and all(layout == layouts[0] for layout in layouts):
         return layouts[0]
-    layout = Layout.of(pl.DataFrame(schema={name: types[name] for name in layouts[0].inputs}))
+    layout = Layout.of(
+        pl.DataFrame(schema={name: types[name] for name in layouts[0].inputs}), scale
+    )
     for index, contents in partitions.items():
         try:
             layout = layout.completed_by(contents.layout)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 import zlib
 from collections.abc import Hashable, MutableMapping
@@ -13,8 +14,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._data.categories import Levels
+from equiclust._data.column import Column
 from equiclust._data.layout import Layout
-from equiclust._data.parts import Part
+from equiclust._data.learning import Tally
+from equiclust._data.parts import Panel, Part, array_of
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
 from equiclust._engine.job import Job
@@ -29,6 +33,7 @@ class Contents:
     checksum: int
     layout: Layout
     types: dict[str, pl.DataType]
+    tally: Tally
 
 
 @dataclass(frozen=True)
@@ -105,8 +110,9 @@ class Partition:
         selection, keeps_rows = source.value
         table = piece.value if isinstance(piece, Opaque) else piece
         query, selection = selection.for_batches(table)
-        rows = selection.read(query.collect())
-        self._contents = Contents(len(rows), _checksum(rows.parts), rows.layout, input_types(rows))
+        rows, tally = selection.read_piece(query.collect())
+        checksum = _checksum(rows.parts)
+        self._contents = Contents(len(rows), checksum, rows.layout, input_types(rows), tally)
         self._parts: list[Part] = rows.parts
         self._kept = columns_to_keep(rows) if keeps_rows else pl.DataFrame()
         self._state: _RowState | None = None
@@ -155,7 +161,8 @@ class Partition:
         return StoredRow.of(values[0], self._kept, row)
 
     def _parts_for(self, place: Place) -> list[Part]:
-        """Columns may come in another order here, and one of only nulls may lack its true width."""
+        """Columns may come in another order here, categories have their own levels, and a column of
+        only nulls may lack its true width."""
         if self._contents.checksum != place.checksum:
             raise ValueError(
                 "a partition had other rows when Dask computed it again; its query must give the "
@@ -163,17 +170,19 @@ class Partition:
             )
         if self._contents.layout == place.layout:
             return self._parts
-        numbers = {column: j for j, column in enumerate(self._contents.layout.columns)}
-        parts = []
-        for part in self._parts:
-            panels = [
-                part.panels[numbers[column]]
-                if column in numbers
-                else np.full((part.rows, column.width or 1), np.nan, np.float32)
-                for column in place.layout.columns
-            ]
-            parts.append(part._replace(panels=panels))
-        return parts
+        own = {column.key: (j, column) for j, column in enumerate(self._contents.layout.columns)}
+
+        def panel(part: Part, column: Column) -> Panel:
+            number, ours = own.get(column.key, (0, None))
+            found = part.panels[number]
+            if ours == column:
+                return found
+            if column.category and ours and ours.category and isinstance(found, Levels):
+                return column.category.renumber(found, ours.category)
+            return np.full((part.rows, column.features), np.nan, np.float32)
+
+        columns = place.layout.columns
+        return [part._replace(panels=[panel(part, c) for c in columns]) for part in self._parts]
 
 
 def serve(partition: Partition, message: Opaque) -> bytes | int:
@@ -201,14 +210,14 @@ def _store_again(data: MutableMapping[Any, Any], key: Hashable, partition: Parti
 
 
 def _arrays(part: Part) -> list[NDArray[Any] | None]:
-    return [*part.panels, part.weights, part.eligible]
+    return [*map(array_of, part.panels), part.weights, part.eligible]
 
 
 def _copied(part: Part) -> Part:
     """Dask unpickles arrays as views of one buffer, at any offset. The core needs them aligned."""
     return Part(
         part.rows,
-        [panel.copy() for panel in part.panels],
+        [copy.deepcopy(panel) for panel in part.panels],
         None if part.weights is None else part.weights.copy(),
         None if part.eligible is None else part.eligible.copy(),
     )

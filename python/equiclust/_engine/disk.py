@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._checks import integer
+from equiclust._data.categories import MOST_LEVELS
 from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
 from equiclust._data.layout import Layout
-from equiclust._data.parts import Part
+from equiclust._data.learning import Tally, add_tallies, learnt
+from equiclust._data.parts import Part, array_of
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
 from equiclust._engine.byte_log import ByteLog
@@ -51,8 +53,8 @@ def fit_from_disk(
     limit = _parse_limit(memory_limit)
     settings.refuse_labels_as_init()
     query, reader = selection.for_batches(X)
-    empty = reader.read(pl.DataFrame(schema=query.collect_schema()))
-    if not empty.layout.guessed:
+    empty, _ = reader.read_piece(pl.DataFrame(schema=query.collect_schema()))
+    if not empty.layout.guessed and selection.layout is not None:
         # A wrong width is refused before the query runs, where that can be done.
         selection.match(empty.layout)
     folder = Path(tempfile.gettempdir())
@@ -96,7 +98,9 @@ def _parse_limit(limit: object) -> int:
 
 
 def _batch_rows(limit: int, layout: Layout) -> int:
-    row_bytes = _VALUE_BYTES * (layout.width + _ASSUMED_LIST_LENGTH * len(layout.guessed))
+    categories = sum(column.kind == "category" for column in layout.columns)
+    unknown = _ASSUMED_LIST_LENGTH * len(layout.guessed) + MOST_LEVELS * categories
+    row_bytes = _VALUE_BYTES * (layout.width + unknown)
     usual = max(limit // _BATCHES_IN_LIMIT, _LEAST_BATCH_BYTES) // row_bytes
     wide = min(limit // _WIDE_BATCHES_IN_LIMIT // row_bytes, _EFFICIENT_BATCH_ROWS)
     return max(1, usual, wide)
@@ -120,6 +124,9 @@ class _Spill:
         self._starts = [0]
         # For each written batch, the columns that a prototype's row needs beside the features.
         self._kept = ByteLog(self._new_file()) if keeps_rows else None
+        # Levels are known only once all rows are seen.
+        self._learns_levels = selection.layout is None and layout.has_categories
+        self._tally: Tally = {}
         # The batches that came before the width of a row was known.
         self._waiting = ByteLog(self._new_file())
         self._rows_seen = 0
@@ -130,30 +137,35 @@ class _Spill:
     def append(self, batch: pl.DataFrame) -> None:
         if batch.is_empty():
             return
-        if self.layout.guessed:
-            self.layout = self.layout.completed_by(self._read(batch, self._rows_seen).layout)
+        if self.layout.guessed or self._learns_levels:
+            rows, tally = self._read(batch, self._rows_seen)
+            self.layout = self.layout.completed_by(rows.layout)
+            self._tally = add_tallies([self._tally, tally])
         self._rows_seen += batch.height
-        if self.layout.guessed:
+        if self.layout.guessed or self._learns_levels:
             self._waiting.append(frame_to_bytes(batch))
             return
         if len(self._starts) == 1:
-            self._selection = replace(self._selection, layout=self.layout)
-            for index in range(len(self._waiting)):
-                self._write(frame_from_bytes(self._waiting.read(index)))
+            self._write_waiting()
         self._write(batch)
 
-    def _read(self, batch: pl.DataFrame, position: int) -> Rows:
+    def _write_waiting(self) -> None:
+        self._selection = replace(self._selection, layout=self.layout)
+        for index in range(len(self._waiting)):
+            self._write(frame_from_bytes(self._waiting.read(index)))
+
+    def _read(self, batch: pl.DataFrame, position: int) -> tuple[Rows, Tally]:
         try:
-            return self._selection.read(batch)
+            return self._selection.read_piece(batch)
         except ValueError as error:
             raise ValueError(f"{error} (counting from row {position})") from None
 
     def _write(self, batch: pl.DataFrame) -> None:
-        rows = self._read(batch, self._starts[-1])
+        rows, _ = self._read(batch, self._starts[-1])
         if self._narrow is None:
             # These are types that Float32 holds exactly, in this batch and in any other.
             panels = rows.parts[0].panels
-            self._narrow = all(np.can_cast(panel.dtype, np.float32) for panel in panels)
+            self._narrow = all(np.can_cast(array_of(panel).dtype, np.float32) for panel in panels)
         for part in rows.parts:
             self._extend("values", _core.row_major([part], self._narrow))
             if part.weights is not None:
@@ -174,6 +186,9 @@ class _Spill:
         """All the rows, mapped from their files."""
         require_rows(self._rows_seen)
         self.layout.require_widths()
+        if self._learns_levels:
+            self.layout = learnt(self.layout, self._tally, self._selection.scale)
+            self._write_waiting()
         mapped = {}
         for name, (file, dtype) in self._arrays.items():
             file.flush()

@@ -16,6 +16,7 @@ from equiclust._data.parts import Part
 from equiclust._data.rows import Rows
 from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
+from equiclust._engine.scaling import ON_SPHERE
 from equiclust._engine.settings import Settings
 from equiclust._errors import ConvergenceWarning, warn
 
@@ -71,10 +72,11 @@ def require_clusters(fit: _core.Fit, settings: Settings) -> None:
             f"n_clusters is {settings.n_clusters}, but only {fit.clusters} distinct rows are "
             "eligible to be prototypes; lower n_clusters or trim, or make more rows eligible"
         )
-    when = "after scaling, " if settings.scale in ("share", "unit") else ""
+    when = "after scaling, " if settings.scale in ON_SPHERE else ""
+    values = "a value" if settings.missing == "partial" and not when else "all their values"
     raise ValueError(
         f"n_clusters is {settings.n_clusters}, but there are only {fit.clusters} distinct rows "
-        f"{when}with all their values and a positive weight; lower n_clusters"
+        f"{when}with {values} and a positive weight; lower n_clusters"
     )
 
 

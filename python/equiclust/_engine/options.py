@@ -13,7 +13,8 @@ from typing import Any, TypeAlias, get_args
 
 from equiclust import _core
 from equiclust._checks import choice, integer, number
-from equiclust.typing import Algorithm, Fuzziness, Missing, Scale
+from equiclust._engine.scaling import check_feature_weights, check_scale, check_weights_with_scale
+from equiclust.typing import Algorithm, Fuzziness, Missing
 
 _Check: TypeAlias = Callable[[str, Any], Any]
 
@@ -42,6 +43,7 @@ def _fuzziness(name: str, value: object) -> Fuzziness:
 _CHECKS: dict[str, _Check] = {
     "algorithm": partial(choice, choices=get_args(Algorithm)),
     "effort": partial(number, least=0, below=_core.MAX_EFFORT),
+    "feature_weights": check_feature_weights,
     "fuzziness": _fuzziness,
     "max_iter": _or_none(partial(integer, least=1, most=_MAX_ITERATIONS)),
     "missing": partial(choice, choices=get_args(Missing)),
@@ -50,7 +52,7 @@ _CHECKS: dict[str, _Check] = {
     "n_threads": _or_none(partial(integer, least=1, most=_MAX_THREADS)),
     "progress": partial(choice, choices=("auto", True, False)),
     "random_state": partial(integer, least=0, most=SEEDS - 1),
-    "scale": partial(choice, choices=get_args(Scale)),
+    "scale": check_scale,
     "tol": partial(number, least=0, below=math.inf),
     "trim": partial(number, least=0, below=1),
 }
@@ -63,6 +65,7 @@ def check_option(name: str, value: object) -> Any:
 
 def check_together(options: Mapping[str, Any]) -> None:
     """Refuses options that are each valid, but not with each other."""
+    check_weights_with_scale(options["feature_weights"], options["scale"])
     if (algorithm := options.get("algorithm", "auto")) != "auto" and options["tol"] > 0:
         raise ValueError(
             f'tol={options["tol"]:g} needs algorithm="auto", since "{algorithm}" sweeps until no '

@@ -15,8 +15,9 @@ from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
 from equiclust._engine.methods import Method
 from equiclust._engine.options import check_option, check_together
+from equiclust._engine.scaling import Scaling
 from equiclust._engine.start import check_init, flat_start
-from equiclust.typing import Init, Missing, Progress, Scale
+from equiclust.typing import FeatureWeights, Init, Missing, Progress, Scale
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Settings:
     n_clusters: int
     init: NDArray[Any] | pl.DataFrame | _core.Model | None
     scale: Scale
+    feature_weights: FeatureWeights
     missing: Missing
     max_iter: int | None
     random_state: int
@@ -59,6 +61,7 @@ class Settings:
     def core_options(self, layout: Layout, rows: int) -> _core.Options:
         """The core's options for a table of this shape."""
         _core.check_limits(rows, layout.width, self.n_clusters)
+        scaling = Scaling.of(layout, self.scale, self.feature_weights)
         if isinstance(self.init, np.ndarray | pl.DataFrame):
-            return _core.Options(replace(self, init=flat_start(self.init, layout, rows)))
-        return _core.Options(self)
+            return _core.Options(replace(self, init=flat_start(self.init, layout, rows)), scaling)
+        return _core.Options(self, scaling)

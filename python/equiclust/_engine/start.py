@@ -46,8 +46,8 @@ def check_init(init: Any, method: Method, clusters: int) -> NDArray[Any] | pl.Da
 def flat_start(init: NDArray[Any] | pl.DataFrame, layout: Layout, rows: int) -> NDArray[Any]:
     """A checked start as the core takes it, for a table of this shape."""
     if isinstance(init, pl.DataFrame):
+        # A prototype of rows with gaps may have gaps itself. The core refuses them for other rows.
         init = _features_of(init, layout)
-        _check_finite(init)
     if init.ndim == 1 and len(init) != rows:
         raise ValueError(f"init has {len(init)} labels for {rows} rows; give one per row")
     if init.ndim == 2 and init.shape[1] != layout.width:
@@ -63,7 +63,10 @@ def _features_of(frame: pl.DataFrame, layout: Layout) -> NDArray[np.float64]:
         last = frame[:, -len(layout.columns) :]
         titles = [column.title for column in layout.columns]
         if by_position or _without_suffixes(last.columns) == _without_suffixes(titles):
-            return Layout.of(last).matrix(last)
+            if layout.is_numeric:
+                return Layout.of(last).matrix(last)
+            renamed = (series.alias(title) for series, title in zip(last, titles, strict=True))
+            return layout.matrix(layout.assemble(renamed))
     try:
         return (Layout.of(frame) if by_position else layout).matrix(frame)
     except ValueError as error:

@@ -12,7 +12,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.layout import Column, Layout
+from equiclust._data.column import Column
+from equiclust._data.layout import Layout
+from equiclust._data.parts import array_of
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
 
@@ -46,8 +48,10 @@ def columns_to_keep(rows: Rows) -> pl.DataFrame:
     assert rows.frame is not None, "only frames are read in pieces"
     kept = {} if rows.ids is None else {_ID: rows.ids}
     for number, series in enumerate(rows.layout.find(rows.frame)):
-        if not all(_is_exact(part.panels[number], series.dtype) for part in rows.parts):
-            kept[_key(rows.layout.columns[number])] = series
+        column = rows.layout.columns[number]
+        panels = (array_of(part.panels[number]) for part in rows.parts)
+        if column.kind != "number" or not all(_is_exact(panel, series.dtype) for panel in panels):
+            kept[_key(column)] = series
     return pl.DataFrame(kept)
 
 
@@ -67,7 +71,9 @@ def restore_rows(
         key = _key(column)
         if any(key in row.kept for row in stored):
             cast = pl.concat(
-                row.kept[key].alias(cast.name) if key in row.kept else cast.slice(index, 1)
+                row.kept[key].cast(cast.dtype).alias(cast.name)
+                if key in row.kept
+                else cast.slice(index, 1)
                 for index, row in enumerate(stored)
             )
         features.append(cast)
@@ -82,11 +88,13 @@ def restore_rows(
 
 def _key(column: Column) -> str:
     """A name that no other column has, and that Polars cannot take for a pattern."""
-    return repr((column.name, column.field))
+    return repr(column.key)
 
 
 def _is_exact(panel: NDArray[Any], dtype: Any) -> bool:
-    """Nulls do not matter, since a row with a missing value is never a prototype."""
+    """NaN may stand for itself or for a null."""
+    if panel.dtype.kind == "f" and np.isnan(panel).any():
+        return False
     if isinstance(dtype, pl.Array | pl.List):
         dtype = dtype.inner
     if dtype.is_integer():

@@ -27,13 +27,24 @@ from equiclust._errors import not_fitted, warn
 from equiclust._estimators.parameters import Parameters
 from equiclust._explain.display import summary_html, summary_text
 from equiclust._explain.exemplars import exemplars_table
+from equiclust._explain.preprocessing import preprocessing_table
 from equiclust._explain.profile import profile_table
 from equiclust._expressions.prediction import prediction
 from equiclust._model.details import Nearest
 from equiclust._model.file import write_model
 from equiclust._model.state import Fitted
 from equiclust._model.tables import label_series, per_cluster_table, prototypes_table
-from equiclust.typing import Data, Features, Frame, Init, Missing, PerRow, Progress, Scale
+from equiclust.typing import (
+    Data,
+    Features,
+    FeatureWeights,
+    Frame,
+    Init,
+    Missing,
+    PerRow,
+    Progress,
+    Scale,
+)
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -58,6 +69,7 @@ class Estimator(Parameters):
     n_clusters: int
     init: Init
     scale: Scale
+    feature_weights: FeatureWeights
     missing: Missing
     max_iter: int | None
     random_state: int
@@ -151,7 +163,8 @@ class Estimator(Parameters):
             layout=old.layout,
         )
         new = type(self)(**self.get_params())
-        new.set_params(n_clusters=old.clusters, init=None, scale=old.scale)
+        new.set_params(n_clusters=old.clusters, init=None)
+        new.set_params(scale=old.scale, feature_weights=old.feature_weights)
         new._fit(X, selection, replace(new._settings(), init=old.model), memory_limit, client)
         new._fitted = replace(new._fitted, names=old.names)
         return new
@@ -179,9 +192,15 @@ class Estimator(Parameters):
     def cluster_centers_(self) -> NDArray[np.float64]:
         """The prototypes in input units, as a k × d array.
 
-        A mean has length 1 under `scale="unit"`, and is shares that sum to 1 under `"share"`.
+        A mean has length 1 under `scale="unit"`, and is shares that sum to 1 under `"share"`. A category
+        has a column for each level's share, and a time is in seconds.
         """
         return self._state.centres.copy()
+
+    @property
+    def preprocessing_(self) -> pl.DataFrame:
+        """A row per column: its `type`, its `treatment`, its `weight` and its `null_share`."""
+        return preprocessing_table(self._state)
 
     @property
     def inertia_(self) -> float:
@@ -201,14 +220,14 @@ class Estimator(Parameters):
     @property
     def n_features_in_(self) -> int:
         """The number of features."""
-        return self._state.layout.width
+        return len(self._state.layout.given_names)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The features' names, after a fit on a frame."""
         if not self._state.from_frame:
             raise AttributeError("feature_names_in_ is set only by a fit on a frame")
-        return np.array(self._state.layout.names, dtype=object)
+        return np.array(self._state.layout.given_names, dtype=object)
 
     @overload
     def predict(self, X: Frame) -> pl.Series: ...
@@ -422,7 +441,9 @@ class Estimator(Parameters):
         polars.DataFrame
             A row per cluster and feature, by `rank`. `z_score` is the difference in standard
             deviations. `prototype`, `cluster_mean` and `overall_mean` are in input units.
-            Under `"share"` and `"unit"`, the members' mean stands in for a mean prototype.
+            Under `"share"` and `"unit"`, the members' mean stands in for a mean prototype, as
+            it does under `"auto"`. With categories or times, `level`, `value` and `overall` give the
+            same in words.
 
         Examples
         --------

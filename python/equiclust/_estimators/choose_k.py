@@ -64,7 +64,7 @@ def choose_k(
     """
     trials = _settings_for_each(estimator, ks)
     estimator._method.check_eligible(eligible)
-    rows = Selection(features, id, sample_weight, eligible).read(X)
+    rows = Selection(features, id, sample_weight, eligible, scale=trials[0].scale).read(X)
     figures = []
     draw = None
     for settings in trials:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from equiclust._engine.methods import FUZZY_CMEANS
 from equiclust._estimators.base import Estimator
-from equiclust.typing import Data, Frame, Fuzziness, Init, Missing, Progress, Scale
+from equiclust.typing import Data, FeatureWeights, Frame, Fuzziness, Init, Missing, Progress, Scale
 
 
 class FuzzyCMeans(Estimator):
@@ -30,10 +30,13 @@ class FuzzyCMeans(Estimator):
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
         With a start there is one run and no search.
     scale
-        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+        `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
+        by column. Learnt at fit, applied at predict.
+    feature_weights
+        A dict that multiplies some columns' parts of the squared distance.
     missing
-        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
-        columns it has (`"partial"`). It never takes part in the fit.
+        A row with a null or NaN takes part by the values that it has (`"partial"`), gets no label
+        (`"skip"`), or is an `"error"`.
     max_iter
         A limit on iterations. By default the fit runs to convergence.
     random_state
@@ -55,6 +58,8 @@ class FuzzyCMeans(Estimator):
         The fuzzy objective J, in the scaled space.
     fuzziness_ : float
         The exponent that was used.
+    preprocessing_ : polars.DataFrame
+        A row per column, with its type, its treatment, its weight and its share of nulls.
     inertia_ : float
         The weighted sum of squared distances to the prototypes, in the scaled space.
     n_iter_ : int
@@ -86,7 +91,8 @@ class FuzzyCMeans(Estimator):
         n_init: int = 4,
         init: Init = None,
         scale: Scale = None,
-        missing: Missing = "skip",
+        feature_weights: FeatureWeights = None,
+        missing: Missing = "partial",
         max_iter: int | None = None,
         random_state: int = 0,
         n_threads: int | None = None,
@@ -98,6 +104,7 @@ class FuzzyCMeans(Estimator):
         self.n_init = n_init
         self.init = init
         self.scale = scale
+        self.feature_weights = feature_weights
         self.missing = missing
         self.max_iter = max_iter
         self.random_state = random_state

@@ -10,7 +10,7 @@ import polars as pl
 from equiclust._data.selection import Selection
 from equiclust._engine.methods import K_MAXOIDS
 from equiclust._estimators.base import RowEstimator
-from equiclust.typing import Data, Features, Init, Missing, PerRow, Progress, Scale
+from equiclust.typing import Data, Features, FeatureWeights, Init, Missing, PerRow, Progress, Scale
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -31,10 +31,13 @@ class KMaxoids(RowEstimator):
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
         With a start there is one run and no search.
     scale
-        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+        `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
+        by column. Learnt at fit, applied at predict.
+    feature_weights
+        A dict that multiplies some columns' parts of the squared distance.
     missing
-        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
-        columns it has (`"partial"`). It never takes part in the fit.
+        A row with a null or NaN takes part by the values that it has (`"partial"`), gets no label
+        (`"skip"`), or is an `"error"`.
     max_iter
         A limit on iterations. By default the fit runs to convergence.
     random_state
@@ -54,6 +57,8 @@ class KMaxoids(RowEstimator):
         The prototypes in input units, k × d.
     prototype_indices_ : numpy.ndarray
         Each prototype's position among the training rows.
+    preprocessing_ : polars.DataFrame
+        A row per column, with its type, its treatment, its weight and its share of nulls.
     inertia_ : float
         The weighted sum of squared distances to the prototypes, in the scaled space.
     n_iter_ : int
@@ -84,7 +89,8 @@ class KMaxoids(RowEstimator):
         trim: float = 0.0,
         init: Init = None,
         scale: Scale = None,
-        missing: Missing = "skip",
+        feature_weights: FeatureWeights = None,
+        missing: Missing = "partial",
         max_iter: int | None = None,
         random_state: int = 0,
         n_threads: int | None = None,
@@ -95,6 +101,7 @@ class KMaxoids(RowEstimator):
         self.trim = trim
         self.init = init
         self.scale = scale
+        self.feature_weights = feature_weights
         self.missing = missing
         self.max_iter = max_iter
         self.random_state = random_state

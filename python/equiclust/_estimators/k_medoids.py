@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from equiclust._engine.methods import K_MEDOIDS
 from equiclust._estimators.base import RowEstimator
-from equiclust.typing import Init, Missing, Progress, Scale
+from equiclust.typing import FeatureWeights, Init, Missing, Progress, Scale
 
 
 class KMedoids(RowEstimator):
@@ -20,10 +20,13 @@ class KMedoids(RowEstimator):
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
         With a start there is one run and no search.
     scale
-        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+        `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
+        by column. Learnt at fit, applied at predict.
+    feature_weights
+        A dict that multiplies some columns' parts of the squared distance.
     missing
-        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
-        columns it has (`"partial"`). It never takes part in the fit.
+        A row with a null or NaN takes part by the values that it has (`"partial"`), gets no label
+        (`"skip"`), or is an `"error"`.
     max_iter
         A limit on iterations. By default the fit runs to convergence.
     random_state
@@ -43,6 +46,8 @@ class KMedoids(RowEstimator):
         The prototypes in input units, k × d.
     prototype_indices_ : numpy.ndarray
         Each prototype's position among the training rows.
+    preprocessing_ : polars.DataFrame
+        A row per column, with its type, its treatment, its weight and its share of nulls.
     inertia_ : float
         The weighted sum of squared distances to the prototypes, in the scaled space.
     n_iter_ : int
@@ -72,7 +77,8 @@ class KMedoids(RowEstimator):
         n_init: int = 10,
         init: Init = None,
         scale: Scale = None,
-        missing: Missing = "skip",
+        feature_weights: FeatureWeights = None,
+        missing: Missing = "partial",
         max_iter: int | None = None,
         random_state: int = 0,
         n_threads: int | None = None,
@@ -82,6 +88,7 @@ class KMedoids(RowEstimator):
         self.n_init = n_init
         self.init = init
         self.scale = scale
+        self.feature_weights = feature_weights
         self.missing = missing
         self.max_iter = max_iter
         self.random_state = random_state

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from equiclust._engine.methods import NASH_KMEANS
 from equiclust._estimators.base import Estimator
-from equiclust.typing import Algorithm, Fuzziness, Init, Missing, Progress, Scale
+from equiclust.typing import Algorithm, FeatureWeights, Fuzziness, Init, Missing, Progress, Scale
 
 
 class NashKMeans(Estimator):
@@ -29,10 +29,13 @@ class NashKMeans(Estimator):
         It may also be one label per row, to polish another tool's result.
         With a start there is one run and no search.
     scale
-        `"standard"`, `"robust"`, `"log"`, `"share"` or `"unit"`. Learnt at fit, applied at predict.
+        `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
+        by column. Learnt at fit, applied at predict.
+    feature_weights
+        A dict that multiplies some columns' parts of the squared distance.
     missing
-        A row with a null or NaN gets no label (`"skip"`), is an `"error"`, or is labelled by the
-        columns it has (`"partial"`). It never takes part in the fit.
+        A row with a null or NaN takes part by the values that it has (`"partial"`), gets no label
+        (`"skip"`), or is an `"error"`.
     max_iter
         A limit on iterations. By default the fit runs to convergence.
     random_state
@@ -50,6 +53,8 @@ class NashKMeans(Estimator):
         A row per cluster, with its size, its share and its prototype.
     cluster_centers_ : numpy.ndarray
         The prototypes in input units, k × d.
+    preprocessing_ : polars.DataFrame
+        A row per column, with its type, its treatment, its weight and its share of nulls.
     inertia_ : float
         The weighted sum of squared distances to the prototypes, in the scaled space.
     n_iter_ : int
@@ -84,7 +89,8 @@ class NashKMeans(Estimator):
         fuzziness: Fuzziness = "auto",
         init: Init = None,
         scale: Scale = None,
-        missing: Missing = "skip",
+        feature_weights: FeatureWeights = None,
+        missing: Missing = "partial",
         max_iter: int | None = None,
         random_state: int = 0,
         n_threads: int | None = None,
@@ -97,6 +103,7 @@ class NashKMeans(Estimator):
         self.fuzziness = fuzziness
         self.init = init
         self.scale = scale
+        self.feature_weights = feature_weights
         self.missing = missing
         self.max_iter = max_iter
         self.random_state = random_state

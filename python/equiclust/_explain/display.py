@@ -4,21 +4,14 @@ from __future__ import annotations
 
 from html import escape
 
+from equiclust._explain.amounts import format_share, format_value
 from equiclust._explain.profile import Traits
 from equiclust._model.state import Fitted
 
 _SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 3
+_SHOWN_GAPS = 8
 _RIGHT_ALIGNED = ("rows", "share")
-
-
-def format_share(value: float) -> str:
-    return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
-
-
-def format_amount(value: float) -> str:
-    """About three digits, and no exponent for ordinary counts."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _prototype_ids(fitted: Fitted, shown: int) -> list[str] | None:
@@ -39,26 +32,41 @@ def _table(fitted: Fitted) -> list[tuple[str, ...]]:
         "rows": [f"{size:,}" for size in fitted.sizes[:shown]],
         "share": [format_share(value) for value in fitted.shares[:shown]],
         "prototype": _prototype_ids(fitted, shown),
-        "stands out by": [_phrase(traits, row, fitted.layout.names) for row in range(shown)],
+        "stands out by": [_phrase(fitted, traits, row) for row in range(shown)],
     }
     return list(zip(*([name, *cells] for name, cells in columns.items() if cells), strict=True))
 
 
-def _phrase(traits: Traits, cluster: int, names: list[str]) -> str:
+def _phrase(fitted: Fitted, traits: Traits, cluster: int) -> str:
     phrases = []
     for feature, value, z_score in zip(*(matrix[cluster] for matrix in traits), strict=True):
         arrow = "↑" if z_score > 0 else "↓" if z_score < 0 else "="
-        phrases.append(f"{names[feature]} {format_amount(value)} {arrow}")
+        text = format_value(fitted.layout, feature, value, of_row=fitted.positions is not None)
+        if text is not None:
+            phrases.append(f"{fitted.layout.names[feature]} {text} {arrow}")
     return ", ".join(phrases)
 
 
 def _footer(fitted: Fitted) -> str:
-    footer = f"{sum(fitted.sizes):,} rows, {fitted.layout.width} features"
+    footer = f"{sum(fitted.sizes):,} rows, {len(fitted.layout.given_names)} features"
     footer += f", inertia {fitted.inertia:.6g}"
     if not fitted.converged:
         footer += ", not converged"
+    if fitted.left_out:
+        footer += f". {_left_out(fitted)}"
     hidden = fitted.clusters - _SHOWN_CLUSTERS
     return f"… and {hidden} more clusters. {footer}" if hidden > 0 else footer
+
+
+def _left_out(fitted: Fitted) -> str:
+    rows = f"{fitted.left_out:,} {'row was' if fitted.left_out == 1 else 'rows were'} left out"
+    if fitted.missing == "partial" or fitted.null_counts is None:
+        return f"{rows} for having no value"
+    counts = dict(zip(fitted.layout.names, fitted.null_counts.tolist(), strict=True))
+    names = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
+    listed = ", ".join(f"{name} ({counts[name]:,})" for name in names[:_SHOWN_GAPS])
+    more = f" and {len(names) - _SHOWN_GAPS:,} more" if len(names) > _SHOWN_GAPS else ""
+    return f"{rows} for gaps in {listed}{more}"
 
 
 def summary_text(call: str, fitted: Fitted) -> str:
@@ -77,7 +85,9 @@ def _padded(column: tuple[str, ...]) -> list[str]:
 def summary_html(call: str, fitted: Fitted) -> str:
     header, *body = _table(fitted)
     rows = _html_row("th", header) + "".join(_html_row("td", row) for row in body)
-    return f"<code>{escape(call)}</code><table>{rows}</table><small>{_footer(fitted)}</small>"
+    return (
+        f"<code>{escape(call)}</code><table>{rows}</table><small>{escape(_footer(fitted))}</small>"
+    )
 
 
 def _html_row(tag: str, cells: tuple[str, ...]) -> str:

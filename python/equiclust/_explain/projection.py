@@ -43,11 +43,11 @@ def project_sample(fitted: Fitted, rows: Rows) -> View:
     rng = np.random.default_rng(0)
     values, labels = _sample(fitted, rows, rng)
     names = fitted.layout.names
-    if len(names) == 1:
+    if len(names) == 1 and fitted.layout.is_numeric:
         heights = labels + rng.uniform(-_JITTER, _JITTER, len(labels))
         prototypes = np.column_stack([fitted.among_rows, np.arange(fitted.clusters)])
         return View(np.column_stack([values, heights]), labels, prototypes, (names[0], "cluster"))
-    if len(names) == 2:
+    if len(names) == 2 and fitted.layout.is_numeric:
         return View(values, labels, fitted.among_rows, (names[0], names[1]))
     scaled = fitted.model.scaled(values.ravel()).reshape(values.shape)
     mean = scaled.mean(axis=0)
@@ -60,7 +60,7 @@ def project_sample(fitted: Fitted, rows: Rows) -> View:
 def _sample(
     fitted: Fitted, rows: Rows, rng: np.random.Generator
 ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
-    """Complete rows from every cluster, and their labels."""
+    """Rows from every cluster, and their labels. A gap is drawn at the value of the row's prototype."""
     labels = fitted.model.predict(rows.parts, Job(fitted.layout.names))
     labelled = int(np.count_nonzero(labels != _core.NO_LABEL)) or 1
     chosen = []
@@ -70,10 +70,9 @@ def _sample(
         chosen.append(rng.choice(members, min(count, len(members)), replace=False))
     sample = np.concatenate(chosen)
     values = rows.take(sample)
-    complete = ~np.isnan(values).any(axis=1)
-    if not complete.any():
-        raise ValueError("X has no complete row to draw")
-    return values[complete], labels[sample[complete]]
+    if len(sample) == 0:
+        raise ValueError("X has no labelled row to draw")
+    return np.where(np.isnan(values), fitted.among_rows[labels[sample]], values), labels[sample]
 
 
 def _principal_plane(

@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._data.columns import blanked
 from equiclust._data.layout import Layout
+from equiclust._data.learning import learnt, tally_of
 from equiclust._data.memory import gather, require_room
 from equiclust._data.parts import as_weights
 from equiclust._engine.job import Job
 from equiclust._engine.options import check_option
+from equiclust._engine.scaling import Scaling, check_weights_with_scale
 from equiclust._expressions.arguments import as_expression, packed_features, stretched
 from equiclust._model.tables import float_series, label_series
 from equiclust._polars_habits import heed_interrupt
-from equiclust.typing import Features, Scale
+from equiclust.typing import Features, FeatureWeights, Scale
 
 # While Polars ranks labels, each takes the room of this many numbers.
 _VALUES_PER_RANK = 6
@@ -29,6 +31,7 @@ def best_response(
     labels: str | pl.Expr,
     *,
     scale: Scale = None,
+    feature_weights: FeatureWeights = None,
     weights: str | pl.Expr | None = None,
 ) -> pl.Expr:
     """Audit any clustering: find the rows that would be better off in another cluster.
@@ -40,14 +43,14 @@ def best_response(
         as its values.
     labels
         Each row's cluster, in any type.
-    scale, weights
+    scale, feature_weights, weights
         Those that the clustering was made with.
 
     Returns
     -------
     polars.Expr
         A struct per row: the `cluster` it is best off in, and the `gain`, which is the fall in the
-        sum of squares if it alone moved there. A row with a missing value, no label or no weight
+        sum of squares if it alone moved there. A row with no value, no label or no weight
         takes no part, in the scaling either, and gets nulls.
 
     Examples
@@ -58,7 +61,9 @@ def best_response(
     >>> audit["cluster"].to_list(), audit["gain"].round().to_list()
     (['low', 'low', 'high', 'high'], [0.0, 0.0, 484.0, 0.0])
     """
-    check_option("scale", scale)
+    scale = check_option("scale", scale)
+    feature_weights = check_option("feature_weights", feature_weights)
+    check_weights_with_scale(feature_weights, scale)
     labels = as_expression("labels", labels)
     extras = [labels] if weights is None else [labels, as_expression("weights", weights)]
 
@@ -66,7 +71,7 @@ def best_response(
         frame = inputs[0].struct.unnest()
         given = stretched("labels", inputs[1], frame.height)
         row_weights = None if weights is None else stretched("weights", inputs[2], frame.height)
-        return _audit(frame, given, row_weights, scale)
+        return _audit(frame, given, row_weights, scale, feature_weights)
 
     dtype = pl.dtype_of(pl.struct(cluster=labels, gain=pl.lit(0.0, pl.Float64)))
     inputs = [packed_features(features, *extras), *extras]
@@ -74,7 +79,11 @@ def best_response(
 
 
 def _audit(
-    frame: pl.DataFrame, labels: pl.Series, weights: pl.Series | None, scale: Scale
+    frame: pl.DataFrame,
+    labels: pl.Series,
+    weights: pl.Series | None,
+    scale: Scale,
+    feature_weights: FeatureWeights,
 ) -> pl.Series:
     require_room(values=len(labels))
     labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
@@ -85,10 +94,12 @@ def _audit(
         if row_weights is not None:
             row_weights = np.where(labels.is_null().to_numpy(), 0.0, row_weights)
     known, codes = _numbered(labels)
-    layout = Layout.of(frame)
+    layout = Layout.of(frame, scale)
+    layout = learnt(layout, tally_of(layout, frame, row_weights), scale, in_group=True)
+    scaling = Scaling.of(layout, scale, feature_weights)
     parts = layout.parts(frame, row_weights)
     job = Job(layout.names, on_progress=heed_interrupt)
-    best, gains = _core.best_response(parts, codes, max(len(known), 1), scale, job)
+    best, gains = _core.best_response(parts, codes, max(len(known), 1), scaling, job)
     cluster = gather(known.to_frame(), label_series(best)).to_series()
     return pl.DataFrame({"cluster": cluster, "gain": float_series(gains)}).to_struct()
 

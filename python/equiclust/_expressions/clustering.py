@@ -7,7 +7,17 @@ import polars as pl
 from equiclust._engine.methods import FUZZY_CMEANS, K_MAXOIDS, K_MEDOIDS, NASH_KMEANS
 from equiclust._engine.settings import Settings
 from equiclust._expressions.outputs import clustering
-from equiclust.typing import Algorithm, Features, Fuzziness, Init, Missing, Output, Progress, Scale
+from equiclust.typing import (
+    Algorithm,
+    Features,
+    FeatureWeights,
+    Fuzziness,
+    Init,
+    Missing,
+    Output,
+    Progress,
+    Scale,
+)
 
 
 def k_maxoids(
@@ -21,7 +31,8 @@ def k_maxoids(
     trim: float = 0.0,
     init: Init = None,
     scale: Scale = None,
-    missing: Missing = "skip",
+    feature_weights: FeatureWeights = None,
+    missing: Missing = "partial",
     max_iter: int | None = None,
     random_state: int = 0,
     n_threads: int | None = None,
@@ -42,7 +53,9 @@ def k_maxoids(
         A column or an expression with each row's weight.
     eligible
         A Boolean column or expression that marks the rows that may be prototypes.
-    n_init, trim, init, scale, missing, max_iter, random_state, n_threads, progress
+    n_init, trim, init, scale
+        As in `KMaxoids`.
+    feature_weights, missing, max_iter, random_state, n_threads, progress
         As in `KMaxoids`.
 
     Returns
@@ -66,6 +79,7 @@ def k_maxoids(
         trim=trim,
         init=init,
         scale=scale,
+        feature_weights=feature_weights,
         missing=missing,
         max_iter=max_iter,
         random_state=random_state,
@@ -84,7 +98,8 @@ def k_medoids(
     n_init: int = 10,
     init: Init = None,
     scale: Scale = None,
-    missing: Missing = "skip",
+    feature_weights: FeatureWeights = None,
+    missing: Missing = "partial",
     max_iter: int | None = None,
     random_state: int = 0,
     n_threads: int | None = None,
@@ -103,7 +118,9 @@ def k_medoids(
         `"label"`, `"details"` or `"prototypes"`.
     weights
         A column or an expression with each row's weight.
-    n_init, init, scale, missing, max_iter, random_state, n_threads, progress
+    n_init, init, scale
+        As in `KMedoids`.
+    feature_weights, missing, max_iter, random_state, n_threads, progress
         As in `KMedoids`.
 
     Returns
@@ -127,6 +144,7 @@ def k_medoids(
         n_init=n_init,
         init=init,
         scale=scale,
+        feature_weights=feature_weights,
         missing=missing,
         max_iter=max_iter,
         random_state=random_state,
@@ -148,7 +166,8 @@ def nash_kmeans(
     fuzziness: Fuzziness = "auto",
     init: Init = None,
     scale: Scale = None,
-    missing: Missing = "skip",
+    feature_weights: FeatureWeights = None,
+    missing: Missing = "partial",
     max_iter: int | None = None,
     random_state: int = 0,
     n_threads: int | None = None,
@@ -169,7 +188,9 @@ def nash_kmeans(
         A column or an expression with each row's weight.
     algorithm, effort, tol, fuzziness
         As in `NashKMeans`.
-    init, scale, missing, max_iter, random_state, n_threads, progress
+    init, scale
+        As in `NashKMeans`.
+    feature_weights, missing, max_iter, random_state, n_threads, progress
         As in `NashKMeans`.
 
     Returns
@@ -195,6 +216,7 @@ def nash_kmeans(
         fuzziness=fuzziness,
         init=init,
         scale=scale,
+        feature_weights=feature_weights,
         missing=missing,
         max_iter=max_iter,
         random_state=random_state,
@@ -215,7 +237,8 @@ def fuzzy_cmeans(
     n_init: int = 4,
     init: Init = None,
     scale: Scale = None,
-    missing: Missing = "skip",
+    feature_weights: FeatureWeights = None,
+    missing: Missing = "partial",
     max_iter: int | None = None,
     random_state: int = 0,
     n_threads: int | None = None,
@@ -234,7 +257,9 @@ def fuzzy_cmeans(
         `"label"`, `"details"` or `"prototypes"`.
     weights
         A column or an expression with each row's weight.
-    fuzziness, tol, n_init, init, scale, missing, max_iter, random_state, n_threads, progress
+    fuzziness, tol, n_init, init, scale
+        As in `FuzzyCMeans`.
+    feature_weights, missing, max_iter, random_state, n_threads, progress
         As in `FuzzyCMeans`.
 
     Returns
@@ -260,6 +285,7 @@ def fuzzy_cmeans(
         n_init=n_init,
         init=init,
         scale=scale,
+        feature_weights=feature_weights,
         missing=missing,
         max_iter=max_iter,
         random_state=random_state,

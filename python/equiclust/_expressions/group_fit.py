@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.layout import Layout
+from equiclust._data.learning import learnt, tally_of
 from equiclust._data.parts import Part, as_eligible, as_weights
 from equiclust._engine.fit import warn_if_unsound
 from equiclust._engine.job import Job
@@ -64,7 +65,7 @@ class GroupFit:
         frame = inputs[0].struct.unnest()
         rows = frame.height
         weights, eligible = self._per_row(inputs[1:], rows)
-        _, layout, options, is_plain = self._plan_for(frame)
+        _, layout, options, is_plain = self._plan_for(frame, weights)
         if is_plain and rows * layout.width <= _COPIED_VALUES:
             parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
         else:
@@ -92,18 +93,22 @@ class GroupFit:
                 eligible = as_eligible(stretched(role, series, rows))
         return weights, eligible
 
-    def _plan_for(self, frame: pl.DataFrame) -> _Plan:
+    def _plan_for(self, frame: pl.DataFrame, weights: NDArray[np.float64] | None) -> _Plan:
         schema = (frame.columns, frame.dtypes)
         # Groups run side by side, so another thread may replace the plan at any time.
         plan = self._plan
         if plan is not None and plan.schema == schema:
             return plan
-        layout = Layout.of(frame)
+        scale = self.settings.scale
+        layout = Layout.of(frame, scale)
+        layout = learnt(layout, tally_of(layout, frame, weights), scale, in_group=True)
         options = None if layout.guessed else self.settings.core_options(layout, frame.height)
-        is_plain = all(dtype in (pl.Float64, pl.Int64, pl.Int32) for dtype in frame.dtypes)
+        is_plain = layout.is_numeric and all(
+            dtype in (pl.Float64, pl.Int64, pl.Int32) for dtype in frame.dtypes
+        )
         plan = _Plan(schema, layout, options, is_plain)
-        # The width of a list depends on the group's rows.
-        if all(column.width is None for column in layout.columns):
+        # The width of a list and the levels of a category depend on the group's rows.
+        if not layout.has_categories and all(column.width is None for column in layout.columns):
             self._plan = plan
         return plan
 

@@ -20,7 +20,7 @@ from equiclust._model.details import details_column, details_type
 from equiclust._model.state import Fitted
 from equiclust._model.tables import empty_prototypes_table, label_series, prototypes_table
 from equiclust._polars_habits import with_dummy_rows
-from equiclust.typing import Features, Output
+from equiclust.typing import Features, Output, Scale
 
 
 def clustering(
@@ -67,6 +67,7 @@ def _details(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
 
 def _prototypes(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
     are_rows = fit.settings.method.row_prototypes
+    scale = fit.settings.scale
 
     def listed(table: pl.DataFrame) -> pl.Series:
         # The width of a List column is not in the schema, so means of several values are lists.
@@ -74,8 +75,8 @@ def _prototypes(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
         return table.to_struct().implode()
 
     def no_prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
-        frame = _outline(inputs[0].struct.unnest())
-        return listed(empty_prototypes_table(Layout.of(frame), frame if are_rows else None))
+        frame = _outline(inputs[0].struct.unnest(), scale)
+        return listed(empty_prototypes_table(Layout.of(frame, scale), frame if are_rows else None))
 
     def prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
         group = fit(inputs)
@@ -96,13 +97,13 @@ def _nulls(dtype: pl.DataType, rows: int) -> pl.Series:
     return pl.Series(dtype=dtype).clear(rows)
 
 
-def _outline(features: pl.DataFrame) -> pl.DataFrame:
+def _outline(features: pl.DataFrame, scale: Scale) -> pl.DataFrame:
     """The columns without their rows, or any one column if they cannot be features.
 
     An error about them must wait for the real rows.
     """
     try:
-        Layout.of(features.clear())
+        Layout.of(features.clear(), scale)
     except (TypeError, ValueError):
         return pl.DataFrame(schema={"column_0": pl.Float64})
     return features.clear()

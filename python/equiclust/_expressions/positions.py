@@ -69,6 +69,7 @@ def _position(features: Features, method: Method, **own: object) -> pl.Expr:
         n_clusters=1,
         init=None,
         scale=None,
+        feature_weights=None,
         missing="skip",
         max_iter=None,
         random_state=0,

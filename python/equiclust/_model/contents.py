@@ -8,7 +8,7 @@ written only for the models that need it, and be optional here.
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._checks import choice, integer, number
-from equiclust._data.layout import Column, Layout
+from equiclust._data.categories import Category
+from equiclust._data.column import Column, Kind
+from equiclust._data.layout import Layout
 from equiclust._data.names import column_name
 from equiclust._data.selection import FORGOTTEN, Selection
 from equiclust._engine.methods import METHODS, Method
@@ -38,6 +40,12 @@ _KEYS = {
     "training": "id weights eligible row_indices sizes shares radii means mean deviation "
     "typical_distance inertia objective fuzziness iterations converged",
 }
+_OPTIONAL_KEYS = {
+    "model": "types",
+    "feature": "kind levels rare",
+    "scaling": "curves feature_weights",
+    "training": "presence null_counts left_out",
+}
 
 
 class SavedModel(NamedTuple):
@@ -58,15 +66,19 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
     return {
         "method": settings.method.name,
         "options": {**settings.own, **shared},
-        "features": [column._asdict() for column in fitted.layout.columns],
+        "features": list(map(_encode_column, fitted.layout.columns)),
+        **_used(types=_encode_types(fitted.layout)),
         "from_frame": fitted.from_frame,
         "missing": fitted.missing,
         "scaling": {
-            "scale": fitted.scale,
+            "scale": _as_pairs(fitted.scale),
             "origin": fitted.origin,
             "factor": fitted.factor,
             "unit": fitted.unit,
             "constants": fitted.constants,
+            **_used(
+                curves=fitted.curves or None, feature_weights=_as_pairs(fitted.feature_weights)
+            ),
         },
         "clusters": {
             "points": fitted.points,
@@ -92,8 +104,47 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
             "fuzziness": fitted.fuzziness,
             "iterations": fitted.iterations,
             "converged": fitted.converged,
+            **_used(
+                presence=fitted.presence,
+                null_counts=fitted.null_counts,
+                left_out=fitted.left_out or None,
+            ),
         },
     }
+
+
+def _used(**keys: object) -> dict[str, object]:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _as_pairs(option: object) -> object:
+    """A dict's keys would be the user's text, which must not be taken for the file's own keys."""
+    return list(option.items()) if isinstance(option, dict) else option
+
+
+def _from_pairs(option: Any) -> Any:
+    return dict(option) if isinstance(option, list) else option
+
+
+def _encode_column(column: Column) -> dict[str, Any]:
+    plain = {"name": column.name, "field": column.field, "width": column.width}
+    if column.kind == "number":
+        return plain
+    return plain | {"kind": column.kind} | (column.category._asdict() if column.category else {})
+
+
+def _decode_column(feature: dict[str, Any]) -> Column:
+    kind = choice("a feature's kind", feature.get("kind", "number"), get_args(Kind))
+    category = None
+    if kind == "category":
+        category = Category(tuple(feature["levels"]), tuple(feature["rare"]))
+    return Column(feature["name"], feature["field"], feature["width"], kind, category)
+
+
+def _encode_types(layout: Layout) -> pl.DataFrame | None:
+    """An empty frame, with a column for each."""
+    schema = {str(number): dtype for number, dtype in enumerate(layout.types)}
+    return pl.DataFrame(schema=schema) if schema else None
 
 
 def decode(model: dict[str, Any]) -> SavedModel:
@@ -113,7 +164,7 @@ def _check_keys(name: str, section: object) -> None:
     if not isinstance(section, dict):
         raise ValueError(f"it has no {name}")
     known = set(_KEYS[name].split())
-    if unknown := section.keys() - known:
+    if unknown := section.keys() - known - set(_OPTIONAL_KEYS.get(name, "").split()):
         raise ValueError(f"it needs {', '.join(f'{name}.{key}' for key in sorted(unknown))}")
     if absent := known - section.keys():
         raise ValueError(f"its {name} has no {', '.join(sorted(absent))}")
@@ -125,7 +176,8 @@ def _decode_options(model: dict[str, Any], method: Method) -> dict[str, Any]:
         choice("an option", name, method.own_options + _SHARED_OPTIONS)
     options = options | {
         "n_clusters": len(model["clusters"]["points"]),
-        "scale": model["scaling"]["scale"],
+        "scale": _from_pairs(model["scaling"]["scale"]),
+        "feature_weights": _from_pairs(model["scaling"].get("feature_weights")),
         "missing": model["missing"],
     }
     for name, value in options.items():
@@ -137,7 +189,10 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
     scaling = model["scaling"]
     clusters = model["clusters"]
     training = model["training"]
-    layout = Layout(tuple(Column(**column) for column in model["features"]))
+    types = tuple(model["types"].dtypes) if "types" in model else ()
+    layout = Layout(tuple(map(_decode_column, model["features"])), types=types)
+    if len(types) != len(layout.columns) and (types or not layout.is_numeric):
+        raise ValueError("types must have a column for each feature")
     k = len(clusters["points"])
     d = integer("the number of features", layout.width, 1, 2**32)
     _core.check_limits(k, d, k)
@@ -157,7 +212,8 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         centres = _array(clusters, "prototypes", k, d)
     return Fitted(
         layout=layout,
-        scale=scaling["scale"],
+        scale=_from_pairs(scaling["scale"]),
+        feature_weights=_from_pairs(scaling.get("feature_weights")),
         missing=model["missing"],
         origin=origin,
         factor=factor,
@@ -166,6 +222,7 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
             (integer("a constant's place", place, 0, d - 1), float(value), float(tolerance))
             for place, value, tolerance in scaling["constants"]
         ],
+        curves=[(name, list(map(float, numbers))) for name, numbers in scaling.get("curves", [])],
         points=points,
         centres=centres,
         positions=_counts(training, "row_indices", k) if method.row_prototypes else None,
@@ -181,6 +238,11 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         fuzziness=number("fuzziness", training["fuzziness"], 1, math.inf) if method.fuzzy else None,
         iterations=integer("iterations", training["iterations"], 0, 2**63),
         converged=bool(training["converged"]),
+        presence=_array(training, "presence", k, d) if "presence" in training else None,
+        null_counts=_array(training, "null_counts", d).astype(np.uint64)
+        if "null_counts" in training
+        else None,
+        left_out=integer("left_out", training.get("left_out", 0), 0, 2**63),
         ids=ids,
         rows=rows,
         names=None if names is None else tuple(names),

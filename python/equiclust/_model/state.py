@@ -18,8 +18,9 @@ from equiclust._data.arrays import readable
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
 from equiclust._engine.fit import Outcome
+from equiclust._engine.scaling import ON_SPHERE
 from equiclust._engine.settings import Settings
-from equiclust.typing import Missing, Scale
+from equiclust.typing import FeatureWeights, Missing, Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Fitted:
 
     layout: Layout
     scale: Scale
+    feature_weights: FeatureWeights
     missing: Missing
 
     # A row x is at (curve(x) - origin) * factor in the space of `points`, where 1 measures `unit`.
@@ -36,6 +38,8 @@ class Fitted:
     unit: float
     constants: list[tuple[int, float, float]]
     """Features that are constant up to rounding: their place, value and tolerance."""
+    curves: list[tuple[str, list[float]]]
+    """Each feature's own curve, by its name and numbers, if `scale` does not give one for all."""
     points: NDArray[np.float64]
 
     centres: NDArray[np.float64]
@@ -52,6 +56,12 @@ class Fitted:
     fuzziness: float | None
     iterations: int
     converged: bool
+    presence: NDArray[np.float64] | None
+    """If rows with gaps took part, the share of each cluster's weight that has each feature."""
+    null_counts: NDArray[Any] | None
+    """Per feature, the rows with a weight that lack it. A version 1 file does not say."""
+    left_out: int
+    """The rows with a weight that have no label."""
 
     ids: pl.Series | None = None
     rows: pl.DataFrame | None = None
@@ -65,18 +75,22 @@ class Fitted:
     @classmethod
     def of(cls, outcome: Outcome, settings: Settings) -> Fitted:
         fit = outcome.fit
-        origin, factor, unit, constants, points = fit.model.geometry()
+        (origin, factor, unit, constants, curves), points = fit.model.geometry()
         summary = fit.summary()
-        for name in ("centres", "means"):
-            summary[name] = summary[name].reshape(fit.clusters, -1)
+        for name in ("centres", "means", "presence"):
+            summary[name] = (
+                None if summary[name] is None else summary[name].reshape(fit.clusters, -1)
+            )
         return cls(
             layout=outcome.layout,
             scale=settings.scale,
+            feature_weights=settings.feature_weights,
             missing=settings.missing,
             origin=origin,
             factor=factor,
             unit=unit,
             constants=constants,
+            curves=curves,
             points=points.reshape(fit.clusters, -1),
             ids=outcome.ids,
             rows=outcome.rows,
@@ -106,8 +120,9 @@ class Fitted:
 
     @functools.cached_property
     def model(self) -> _core.Model:
-        space = (self.origin, self.factor, self.unit, self.constants)
-        return _core.Model(self.scale, self.missing, *space, self.points.ravel())
+        space = (self.origin, self.factor, self.unit, self.constants, self.curves)
+        scale = self.scale if isinstance(self.scale, str) else None
+        return _core.Model(scale, self.missing, space, self.points.ravel())
 
     @functools.cached_property
     def lenient_model(self) -> _core.Model:
@@ -131,13 +146,26 @@ class Fitted:
         return list(map(self.title, range(self.clusters)))
 
     @property
-    def among_rows(self) -> NDArray[np.float64]:
-        """The prototypes, as they can be set beside input rows.
+    def rows_seen(self) -> int:
+        """The training rows with a weight."""
+        return sum(self.sizes) + self.left_out
 
-        A mean centre on the sphere has lost its rows' size, so their mean stands in for it.
+    @property
+    def among_rows(self) -> NDArray[np.float64]:
+        """The prototypes, as they can be set beside input rows and their overall mean.
+
+        A mean centre on the sphere has lost its rows' size, and one of bent columns lies under a skewed
+        mean. So the members' mean stands in for those.
         """
-        on_sphere = self.scale in ("share", "unit") and self.positions is None
-        return self.means if on_sphere else self.centres
+        is_bent = any(name == "bend" for name, _ in self.curves)
+        stands_in = (self.scale in ON_SPHERE or is_bent) and self.positions is None
+        return self.means if stands_in else self.centres
+
+    def where_present(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The first clusters' values, with NaN for each feature that none of a cluster's rows has."""
+        if self.presence is None:
+            return values
+        return np.where(self.presence[: len(values)] > 0, values, np.nan)
 
     @property
     def outlier_distances(self) -> NDArray[np.float64]:

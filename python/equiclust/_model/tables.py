@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._data.layout import Layout
 from equiclust._data.memory import require_room
+from equiclust._data.names import unnamed
 from equiclust._model.state import Fitted
 
 
@@ -66,10 +67,16 @@ def prototypes_table(fitted: Fitted) -> pl.DataFrame:
         own.append(pl.Series("row_index", fitted.positions, pl.Int64))
     ids = [] if fitted.ids is None else [fitted.ids]
     if fitted.rows is None:
-        features = fitted.layout.series(fitted.centres)
+        features = fitted.layout.series(fitted.where_present(fitted.centres))
+        if fitted.presence is not None:
+            features = map(_nulled, features)
     else:
         features = fitted.layout.find(fitted.rows)
     return beside(own, [*ids, *features])
+
+
+def _nulled(series: pl.Series) -> pl.Series:
+    return unnamed(series).fill_nan(None).alias(series.name) if series.dtype.is_float() else series
 
 
 def empty_prototypes_table(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from equiclust._estimators.base import Estimator
-from equiclust._explain.display import format_share
+from equiclust._explain.amounts import format_share
 from equiclust._model.state import Fitted
 
 # The palette of Okabe and Ito, which colour-blind readers can tell apart.

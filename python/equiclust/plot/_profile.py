@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from equiclust._estimators.base import Estimator
-from equiclust._explain.display import format_amount
+from equiclust._explain.amounts import format_amount
 from equiclust._explain.profile import profile_table
 from equiclust._model.state import Fitted
 from equiclust.plot._common import COLOURS, as_panels, captions, chart_data, import_altair, state_of
@@ -63,6 +63,10 @@ def profile(model: Estimator, top: int = 5) -> alt.FacetChart:
 def _bars(fitted: Fitted, top: int) -> pl.DataFrame:
     """The profile, with each bar's panel, label, right end and side."""
     table = profile_table(fitted, top)
+    if "value" not in table:
+        table = table.drop_nulls("prototype")
+        table = table.with_columns(value=pl.Series(map(format_amount, table["prototype"])))
+    table = table.drop_nulls("value")
     clusters = table.get_column("cluster").to_physical()
     return table.select(
         "rank",
@@ -73,7 +77,7 @@ def _bars(fitted: Fitted, top: int) -> pl.DataFrame:
         "feature",
         number=clusters,
         panel=pl.Series(captions(fitted)).gather(clusters),
-        amount=pl.Series(map(format_amount, table["prototype"])),
+        amount="value",
         end=pl.max_horizontal("z_score", 0),
         side=pl.when(pl.col("z_score") >= 0).then(pl.lit("above")).otherwise(pl.lit("below")),
     )

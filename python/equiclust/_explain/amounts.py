@@ -1,0 +1,61 @@
+"""Numbers, shares, dates and levels as a reader would say them."""
+
+from __future__ import annotations
+
+import datetime
+import math
+
+import numpy as np
+import polars as pl
+
+from equiclust._data.layout import Layout
+from equiclust._data.times import from_seconds
+
+
+def format_share(value: float) -> str:
+    return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+
+
+def format_amount(value: float) -> str:
+    """About three digits, and no exponent for ordinary counts."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def level_of(layout: Layout, feature: int) -> str | None:
+    """The level that a feature stands for, if it is a category's."""
+    number = layout.column_of[feature]
+    category = layout.columns[number].category
+    place = feature - layout.spans[number].start
+    return category.levels[place] if category and place < len(category.levels) else None
+
+
+def format_value(layout: Layout, feature: int, value: float, *, of_row: bool) -> str | None:
+    """A feature's mean, or its value in one row. A category's is its level, with its share in a mean."""
+    number = layout.column_of[feature]
+    kind, dtype = layout.columns[number].kind, layout.type_of(number)
+    if math.isnan(value):
+        return None
+    if kind == "category":
+        level = level_of(layout, feature)
+        if level is None or of_row:
+            return level if value == 1 else None
+        return f"{level} {value:.0%}"
+    if dtype == pl.Boolean:
+        return str(bool(value)).lower() if of_row else f"{value:.0%}"
+    if kind == "number":
+        return format_amount(value)
+    if kind == "duration":
+        return _format_duration(value)
+    return _format_moment(from_seconds("", np.array([round(value)]), dtype))
+
+
+def _format_duration(seconds: float) -> str:
+    if abs(seconds) < 60:
+        return f"{seconds:.3g} s"
+    return ("-" if seconds < 0 else "") + str(datetime.timedelta(seconds=round(abs(seconds))))
+
+
+def _format_moment(moment: pl.Series) -> str | None:
+    patterns = {pl.Date: "%Y-%m-%d", pl.Time: "%H:%M:%S", pl.Datetime: "%Y-%m-%d %H:%M"}
+    text: str | None = moment.dt.to_string(patterns[moment.dtype.base_type()]).item()  # type: ignore[index]
+    return text

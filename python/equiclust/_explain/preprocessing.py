@@ -1,0 +1,62 @@
+"""What a fit did to each column."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from equiclust._data.column import Column
+from equiclust._engine.scaling import scale_of
+from equiclust._model.state import Fitted
+
+_STEPS = {
+    None: "as it is",
+    "standard": "standardised",
+    "robust": "divided by its interquartile range",
+    "log": "log1p, then standardised",
+    "share": "the root of its share of the row",
+    "unit": "scaled with its row to length 1",
+    "auto": "bent by asinh, then standardised",
+}
+_SCHEMA = {
+    "column": pl.String,
+    "type": pl.String,
+    "treatment": pl.String,
+    "weight": pl.Float64,
+    "null_share": pl.Float64,
+}
+
+
+def preprocessing_table(fitted: Fitted) -> pl.DataFrame:
+    layout = fitted.layout
+    rows = []
+    for number, (column, span) in enumerate(zip(layout.columns, layout.spans, strict=True)):
+        dtype = layout.type_of(number)
+        rows.append(
+            (
+                column.title,
+                None if dtype is None else _type_name(dtype),
+                _treatment(fitted, column, span),
+                column.entry(fitted.feature_weights, 1.0),
+                None
+                if fitted.null_counts is None
+                else fitted.null_counts[span].mean() / fitted.rows_seen,
+            )
+        )
+    return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _type_name(dtype: pl.DataType) -> str:
+    """An Enum would list all its levels."""
+    return "Enum" if dtype == pl.Enum else str(dtype)
+
+
+def _treatment(fitted: Fitted, column: Column, span: slice) -> str:
+    if category := column.category:
+        pooled = f", and {len(category.rare):,} rarer ones as one" if category.rare else ""
+        return f"category of {len(category.levels)} levels{pooled}"
+    curves = fitted.curves[span]
+    if curves and all(name == "between" for name, _ in curves):
+        is_constant = all(low == high for _, (low, high) in curves)
+        return "constant" if is_constant else "two values, as a category"
+    steps = _STEPS[scale_of(column, fitted.scale)]
+    return steps if column.kind == "number" else f"in seconds, {steps}"
