@@ -11,7 +11,7 @@ export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo quick test test-oldest lint wheel check-wheel build
-.PHONY: bench bench-budget bench-index bench-search bench-methods bench-threads bench-large bench-many-clusters bench-build
+.PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-threads bench-large bench-many-clusters bench-build
 .PRECIOUS: $(VENV)/.%-group
 
 demo: build $(VENV)/.demo-group
@@ -54,7 +54,7 @@ bench-budget: bench-build
 bench-index: bench-build
 	$(BIN)/python benches/index.py $(ARGS)
 
-bench-search bench-methods: bench-%: bench-build
+bench-search bench-methods bench-raw: bench-%: bench-build
 	$(BIN)/python benches/$*.py $(ARGS)
 
 bench-threads: bench-build

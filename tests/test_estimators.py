@@ -97,7 +97,9 @@ def test_every_kind_of_array_is_read_and_left_unchanged(method, tmp_path):
 
 def test_masked_values_are_missing():
     masked = np.ma.masked_greater(X, 8)
-    assert np.array_equal(ec.NashKMeans(2).fit_predict(masked) == -1, masked.mask.any(axis=1))
+    assert np.array_equal(
+        ec.NashKMeans(2, missing="skip").fit_predict(masked) == -1, masked.mask.any(axis=1)
+    )
 
 
 @pytest.mark.parametrize("scale", SCALES)

@@ -132,8 +132,8 @@ def test_choose_k_finds_the_true_number():
 
 def test_choose_k_with_one_cluster_gaps_and_scaling(method):
     table = frame(X).with_columns(pl.when(pl.col("x") < 5).then("x"), name=pl.lit("a"))
-    result = ec.choose_k(method(scale="log"), table, [1, 3], id="name")
-    labels = method(3, scale="log").fit(table, id="name").labels_.drop_nulls()
+    result = ec.choose_k(method(scale="log", missing="skip"), table, [1, 3], id="name")
+    labels = method(3, scale="log", missing="skip").fit(table, id="name").labels_.drop_nulls()
     expected = silhouette_score(scaled(X[X[:, 0] < 5], "log"), labels)
     assert result["silhouette"].to_list() == [None, pytest.approx(expected)]
 
@@ -156,6 +156,6 @@ def test_repeated_rows_are_stable():
 
 
 def test_rows_that_cannot_be_exemplars_give_an_empty_table():
-    model = ec.NashKMeans(2).fit(frame(X))
+    model = ec.NashKMeans(2, missing="skip").fit(frame(X))
     for rows in (frame(X).clear(), frame(X).with_columns(x=None)):
         assert model.exemplars(rows).shape == (0, 7)

@@ -97,7 +97,7 @@ def test_prototypes_of_embeddings(method, run, vector):
 def test_small_and_empty_groups_leave_the_others_alone(method, run, output):
     odd = {"x": [1.0, 2, None, None, 3], "y": [1.0, 2, None, None, None], "z": 0.0}
     odd = pl.DataFrame(odd | {"g": [7, 7, 8, 8, 9]})
-    expression = EXPRESSIONS[method](XYZ, 5, output=output).over("g")
+    expression = EXPRESSIONS[method](XYZ, 5, output=output, missing="skip").over("g")
     result = run(pl.concat([TABLE, odd]), lambda t: t.select(expression)).to_series()
     assert result[:300].equals(TABLE.select(expression).to_series())
     if output == "prototypes":
@@ -150,7 +150,7 @@ def test_best_response_finds_nothing_to_gain_in_an_equilibrium(run):
 
 
 def test_predict_expr_streams_from_parquet_to_parquet(method, tmp_path):
-    model = method(3).fit(TABLE, features=XYZ).rename({0: "big"})
+    model = method(3, missing="skip").fit(TABLE, features=XYZ).rename({0: "big"})
     new = frame(normal(50_000, 3, seed=1))
     new[0, "x"], new[1, "y"] = 1000.0, None
     new.write_parquet(tmp_path / "in.parquet", row_group_size=4000)
@@ -206,6 +206,8 @@ def test_best_response_audits_in_the_space_of_the_fit(scale, weights):
     audit = ec.best_response(XYZ, "cluster", scale=scale, weights=weights)
     best, gain = table.select(audit).to_series().struct.unnest()
     takes_part = table["cluster"].is_not_null() & (table["w"] > 0 if weights else True)
+    if scale in ("share", "unit"):
+        takes_part &= table["x"].is_not_null()
     assert gain.is_not_null().equals(takes_part)
     assert gain.max() == 0
     assert best.filter(takes_part).equals(table["cluster"].filter(takes_part))

@@ -137,7 +137,7 @@ HEADER, POINTS = "model.json", "clusters/points.npy"
         (lambda members: zipped({"a.txt": b""}), "not an equiclust model"),
         (lambda members: members[HEADER], "laid out as version 1"),
         (lambda members: with_header(members, b'"version": 2', b'"version": 3'), "newer release"),
-        (lambda members: with_header(members, b'"skip"', b'"error"'), "edited"),
+        (lambda members: with_header(members, b'"partial"', b'"error"'), "edited"),
         (lambda members: zipped(members | {POINTS: members[POINTS][:-8] + bytes(8)}), "edited"),
         (lambda members: zipped({HEADER: members[HEADER]}), "is missing"),
         (lambda members: zipped(members, zipfile.ZIP_DEFLATED), "compressed"),

@@ -43,7 +43,7 @@ def test_results_meet_the_definitions(table, method, k, seed):
     fitted = complete & (True if weights is None else weights > 0)
     model = method(k, random_state=seed, **({"tol": 1e-3} if method is ec.FuzzyCMeans else {}))
     try:
-        model.fit(X, sample_weight=weights)
+        model.set_params(missing="skip").fit(X, sample_weight=weights)
     except ValueError:
         assert len(np.unique(X[fitted], axis=0)) < k
         return
