@@ -1,4 +1,4 @@
-"""scale="auto" on raw tables: agreement with known classes, beside k-prototypes, and speed on flights.
+"""scale="auto" on raw tables: agreement with known classes beside k-prototypes, and speed.
 
 The labelled tables are KEEL's copies of UCI tables, and their labels are their makers'.
 """

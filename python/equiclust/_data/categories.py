@@ -1,4 +1,4 @@
-"""A category's levels: counting them, choosing those that get a feature, and numbering rows by them."""
+"""A category's levels: counting them, choosing those with a feature, and numbering rows."""
 
 from __future__ import annotations
 

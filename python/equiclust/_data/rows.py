@@ -59,8 +59,8 @@ class Rows:
     def originals(self, rows: Sequence[int]) -> pl.DataFrame | None:
         """Some rows of the columns `layout.inputs`, in the types that they came in.
 
-        None for complete rows of a float64 array, which have nothing to keep, and may be slow to make
-        a frame of.
+        None for complete rows of a float64 array, which have nothing to keep, and may be slow to
+        make a frame of.
         """
         if self.frame is None:
             assert self.array is not None, "rows come from a frame or an array"

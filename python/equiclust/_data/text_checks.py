@@ -45,7 +45,7 @@ def check_category(name: str, counts: Counter[str], *, in_group: bool) -> None:
             f"column {name!r} holds dates or times as text, such as {example!r}; convert it with "
             f"pl.col({name!r}).str.to_datetime(format) or read it with try_parse_dates=True"
         )
-    are_codes = len(counts) <= _MOST_CODES and all(map(_CODE.fullmatch, counts))
+    are_codes = len(counts) <= _MOST_CODES and all(map(_is_code, counts))
     if not are_codes and (example := _mostly(_NUMBER, real)):
         odd = sorted(text for text in counts if not _NUMBER.fullmatch(text.strip()))
         raise ValueError(
@@ -83,6 +83,12 @@ def warn_of_spellings(name: str, counts: Counter[str]) -> None:
             "does, make it null or read it with null_values=",
             UserWarning,
         )
+
+
+def _is_code(text: str) -> bool:
+    """A plain whole number, or a band such as "5+" that stands beside those."""
+    is_band = not _NUMBER.fullmatch(text.strip()) and any(map(str.isdigit, text))
+    return text == "" or is_band or _CODE.fullmatch(text) is not None
 
 
 def _may_be_blank(text: str) -> bool:

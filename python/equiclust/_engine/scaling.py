@@ -46,7 +46,8 @@ def scale_of(column: Column, scale: Scale) -> str | None:
 
 def check_scale(name: str, value: Any) -> Scale:
     if not isinstance(value, Mapping):
-        return choice(name, value, _SCALES)  # type: ignore[return-value]
+        scale: Scale = choice(name, value, _SCALES)
+        return scale
     options = get_args(ColumnScale)
     return {_key(name, key): choice(f"{name}[{key!r}]", own, options) for key, own in value.items()}
 

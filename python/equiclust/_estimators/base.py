@@ -192,8 +192,8 @@ class Estimator(Parameters):
     def cluster_centers_(self) -> NDArray[np.float64]:
         """The prototypes in input units, as a k × d array.
 
-        A mean has length 1 under `scale="unit"`, and is shares that sum to 1 under `"share"`. A category
-        has a column for each level's share, and a time is in seconds.
+        A mean has length 1 under `scale="unit"`, and is shares that sum to 1 under `"share"`.
+        A category has a column for each level's share, and a time is in seconds.
         """
         return self._state.centres.copy()
 
@@ -442,8 +442,8 @@ class Estimator(Parameters):
             A row per cluster and feature, by `rank`. `z_score` is the difference in standard
             deviations. `prototype`, `cluster_mean` and `overall_mean` are in input units.
             Under `"share"` and `"unit"`, the members' mean stands in for a mean prototype, as
-            it does under `"auto"`. With categories or times, `level`, `value` and `overall` give the
-            same in words.
+            it does under `"auto"`. With categories or times, `level`, `value` and `overall` give
+            the same in words.
 
         Examples
         --------

@@ -30,7 +30,7 @@ def level_of(layout: Layout, feature: int) -> str | None:
 
 
 def format_value(layout: Layout, feature: int, value: float, *, of_row: bool) -> str | None:
-    """A feature's mean, or its value in one row. A category's is its level, with its share in a mean."""
+    """A feature's mean, or its value in one row. A category's mean is a level and its share."""
     number = layout.column_of[feature]
     kind, dtype = layout.columns[number].kind, layout.type_of(number)
     if math.isnan(value):

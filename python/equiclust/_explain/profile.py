@@ -42,7 +42,7 @@ class Traits(NamedTuple):
 def _keep_one_level(
     layout: Layout, differences: NDArray[np.float64], sizes: NDArray[np.float64]
 ) -> None:
-    """Leaves each category to be ranked by the level whose share is highest above its overall share."""
+    """Ranks each category only by the level whose share is highest above its overall share."""
     clusters = np.arange(len(sizes))
     for column, span in (
         zip(layout.columns, layout.spans, strict=True) if layout.has_categories else ()
@@ -89,7 +89,7 @@ def profile_table(fitted: Fitted, top: int) -> pl.DataFrame:
 
 
 def _in_words(table: pl.DataFrame, fitted: Fitted, features: list[int]) -> pl.DataFrame:
-    """Adds levels and values as text. Seconds would mean nothing for a time, so they become null."""
+    """Adds levels and values as text. A time's seconds would mean nothing, so they go."""
     layout = fitted.layout
 
     def texts(name: str, *, of_row: bool) -> pl.Series:

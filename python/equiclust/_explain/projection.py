@@ -60,7 +60,7 @@ def project_sample(fitted: Fitted, rows: Rows) -> View:
 def _sample(
     fitted: Fitted, rows: Rows, rng: np.random.Generator
 ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
-    """Rows from every cluster, and their labels. A gap is drawn at the value of the row's prototype."""
+    """Rows from every cluster, and their labels. A gap takes the value of the row's prototype."""
     labels = fitted.model.predict(rows.parts, Job(fitted.layout.names))
     labelled = int(np.count_nonzero(labels != _core.NO_LABEL)) or 1
     chosen = []

@@ -154,15 +154,15 @@ class Fitted:
     def among_rows(self) -> NDArray[np.float64]:
         """The prototypes, as they can be set beside input rows and their overall mean.
 
-        A mean centre on the sphere has lost its rows' size, and one of bent columns lies under a skewed
-        mean. So the members' mean stands in for those.
+        A mean centre on the sphere has lost its rows' size, and one of bent columns lies under a
+        skewed mean. So the members' mean stands in for those.
         """
         is_bent = any(name == "bend" for name, _ in self.curves)
         stands_in = (self.scale in ON_SPHERE or is_bent) and self.positions is None
         return self.means if stands_in else self.centres
 
     def where_present(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The first clusters' values, with NaN for each feature that none of a cluster's rows has."""
+        """The first clusters' values, with NaN for each feature that all a cluster's rows lack."""
         if self.presence is None:
             return values
         return np.where(self.presence[: len(values)] > 0, values, np.nan)

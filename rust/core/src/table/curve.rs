@@ -15,7 +15,7 @@ const OUTER_SLOPE: f64 = 0.125;
 const MOST_SPREADS: f64 = 1e150;
 
 /// The values that are bent at once.
-const RUN: usize = 16;
+const RUN: usize = 32;
 
 /// A rising function of one column.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

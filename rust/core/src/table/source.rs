@@ -235,6 +235,10 @@ impl<'a> Source<'a> {
         for panel in &self.panels {
             if panel.is_category {
                 panel.spread_levels(rows, first, out);
+            } else if panel.width == 1 {
+                let mut column = [0.0; TILE];
+                panel.values.column(rows, &mut column);
+                out.rows_mut().zip(column).for_each(|(row, value)| row[first] = value);
             } else {
                 panel.values.scatter(panel.width, rows, first, out);
             }

@@ -30,7 +30,7 @@ pub(super) fn breathe<'a>(
             best = next;
         } else {
             best.work = next.work;
-            depth = depth / 2;
+            depth /= 2;
         }
     }
     Ok(best)

@@ -7,6 +7,7 @@ use crate::kernel::algebra::approach;
 use crate::kernel::bounds::rows_to_recheck;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
+use crate::kernel::simd::dispatch;
 use crate::kernel::{TILE, distance, set_bits};
 use crate::methods::nash::drift::{Drift, schedule};
 use crate::methods::nash::row_state::{AT_ONCE, NEVER};
@@ -38,7 +39,7 @@ pub(super) struct Snapshot {
     pub sizes: Vec<u32>,
     weights: Vec<f64>,
     /// With gaps, each cluster's number of values in each column, and their weight.
-    columns: Vec<(u32, f64)>,
+    columns: [Matrix; 2],
     drift: Drift,
     centres: PackedCentres,
 }
@@ -57,7 +58,8 @@ impl Snapshot {
             recheck_at: vec![NEVER; slots],
             sizes: vec![0; points.len()],
             weights: vec![0.0; points.len()],
-            columns: vec![(0, 0.0); if gaps { points.len() * points.width() } else { 0 }],
+            columns: [(); 2]
+                .map(|()| Matrix::zeros(if gaps { points.len() } else { 0 }, points.width())),
             drift: Drift::new(points),
             centres: PackedCentres::movable(points),
         }
@@ -296,23 +298,16 @@ impl<'a> SampleSolver<'a> {
     fn update_mean(&mut self, cluster: usize, row: usize, weight: f64) {
         let values = &self.sample().rows[row];
         let Snapshot { means, weights, sizes, columns, .. } = &mut self.state;
-        weights[cluster] = weight_after(weights[cluster], weight, sizes[cluster]);
+        weights[cluster] = match sizes[cluster] {
+            0 => 0.0,
+            _ => (weights[cluster] + weight).max(weight.abs() * LEAST_WEIGHT_LEFT),
+        };
         means.inverse_weight[cluster] = weights[cluster].recip();
         self.changed[cluster] = true;
         if let Some(by_column) = &mut means.by_column {
-            let width = by_column.width();
-            for j in (0..width).filter(|&j| !values[j].is_nan()) {
-                let (count, total) = &mut columns[cluster * width + j];
-                *count = if weight > 0.0 { *count + 1 } else { *count - 1 };
-                *total = weight_after(*total, weight, *count);
-                by_column[cluster][j] = total.recip();
-                let mean = &mut means.points[cluster][j];
-                match *count {
-                    0 => {}
-                    1 if weight > 0.0 => *mean = values[j],
-                    _ => *mean += (values[j] - *mean) * weight * by_column[cluster][j],
-                }
-            }
+            let [counts, totals] = columns;
+            let running = (&mut counts[cluster], &mut totals[cluster], &mut by_column[cluster]);
+            update_by_column(&mut means.points[cluster], running, values, weight);
             return;
         }
         match sizes[cluster] {
@@ -333,7 +328,27 @@ impl<'a> SampleSolver<'a> {
     }
 }
 
-/// A total weight after a row of this weight came or went, which leaves `count` rows.
-fn weight_after(total: f64, weight: f64, count: u32) -> f64 {
-    if count == 0 { 0.0 } else { (total + weight).max(weight.abs() * LEAST_WEIGHT_LEFT) }
+/// As `update_mean`, for each value that a row has. It has no branch, so that it vectorises.
+fn update_by_column(
+    mean: &mut [f64],
+    (counts, totals, inverses): (&mut [f64], &mut [f64], &mut [f64]),
+    values: &[f64],
+    weight: f64,
+) {
+    let len = mean.len();
+    let (counts, totals, inverses) = (&mut counts[..len], &mut totals[..len], &mut inverses[..len]);
+    let (values, least) = (&values[..len], weight.abs() * LEAST_WEIGHT_LEFT);
+    dispatch!(_s => for j in 0..len {
+        let is_present = !values[j].is_nan();
+        let count = counts[j] + weight.signum();
+        let total = if totals[j] + weight > least { totals[j] + weight } else { least };
+        let total = if count > 0.0 { total } else { 0.0 };
+        let inverse = total.recip();
+        let stepped = mean[j] + (values[j] - mean[j]) * weight * inverse;
+        let moved = if counts[j] == 0.0 { values[j] } else { stepped };
+        mean[j] = if is_present & (count > 0.0) { moved } else { mean[j] };
+        counts[j] = if is_present { count } else { counts[j] };
+        totals[j] = if is_present { total } else { totals[j] };
+        inverses[j] = if is_present { inverse } else { inverses[j] };
+    })
 }
