@@ -265,7 +265,9 @@ def test_text_that_is_no_category_is_named_with_the_way_out(column, message, in_
 
 
 def test_codes_are_a_category_if_they_are_few_or_declared():
-    table = TABLE.with_columns(size=(ROW % 9).cast(pl.String).replace("8", "8+"), zip=10_000 + ROW % 25)
+    table = TABLE.with_columns(
+        size=(ROW % 9).cast(pl.String).replace("8", "8+"), zip=10_000 + ROW % 25
+    )
     model = fit(table, scale={"zip": "category"})
     assert model.preprocessing_["treatment"][-2:].to_list() == [
         "category of 9 levels",

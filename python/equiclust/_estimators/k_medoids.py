@@ -15,10 +15,10 @@ class KMedoids(RowEstimator):
     n_clusters
         The number of clusters.
     n_init
-        Restarts. The one with the lowest sum of squares is kept.
+        Restarts of the swaps, or fewer on a large table. The lowest sum of squares is kept.
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
-        With a start there is one run and no search.
+        With a start there is one run and no swaps.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
         by column. Learnt at fit, applied at predict.

@@ -19,11 +19,13 @@ impl Rows {
         self.values.len() / self.width
     }
 
-    /// Whether some row is complete and has weight.
-    fn has_member(&self) -> bool {
+    /// Whether some row with a weight has a value, or on a sphere all its values.
+    fn has_member(&self, scale: Scale) -> bool {
+        let needed = if matches!(scale, Scale::Share | Scale::Unit) { self.width } else { 1 };
         let weighty = |row: usize| self.weights.as_ref().is_none_or(|weights| weights[row] > 0.0);
+        let present = |values: &[f64]| values.iter().filter(|value| !value.is_nan()).count();
         let mut rows = self.values.chunks(self.width).enumerate();
-        rows.any(|(row, values)| weighty(row) && values.iter().all(|value| !value.is_nan()))
+        rows.any(|(row, values)| weighty(row) && present(values) >= needed)
     }
 
     /// Whether the values are so unlike in size that a refusal is in order.
@@ -119,7 +121,7 @@ proptest! {
         let algorithm = if sequential { Nash::Sequential } else { Nash::Auto { effort: 1.0, tolerance: 0.0 } };
         let scaled = Rows { values: rows.values.iter().map(|value| value * 2f64.powi(exponent)).collect(), ..rows.clone() };
         let result = scaled.fit(&Options { seed, ..Options::new(Method::Nash(algorithm), clusters) });
-        if !rows.has_member() {
+        if !rows.has_member(Scale::None) {
             prop_assert!(matches!(result, Err(Error::NoRows { .. })), "{result:?}");
             return Ok(());
         }
@@ -142,7 +144,7 @@ proptest! {
         let (mut workers, executor) = (Workers(parts.into()), Executor::new(None, None));
         let mut table = Table::remote(&mut workers, (rows.len() as u64, rows.width), rows.weights.is_some(), &executor);
         let (remote, local) = (fit(&mut table, &options), rows.fit(&options).map(|(fitted, _)| fitted));
-        prop_assert_eq!(local.is_ok(), rows.has_member(), "{:?}", local);
+        prop_assert_eq!(local.is_ok(), rows.has_member(scale), "{:?}", local);
         prop_assert_eq!(format!("{remote:?}"), format!("{local:?}"));
     }
 
@@ -167,18 +169,15 @@ proptest! {
 
 fn sum_of_squares(rows: &Rows, labels: &[u32]) -> f64 {
     let mut total = 0.0;
-    for cluster in 0..9 {
-        let members = Vec::from_iter((0..rows.len()).filter(|&row| labels[row] == cluster));
+    for (cluster, j) in (0..9).flat_map(|cluster| (0..rows.width).map(move |j| (cluster, j))) {
+        let value = |row: usize| rows.values[row * rows.width + j];
+        let weight = |row: usize| rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let members = (0..rows.len()).filter(|&row| labels[row] == cluster && !value(row).is_nan());
         let sum = |term: &dyn Fn(usize) -> f64| -> f64 {
-            members
-                .iter()
-                .map(|&row| rows.weights.as_ref().map_or(1.0, |weights| weights[row]) * term(row))
-                .sum()
+            members.clone().map(|row| weight(row) * term(row)).sum()
         };
-        for j in 0..rows.width {
-            let mean = sum(&|row| rows.values[row * rows.width + j]) / sum(&|_| 1.0).max(1e-9);
-            total += sum(&|row| (rows.values[row * rows.width + j] - mean).powi(2));
-        }
+        let mean = sum(&value) / sum(&|_| 1.0).max(1e-9);
+        total += sum(&|row| (value(row) - mean).powi(2));
     }
     total
 }
