@@ -84,7 +84,7 @@ class NashKMeans(Estimator):
         n_clusters: int = 8,
         *,
         algorithm: Algorithm = "auto",
-        effort: float = 1,
+        effort: float = 1.0,
         tol: float = 0.0,
         fuzziness: Fuzziness = "auto",
         init: Init = None,

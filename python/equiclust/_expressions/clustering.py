@@ -161,7 +161,7 @@ def nash_kmeans(
     output: Output = "label",
     weights: str | pl.Expr | None = None,
     algorithm: Algorithm = "auto",
-    effort: float = 1,
+    effort: float = 1.0,
     tol: float = 0.0,
     fuzziness: Fuzziness = "auto",
     init: Init = None,
