@@ -13,6 +13,8 @@ use std::path::PathBuf;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
+type Working<'py> = (Array<'py, f64>, Array<'py, f64>, Option<Array<'py, f64>>);
+
 /// A finished fit. Its parts are converted only when they are asked for.
 #[pyclass(frozen, module = "equiclust._core")]
 pub struct Fit(pub equiclust_core::Fit);
@@ -50,7 +52,21 @@ impl Fit {
         self.0.positions.clone()
     }
 
-    /// The fields of the Python side's `Summary`, with matrices flat.
+    /// The cluster, position and weight of each row that an archetype is mixed from.
+    #[getter]
+    fn components(&self) -> Option<Vec<(u32, u64, f64)>> {
+        let components = self.0.components.as_ref()?;
+        Some(components.iter().map(|part| (part.cluster, part.position, part.weight)).collect())
+    }
+
+    /// Under a transform, the flat means, the deviations and any flat shares in working space.
+    fn working<'py>(&self, py: Python<'py>) -> PyResult<Option<Working<'py>>> {
+        let Some(working) = &self.0.working else { return Ok(None) };
+        let shares = working.shares.as_ref().map(|shares| copied(py, shares)).transpose()?;
+        Ok(Some((copied(py, &working.means)?, copied(py, &working.deviation)?, shares)))
+    }
+
+    /// Fields of the Python side's `Fitted`, with matrices flat.
     fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (fit, summary) = (&self.0, PyDict::new(py));
         macro_rules! arrays {
@@ -68,6 +84,7 @@ impl Fit {
             inertia,
             objective,
             fuzziness,
+            explained_variance,
             iterations,
             converged
         );

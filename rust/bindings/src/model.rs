@@ -3,7 +3,7 @@
 use crate::arrays::{Part, copied, joined, output, sources, total_len};
 use crate::job::{Job, exception};
 use crate::options;
-use equiclust_core::{Constant, Curve, Exemplars, Measure, RowStore, Space, Table};
+use equiclust_core::{Constant, Curve, Exemplars, Measure, RowStore, Rule, Space, Table};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -57,7 +57,9 @@ impl Model {
         missing: &str,
         space: Geometry<PyReadonlyArray1<f64>>,
         points: PyReadonlyArray1<f64>,
+        by_weight: bool,
     ) -> PyResult<Self> {
+        let rule = if by_weight { Rule::LargestWeight } else { Rule::Nearest };
         let (origin, factor, unit, constants, curves) = space;
         let space = Space::new(
             options::scale(scale)?.transform(),
@@ -76,7 +78,7 @@ impl Model {
             .and_then(|space| space.with_curves(curves))
             .map_err(exception)?;
         let model =
-            equiclust_core::Model::new(space, points.as_slice()?, options::missing(missing)?);
+            equiclust_core::Model::new(space, points.as_slice()?, rule, options::missing(missing)?);
         model.map(Model).map_err(exception)
     }
 
@@ -111,7 +113,7 @@ impl Model {
         Ok(labels)
     }
 
-    /// A flat array of each row's details, distances, mixture, or memberships at `fuzziness`.
+    /// A flat array of each row's details, distances, mixture, residual, or memberships at `fuzziness`.
     #[pyo3(signature = (parts, what, job, fuzziness = None))]
     fn measure<'py>(
         &self,
@@ -125,6 +127,7 @@ impl Model {
             ("details", _) => Measure::Details,
             ("distances", _) => Measure::Distances,
             ("mixture", _) => Measure::Mixture,
+            ("residual", _) => Measure::Residual,
             ("memberships", Some(fuzziness)) => Measure::Memberships(fuzziness),
             _ => return Err(PyValueError::new_err(format!("cannot measure {what:?}"))),
         };
@@ -153,6 +156,23 @@ impl Model {
             self.0.exemplars(&mut table, Exemplars { count, extreme, trim })
         })?;
         Ok((found.iter().map(Vec::len).collect(), joined(py, found.iter().map(Vec::as_slice))?))
+    }
+
+    fn explained_variance(&self, py: Python, parts: Vec<Part>, job: Job) -> PyResult<f64> {
+        let sources = sources(&parts)?;
+        job.run(py, |executor, _| {
+            let mut store = RowStore::new(self.0.clusters(), None);
+            equiclust_core::explained_variance(
+                &mut Table::local(&sources, &mut store, executor)?,
+                &self.0,
+            )
+        })
+    }
+
+    /// A few flat points of the working space, in input units.
+    fn in_input_units<'py>(&self, points: PyReadonlyArray1<'py, f64>) -> PyResult<Array<'py, f64>> {
+        let values = self.0.in_input_units(points.as_slice()?).map_err(exception)?;
+        Ok(PyArray1::from_vec(points.py(), values))
     }
 
     /// A hash of each row's values, or 0 for a row that takes no part in a fit.

@@ -2,7 +2,7 @@
 
 use crate::job::exception;
 use crate::model::Model;
-use equiclust_core::{Feature, Fuzzy, Init, Method, Missing, Nash, Scale};
+use equiclust_core::{Archetypes, Feature, Fuzzy, Init, Method, Missing, Nash, Scale};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -87,6 +87,12 @@ fn method(name: &str, own: &Bound<PyAny>) -> PyResult<Method> {
     Ok(match name {
         "KMaxoids" => Method::Maxoids { restarts: restarts()?, trim: number("trim")? },
         "KMedoids" => Method::Medoids { restarts: restarts()? },
+        "Archetypes" => Method::Archetypes(Archetypes {
+            real_rows: own.get_item("real_rows")?.extract()?,
+            trim: number("trim")?,
+            restarts: restarts()?,
+            tolerance: number("tol")?,
+        }),
         "FuzzyCMeans" => Method::Fuzzy(Fuzzy {
             fuzziness: fuzziness()?,
             tolerance: number("tol")?,

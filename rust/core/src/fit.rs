@@ -8,13 +8,13 @@ use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
 use crate::methods::nash::{self, Nash, Start};
 use crate::methods::prepared::Prepared;
-use crate::methods::{Clustering, fuzzy};
+use crate::methods::{Clustering, archetypes, fuzzy};
 use crate::model::summary::Numbering;
-use crate::model::{Fit, NO_LABEL};
+use crate::model::{Fit, Model, NO_LABEL};
 use crate::options::{Feature, Init, Method, Options};
 use crate::runtime::memory;
 use crate::stats::precision::USUAL_REACH;
-use crate::table::{Scale, Table};
+use crate::table::{Scale, Space, Table};
 use crate::tuning::sampling::{BOTTOM_K_PER_CLUSTER, MOST_VALUES};
 
 /// How far out a start may be, as a multiple of the rows' own range.
@@ -59,9 +59,26 @@ pub fn best_response(
     })
 }
 
+/// The share of the rows' variance, in the model's scaled space, that their mixtures of its prototypes
+/// explain. Only rows that would take part in a fit count.
+pub fn explained_variance(table: &mut Table, model: &Model) -> Result<f64> {
+    model.check_mixable()?;
+    let options = Options {
+        init: Some(Init::Model(Box::new(model.clone()))),
+        missing: model.missing,
+        ..Options::new(Method::Nash(Nash::Sequential), model.clusters())
+    };
+    options.check(table.len, table.width())?;
+    memory::catch(|| {
+        let prepared = Prepared::new(table, &options.preparation())?;
+        archetypes::explained_variance(table, &prepared, &points_in(&table.space, model))
+    })
+}
+
 fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<Clustering> {
     let start = starting_points(table, prepared, options)?;
-    if let Method::Maxoids { .. } | Method::Medoids { .. } = options.method {
+    if let Method::Maxoids { .. } | Method::Medoids { .. } | Method::Archetypes(_) = options.method
+    {
         incomplete::admit_if_needed(table, prepared)?;
     }
     match options.method {
@@ -76,6 +93,10 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
                 _ => start.map(Start::Points),
             };
             nash::fit(table, prepared, start, algorithm)
+        }
+        Method::Archetypes(ref options) => {
+            trim::bar_isolated(table, &prepared.stats, &prepared.bottom_k, options.trim)?;
+            archetypes::fit(table, prepared, start, options)
         }
         Method::Fuzzy(ref options) => fuzzy::fit(table, prepared, start, options),
     }
@@ -106,11 +127,7 @@ fn starting_points(
             fill_gaps(&mut points, &space.fill);
             points
         }
-        Some(Init::Model(model)) => {
-            let mut points = model.space.leave(model.points());
-            convert::centre(&mut points, &space.origin, &space.factor);
-            points
-        }
+        Some(Init::Model(model)) => points_in(space, model),
     };
     let reach = prepared.extent.reaches(space).into_iter().fold(two_to(USUAL_REACH), f64::max);
     if !convert::all_within(points.values(), MAX_START * reach) {
@@ -119,6 +136,13 @@ fn starting_points(
         ));
     }
     Ok(Some(points.select(&Vec::from_iter(0..prepared.clusters))))
+}
+
+/// A model's prototypes in another space with the same scaling.
+fn points_in(space: &Space, model: &Model) -> Matrix {
+    let mut points = model.space.leave(model.points());
+    convert::centre(&mut points, &space.origin, &space.factor);
+    points
 }
 
 /// A rough estimate of the bytes in samples, sums and buffers: all but the per-row state. It lets a

@@ -1,4 +1,4 @@
-//! k-maxoids, k-medoids, best-response k-means and fuzzy c-means, on SIMD kernels.
+//! k-maxoids, k-medoids, archetypes, best-response k-means and fuzzy c-means, on SIMD kernels.
 //!
 //! The crate implements two papers:
 //!
@@ -52,11 +52,15 @@ mod table;
 mod tuning;
 
 pub use error::{Error, Problem, Result};
-pub use fit::{best_response, fit};
+pub use fit::{best_response, explained_variance, fit};
 pub use kernel::Isa;
+pub use methods::archetypes::Archetypes;
 pub use methods::fuzzy::Fuzzy;
 pub use methods::nash::Nash;
-pub use model::{Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR};
+pub use model::{
+    Component, Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR, WorkingMoments,
+};
+pub use nearest::Rule;
 pub use options::{Feature, Init, Method, Options};
 pub use runtime::memory::check_room;
 pub use runtime::{Executor, Monitor, time_split_widely};

@@ -10,6 +10,10 @@ pub const MAX_FEATURES: usize = 250_000;
 pub const MAX_CLUSTERS: usize = 100_000;
 /// Clusters times features. Every thread keeps sums of this size.
 pub const MAX_PROTOTYPE_VALUES: usize = 200_000_000;
+/// The prototypes of a mixture. Its solver keeps tables of prototypes × prototypes.
+pub const MAX_MIXED: usize = 4096;
+/// The time of an iteration grows with the square of the archetypes.
+pub const MAX_ARCHETYPES: usize = 1024;
 /// Differences of values must not overflow.
 pub const MAX_MAGNITUDE: f64 = 1e300;
 /// How many times a column's range may exceed the clusters' width. Squares of both must fit `f64`.

@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::methods::archetypes::Archetypes;
 use crate::methods::fuzzy::Fuzzy;
 use crate::methods::nash::Nash;
 pub use crate::methods::prepared::Feature;
@@ -28,6 +29,8 @@ pub enum Method {
     Nash(Nash),
     /// Prototypes are means weighted by memberships.
     Fuzzy(Fuzzy),
+    /// Prototypes are convex mixes of rows, and rows are near to convex mixes of prototypes.
+    Archetypes(Archetypes),
 }
 
 /// Where to start. With a start there is one run and no search.
@@ -96,6 +99,13 @@ impl Options {
     /// Refuses options that cannot work on a table of this shape.
     pub(crate) fn check(&self, rows: u64, width: usize) -> Result<()> {
         limits::check(rows, width, self.clusters)?;
+        if matches!(self.method, Method::Archetypes(_)) && self.clusters > limits::MAX_ARCHETYPES {
+            return Err(Error::Invalid(format!(
+                "{} archetypes is past the limit of {}; use fewer",
+                self.clusters,
+                limits::MAX_ARCHETYPES
+            )));
+        }
         let is_usable = |feature: &Feature| {
             feature.weight > 0.0
                 && feature.weight.is_finite()
@@ -114,6 +124,9 @@ impl Options {
         let in_range = match self.method {
             Method::Maxoids { restarts, trim } => restarts > 0 && (0.0..1.0).contains(&trim),
             Method::Medoids { restarts } => restarts > 0,
+            Method::Archetypes(Archetypes { restarts, trim, tolerance, .. }) => {
+                restarts > 0 && (0.0..1.0).contains(&trim) && tolerance >= 0.0
+            }
             Method::Nash(Nash::Auto { effort, tolerance }) => {
                 (0.0..=limits::MAX_EFFORT).contains(&effort) && tolerance >= 0.0
             }

@@ -1,10 +1,11 @@
 //! The worker's side of a distributed fit.
 
 use crate::error::{Error, Result};
+use crate::methods::archetypes::{leading_rows, mixing};
 use crate::methods::exemplar::{best_row, incomplete, lookup, trim};
 use crate::methods::nash::{lists, refine, row_state};
 use crate::methods::{assign, fuzzy};
-use crate::model::{finish, unfitted};
+use crate::model::{finish, members, unfitted};
 use crate::runtime::{Executor, memory};
 use crate::sampling::{bottom_k, coreset, sensitivity};
 use crate::stats::{moments, quantiles, scan};
@@ -31,7 +32,8 @@ fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<
     passes!(lookup::NearestRows, lookup::Locate, trim::Isolation, trim::Bar);
     passes!(row_state::FirstAssignment, refine::round::Round, row_state::BreakTies);
     passes!(lists::first::FirstLists, lists::round::Round, lists::audit::Audit);
-    passes!(incomplete::AdmitIncomplete, unfitted::CountUnfitted);
+    passes!(incomplete::AdmitIncomplete, unfitted::CountUnfitted, members::ShareSums);
+    passes!(mixing::Mix, mixing::Label, leading_rows::LeadingRows);
     passes!(fuzzy::step::Step, assign::Assign, finish::Finish);
     Err(Error::Invalid(format!(
         "a worker does not know the pass {name:?}; install the same version everywhere"

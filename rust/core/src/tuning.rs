@@ -257,6 +257,40 @@ pub(crate) mod exemplar {
     pub const GUESS_DEVIATIONS: f64 = 2.0;
 }
 
+/// Archetypal analysis.
+pub(crate) mod archetypes {
+    /// Restarts run on a coreset of this many rows per archetype, for the second figure's more
+    /// archetypes than there are. More tell them apart better, and slower.
+    pub const ROWS_PER_ARCHETYPE: usize = 64;
+    pub const EXTRA_ARCHETYPES: usize = 40;
+    /// The best goes on to coresets that are each this many times as large, and then to the table.
+    pub const GROWTH: usize = 8;
+    /// Restarts only have to be told apart, so they stop at this gain in explained variance.
+    pub const RESTART_TOLERANCE: f64 = 1e-4;
+    /// With momentum, one small gain may be the turn of a swing. So many in a row end a descent.
+    pub const PATIENCE: usize = 3;
+    /// How fast rows inside the archetypes' hull lose their hold on them in good steps. A bad step gives
+    /// back that of two.
+    pub const LOOSENING: f64 = 4.0;
+    /// The rows that an archetype may newly draw on in a step. More take fewer steps, and slower ones.
+    pub const NEW_ROWS: usize = 8;
+    /// How often each archetype is moved for the same mixtures.
+    pub const SWEEPS: usize = 2;
+    /// The most steps that take a given start to the nearest points of the rows' hull.
+    pub const STEPS_TO_HULL: usize = 32;
+    /// For real archetypes, the best restart is varied this often. Rows are sought near so many of the results,
+    /// and the best few sets of rows go on to the table. More of each find better rows, and slower.
+    pub const RELOCATIONS: usize = 16;
+    pub const SEMIFINALISTS: usize = 4;
+    pub const FINALISTS: usize = 2;
+    /// There swaps are judged on a coreset of this many times the first one's size.
+    pub const JUDGES: usize = 4;
+    /// The rows that are tried in place of each real archetype in a round.
+    pub const NEIGHBOURS: usize = 9;
+    /// Binary digits kept of the finest detail in sums of residuals, and of weights in theirs.
+    pub const SUM_BITS: i32 = 30;
+}
+
 /// Fuzzy c-means.
 pub(crate) mod fuzzy {
     /// Binary digits kept of the finest detail at the faintest weight. Rounding errors average out,
@@ -269,8 +303,6 @@ pub(crate) mod fuzzy {
     pub const RESTART_CLUSTER_STEPS: usize = 6000;
     /// Most fits end within this many iterations, and gain nothing from momentum.
     pub const PLAIN_ITERATIONS: usize = 20;
-    /// After `t` good steps the momentum is `t / (t + this)`, as in Nesterov's method.
-    pub const MOMENTUM_LAG: f64 = 3.0;
     /// How often centres without rows are moved, beyond the `log₂ k` times that it takes to part k
     /// centres that start on one point. Each time costs a whole fit.
     pub const RELOCATIONS: usize = 3;
@@ -281,6 +313,12 @@ pub(crate) mod fuzzy {
     /// Two centres have collapsed if they are nearer than this share of their rows' distance to
     /// them. More keeps centres further apart, with harder memberships.
     pub const APART: f64 = 0.15;
+}
+
+/// The momentum after this many good steps, as in Nesterov's method.
+pub(crate) fn momentum(good_steps: f64) -> f64 {
+    const LAG: f64 = 3.0;
+    good_steps / (good_steps + LAG)
 }
 
 /// `value`, held within `range`.

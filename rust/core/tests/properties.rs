@@ -1,8 +1,8 @@
 //! Any table gives a result that meets the definitions, wherever its rows live.
 
 use equiclust_core::{
-    Error, Executor, Fit, Fuzzy, Method, NO_LABEL, Nash, Options, Panel, Result, RowStore, Scale,
-    Shard, Source, Table, Transport, fit, serve,
+    Archetypes, Error, Executor, Fit, Fuzzy, Method, NO_LABEL, Nash, Options, Panel, Result,
+    RowStore, Scale, Shard, Source, Table, Transport, fit, serve,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -80,6 +80,13 @@ fn methods() -> impl Strategy<Value = Method> {
         Method::Nash(Nash::Auto { effort: 1.0, tolerance: 0.0 }),
         Method::Maxoids { restarts: 3, trim: 0.05 },
         Method::Medoids { restarts: 2 },
+        Method::Archetypes(Archetypes {
+            real_rows: false,
+            trim: 0.05,
+            restarts: 3,
+            tolerance: 1e-3,
+        }),
+        Method::Archetypes(Archetypes { real_rows: true, trim: 0.0, restarts: 1, tolerance: 1e-3 }),
         Method::Fuzzy(Fuzzy { tolerance: 1e-3, restarts: 1, ..Fuzzy::default() }),
     ])
 }

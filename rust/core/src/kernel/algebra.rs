@@ -8,7 +8,7 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 #[inline(always)]
-fn dot_with<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn dot_with<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [s.splat_d(0.0); 4];
     for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
         for v in 0..8 / S::LANES_D {
@@ -32,6 +32,24 @@ pub(crate) fn sum_eight<S: Simd>(s: S, sums: &[S::D]) -> f64 {
 /// `to += times * from`.
 pub fn add_scaled(to: &mut [f64], from: &[f64], times: f64) {
     dispatch!(s => blend::<_, false>(s, to, from, times))
+}
+
+/// Writes a row less a weighted sum of points, with 0 in the row's gaps, and returns its squared length.
+pub(crate) fn subtract_mix<'a>(
+    row: &[f64],
+    parts: impl Iterator<Item = (&'a [f64], f64)>,
+    out: &mut [f64],
+) -> f64 {
+    dispatch!(s => {
+        out.copy_from_slice(row);
+        for (point, weight) in parts {
+            blend::<_, false>(s, out, point, -weight);
+        }
+        for value in out.iter_mut() {
+            *value = if value.is_nan() { 0.0 } else { *value };
+        }
+        dot_with(s, out, out)
+    })
 }
 
 /// `point += share * (goal - point)`.

@@ -14,8 +14,9 @@ pub(crate) fn squared_with<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
     if squared.is_nan() { partial_squared(s, a, b) } else { squared }
 }
 
+/// NaN if either row has a gap.
 #[inline(always)]
-fn complete_squared<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn complete_squared<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [s.splat_d(0.0); 16];
     let per_eight = 8 / S::LANES_D;
     let b = &b[..a.len()];

@@ -44,6 +44,11 @@ impl Sums {
         })
     }
 
+    /// Adds a row to a cluster.
+    pub fn add(&mut self, format: &FixedPoint, row: &[f64], weight: f64, cluster: usize) {
+        dispatch!(s => format.add_row(s, row, weight, self.counters(format, cluster)))
+    }
+
     /// Moves a row between clusters. Rounding is symmetric, so a negative weight undoes a sum.
     pub fn transfer(
         &mut self,

@@ -2,6 +2,7 @@
 //!
 //! Each starts from a `Prepared` table, and ends with a `Clustering`.
 
+pub(crate) mod archetypes;
 pub(crate) mod assign;
 mod curves;
 pub(crate) mod exemplar;
@@ -11,14 +12,16 @@ pub(crate) mod prepared;
 
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;
+use crate::nearest::Rule;
 
-/// What a method found. Each of the table's rows carries the label of its nearest prototype.
+/// What a method found. Each of the table's rows carries the label that its rule gives.
 pub(crate) struct Clustering {
     /// The prototypes, in working space.
     pub points: Matrix,
     /// The sums of each cluster's rows.
     pub sums: Sums,
     pub kind: PrototypeKind,
+    pub rule: Rule,
     pub progress: Progress,
 }
 
@@ -28,6 +31,7 @@ pub(crate) enum PrototypeKind {
     /// The rows with these hashes.
     Row(Vec<u64>),
     FuzzyMean(fuzzy::Outcome),
+    Archetype(archetypes::Outcome),
 }
 
 #[derive(Clone, Copy)]

@@ -1,16 +1,12 @@
 //! Distances, memberships and mixtures for any rows.
 
-use super::mixture::{MAX_PROTOTYPES, Mixer};
 use super::{Model, NO_LABEL};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernel::distance::squared;
 use crate::kernel::{convert, fuzzy};
-use crate::nearest::Depth;
+use crate::nearest::{Depth, Rule};
 use crate::runtime::Executor;
 use crate::table::{Reader, Source, Workspace};
-
-/// With more values than this in the prototypes, one row's mixture is slow enough to interrupt.
-const SLOW_MIXTURE_VALUES: usize = 1 << 12;
 
 /// Numbers to compute for each row. A row without a label gets NaN.
 #[derive(Clone, Copy, Debug)]
@@ -23,12 +19,18 @@ pub enum Measure {
     Memberships(f64),
     /// The weight of each prototype in the convex mix that is nearest to the row.
     Mixture,
+    /// One: the distance to that mix.
+    Residual,
 }
 
 impl Measure {
     /// How many numbers that is.
     pub fn per_row(self, clusters: usize) -> usize {
-        if let Measure::Details = self { 4 } else { clusters }
+        match self {
+            Measure::Details => 4,
+            Measure::Residual => 1,
+            _ => clusters,
+        }
     }
 }
 
@@ -45,7 +47,7 @@ impl Model {
             Measure::Details => self.details(sources, executor, out),
             Measure::Distances => self.to_all(sources, None, executor, out),
             Measure::Memberships(fuzziness) => self.to_all(sources, Some(fuzziness), executor, out),
-            Measure::Mixture => self.mix(sources, executor, out),
+            Measure::Mixture | Measure::Residual => self.mix(sources, measure, executor, out),
         }
     }
 
@@ -59,7 +61,7 @@ impl Model {
     ) -> Result<()> {
         let clusters = self.clusters();
         self.each_tile(sources, executor, clusters, out, |reader, rows, work, out| {
-            let labels = self.label_tile(reader, rows, work, Depth::Cheapest)?;
+            let labels = self.nearest_tile(reader, rows, work, Depth::Cheapest)?;
             self.squared_distances(reader, rows, work);
             if let Some(fuzziness) = fuzziness {
                 fuzzy::memberships(&mut work.distances, fuzziness);
@@ -131,32 +133,34 @@ impl Model {
             }
         }
         let (runner_up, margin) = runner_up.map_or((f64::NAN, f64::NAN), |(cluster, distance)| {
-            (cluster as f64, (self.reported(distance) - own).max(0.0))
+            // Under another rule, the runner-up can be the nearer one.
+            let least = if self.rule == Rule::Nearest { 0.0 } else { f64::NEG_INFINITY };
+            (cluster as f64, (self.reported(distance) - own).max(least))
         });
         [label as f64, own, runner_up, margin]
     }
 
-    fn mix(&self, sources: &[Source], executor: &Executor, out: &mut [f64]) -> Result<()> {
-        let clusters = self.clusters();
-        if clusters > MAX_PROTOTYPES {
-            return Err(Error::Invalid(format!(
-                "mixture takes at most {MAX_PROTOTYPES} clusters; fit fewer"
-            )));
-        }
-        let mixer = Mixer::new(self.points());
-        let slow_rows = self.points().values().len() > SLOW_MIXTURE_VALUES;
-        self.each_tile(sources, executor, clusters, out, |reader, rows, work, out| {
-            let labels = self.label_tile(reader, rows, work, Depth::Cheapest)?;
+    fn mix(
+        &self,
+        sources: &[Source],
+        measure: Measure,
+        executor: &Executor,
+        out: &mut [f64],
+    ) -> Result<()> {
+        self.check_mixable()?;
+        let (mixer, per_row) = (self.mixer(), measure.per_row(self.clusters()));
+        self.each_tile(sources, executor, per_row, out, |reader, rows, work, out| {
+            let labels = self.nearest_tile(reader, rows, work, Depth::Cheapest)?;
             let mut solver = mixer.solver();
             reader.exact(rows, &mut work.exact);
             for ((row, out), label) in
-                work.exact.rows().zip(out.chunks_exact_mut(clusters)).zip(labels)
+                work.exact.rows().zip(out.chunks_exact_mut(per_row)).zip(labels)
             {
-                let interrupted = slow_rows && executor.check().is_err();
-                if label == NO_LABEL || interrupted {
-                    out.fill(f64::NAN);
-                } else {
-                    solver.solve(row, out);
+                let interrupted = mixer.is_slow() && executor.check().is_err();
+                match measure {
+                    _ if label == NO_LABEL || interrupted => out.fill(f64::NAN),
+                    Measure::Residual => out[0] = self.reported(solver.solve(row).measure(row)),
+                    _ => solver.solve(row).write_weights(out),
                 }
             }
             Ok(())

@@ -3,8 +3,9 @@
 mod exemplars;
 pub(crate) mod finish;
 mod measure;
-mod mixture;
+pub(crate) mod members;
 mod predict;
+mod prototypes;
 mod radius;
 mod silhouette;
 pub(crate) mod summary;
@@ -13,13 +14,18 @@ pub(crate) mod unfitted;
 use crate::error::{Error, Result};
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
+use crate::limits::MAX_MIXED;
+use crate::nearest::Rule;
+use crate::nearest::mixture::Mixer;
 use crate::runtime::memory;
 use crate::table::{Missing, Space};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use exemplars::Exemplars;
 pub use measure::Measure;
+pub use members::WorkingMoments;
 pub use predict::NO_LABEL;
+pub use prototypes::Component;
 pub use radius::OUTLIER_FACTOR;
 pub use summary::Fit;
 
@@ -30,23 +36,26 @@ pub struct Model {
     pub(crate) missing: Missing,
     /// Whether a row with a refused value gets no label, where it would be an error.
     lenient: bool,
+    rule: Rule,
     centres: Arc<PackedCentres>,
+    mixer: Arc<OnceLock<Mixer>>,
 }
 
 impl Model {
     /// A model from its space and its row-major prototypes in that space.
-    pub fn new(space: Space, points: &[f64], missing: Missing) -> Result<Model> {
+    pub fn new(space: Space, points: &[f64], rule: Rule, missing: Missing) -> Result<Model> {
         let width = space.width;
         crate::limits::check(0, width, points.len() / width.max(1))?;
         if !points.len().is_multiple_of(width) {
             return Err(Error::Invalid(format!("each prototype must have {width} values")));
         }
-        memory::catch(|| Ok(Model::of(space, &Matrix::from_flat(width, points), missing)))
+        memory::catch(|| Ok(Model::of(space, &Matrix::from_flat(width, points), rule, missing)))
     }
 
-    fn of(space: Space, points: &Matrix, missing: Missing) -> Model {
+    fn of(space: Space, points: &Matrix, rule: Rule, missing: Missing) -> Model {
         let space = Space { fill: Vec::new(), ..space };
-        Model { space, centres: Arc::new(PackedCentres::new(points)), missing, lenient: false }
+        let centres = Arc::new(PackedCentres::new(points));
+        Model { space, centres, rule, missing, lenient: false, mixer: Arc::default() }
     }
 
     /// The same model, but a row that it cannot score gets [`NO_LABEL`] and is no error.
@@ -62,6 +71,20 @@ impl Model {
     /// The prototypes in working space.
     pub fn points(&self) -> &Matrix {
         &self.centres.points
+    }
+
+    fn mixer(&self) -> &Mixer {
+        self.mixer.get_or_init(|| Mixer::new(self.points()))
+    }
+
+    /// Refuses a model that is too large to mix.
+    pub(crate) fn check_mixable(&self) -> Result<()> {
+        if self.clusters() > MAX_MIXED {
+            return Err(Error::Invalid(format!(
+                "a mixture takes at most {MAX_MIXED} clusters; fit fewer"
+            )));
+        }
+        Ok(())
     }
 
     /// The number of clusters.

@@ -4,7 +4,7 @@ use super::Model;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
 use crate::kernel::{TILE, distance, set_bits};
-use crate::nearest::Depth;
+use crate::nearest::{Depth, Rule};
 use crate::runtime::{Executor, memory};
 use crate::table::{BlockPlan, Fault, Missing, Reader, Source, Workspace};
 
@@ -14,7 +14,7 @@ pub const NO_LABEL: u32 = u32::MAX;
 pub(super) type TileResult<T> = std::result::Result<T, Fault>;
 
 impl Model {
-    /// Writes the label of each row's nearest prototype, or [`NO_LABEL`].
+    /// Writes each row's label, or [`NO_LABEL`].
     pub fn predict(&self, sources: &[Source], executor: &Executor, out: &mut [u32]) -> Result<()> {
         self.each_tile(sources, executor, 1, out, |reader, rows, work, out| {
             out.copy_from_slice(
@@ -26,6 +26,27 @@ impl Model {
 
     /// Labels up to `TILE` rows.
     pub(super) fn label_tile(
+        &self,
+        reader: &Reader,
+        rows: &[u32],
+        work: &mut Workspace,
+        depth: Depth,
+    ) -> TileResult<[u32; TILE]> {
+        let mut labels = self.nearest_tile(reader, rows, work, depth)?;
+        if self.rule == Rule::LargestWeight {
+            let mut solver = self.mixer().solver();
+            reader.exact(rows, &mut work.exact);
+            for (label, row) in
+                labels.iter_mut().zip(work.exact.rows()).filter(|(label, _)| **label != NO_LABEL)
+            {
+                *label = solver.solve(row).largest() as u32;
+            }
+        }
+        Ok(labels)
+    }
+
+    /// The nearest prototype of up to `TILE` rows, or [`NO_LABEL`] for those that get no label.
+    pub(super) fn nearest_tile(
         &self,
         reader: &Reader,
         rows: &[u32],

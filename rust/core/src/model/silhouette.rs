@@ -14,6 +14,14 @@ impl Model {
         Ok(scaled)
     }
 
+    /// Row-major points of the working space, in input units.
+    pub fn in_input_units(&self, points: &[f64]) -> Result<Vec<f64>> {
+        memory::catch(|| {
+            let points = Matrix::from_flat(self.space.width, points);
+            Ok(self.space.to_input(&points, &Matrix::zeros(points.len(), points.width())).to_flat())
+        })
+    }
+
     fn entered(&self, values: &[f64]) -> Matrix {
         let mut rows = Matrix::from_flat(self.space.width, values);
         self.space.enter(&mut rows);

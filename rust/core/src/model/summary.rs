@@ -1,19 +1,20 @@
 //! The description of a clustering: its model, its prototypes in input units, and its figures.
 
-use super::finish::{ClusterTotals, Finish, Totals};
+use super::finish::{Finish, Totals};
+use super::members::{InputMoments, WorkingMoments};
+use super::prototypes::{Component, components, prototypes_in_input};
 use super::unfitted::CountUnfitted;
 use super::{Model, NO_LABEL, radius};
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::kernel::sums::Sums;
-use crate::methods::exemplar::lookup::Locate;
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, PrototypeKind};
 use crate::nearest::Depth;
 use crate::runtime::memory;
-use crate::stats::moments::{MomentSums, Moments};
-use crate::table::{Missing, Reader, Space, Table, Transform, role};
+use crate::stats::moments::MomentSums;
+use crate::table::{Missing, Reader, Table, Transform, role};
 
 /// The deviations only rank features, and this many digits of a square fit in one integer.
 const DEVIATION_BITS: i32 = 40;
@@ -52,6 +53,8 @@ pub struct Fit {
     pub overall_mean: Vec<f64>,
     /// Each feature's standard deviation.
     pub overall_deviation: Vec<f64>,
+    /// Under a transform, the same in working space.
+    pub working: Option<WorkingMoments>,
     /// The weighted sum of squared distances to the prototypes.
     pub inertia: f64,
     /// The objective of fuzzy c-means.
@@ -60,6 +63,10 @@ pub struct Fit {
     pub fuzziness: Option<f64>,
     /// If the fuzzy centres collapsed, an exponent at which they stay apart.
     pub safer_fuzziness: Option<f64>,
+    /// The rows that archetypes are mixed from, by cluster and then by falling weight.
+    pub components: Option<Vec<Component>>,
+    /// The share of the variance that the rows' mixtures of the archetypes explain.
+    pub explained_variance: Option<f64>,
     /// Iterations over the rows.
     pub iterations: usize,
     /// Whether the fit ended before `max_iter` stopped it.
@@ -85,7 +92,7 @@ impl Fit {
         missing: Missing,
         numbering: Numbering,
     ) -> Result<Fit> {
-        let Clustering { points, sums, kind, progress } = clustering;
+        let Clustering { points, sums, kind, rule, progress } = clustering;
         let space = table.space.clone();
         let mut total_weight = prepared.stats.total_weight();
         let mut weights =
@@ -100,15 +107,15 @@ impl Fit {
             prepared.stats.rows
         );
         prepared.extent.check_range(&space, (cost.value() / total_weight).sqrt())?;
-        let input =
-            InputMoments::find(table, prepared, moments, sums, squares, &points, &clusters)?;
+        let sums = MomentSums { sums, squares };
+        let input = InputMoments::find(table, prepared, &moments, &sums, &points, &clusters)?;
         let (centres, positions) = prototypes_in_input(table, &points, &kind, &input.means)?;
 
         let mut sizes = Vec::from_iter(clusters.iter().map(|cluster| cluster.distances.rows()));
         let mut left_out = prepared.stats.left_out;
         if left_out > 0 && missing == Missing::Partial && space.transform.is_spherical() {
             for (cluster, (rows, weight)) in
-                table.run(&CountUnfitted::new(&points))?.into_iter().enumerate()
+                table.run(&CountUnfitted::new(&points, &rule))?.into_iter().enumerate()
             {
                 sizes[cluster] += rows;
                 left_out -= rows;
@@ -118,11 +125,16 @@ impl Fit {
         }
 
         let order = order(&points, &weights, numbering);
+        let working = (space.transform != Transform::None)
+            .then(|| WorkingMoments::find(table, prepared, (&moments, &sums), &points, &order))
+            .transpose()?;
         let mut numbers = vec![0; order.len()];
         (0..).zip(&order).for_each(|(number, &cluster)| numbers[cluster] = number);
         let distances = || order.iter().map(|&cluster| &clusters[cluster].distances);
         let typical_distance = radius::typical_distance(clusters.iter().map(|c| &c.distances));
         let fuzzy = if let PrototypeKind::FuzzyMean(outcome) = kind { Some(outcome) } else { None };
+        let archetypes =
+            if let PrototypeKind::Archetype(outcome) = &kind { Some(outcome) } else { None };
         Ok(Fit {
             centres: centres.select(&order).to_flat(),
             positions: positions.map(|positions| order.iter().map(|&c| positions[c]).collect()),
@@ -136,11 +148,14 @@ impl Fit {
             left_out,
             overall_mean: input.overall_mean,
             overall_deviation: input.overall_deviation,
+            working,
             inertia: space.reported_cost(cost.value()),
             objective: fuzzy.map(|outcome| space.reported_cost(outcome.objective)),
             fuzziness: fuzzy.map(|outcome| outcome.fuzziness),
             safer_fuzziness: fuzzy.and_then(|outcome| outcome.safer_fuzziness),
-            model: Model::of(space.clone(), &points.select(&order), missing),
+            model: Model::of(space.clone(), &points.select(&order), rule, missing),
+            components: archetypes.map(|outcome| components(table, outcome, &order)).transpose()?,
+            explained_variance: archetypes.map(|outcome| outcome.explained_variance),
             iterations: progress.iterations,
             converged: progress.converged,
             distinct_rows: prepared.clusters,
@@ -191,86 +206,4 @@ fn order(points: &Matrix, weights: &[f64], numbering: Numbering) -> Vec<usize> {
             .sort_by(|&a, &b| by_weight(a, b).then_with(|| by_coordinates(&points[a], &points[b])));
     }
     order
-}
-
-/// Means and deviations in input units.
-struct InputMoments {
-    means: Matrix,
-    overall_mean: Vec<f64>,
-    overall_deviation: Vec<f64>,
-}
-
-impl InputMoments {
-    /// `sums` and `squares` are in working space, in the formats of `moments`. The means of
-    /// transformed rows are not those of the input, so under a transform the input is summed again.
-    fn find(
-        table: &mut Table,
-        prepared: &Prepared,
-        moments: Moments,
-        sums: Sums,
-        squares: Sums,
-        points: &Matrix,
-        clusters: &[ClusterTotals],
-    ) -> Result<InputMoments> {
-        let working = table.space.clone();
-        if working.transform == Transform::None {
-            let sums = MomentSums { sums, squares };
-            return Ok(Self::from_sums(&working, &moments, &sums, points.clone(), clusters));
-        }
-        let extent = prepared.extent.before_transform();
-        table.enter(extent.balanced());
-        let input = table.space.clone();
-        let moments = extent.moments(&input, f64::MANTISSA_DIGITS as i32, points.len());
-        let sums = table.run(&moments)?;
-        table.enter(working);
-        let zeros = Matrix::zeros(points.len(), points.width());
-        Ok(Self::from_sums(&input, &moments, &sums, zeros, clusters))
-    }
-
-    /// A cluster without rows keeps its row of `means`.
-    fn from_sums(
-        space: &Space,
-        moments: &Moments,
-        sums: &MomentSums,
-        mut means: Matrix,
-        clusters: &[ClusterTotals],
-    ) -> InputMoments {
-        sums.sums.means(&moments.format, &mut means);
-        let mut members = Matrix::zeros(means.len(), means.width());
-        for (row, cluster) in members.rows_mut().zip(clusters) {
-            row[..cluster.member.values.len()].copy_from_slice(&cluster.member.values);
-        }
-        space.flatten_constants(&mut members);
-        let (overall_mean, deviations) = moments.overall(sums, means.width());
-        let in_input = deviations.iter().zip(space.factor()).map(|(value, factor)| value / factor);
-        InputMoments {
-            means: space.to_input(&means, &members),
-            overall_mean: space.leave(&overall_mean).to_flat(),
-            overall_deviation: in_input.collect(),
-        }
-    }
-}
-
-/// The prototypes in input units and, if they are rows, their positions. `means` are the clusters'.
-fn prototypes_in_input(
-    table: &mut Table,
-    points: &Matrix,
-    kind: &PrototypeKind,
-    means: &Matrix,
-) -> Result<(Matrix, Option<Vec<u64>>)> {
-    let PrototypeKind::Row(hashes) = kind else {
-        return Ok((table.space.to_input(points, means), None));
-    };
-    let located = table.run(&Locate::new(hashes))?;
-    let mut rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
-    if !table.space.fill.is_empty() {
-        let filled = table.space.to_input(points, means);
-        let gaps = rows
-            .values_mut()
-            .iter_mut()
-            .zip(filled.values())
-            .filter(|(value, _)| value.is_infinite());
-        gaps.for_each(|(value, filled)| *value = *filled);
-    }
-    Ok((rows, Some(located.iter().map(|row| row.position).collect())))
 }

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::total::Total;
-use crate::nearest::Depth;
+use crate::nearest::{Depth, Rule};
 use crate::stats::scan::LEAST_WEIGHT;
 use crate::table::{Block, Missing, Pass, Workspace, role};
 use serde::{Deserialize, Serialize};
@@ -17,13 +17,14 @@ use std::sync::OnceLock;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct CountUnfitted {
     points: Matrix,
+    rule: Rule,
     #[serde(skip)]
     model: OnceLock<Model>,
 }
 
 impl CountUnfitted {
-    pub(super) fn new(points: &Matrix) -> CountUnfitted {
-        CountUnfitted { points: points.clone(), model: OnceLock::new() }
+    pub(super) fn new(points: &Matrix, rule: &Rule) -> CountUnfitted {
+        CountUnfitted { points: points.clone(), rule: rule.clone(), model: OnceLock::new() }
     }
 }
 
@@ -33,9 +34,9 @@ impl Pass for CountUnfitted {
 
     fn run(&self, block: &mut Block, work: &mut Workspace, counts: &mut Self::Reply) -> Result<()> {
         let reader = block.rows;
-        let model = self
-            .model
-            .get_or_init(|| Model::of(reader.space.clone(), &self.points, Missing::Partial));
+        let model = self.model.get_or_init(|| {
+            Model::of(reader.space.clone(), &self.points, self.rule.clone(), Missing::Partial)
+        });
         counts.resize_with(self.points.len(), Default::default);
         let is_unfitted =
             |row: usize| block.role[row] == role::ABSENT && reader.weight(row) >= LEAST_WEIGHT;

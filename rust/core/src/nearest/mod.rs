@@ -7,6 +7,8 @@
 //! It works at the lowest precision that settles the row: in bytes if there are many wide centres,
 //! then in `f32`, and in `f64` for a row that is far from the origin.
 
+pub(crate) mod mixture;
+
 use crate::kernel::bytes::ByteTile;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::estimator::{Estimator, estimate_all};
@@ -19,6 +21,17 @@ use crate::kernel::tile::{F32Rows, Tile};
 use crate::kernel::{TILE, convert, distance, set_bits};
 use crate::runtime::memory;
 use crate::tuning::nearest::BOUND_REACH;
+use serde::{Deserialize, Serialize};
+
+/// Which prototype a row belongs to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Rule {
+    /// The nearest.
+    #[default]
+    Nearest,
+    /// The one with the largest weight in the row's mixture.
+    LargestWeight,
+}
 
 /// Numbered rows in working space. Lists of them are in rising order.
 pub(crate) trait Rows {

@@ -8,6 +8,7 @@ use crate::kernel::matrix::Matrix;
 use crate::methods::assign::assign;
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, Progress, PrototypeKind};
+use crate::nearest::Rule;
 use crate::random::Rng;
 use crate::sampling::bottom_k::BottomK;
 use crate::seeding::{Seeder, greedy_trials};
@@ -38,6 +39,16 @@ pub(crate) fn fit(
     }
 }
 
+/// The prototypes of the best of `count` runs, as a start for another method.
+pub(crate) fn best_prototypes(
+    table: &mut Table,
+    prepared: &Prepared,
+    count: usize,
+    algorithm: Algorithm,
+) -> Result<Prototypes> {
+    Ok(best_run(table, prepared, count, algorithm)?.ok_or(Error::NoCandidates)?.prototypes)
+}
+
 /// The one run from these rows. There are none if no row may be a prototype.
 pub(crate) fn fit_from(
     table: &mut Table,
@@ -57,7 +68,7 @@ fn conclude(table: &mut Table, prepared: &Prepared, run: Option<Run>) -> Result<
     let Run { prototypes, progress, .. } = run.ok_or(Error::NoCandidates)?;
     let Prototypes { points, hashes } = prototypes;
     let sums = assign(table, &points, &prepared.format)?;
-    Ok(Clustering { points, sums, kind: PrototypeKind::Row(hashes), progress })
+    Ok(Clustering { points, sums, kind: PrototypeKind::Row(hashes), rule: Rule::Nearest, progress })
 }
 
 /// The run with the lowest sum of squares (eq. 10 of Bauckhage and Sifa).

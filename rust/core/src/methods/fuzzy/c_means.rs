@@ -5,7 +5,8 @@ use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::matrix::Matrix;
 use crate::methods::Progress;
-use crate::tuning::fuzzy::{MOMENTUM_LAG, PLAIN_ITERATIONS};
+use crate::tuning::fuzzy::PLAIN_ITERATIONS;
+use crate::tuning::momentum;
 
 pub(super) struct Solution {
     pub centres: Matrix,
@@ -76,7 +77,7 @@ impl Momentum {
 
     fn ahead_of(&mut self, mut centres: Matrix) -> Matrix {
         let before = std::mem::replace(&mut self.plain, centres.clone());
-        let push = self.streak / (self.streak + MOMENTUM_LAG);
+        let push = momentum(self.streak);
         approach(centres.values_mut(), before.values(), -push);
         centres
     }

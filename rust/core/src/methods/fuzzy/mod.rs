@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;
+use crate::nearest::Rule;
 use crate::table::Table;
 use crate::tuning::fuzzy::RELOCATIONS;
 use c_means::{Solution, c_means};
@@ -115,7 +116,7 @@ fn fit_from(
         };
         let Solution { centres: points, objective, progress, .. } = solution;
         let kind = PrototypeKind::FuzzyMean(Outcome { fuzziness, objective, safer_fuzziness });
-        return Ok(Clustering { points, sums, kind, progress });
+        return Ok(Clustering { points, sums, kind, rule: Rule::Nearest, progress });
     }
 }
 

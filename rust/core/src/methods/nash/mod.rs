@@ -24,6 +24,7 @@ use super::prepared::Prepared;
 use super::{Clustering, Progress, PrototypeKind};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
+use crate::nearest::Rule;
 use crate::stats::scan::TableStats;
 use crate::table::RowState;
 use crate::table::Table;
@@ -243,7 +244,7 @@ impl Game<'_> {
         }
         let progress =
             Progress { iterations: self.iterations, converged: ending != Ending::MaxIter };
-        Ok(Clustering { points, sums, kind: PrototypeKind::Mean, progress })
+        Ok(Clustering { points, sums, kind: PrototypeKind::Mean, rule: Rule::Nearest, progress })
     }
 }
 

@@ -4,14 +4,13 @@
 //! `|Σ bᵢqᵢ|² + s·(1 - Σ bᵢ)²` over `b ≥ 0` gives a multiple of the same weights for any `s > 0`.
 //! That is non-negative least squares, solved here by the active sets of Lawson and Hanson.
 
-use crate::kernel::algebra::dot;
-use crate::kernel::distance::squared;
-use crate::kernel::matrix::Matrix;
+use crate::kernel::algebra::subtract_mix;
+use crate::kernel::distance::{complete_squared, squared};
+use crate::kernel::matrix::{Matrix, by_coordinates};
+use crate::kernel::simd::dispatch;
 use crate::runtime::memory;
+use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
-
-/// The solver keeps tables of clusters × clusters.
-pub(super) const MAX_PROTOTYPES: usize = 4096;
 
 /// A prototype that improves the fit, or adds a direction, by less than this share is left out.
 const NEGLIGIBLE: f64 = 1e-13;
@@ -19,30 +18,51 @@ const NEGLIGIBLE: f64 = 1e-13;
 /// A row within this squared distance is on a prototype. Any nearer, the scale would overflow.
 const ON_PROTOTYPE: f64 = 1e-250;
 
+const SLOW_VALUES: usize = 1 << 12;
+
 /// Each step adds one prototype and may drop some. Only rounding could take this many per prototype.
 const MOST_STEPS: usize = 4;
 
-pub(super) struct Mixer<'a> {
-    points: &'a Matrix,
+/// Prototypes in the order of their coordinates, so that no mix depends on how they are numbered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Mixer {
+    points: Matrix,
+    /// The number that each was given by.
+    numbers: Vec<usize>,
     /// Each prototype's squared distances to the others, found when they are first needed.
-    apart: Vec<OnceLock<Vec<f64>>>,
+    #[serde(skip)]
+    apart: OnceLock<Vec<OnceLock<Vec<f64>>>>,
 }
 
-impl<'a> Mixer<'a> {
-    pub fn new(points: &'a Matrix) -> Self {
-        Mixer { points, apart: vec![OnceLock::new(); points.len()] }
+impl Mixer {
+    pub fn new(points: &Matrix) -> Self {
+        let mut numbers = Vec::from_iter(0..points.len());
+        numbers.sort_by(|&a, &b| by_coordinates(&points[a], &points[b]));
+        Mixer { points: points.select(&numbers), numbers, apart: OnceLock::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.points.len()
+    }
+
+    /// Whether one row's mix takes long enough to look out for Ctrl-C.
+    pub fn is_slow(&self) -> bool {
+        self.len() * (self.len() + self.points.width()) > SLOW_VALUES
     }
 
     fn apart(&self, point: usize) -> &[f64] {
         let distances =
             || memory::collect(self.points.rows().map(|other| squared(&self.points[point], other)));
-        self.apart[point].get_or_init(distances)
+        self.apart.get_or_init(|| vec![OnceLock::new(); self.len()])[point].get_or_init(distances)
     }
 
     pub fn solver(&self) -> Solver<'_> {
-        let zeros = || vec![0.0; self.points.len()];
+        let zeros = || vec![0.0; self.len()];
         Solver {
             mixer: self,
+            weights: zeros(),
+            residual: vec![0.0; self.points[0].len()],
+            incomplete: Vec::new(),
             to_row: zeros(),
             slopes: zeros(),
             trial: zeros(),
@@ -55,8 +75,13 @@ impl<'a> Mixer<'a> {
     }
 }
 
-pub(super) struct Solver<'a> {
-    mixer: &'a Mixer<'a>,
+/// Finds one row's mix at a time, and holds the last.
+pub(crate) struct Solver<'a> {
+    mixer: &'a Mixer,
+    weights: Vec<f64>,
+    residual: Vec<f64>,
+    /// Empty unless the row has gaps, and then NaN in just those.
+    incomplete: Vec<f64>,
     /// `|qᵢ|²`.
     to_row: Vec<f64>,
     /// `1/2s`.
@@ -73,25 +98,71 @@ pub(super) struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    /// Writes the weights for a row. Features that the row lacks are left out.
-    pub fn solve(&mut self, row: &[f64], weights: &mut [f64]) {
-        if dot(row, row).is_nan() {
-            return self.solve_partial(row, weights);
+    /// Finds a row's mix. Features that the row lacks are left out.
+    pub fn solve(&mut self, row: &[f64]) -> &mut Self {
+        self.incomplete.clear();
+        let (points, to_row) = (self.mixer.points.rows(), self.to_row.iter_mut());
+        dispatch!(s => for (to, point) in to_row.zip(points) {
+            *to = complete_squared(s, row, point);
+        });
+        if self.to_row[0].is_nan() {
+            self.incomplete.extend_from_slice(row);
+            for (to, point) in self.to_row.iter_mut().zip(self.mixer.points.rows()) {
+                *to = squared(row, point);
+            }
         }
-        self.to_row
-            .iter_mut()
-            .zip(self.mixer.points.rows())
-            .for_each(|(to, point)| *to = squared(row, point));
-        let mut entrant = (0..weights.len())
-            .min_by(|&a, &b| self.to_row[a].total_cmp(&self.to_row[b]))
-            .unwrap_or(0);
+        let mut weights = std::mem::take(&mut self.weights);
         weights.fill(0.0);
+        self.truncate(0);
+        self.find_weights(&mut weights);
+        self.weights = weights;
+        self
+    }
+
+    /// The prototypes that have a positive weight, with that weight.
+    pub fn parts(&self) -> impl Iterator<Item = (usize, f64)> + Clone {
+        let parts = self.active.iter().map(|&at| (self.mixer.numbers[at], self.weights[at]));
+        parts.filter(|&(_, weight)| weight > 0.0)
+    }
+
+    /// Writes every prototype's weight.
+    pub fn write_weights(&self, out: &mut [f64]) {
+        out.fill(0.0);
+        self.parts().for_each(|(prototype, weight)| out[prototype] = weight);
+    }
+
+    /// The prototype with the largest weight. A tie goes to the smaller coordinates.
+    pub fn largest(&self) -> usize {
+        let by_weight =
+            |a: &usize, b: &usize| self.weights[*a].total_cmp(&self.weights[*b]).then(b.cmp(a));
+        self.mixer.numbers[self.active.iter().copied().max_by(by_weight).unwrap_or(0)]
+    }
+
+    /// Returns the squared distance from the same row to its mix, and keeps their difference.
+    pub fn measure(&mut self, row: &[f64]) -> f64 {
+        let parts = self.active.iter().map(|&at| (&self.mixer.points[at], self.weights[at]));
+        subtract_mix(row, parts, &mut self.residual)
+    }
+
+    /// The row's squared distance to its farthest prototype.
+    pub fn reach(&self) -> f64 {
+        self.to_row.iter().fold(0.0, |most, &squared| if squared > most { squared } else { most })
+    }
+
+    /// What `measure` kept: the row less its mix, with 0 in its gaps.
+    pub fn residual(&self) -> &[f64] {
+        &self.residual
+    }
+
+    fn find_weights(&mut self, weights: &mut [f64]) {
+        let nearest = (0..weights.len()).min_by(|&a, &b| self.to_row[a].total_cmp(&self.to_row[b]));
+        let mut entrant = nearest.unwrap_or(0);
         if self.to_row[entrant] < ON_PROTOTYPE {
+            self.active.push(entrant);
             weights[entrant] = 1.0;
             return;
         }
         self.scale = 0.5 / self.to_row[entrant];
-        self.truncate(0);
         for _ in 0..MOST_STEPS * weights.len() {
             if !self.activate(entrant) {
                 break;
@@ -101,15 +172,24 @@ impl Solver<'_> {
             entrant = steepest;
         }
         let total: f64 = weights.iter().sum();
-        weights.iter_mut().for_each(|weight| *weight /= total);
+        self.active.iter().for_each(|&at| weights[at] /= total);
     }
 
-    fn solve_partial(&self, row: &[f64], weights: &mut [f64]) {
-        let present = Vec::from_iter((0..self.mixer.points.width()).filter(|&j| !row[j].is_nan()));
-        let keep = |values: &[f64]| Vec::from_iter(present.iter().map(|&j| values[j]));
-        let points = Matrix::from_rows(present.len(), self.mixer.points.rows().map(keep));
-        let row = Matrix::from_flat(present.len(), &keep(row));
-        Mixer::new(&points).solver().solve(&row[0], weights);
+    /// Appends a prototype's row of `A` to `products`.
+    fn extend_products(&mut self, entrant: usize) {
+        let (own, scale, points) = (self.to_row[entrant], self.scale, &self.mixer.points);
+        let product = |(to_row, apart): (&f64, f64)| (own + to_row - apart) * scale + 1.0;
+        memory::reserve(&mut self.products, self.to_row.len());
+        if self.incomplete.is_empty() {
+            let apart = self.mixer.apart(entrant).iter().copied();
+            return self.products.extend(self.to_row.iter().zip(apart).map(product));
+        }
+        // The entrant takes the row's gaps, which distances then pass over.
+        for (value, point) in self.incomplete.iter_mut().zip(&points[entrant]) {
+            *value = if value.is_nan() { *value } else { *point };
+        }
+        let apart = points.rows().map(|other| squared(&self.incomplete, other));
+        self.products.extend(self.to_row.iter().zip(apart).map(product));
     }
 
     /// The prototype whose weight, raised from zero, improves the fit most: where `1 - A·b` is largest.
@@ -158,12 +238,8 @@ impl Solver<'_> {
     fn activate(&mut self, entrant: usize) -> bool {
         let len = self.active.len();
         let start = self.factor.len();
-        let own = self.to_row[entrant];
-        memory::reserve(&mut self.products, self.to_row.len());
         memory::reserve(&mut self.factor, len + 1);
-        let pairs = self.to_row.iter().zip(self.mixer.apart(entrant));
-        self.products
-            .extend(pairs.map(|(to_row, apart)| (own + to_row - apart) * self.scale + 1.0));
+        self.extend_products(entrant);
         let products = &self.products[len * self.to_row.len()..];
         let mut rest = products[entrant];
         for (i, &member) in self.active.iter().enumerate() {
