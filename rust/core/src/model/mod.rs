@@ -30,7 +30,7 @@ pub use radius::OUTLIER_FACTOR;
 pub use summary::Fit;
 
 /// All that is needed to label rows.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Model {
     pub(crate) space: Space,
     pub(crate) missing: Missing,
@@ -39,6 +39,13 @@ pub struct Model {
     rule: Rule,
     centres: Arc<PackedCentres>,
     mixer: Arc<OnceLock<Mixer>>,
+}
+
+/// Leaves out the caches, so that equal models print alike.
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        (&self.space, self.missing, self.lenient, &self.rule, self.points()).fmt(f)
+    }
 }
 
 impl Model {

@@ -5,7 +5,7 @@
 //! That is non-negative least squares, solved here by the active sets of Lawson and Hanson.
 
 use crate::kernel::algebra::subtract_mix;
-use crate::kernel::distance::{complete_squared, squared};
+use crate::kernel::distance::{complete_squared, nearest, squared};
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::kernel::simd::dispatch;
 use crate::runtime::memory;
@@ -18,13 +18,16 @@ const NEGLIGIBLE: f64 = 1e-13;
 /// A row within this squared distance is on a prototype. Any nearer, the scale would overflow.
 const ON_PROTOTYPE: f64 = 1e-250;
 
+/// Squared distances that differ by more than this factor lose too many digits in each other's sum.
+const UNLIKE: f64 = 1e7;
+
 const SLOW_VALUES: usize = 1 << 12;
 
 /// Each step adds one prototype and may drop some. Only rounding could take this many per prototype.
 const MOST_STEPS: usize = 4;
 
 /// Prototypes in the order of their coordinates, so that no mix depends on how they are numbered.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Mixer {
     points: Matrix,
     /// The number that each was given by.
@@ -63,6 +66,7 @@ impl Mixer {
             weights: zeros(),
             residual: vec![0.0; self.points[0].len()],
             incomplete: Vec::new(),
+            unlike: Vec::new(),
             to_row: zeros(),
             slopes: zeros(),
             trial: zeros(),
@@ -82,7 +86,9 @@ pub(crate) struct Solver<'a> {
     residual: Vec<f64>,
     /// Empty unless the row has gaps, and then NaN in just those.
     incomplete: Vec<f64>,
-    /// `|qᵢ|²`.
+    /// The row, if some prototypes are so much farther than others that products must come from it.
+    unlike: Vec<f64>,
+    /// `|qᵢ|²`, perhaps less a constant.
     to_row: Vec<f64>,
     /// `1/2s`.
     scale: f64,
@@ -114,7 +120,7 @@ impl Solver<'_> {
         let mut weights = std::mem::take(&mut self.weights);
         weights.fill(0.0);
         self.truncate(0);
-        self.find_weights(&mut weights);
+        self.find_weights(row, &mut weights);
         self.weights = weights;
         self
     }
@@ -154,9 +160,39 @@ impl Solver<'_> {
         &self.residual
     }
 
-    fn find_weights(&mut self, weights: &mut [f64]) {
-        let nearest = (0..weights.len()).min_by(|&a, &b| self.to_row[a].total_cmp(&self.to_row[b]));
-        let mut entrant = nearest.unwrap_or(0);
+    fn nearest(&self) -> usize {
+        let by_distance = |a: &usize, b: &usize| self.to_row[*a].total_cmp(&self.to_row[*b]);
+        (0..self.to_row.len()).min_by(by_distance).unwrap_or(0)
+    }
+
+    /// From far away the prototypes seem equally far. Their differences alone decide the mix, so those are
+    /// found directly, and added to a smaller constant.
+    fn draw_nearer(&mut self, row: &[f64]) {
+        let points = &self.mixer.points;
+        let first = nearest(row, points, 0..points.len());
+        let span = 4.0 * self.mixer.apart(first).iter().fold(0.0, |most, &apart| apart.max(most));
+        if self.to_row[first] <= UNLIKE * span {
+            return;
+        }
+        for (to, point) in self.to_row.iter_mut().zip(points.rows()) {
+            let terms = point.iter().zip(&points[first]).zip(row).filter(|(_, x)| !x.is_nan());
+            let farther: f64 =
+                terms.map(|((p, first), x)| (p - first) * (p + first - 2.0 * x)).sum();
+            // A prototype that is farther by the squared diameter gets no weight, however far it is.
+            *to = UNLIKE * span + farther.min(2.0 * span);
+        }
+    }
+
+    fn find_weights(&mut self, row: &[f64], weights: &mut [f64]) {
+        let mut entrant = self.nearest();
+        let (least, most) = (self.to_row[entrant], self.reach());
+        self.unlike.clear();
+        if most > UNLIKE * least {
+            self.unlike.extend_from_slice(row);
+        } else if weights.len() > 1 && (most - least) * UNLIKE.sqrt() < 4.0 * least {
+            self.draw_nearer(row);
+            entrant = self.nearest();
+        }
         if self.to_row[entrant] < ON_PROTOTYPE {
             self.active.push(entrant);
             weights[entrant] = 1.0;
@@ -180,6 +216,13 @@ impl Solver<'_> {
         let (own, scale, points) = (self.to_row[entrant], self.scale, &self.mixer.points);
         let product = |(to_row, apart): (&f64, f64)| (own + to_row - apart) * scale + 1.0;
         memory::reserve(&mut self.products, self.to_row.len());
+        if !self.unlike.is_empty() {
+            return self.products.extend(points.rows().map(|other| {
+                let terms = points[entrant].iter().zip(other).zip(&self.unlike);
+                let present = terms.filter(|(_, x)| !x.is_nan());
+                present.map(|((a, b), x)| (a - x) * (b - x)).sum::<f64>() * 2.0 * scale + 1.0
+            }));
+        }
         if self.incomplete.is_empty() {
             let apart = self.mixer.apart(entrant).iter().copied();
             return self.products.extend(self.to_row.iter().zip(apart).map(product));

@@ -88,7 +88,11 @@ impl<'a> Analysis<'a> {
         }
         let whole = &mut WholeTable { table, formats: &self.formats };
         let limits = self.limits(whole, self.options.tolerance, self.prepared.max_iter)?;
-        descend(whole, best, limits)
+        let found = descend(whole, best, limits)?;
+        // Steps only approach a corner of the hull, ever more slowly. So the corners themselves are tried.
+        let Some(blends) = found.blends.leading_parts() else { return Ok(found) };
+        let error = whole.mix(&blends.points)?.error;
+        Ok(if error < found.error { Descent { blends, error, ..found } } else { found })
     }
 
     /// What each start leads to on the first coreset, best first. A tie goes to the earlier start.

@@ -16,6 +16,9 @@ use crate::nearest::mixture::Mixer;
 use crate::tuning::archetypes::{NEW_ROWS, SWEEPS};
 use std::sync::Arc;
 
+/// A smaller weight is rounding, which on a very far row would still move the archetype.
+const LEAST_WEIGHT: f64 = 1e-12;
+
 /// A row and its weight in an archetype.
 pub(super) type Part = (Arc<BestRow>, f64);
 
@@ -36,6 +39,15 @@ impl Blends {
             points: rows.points.clone(),
             parts: rows.points.rows().zip(&rows.hashes).map(whole).collect(),
         }
+    }
+
+    /// Each archetype's main row alone, if all have one with over half their weight.
+    pub fn leading_parts(&self) -> Option<Blends> {
+        let mut rows = self.rows();
+        for (archetype, parts) in self.parts.iter().enumerate() {
+            rows.replace(archetype, &parts.iter().find(|(_, weight)| *weight > 0.5)?.0);
+        }
+        Some(Blends::of(&rows))
     }
 
     /// The reverse of `of`.
@@ -98,9 +110,8 @@ impl Hulls {
     fn project(&self, blends: &mut Blends, archetype: usize, target: &[f64]) {
         let (rows, mixer) = &self.0[archetype];
         let mut solver = mixer.solver();
-        let parts =
-            solver.solve(target).parts().map(|(row, weight)| (Arc::clone(&rows[row]), weight));
-        let parts = Vec::from_iter(parts);
+        let parts = solver.solve(target).parts().filter(|&(_, weight)| weight > LEAST_WEIGHT);
+        let parts = Vec::from_iter(parts.map(|(row, weight)| (Arc::clone(&rows[row]), weight)));
         // A target whose squared distances overflow has no mix.
         let Some((first, _)) = parts.first() else { return };
         // Where the rows agree, differences from one of them leave their value exact.
