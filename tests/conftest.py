@@ -1,3 +1,4 @@
+import equiclust as ec
 import pytest
 from large_tables import partitions, two_workers
 from oracles import METHODS, by_estimator, by_expression
@@ -5,6 +6,12 @@ from oracles import METHODS, by_estimator, by_expression
 
 @pytest.fixture(params=METHODS, ids=lambda method: method.__name__)
 def method(request):
+    return request.param
+
+
+@pytest.fixture(params=[m for m in METHODS if m is not ec.Archetypes], ids=lambda m: m.__name__)
+def by_distance(request):
+    """The methods that label a row by its nearest prototype, and give each prototype a row."""
     return request.param
 
 

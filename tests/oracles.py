@@ -12,6 +12,7 @@ EXPRESSIONS = {
     ec.KMedoids: ec.k_medoids,
     ec.NashKMeans: ec.nash_kmeans,
     ec.FuzzyCMeans: ec.fuzzy_cmeans,
+    ec.Archetypes: ec.archetypes,
 }
 METHODS = list(EXPRESSIONS)
 SCALES = [None, "standard", "robust", "log", "share", "unit"]
@@ -125,6 +126,16 @@ def assert_maxoid_constraint(X, labels, prototypes, eligible=True):
         spread = np.delete(distances, cluster, axis=1).sum(axis=1)
         assert labels[prototype] == cluster
         assert spread[(labels == cluster) & eligible].max() <= spread[prototype] * (1 + 1e-9)
+
+
+def assert_optimal_mixtures(X, points, weights):
+    """No prototype lies nearer along a row's residual than the mix does (Karush–Kuhn–Tucker)."""
+    assert weights.min() >= 0
+    np.testing.assert_allclose(weights.sum(axis=1), 1)
+    mixes = weights @ points
+    residuals = np.nan_to_num(X - mixes)
+    slopes = residuals @ points.T - (residuals * mixes).sum(axis=1, keepdims=True)
+    assert slopes.max() <= 1e-9 * np.nanvar(X, axis=0).sum()
 
 
 def scaled(X, scale, training=None):

@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from oracles import (
+    FLAT_SCALES,
     SCALES,
     assert_exact,
     blobs,
@@ -39,7 +40,9 @@ def test_a_column_that_is_constant_up_to_rounding_is_constant(method, scale, noi
         assert same_partition(model.labels_, TWO_GROUPS > 5)
     model.save(tmp_path / "model")
     assert np.array_equal(ec.load(tmp_path / "model").transform(noisy), expected.transform(clean))
-    assert model.profile(2).filter(feature="column_1")["z_score"].to_list() == [0, 0]
+    assert model.profile()["z_score"].equals(expected.profile()["z_score"])
+    if scale in FLAT_SCALES:
+        assert model.profile(2).filter(feature="column_1")["z_score"].to_list() == [0, 0]
 
 
 def test_expressions_ignore_rounding_too(method, route):
@@ -77,12 +80,12 @@ def test_a_code_does_not_erase_its_column(method, code, copies):
 
 @pytest.mark.parametrize("code", [*CODES, 1e200])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_the_mean_of_copies_is_that_row(method, code, weighted):
+def test_the_mean_of_copies_is_that_row(by_distance, code, weighted):
     X = column([0, 1, 10, 11, *[code] * 9])
     weights = np.r_[np.ones(4), np.linspace(0.1, 0.9, 9)] if weighted else None
-    model = method(3).fit(X, sample_weight=weights)
+    model = by_distance(3).fit(X, sample_weight=weights)
     assert model.inertia_ == pytest.approx(2 if hasattr(model, "prototype_indices_") else 1, 1e-3)
-    if abs(code) > 1e10 or method is not ec.FuzzyCMeans:
+    if abs(code) > 1e10 or by_distance is not ec.FuzzyCMeans:
         assert code in model.cluster_centers_
 
 
@@ -130,9 +133,9 @@ def test_fuzzy_centres_that_start_together_part(fuzziness):
     np.testing.assert_allclose(np.sort(model.cluster_centers_[:, 0]), [0.5, 10.5], atol=0.01)
 
 
-def test_no_cluster_is_empty_when_all_start_together(method):
+def test_no_cluster_is_empty_when_all_start_together(by_distance):
     X, _ = blobs([[i, j] for i in range(4) for j in range(3)], each=20)
-    assert len(set(method(12, init=np.zeros((12, 2))).fit(X).labels_)) == 12
+    assert len(set(by_distance(12, init=np.zeros((12, 2))).fit(X).labels_)) == 12
 
 
 def test_no_cluster_is_empty_beside_a_code(method):
@@ -143,14 +146,14 @@ def test_no_cluster_is_empty_beside_a_code(method):
 
 
 @pytest.mark.parametrize("tiny", [1e-20, 1e-200])
-def test_no_cluster_is_empty_when_a_start_is_near_rows_that_barely_differ(method, tiny):
+def test_no_cluster_is_empty_when_a_start_is_near_rows_that_barely_differ(by_distance, tiny):
     X = column([tiny, 2 * tiny, 1, 2, 3, 4, 5])
-    assert len(set(method(3, init=[[0], [0], [5]]).fit(X).labels_)) == 3
+    assert len(set(by_distance(3, init=[[0], [0], [5]]).fit(X).labels_)) == 3
 
 
-def test_under_the_logarithm_the_reported_centres_assign_the_rows(method):
+def test_under_the_logarithm_the_reported_centres_assign_the_rows(by_distance):
     X = np.exp(2 * normal(1000, 3))
-    model = method(8, scale="log").fit(X)
+    model = by_distance(8, scale="log").fit(X)
     distances = squared_distances(scaled(X, "log"), scaled(model.cluster_centers_, "log", X))
     assert np.array_equal(distances.argmin(axis=1), model.labels_)
     assert model.predict(model.cluster_centers_).tolist() == list(range(8))

@@ -35,5 +35,7 @@ def test_scripts(script, tmp_path):
     printed = subprocess.check_output([sys.executable, script], cwd=tmp_path, encoding="utf-8")
     assert printed or any(tmp_path.iterdir())
     if script.name == "demo.py":
-        assert "Cy Young" in printed
-        assert "Barry Bonds" in (tmp_path / "demo-profile.html").read_text(encoding="utf-8")
+        assert all(
+            f"{position} putouts" in printed for position in ("catcher", "shortstop", "outfield")
+        )
+        assert "catcher putouts" in (tmp_path / "demo-profile.html").read_text(encoding="utf-8")

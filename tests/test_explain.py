@@ -13,12 +13,49 @@ X = np.exp(normal(400, 4))
 
 
 @pytest.mark.parametrize("scale", SCALES)
-def test_profile_is_in_input_units(method, scale):
-    weights = np.random.default_rng(0).uniform(1, 2, 400)
+def test_profile_ranks_the_members_in_the_space_that_was_clustered(method, scale):
+    weights = np.random.default_rng(0).integers(1, 4, 400)
     model = method(3, scale=scale).fit(frame(X), sample_weight=weights)
+    rows, labels = np.repeat(X, weights, axis=0), np.repeat(model.labels_.to_numpy(), weights)
+    space = scaled(rows, scale)
+    for (cluster,), found in model.profile(top=2).group_by("cluster"):
+        z_scores = (space[labels == cluster].mean(axis=0) - space.mean(axis=0)) / space.std(axis=0)
+        top = np.argsort(-np.abs(z_scores))[:2]
+        assert found["feature"].to_list() == ["xyzu"[j] for j in top]
+        expected = np.column_stack(
+            [rows[labels == cluster].mean(axis=0), rows.mean(axis=0), z_scores]
+        )
+        np.testing.assert_allclose(found["cluster_mean", "overall_mean", "z_score"], expected[top])
+
+
+def test_a_summary_describes_the_members_and_only_names_an_extreme_prototype():
+    table = pl.DataFrame({"errors": [0] * 98 + [700, 0], "wins": [0] * 99 + [5000]})
+    model = ec.KMaxoids(2).fit(
+        table.with_columns(name=pl.format("p{}", pl.int_range(100))), id="name"
+    )
+    largest = repr(model).splitlines()[2]
+    assert "p98" in largest
+    assert "errors 7.07 ↑ (7)" in largest
+    assert "700" not in largest
+    assert "700" in ec.plot.profile(model, of="prototype").to_json()
+
+
+def test_under_shares_a_summary_gives_shares_whatever_the_rows_totals():
+    totals = np.geomspace(1, 1000, 60)[:, None]
+    table = frame(np.tile([[8, 1, 1], [1, 8, 1], [1, 1, 8]], (20, 1)) * totals)
+    profile = ec.NashKMeans(3, scale="share").fit(table).profile(top=1)
+    assert sorted(profile["feature", "value", "overall"].rows()) == [
+        (name, "80.0%", "33.3%") for name in "xyz"
+    ]
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_the_profile_of_prototypes_is_in_input_units(by_distance, scale):
+    weights = np.random.default_rng(0).uniform(1, 2, 400)
+    model = by_distance(3, scale=scale).fit(frame(X), sample_weight=weights)
     mean = np.average(X, axis=0, weights=weights)
     deviation = np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weights))
-    for (cluster,), rows in model.profile(top=2).group_by("cluster"):
+    for (cluster,), rows in model.profile(top=2, of="prototype").group_by("cluster"):
         members, prototype = model.labels_.to_numpy() == cluster, model.cluster_centers_[cluster]
         own_mean = np.average(X[members], axis=0, weights=weights[members])
         if scale in SPHERES and not hasattr(model, "prototype_indices_"):
@@ -95,6 +132,30 @@ def test_mixtures_are_optimal(width, k):
         theirs, _ = nnls(np.vstack([points.T, np.full(k, 1e5)]), np.append(row, 1e5))
         errors = [np.sum((mix / mix.sum() @ points - row) ** 2) for mix in (ours, theirs)]
         assert errors[0] <= errors[1] + 1e-9
+
+
+@pytest.mark.parametrize("far", [1e5, 1e12, 1e20, 1e100])
+def test_a_far_row_or_prototype_costs_a_mixture_no_precision(far):
+    square = np.array([[0.0, 0], [0, 4], [4, 0], [4, 4]])
+    model = ec.KMaxoids(4).fit(square)
+    mixes = model.mixture([[far, 1], [-far, -far], [3, far]]) @ model.cluster_centers_
+    np.testing.assert_allclose(mixes, [[4, 1], [0, 0], [3, 4]], atol=1e-5)
+    model = ec.KMaxoids(3).fit([[0, 0], [0, 4], [far, 0]])
+    np.testing.assert_allclose(
+        model.mixture([[-1, 1]]) @ model.cluster_centers_, [[0, 1]], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("scale", [None, "log", "unit"])
+def test_explained_variance_is_that_of_the_mixtures(method, scale):
+    model, new = method(3, scale=scale).fit(X), np.exp(normal(100, 4, seed=1))
+    weights = np.random.default_rng(0).uniform(1, 2, 100)
+    rows, points = scaled(new, scale, X), scaled(model.cluster_centers_, scale, X)
+    if method is ec.Archetypes and scale == "unit":
+        points = model.cluster_centers_
+    residuals = weights @ ((rows - model.mixture(new) @ points) ** 2).sum(axis=1)
+    variance = weights @ ((rows - np.average(rows, axis=0, weights=weights)) ** 2).sum(axis=1)
+    assert model.explained_variance(new, weights) == pytest.approx(1 - residuals / variance)
 
 
 def test_mixtures_of_frames_have_a_column_per_cluster():

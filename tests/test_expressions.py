@@ -57,18 +57,18 @@ def test_over_and_agg_equal_fitting_each_group_alone(method, run, output):
         assert agg.filter(g=g)["cluster"].item().to_list() == alone
 
 
-def test_details(method, run):
-    query = lambda t: t.select(d=EXPRESSIONS[method](XYZ, 4, output="details")).unnest("d")  # noqa: E731
-    details, model = run(TABLE, query), method(4).fit(TABLE, features=XYZ)
+def test_details(by_distance, run):
+    query = lambda t: t.select(d=EXPRESSIONS[by_distance](XYZ, 4, output="details")).unnest("d")  # noqa: E731
+    details, model = run(TABLE, query), by_distance(4).fit(TABLE, features=XYZ)
     assert details.schema == query(TABLE.lazy()).collect_schema()
     distances = np.sqrt(squared_distances(TABLE[XYZ].to_numpy(), model.cluster_centers_))
     nearest, second = np.sort(distances, axis=1)[:, :2].T
     assert details["cluster", "runner_up"].rows() == list(map(tuple, distances.argsort()[:, :2]))
     np.testing.assert_allclose(details["distance"], nearest, atol=1e-12)
     np.testing.assert_allclose(details["margin"], second - nearest, atol=1e-12)
-    if method is ec.FuzzyCMeans:
+    if by_distance is ec.FuzzyCMeans:
         np.testing.assert_allclose(details["memberships"].to_list(), model.predict_proba(TABLE))
-    elif method is not ec.NashKMeans:
+    elif by_distance is not ec.NashKMeans:
         assert set(details["is_prototype"].arg_true()) == set(model.prototype_indices_)
 
 

@@ -77,8 +77,8 @@ def test_many_clusters_reach_an_equilibrium_too():
 
 
 @pytest.mark.parametrize("X", TABLES.values(), ids=TABLES)
-def test_every_row_with_a_value_has_its_nearest_prototype_and_is_counted(method, X):
-    model = method(4, **({"tol": 1e-3} if method is ec.FuzzyCMeans else {})).fit(X)
+def test_every_row_with_a_value_has_its_nearest_prototype_and_is_counted(by_distance, X):
+    model = by_distance(4, **({"tol": 1e-3} if by_distance is ec.FuzzyCMeans else {})).fit(X)
     has_value = ~np.isnan(X).all(axis=1)
     assert np.array_equal(model.labels_ >= 0, has_value)
     assert np.array_equal(model.predict(X), model.labels_)

@@ -6,7 +6,13 @@ import equiclust as ec
 import numpy as np
 import pytest
 from equiclust import _core
-from oracles import assert_equilibrium, assert_maxoid_constraint, normal, squared_distances
+from oracles import (
+    assert_equilibrium,
+    assert_maxoid_constraint,
+    assert_optimal_mixtures,
+    normal,
+    squared_distances,
+)
 
 # The core chooses its path by a table's size and width, so these lie on both sides of its limits.
 TABLES = {
@@ -44,6 +50,10 @@ def quick(method, k, **options):
 def assert_meets_its_definition(model, X):
     X, labels, k = X.astype(float), model.labels_, model.n_clusters
     distances = squared_distances(X, model.cluster_centers_)
+    if isinstance(model, ec.Archetypes):
+        assert_optimal_mixtures(X, model.cluster_centers_, model.mixture(X))
+        assert np.array_equal(labels, model.mixture(X).argmax(axis=1))
+        return
     assert np.array_equal(labels, distances.argmin(axis=1))
     assert model.inertia_ == pytest.approx(distances.min(axis=1).sum(), rel=1e-10)
     match model:
@@ -77,7 +87,7 @@ def test_fits_meet_their_definitions(method, name):
 @pytest.mark.usefixtures("each_instruction_set")
 def test_hundreds_of_clusters(method):
     X = normal(6500, 5)
-    options = {"tol": 0.1} if method is ec.FuzzyCMeans else {}
+    options = {"tol": 0.1} if method in (ec.FuzzyCMeans, ec.Archetypes) else {}
     model = quick(method, 330, **options).fit(X)
     assert_meets_its_definition(model, X)
     assert np.array_equal(model.predict(X), model.labels_)

@@ -41,9 +41,9 @@ def test_a_query_runs_once(call):
     assert runs == [1]
 
 
-def test_fit_transform_agrees_with_the_labels_of_a_query_that_shuffles(method):
+def test_fit_transform_agrees_with_the_labels_of_a_query_that_shuffles(by_distance):
     query = TABLE.lazy().with_row_index().sort(pl.col("index").shuffle())
-    model = method(3)
+    model = by_distance(3)
     distances = model.fit_transform(query, features=cs.float(), sample_weight=pl.col("index") + 1)
     assert distances.to_numpy().argmin(axis=1).tolist() == model.labels_.to_list()
 

@@ -72,17 +72,17 @@ def test_an_inertia_that_overflows_is_kept(path):
 
 @pytest.mark.parametrize("saved_again", [False, True])
 @pytest.mark.parametrize(("version", "suffix"), [("v1", "json"), ("v2", "equiclust")])
-def test_files_of_every_version_open(method, version, suffix, saved_again, path):
-    model = ec.load(MODELS / version / f"{method.__name__}.{suffix}")
+def test_files_of_every_version_open(by_distance, version, suffix, saved_again, path):
+    model = ec.load(MODELS / version / f"{by_distance.__name__}.{suffix}")
     if saved_again:
         model.save(path)
         model = ec.load(path)
     expected = json.loads((MODELS / version / "expected.json").read_text())
-    rows, expected = pl.DataFrame(expected["rows"]), expected[method.__name__]
+    rows, expected = pl.DataFrame(expected["rows"]), expected[by_distance.__name__]
     assert model.predict(rows).to_list() == expected["labels"]
     np.testing.assert_allclose(model.transform(rows), expected["distances"], rtol=1e-12)
     assert model.prototypes_.to_dict(as_series=False) == expected["prototypes"]
-    assert model.profile(1).to_dict(as_series=False) == expected["profile"]
+    assert model.profile(1, of="prototype").to_dict(as_series=False) == expected["profile"]
 
 
 def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
@@ -245,7 +245,8 @@ def test_the_name_of_a_file_does_not_matter(path):
 
 @pytest.mark.parametrize(
     ("kind", "scale", "matrices"),
-    [(ec.NashKMeans, None, 1), (ec.NashKMeans, "unit", 2), (ec.KMedoids, None, 2.5)],
+    # On the sphere there are the centres, and the members' means before and after scaling.
+    [(ec.NashKMeans, None, 1), (ec.NashKMeans, "unit", 3), (ec.KMedoids, None, 2.5)],
 )
 def test_a_file_holds_nothing_twice(kind, scale, matrices, path):
     model = kind(100, scale=scale).fit(normal(200, 128).astype(np.float32))

@@ -7,7 +7,7 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from oracles import frame, normal
+from oracles import blobs, frame, normal
 from PIL import Image
 
 HOSTILE = "</script><img src=x>"
@@ -18,6 +18,7 @@ def charts(model, table):
     return [
         ec.plot.profile(model),
         ec.plot.scatter(model, table),
+        ec.plot.mixture(model, table),
         ec.plot.images(model, (1, width)),
     ]
 
@@ -67,6 +68,45 @@ def test_a_scatter_of_a_million_rows_samples_every_cluster(tmp_path):
     chart.save(tmp_path / "chart.png")
     with Image.open(tmp_path / "chart.png") as picture:
         assert picture.width > 500
+
+
+def dataset(chart, key):
+    [rows] = (rows for rows in chart.to_dict()["datasets"].values() if key in rows[0])
+    return pl.DataFrame(rows)
+
+
+def test_no_label_covers_a_marker():
+    # Seven prototypes crowd together beside one that is far away.
+    table = frame(np.vstack([normal(300), [[60, 60]]]))
+    table = table.with_columns(name=pl.format("player number {}", pl.int_range(301)))
+    chart = ec.plot.scatter(ec.KMaxoids(8).fit(table, id="name"), table)
+    marks, drawn = dataset(chart, "label"), chart.to_dict()
+    axes = drawn["layer"][0]["encoding"]
+    pixels = [drawn["width"], drawn["height"]] / np.ptp(
+        [axes[a]["scale"]["domain"] for a in "xy"], axis=1
+    )
+    apart = (
+        abs(marks["label_x", "label_y"].to_numpy()[:, None] - marks["x", "y"].to_numpy()) * pixels
+    )
+    assert np.all((apart[..., 0] > 55) | (apart[..., 1] > 12))
+
+
+def test_each_axis_names_the_features_that_drive_it():
+    X, _ = blobs([[0, 0, 0, 0], [9, -8, 0, 0], [0, 0, 5, 0], [9, -8, 5, 0]])
+    chart = ec.plot.scatter(ec.NashKMeans(4).fit(frame(X)), frame(X))
+    axes = chart.to_dict()["layer"][0]["encoding"]
+    assert axes["x"]["axis"]["title"][1:] == ["higher: x", "lower: y"]
+    assert axes["y"]["axis"]["title"][1:] == ["higher: z"]
+
+
+def test_the_mixture_chart_puts_each_row_at_its_mix_of_the_corners():
+    table = frame(np.array([[0.0, 0], [8, 0], [0, 8], [2, 4]]))
+    model = ec.Archetypes(3).fit(table)
+    chart = ec.plot.mixture(model, table)
+    places = model.mixture(table).to_numpy() @ dataset(chart, "label")["x", "y"].to_numpy()
+    [rows] = (r for r in chart.to_dict()["datasets"].values() if set(r[0]) == {"x", "y", "cluster"})
+    drawn = pl.DataFrame(rows)["x", "y"].to_numpy()
+    np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(places, axis=0), atol=1e-9)
 
 
 @pytest.mark.parametrize("shape", [(2, 6), (2, 2, 3)])

@@ -1,10 +1,11 @@
-"""Fast, repeatable clustering for Polars: k-maxoids, best-response k-means and fuzzy c-means."""
+"""Fast, repeatable clustering for Polars: best-response k-means, k-maxoids, archetypes and more."""
 
 import os as _os
 
 from equiclust import _core, plot
 from equiclust import typing as typing
 from equiclust._errors import ConvergenceWarning
+from equiclust._estimators.archetypes import Archetypes
 from equiclust._estimators.base import Estimator
 from equiclust._estimators.choose_k import choose_k
 from equiclust._estimators.fuzzy_cmeans import FuzzyCMeans
@@ -13,19 +14,27 @@ from equiclust._estimators.k_medoids import KMedoids
 from equiclust._estimators.load import load
 from equiclust._estimators.nash_kmeans import NashKMeans
 from equiclust._expressions.audit import best_response
-from equiclust._expressions.clustering import fuzzy_cmeans, k_maxoids, k_medoids, nash_kmeans
+from equiclust._expressions.clustering import (
+    archetypes,
+    fuzzy_cmeans,
+    k_maxoids,
+    k_medoids,
+    nash_kmeans,
+)
 from equiclust._expressions.positions import arg_maxoid, arg_medoid
 
 __version__ = _core.VERSION
 
 # `typing` is left out, or `import *` would hide the standard library's module.
 __all__ = [
+    "Archetypes",
     "ConvergenceWarning",
     "Estimator",
     "FuzzyCMeans",
     "KMaxoids",
     "KMedoids",
     "NashKMeans",
+    "archetypes",
     "arg_maxoid",
     "arg_medoid",
     "best_response",

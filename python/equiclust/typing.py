@@ -24,6 +24,7 @@ __all__ = [
     "PerRow",
     "Progress",
     "Scale",
+    "Subject",
 ]
 
 
@@ -77,6 +78,9 @@ Algorithm: TypeAlias = Literal["auto", "s-ibrc", "fs-ibrc"]
 
 Progress: TypeAlias = bool | Literal["auto"]
 """Whether a fit shows a progress bar."""
+
+Subject: TypeAlias = Literal["members", "prototype"]
+"""What a profile describes."""
 
 Output: TypeAlias = Literal["label", "details", "prototypes"]
 """What a clustering expression gives."""

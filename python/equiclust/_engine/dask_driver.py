@@ -28,7 +28,7 @@ from equiclust._engine.dask_worker import (
     serve,
     stored_row,
 )
-from equiclust._engine.fit import Outcome, require_rows
+from equiclust._engine.fit import Outcome, cited_rows, require_rows
 from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
 from equiclust._engine.settings import Settings
@@ -47,7 +47,7 @@ _REPLAY_BYTES = 2**20
 
 def fit_on_workers(source: Any, selection: Selection, settings: Settings, client: Any) -> Outcome:
     _check_arguments(selection, settings, client)
-    partitions = _load_all(source, selection, settings.method.row_prototypes, client)
+    partitions = _load_all(source, selection, settings.method.cites_rows, client)
     try:
         return _fit(partitions, selection, settings, client)
     finally:
@@ -114,9 +114,9 @@ def _fit(partitions: list[Any], selection: Selection, settings: Settings, client
         transport = _Transport(client, placed, ByteLog(history))
         job = Job(layout.names, settings.n_threads, bar.update)
         fit = _core.fit_remote(transport, (rows, layout.width), weighted, options, job)
-    if fit.positions is None:
+    if (positions := cited_rows(fit)) is None:
         return Outcome(fit, layout)
-    stored = _fetch_rows(client, placed, fit.positions)
+    stored = _fetch_rows(client, placed, positions)
     prototypes, ids = restore_rows(stored, common, types, selection)
     return Outcome(fit, layout, prototypes, ids)
 

@@ -26,7 +26,7 @@ from equiclust._data.parts import Part, array_of
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
 from equiclust._engine.byte_log import ByteLog
-from equiclust._engine.fit import Outcome, fit_parts, require_rows
+from equiclust._engine.fit import Outcome, cited_rows, fit_parts, require_rows
 from equiclust._engine.settings import Settings
 from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types, restore_rows
 
@@ -59,15 +59,15 @@ def fit_from_disk(
         selection.match(empty.layout)
     folder = Path(tempfile.gettempdir())
     with _explaining_a_full_disk(folder), ExitStack() as files:
-        spill = _Spill(files, reader, empty.layout, settings.method.row_prototypes)
+        spill = _Spill(files, reader, empty.layout, settings.method.cites_rows)
         for batch in query.collect_batches(chunk_size=_batch_rows(limit, empty.layout)):
             spill.append(batch)
         part = spill.finish()
         layout = selection.match(spill.layout)
         fit, _ = fit_parts([part], layout, settings, folder)
-        if fit.positions is None:
+        if (positions := cited_rows(fit)) is None:
             return Outcome(fit, layout)
-        stored = spill.stored_rows(part, fit.positions)
+        stored = spill.stored_rows(part, positions)
     rows, ids = restore_rows(stored, spill.layout, input_types(empty), selection)
     return Outcome(fit, layout, rows, ids)
 

@@ -28,7 +28,7 @@ class Outcome:
     fit: _core.Fit
     layout: Layout
     rows: pl.DataFrame | None = None
-    """The prototypes of a row method, in the input's own types."""
+    """The `cited_rows`, in the input's own types."""
     ids: pl.Series | None = None
     labels: NDArray[np.uint32] | None = None
     """Only rows in memory keep their labels."""
@@ -38,9 +38,15 @@ class Outcome:
 def fit_in_memory(rows: Rows, settings: Settings) -> Outcome:
     fit, labels = fit_parts(rows.parts, rows.layout, settings)
     outcome = Outcome(fit, rows.layout, labels=labels, from_frame=rows.frame is not None)
-    if (positions := fit.positions) is None:
+    if (positions := cited_rows(fit)) is None:
         return outcome
     return replace(outcome, rows=rows.originals(positions), ids=rows.ids_at(positions))
+
+
+def cited_rows(fit: _core.Fit) -> list[int] | None:
+    """The positions of the rows that the prototypes are, or are mixed from."""
+    components = fit.components
+    return fit.positions if components is None else [position for _, position, _ in components]
 
 
 def fit_parts(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,26 @@ class Method:
     """Each prototype is one of the rows."""
     fuzzy: bool = False
     """Rows belong to clusters by degrees."""
+    mixes: bool = False
+    """Prototypes are mixes of rows, and a row belongs to the largest part of its own mix."""
     takes_eligible: bool = False
     """A fit can be told which rows may be prototypes."""
     starts_from_labels: bool = False
     """`init` may be a label per row."""
 
+    def with_real_rows(self, real_rows: object) -> Method:
+        """The method under that option, if it has it."""
+        return replace(self, row_prototypes=bool(real_rows)) if self.mixes else self
+
+    @property
+    def cites_rows(self) -> bool:
+        """Whether its result names rows of the table."""
+        return self.row_prototypes or self.mixes
+
     def check_eligible(self, eligible: object) -> None:
         if eligible is not None and not self.takes_eligible:
-            others = " or ".join(name for name, other in METHODS.items() if other.takes_eligible)
-            raise TypeError(f"{self.name} takes no eligible=; only {others} does")
+            others = " and ".join(name for name, other in METHODS.items() if other.takes_eligible)
+            raise TypeError(f"{self.name} takes no eligible=; only {others} do")
 
 
 K_MAXOIDS = Method("KMaxoids", ("n_init", "trim"), row_prototypes=True, takes_eligible=True)
@@ -34,5 +45,10 @@ NASH_KMEANS = Method(
     "NashKMeans", ("algorithm", "effort", "tol", "fuzziness"), starts_from_labels=True
 )
 FUZZY_CMEANS = Method("FuzzyCMeans", ("fuzziness", "tol", "n_init"), fuzzy=True)
+ARCHETYPES = Method(
+    "Archetypes", ("real_rows", "trim", "n_init", "tol"), mixes=True, takes_eligible=True
+)
 
-METHODS = {method.name: method for method in (K_MAXOIDS, K_MEDOIDS, NASH_KMEANS, FUZZY_CMEANS)}
+METHODS = {
+    method.name: method for method in (K_MAXOIDS, K_MEDOIDS, NASH_KMEANS, FUZZY_CMEANS, ARCHETYPES)
+}

@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias, get_args
 
+import numpy as np
+
 from equiclust import _core
 from equiclust._checks import choice, integer, number
 from equiclust._engine.scaling import check_feature_weights, check_scale, check_weights_with_scale
@@ -26,6 +28,12 @@ _MAX_THREADS = 4096
 
 def _or_none(check: _Check) -> _Check:
     return lambda name, value: None if value is None else check(name, value)
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def _fuzziness(name: str, value: object) -> Fuzziness:
@@ -52,6 +60,7 @@ _CHECKS: dict[str, _Check] = {
     "n_threads": _or_none(partial(integer, least=1, most=_MAX_THREADS)),
     "progress": partial(choice, choices=("auto", True, False)),
     "random_state": partial(integer, least=0, most=SEEDS - 1),
+    "real_rows": _flag,
     "scale": check_scale,
     "tol": partial(number, least=0, below=math.inf),
     "trim": partial(number, least=0, below=1),

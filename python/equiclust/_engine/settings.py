@@ -47,6 +47,7 @@ class Settings:
         checked = {name: check_option(name, value) for name, value in options.items()}
         check_together(checked)
         own = {name: checked.pop(name) for name in method.own_options}
+        method = method.with_real_rows(own.get("real_rows"))
         return cls(method, own, init=check_init(init, method, checked["n_clusters"]), **checked)
 
     def __getstate__(self) -> dict[str, Any]:

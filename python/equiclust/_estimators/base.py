@@ -28,7 +28,7 @@ from equiclust._estimators.parameters import Parameters
 from equiclust._explain.display import summary_html, summary_text
 from equiclust._explain.exemplars import exemplars_table
 from equiclust._explain.preprocessing import preprocessing_table
-from equiclust._explain.profile import profile_table
+from equiclust._explain.profile import all_traits, profile_table
 from equiclust._expressions.prediction import prediction
 from equiclust._model.details import Nearest
 from equiclust._model.file import write_model
@@ -44,6 +44,7 @@ from equiclust.typing import (
     PerRow,
     Progress,
     Scale,
+    Subject,
 )
 
 if TYPE_CHECKING:
@@ -234,7 +235,7 @@ class Estimator(Parameters):
     @overload
     def predict(self, X: ArrayLike) -> NDArray[np.int32]: ...
     def predict(self, X: Data) -> pl.Series | NDArray[np.int32]:
-        """Label each row with the cluster of its nearest prototype.
+        """Label each row by its nearest prototype or, for `Archetypes`, by its largest weight.
 
         Parameters
         ----------
@@ -428,32 +429,60 @@ class Estimator(Parameters):
         """
         return self._per_cluster(X, "mixture")
 
-    def profile(self, top: int = 5) -> pl.DataFrame:
-        """List the features in which each prototype is farthest from the mean.
+    def explained_variance(self, X: Data, sample_weight: PerRow | None = None) -> float:
+        """Measure how well the rows are explained as mixes of the prototypes.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        sample_weight
+            Each row's weight: an array, a column name or an expression.
+
+        Returns
+        -------
+        float
+            1 − (squared residuals of `mixture`) / (squared distances to the mean of `X`), in the
+            scaled space. It is 1 for a perfect fit, and below 0 if the mean alone does better.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [2], [8], [10]])
+        >>> round(model.explained_variance([[0], [2], [8], [10]]), 2)
+        0.97
+        """
+        rows = self._read(X, weights=sample_weight)
+        return self._state.model.explained_variance(rows.parts, self._job())
+
+    def profile(self, top: int = 5, of: Subject = "members") -> pl.DataFrame:
+        """List the features in which each cluster differs most from all rows.
 
         Parameters
         ----------
         top
             The number of features per cluster.
+        of
+            `"members"` ranks by their mean, in the space that was clustered. `"prototype"` ranks by
+            the prototype, which may be far more extreme.
 
         Returns
         -------
         polars.DataFrame
             A row per cluster and feature, by `rank`. `z_score` is the difference in standard
-            deviations. `prototype`, `cluster_mean` and `overall_mean` are in input units.
-            Under `"share"` and `"unit"`, the members' mean stands in for a mean prototype, as
-            it does under `"auto"`. With categories or times, `level`, `value` and `overall` give
-            the same in words.
+            deviations. `prototype`, `cluster_mean` and `overall_mean` are in input units. With
+            categories, times or shares, `level`, `value` and `overall` give what was ranked in
+            words. With gaps, `known_share` of the members have a value.
 
         Examples
         --------
         >>> import polars as pl, equiclust as ec
         >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
         >>> model = ec.NashKMeans(2).fit(players)
-        >>> model.profile()["cluster", "feature", "prototype"].rows()
+        >>> model.profile()["cluster", "feature", "cluster_mean"].rows()
         [(0, 'homers', 1.0), (1, 'homers', 45.0)]
         """
-        return profile_table(self._state, top)
+        return profile_table(all_traits(self._state, top, of))
 
     def exemplars(
         self,
@@ -614,11 +643,13 @@ class Estimator(Parameters):
 
 
 class RowEstimator(Estimator):
-    """An estimator whose prototypes are rows."""
+    """An estimator whose prototypes can be rows."""
 
     @property
     def prototype_indices_(self) -> NDArray[np.int64]:
         """Each prototype's position among the training rows."""
+        if self._state.positions is None:
+            raise AttributeError("these prototypes are mixes of rows; see components_")
         return np.array(self._state.positions, dtype=np.int64)
 
 

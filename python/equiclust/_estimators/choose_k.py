@@ -52,7 +52,8 @@ def choose_k(
     polars.DataFrame
         A row for each `k`, with its `inertia`; the `silhouette` of a sample that covers every
         cluster; the `smallest_share` of any cluster; and `stability`, the mean adjusted Rand index
-        between the clusters and those of fits to random halves of the rows.
+        between the clusters and those of fits to random halves of the rows. `Archetypes` add
+        their `explained_variance`.
 
     Examples
     --------
@@ -82,9 +83,11 @@ def choose_k(
                 "silhouette": silhouette(fitted, rows, labels, draw, job),
                 "smallest_share": fitted.shares.min(),
                 "stability": stability(rows, settings, labels, draw),
+                "explained_variance": fitted.explained_variance,
             }
         )
-    return pl.DataFrame(figures, _SCHEMA)
+    own = {"explained_variance": pl.Float64} if estimator._method.mixes else {}
+    return pl.DataFrame(figures, _SCHEMA | own)
 
 
 def _settings_for_each(estimator: Estimator, ks: Iterable[int]) -> list[Settings]:

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import os
 
+from equiclust._estimators.archetypes import Archetypes
 from equiclust._estimators.fuzzy_cmeans import FuzzyCMeans
 from equiclust._estimators.k_maxoids import KMaxoids
 from equiclust._estimators.k_medoids import KMedoids
 from equiclust._estimators.nash_kmeans import NashKMeans
 from equiclust._model.file import read_model
 
-_ESTIMATORS = {kind._method: kind for kind in (KMaxoids, KMedoids, NashKMeans, FuzzyCMeans)}
+_ESTIMATORS = {
+    kind._method: kind for kind in (KMaxoids, KMedoids, NashKMeans, FuzzyCMeans, Archetypes)
+}
 
 
-def load(path: str | os.PathLike[str]) -> KMaxoids | KMedoids | NashKMeans | FuzzyCMeans:
+def load(
+    path: str | os.PathLike[str],
+) -> KMaxoids | KMedoids | NashKMeans | FuzzyCMeans | Archetypes:
     """Read a model that `save` wrote.
 
     Parameters

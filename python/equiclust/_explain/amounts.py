@@ -39,7 +39,7 @@ def format_value(layout: Layout, feature: int, value: float, *, of_row: bool) ->
         level = level_of(layout, feature)
         if level is None or of_row:
             return level if value == 1 else None
-        return f"{level} {value:.0%}"
+        return f"{level}: {value:.0%}"
     if dtype == pl.Boolean:
         return str(bool(value)).lower() if of_row else f"{value:.0%}"
     if kind == "number":

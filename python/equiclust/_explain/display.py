@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from html import escape
 
-from equiclust._explain.amounts import format_share, format_value
-from equiclust._explain.profile import Traits
+from equiclust._explain.amounts import format_share
+from equiclust._explain.traits import Traits
 from equiclust._model.state import Fitted
 
 _SHOWN_CLUSTERS = 12
@@ -26,30 +26,36 @@ def _prototype_ids(fitted: Fitted, shown: int) -> list[str] | None:
 def _table(fitted: Fitted) -> list[tuple[str, ...]]:
     """A header, then the first clusters. The others cost nothing."""
     shown = min(fitted.clusters, _SHOWN_CLUSTERS)
-    traits = Traits.of(fitted, _SHOWN_FEATURES, shown)
+    traits = Traits.of(fitted, "members", _SHOWN_FEATURES, shown)
     columns = {
         "cluster": [fitted.title(cluster) for cluster in range(shown)],
         "rows": [f"{size:,}" for size in fitted.sizes[:shown]],
         "share": [format_share(value) for value in fitted.shares[:shown]],
         "prototype": _prototype_ids(fitted, shown),
-        "stands out by": [_phrase(fitted, traits, row) for row in range(shown)],
+        f"{traits.meaning} (overall)": [distinctions(traits, row) for row in range(shown)],
     }
     return list(zip(*([name, *cells] for name, cells in columns.items() if cells), strict=True))
 
 
-def _phrase(fitted: Fitted, traits: Traits, cluster: int) -> str:
+def distinctions(traits: Traits, cluster: int) -> str:
+    if traits.fitted.sizes[cluster] == 0:
+        return "no members"
     phrases = []
-    for feature, value, z_score in zip(*(matrix[cluster] for matrix in traits), strict=True):
+    for rank, (feature, z_score) in enumerate(
+        zip(traits.features[cluster], traits.z_scores[cluster], strict=True)
+    ):
         arrow = "↑" if z_score > 0 else "↓" if z_score < 0 else "="
-        text = format_value(fitted.layout, feature, value, of_row=fitted.positions is not None)
-        if text is not None:
-            phrases.append(f"{fitted.layout.names[feature]} {text} {arrow}")
+        if text := traits.phrase(cluster, rank, arrow):
+            phrases.append(f"{traits.fitted.layout.names[feature]} {text}")
     return ", ".join(phrases)
 
 
 def _footer(fitted: Fitted) -> str:
     footer = f"{sum(fitted.sizes):,} rows, {len(fitted.layout.given_names)} features"
-    footer += f", inertia {fitted.inertia:.6g}"
+    if fitted.explained_variance is None:
+        footer += f", inertia {fitted.inertia:.6g}"
+    else:
+        footer += f", explained variance {fitted.explained_variance:.3f}"
     if not fitted.converged:
         footer += ", not converged"
     if fitted.left_out:

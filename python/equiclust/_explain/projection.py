@@ -10,14 +10,19 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._data.rows import Rows
 from equiclust._engine.job import Job
+from equiclust._explain.amounts import level_of
 from equiclust._model.state import Fitted
 
 # More points make a slow chart and show nothing new. A small cluster gets at least a few.
 _POINTS = 3000
 _LEAST_PER_CLUSTER = 10
 
-# The share of the points' spread that is left free on each side.
-_MARGIN = 0.08
+# An axis names up to so many features for each way, of at least this share of its largest loading.
+_DRIVERS = 3
+_LEAST_LOADING = 0.5
+_NAME_LETTERS = 32
+_LINE_LETTERS = 58
+
 # With one feature, each cluster has a line, and its rows lie up to this far above or below it.
 _JITTER = 0.3
 
@@ -29,38 +34,54 @@ class View:
     rows: NDArray[np.float64]
     labels: NDArray[np.uint32]
     prototypes: NDArray[np.float64]
-    axes: tuple[str, str]
+    axes: tuple[list[str], list[str]]
+    """The lines of each title. An axis without any is not drawn."""
+    margins: tuple[float, float] = (0.08, 0.08)
+    """The share of the points' spread that is left free on each side."""
 
     def bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The corners of a box around everything, with room for labels."""
         points = np.vstack([self.rows, self.prototypes])
         spread = np.ptp(points, axis=0)
-        margin = np.where(spread > 0, _MARGIN * spread, 1 + np.abs(points[0]))
+        margin = np.where(spread > 0, self.margins * spread, 1 + np.abs(points[0]))
         return points.min(axis=0) - margin, points.max(axis=0) + margin
 
 
 def project_sample(fitted: Fitted, rows: Rows) -> View:
     rng = np.random.default_rng(0)
-    values, labels = _sample(fitted, rows, rng)
+    sample, labels = sample_members(fitted, rows, rng)
+    values = rows.take(sample)
     names = fitted.layout.names
     if len(names) == 1 and fitted.layout.is_numeric:
         heights = labels + rng.uniform(-_JITTER, _JITTER, len(labels))
         prototypes = np.column_stack([fitted.among_rows, np.arange(fitted.clusters)])
-        return View(np.column_stack([values, heights]), labels, prototypes, (names[0], "cluster"))
+        return View(
+            np.column_stack([values, heights]), labels, prototypes, ([names[0]], ["cluster"])
+        )
     if len(names) == 2 and fitted.layout.is_numeric:
-        return View(values, labels, fitted.among_rows, (names[0], names[1]))
+        # A row with a gap has no place on these axes.
+        drawn = ~np.isnan(values).any(axis=1)
+        return View(values[drawn], labels[drawn], fitted.among_rows, ([names[0]], [names[1]]))
     scaled = fitted.model.scaled(values.ravel()).reshape(values.shape)
-    mean = scaled.mean(axis=0)
-    plane, shares = _principal_plane(scaled - mean)
-    first, second = (f"Principal component {i + 1} ({shares[i]:.0%} of variance)" for i in range(2))
+    # A gap stands at the mean. At its prototype's value it would make the clusters look apart.
+    is_present = ~np.isnan(scaled)
+    mean = np.nansum(scaled, axis=0) / np.maximum(is_present.sum(axis=0), 1)
+    centred = np.where(is_present, scaled - mean, 0)
+    plane, shares = _principal_plane(centred)
+    first, second = (
+        [f"Principal component {i + 1} ({shares[i]:.0%} of variance)", *_drivers(fitted, plane[i])]
+        for i in range(2)
+    )
     prototypes = fitted.points / fitted.unit - mean
-    return View((scaled - mean) @ plane.T, labels, prototypes @ plane.T, (first, second))
+    if fitted.presence is not None and fitted.positions is None and fitted.components is None:
+        prototypes *= fitted.presence
+    return View(centred @ plane.T, labels, prototypes @ plane.T, (first, second))
 
 
-def _sample(
+def sample_members(
     fitted: Fitted, rows: Rows, rng: np.random.Generator
-) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
-    """Rows from every cluster, and their labels. A gap takes the value of the row's prototype."""
+) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
+    """The positions of rows from every cluster, and their labels."""
     labels = fitted.model.predict(rows.parts, Job(fitted.layout.names))
     labelled = int(np.count_nonzero(labels != _core.NO_LABEL)) or 1
     chosen = []
@@ -69,10 +90,27 @@ def _sample(
         count = max(_LEAST_PER_CLUSTER, _POINTS * len(members) // labelled)
         chosen.append(rng.choice(members, min(count, len(members)), replace=False))
     sample = np.concatenate(chosen)
-    values = rows.take(sample)
     if len(sample) == 0:
         raise ValueError("X has no labelled row to draw")
-    return np.where(np.isnan(values), fitted.among_rows[labels[sample]], values), labels[sample]
+    return sample, labels[sample]
+
+
+def _drivers(fitted: Fitted, direction: NDArray[np.float64]) -> list[str]:
+    """The features that rise along a direction, and those that fall, if they weigh much in it."""
+    layout, sizes = fitted.layout, np.abs(direction)
+
+    def name(feature: int) -> str:
+        text = " ".join(filter(None, (layout.names[feature], level_of(layout, feature))))
+        return text if len(text) <= _NAME_LETTERS else text[: _NAME_LETTERS - 1] + "…"
+
+    lines = []
+    for word, signed in [("higher", direction), ("lower", -direction)]:
+        strongest = np.argsort(-signed, kind="stable")[:_DRIVERS]
+        if names := [name(j) for j in strongest if signed[j] > _LEAST_LOADING * sizes.max()]:
+            while len(", ".join(names)) > _LINE_LETTERS:
+                names.pop()
+            lines.append(f"{word}: {', '.join(names)}")
+    return lines
 
 
 def _principal_plane(

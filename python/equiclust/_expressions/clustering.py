@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from equiclust._engine.methods import FUZZY_CMEANS, K_MAXOIDS, K_MEDOIDS, NASH_KMEANS
+from equiclust._engine.methods import ARCHETYPES, FUZZY_CMEANS, K_MAXOIDS, K_MEDOIDS, NASH_KMEANS
 from equiclust._engine.settings import Settings
 from equiclust._expressions.outputs import clustering
 from equiclust.typing import (
@@ -293,3 +293,77 @@ def fuzzy_cmeans(
         progress=progress,
     )
     return clustering(features, settings, output, weights)
+
+
+def archetypes(
+    features: Features,
+    n_clusters: int,
+    *,
+    output: Output = "label",
+    weights: str | pl.Expr | None = None,
+    eligible: str | pl.Expr | None = None,
+    real_rows: bool = False,
+    trim: float = 0.0,
+    n_init: int = 4,
+    tol: float = 1e-6,
+    init: Init = None,
+    scale: Scale = None,
+    feature_weights: FeatureWeights = None,
+    missing: Missing = "partial",
+    max_iter: int | None = None,
+    random_state: int = 0,
+    n_threads: int | None = None,
+    progress: Progress = "auto",
+) -> pl.Expr:
+    """Explain rows as mixes of extreme prototypes, and label each by its largest weight.
+
+    Parameters
+    ----------
+    features
+        A name, a selector, an expression or a list of those. An Array, List or Struct column counts
+        as its values.
+    n_clusters
+        The number of clusters. A frame or group with fewer distinct rows gets fewer.
+    output
+        `"label"`, `"details"` or `"prototypes"`.
+    weights
+        A column or an expression with each row's weight.
+    eligible
+        A Boolean column or expression that marks the rows that prototypes may come from.
+    real_rows, trim, n_init, tol, init, scale
+        As in `Archetypes`.
+    feature_weights, missing, max_iter, random_state, n_threads, progress
+        As in `Archetypes`.
+
+    Returns
+    -------
+    polars.Expr
+        For `"label"`, each row's cluster. For `"details"`, a struct per row with `cluster`,
+        `distance`, `runner_up`, `margin`, the list of `weights` and the `residual`.
+        For `"prototypes"`, one list per group, of structs with the columns of `prototypes_`.
+
+    Examples
+    --------
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"homers": [0, 10, 30, 50]})
+    >>> details = players.select(ec.archetypes("homers", 2, output="details"))
+    >>> details.unnest("cluster")["weights"][1].round(1).to_list()
+    [0.8, 0.2]
+    """
+    settings = Settings.check(
+        ARCHETYPES,
+        n_clusters=n_clusters,
+        real_rows=real_rows,
+        trim=trim,
+        n_init=n_init,
+        tol=tol,
+        init=init,
+        scale=scale,
+        feature_weights=feature_weights,
+        missing=missing,
+        max_iter=max_iter,
+        random_state=random_state,
+        n_threads=n_threads,
+        progress=progress,
+    )
+    return clustering(features, settings, output, weights, eligible)

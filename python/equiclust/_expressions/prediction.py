@@ -30,7 +30,7 @@ def prediction(fitted: Fitted, method: Method, output: str, job: Job) -> pl.Expr
 
     dtype = fitted.label_type
     if output == "details":
-        dtype = details_type(method, dtype, new_rows=True)
+        dtype = details_type(method.with_real_rows(fitted.positions), dtype, new_rows=True)
     # The null field keeps the struct from being empty, so that we can name a missing column.
     packed = pl.struct(named(layout.inputs), __equiclust=pl.lit(None))
     return packed.map_batches(predict, return_dtype=dtype, is_elementwise=True).alias("cluster")

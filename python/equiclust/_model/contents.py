@@ -24,7 +24,7 @@ from equiclust._data.selection import FORGOTTEN, Selection
 from equiclust._engine.methods import METHODS, Method
 from equiclust._engine.options import check_option
 from equiclust._engine.settings import Settings
-from equiclust._model.state import Fitted
+from equiclust._model.state import Component, Fitted, Working
 from equiclust.typing import Scale
 
 _Floats = NDArray[np.float64]
@@ -44,7 +44,9 @@ _OPTIONAL_KEYS = {
     "model": "types",
     "feature": "kind levels rare",
     "scaling": "curves feature_weights",
-    "training": "presence null_counts left_out",
+    "clusters": "components component_ids",
+    "training": "presence null_counts left_out working_means working_deviation mean_shares "
+    "explained_variance",
 }
 
 
@@ -86,6 +88,12 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
             "rows": fitted.rows,
             "ids": None if fitted.ids is None else fitted.ids.to_frame(),
             "names": fitted.names,
+            **_used(
+                components=fitted.components and np.array(fitted.components, "f8"),
+                component_ids=None
+                if fitted.component_ids is None
+                else fitted.component_ids.to_frame(),
+            ),
         },
         "training": {
             "id": selection.id,
@@ -108,6 +116,10 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
                 presence=fitted.presence,
                 null_counts=fitted.null_counts,
                 left_out=fitted.left_out or None,
+                working_means=fitted.working and fitted.working.means,
+                working_deviation=fitted.working and fitted.working.deviation,
+                mean_shares=fitted.working and fitted.working.shares,
+                explained_variance=fitted.explained_variance,
             ),
         },
     }
@@ -206,6 +218,8 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         raise ValueError(f"names must have {k} distinct values")
     if any(table is not None and len(table) != k for table in (ids, rows)):
         raise ValueError(f"ids and rows must have {k} values each")
+    components = _decode_components(clusters, k) if method.mixes else None
+    are_rows = method.with_real_rows(training["row_indices"] is not None).row_prototypes
     if clusters["prototypes"] is None:
         centres = _implied_prototypes(layout, rows, scaling["scale"], points, origin, factor)
     else:
@@ -225,7 +239,7 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         curves=[(name, list(map(float, numbers))) for name, numbers in scaling.get("curves", [])],
         points=points,
         centres=centres,
-        positions=_counts(training, "row_indices", k) if method.row_prototypes else None,
+        positions=_counts(training, "row_indices", k) if are_rows else None,
         sizes=_counts(training, "sizes", k),
         shares=_array(training, "shares", k),
         radii=_array(training, "radii", k),
@@ -233,7 +247,9 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         means=centres if training["means"] is None else _array(training, "means", k, d),
         overall_mean=_array(training, "mean", d),
         overall_deviation=_array(training, "deviation", d),
+        working=_decode_working(training, k, d),
         inertia=float(training["inertia"]),
+        explained_variance=float(training["explained_variance"]) if method.mixes else None,
         objective=float(training["objective"]) if method.fuzzy else None,
         fuzziness=number("fuzziness", training["fuzziness"], 1, math.inf) if method.fuzzy else None,
         iterations=integer("iterations", training["iterations"], 0, 2**63),
@@ -243,11 +259,34 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         if "null_counts" in training
         else None,
         left_out=integer("left_out", training.get("left_out", 0), 0, 2**63),
+        components=components,
+        component_ids=clusters["component_ids"].to_series()
+        if "component_ids" in clusters
+        else None,
         ids=ids,
         rows=rows,
         names=None if names is None else tuple(names),
         from_frame=bool(model["from_frame"]),
     )
+
+
+def _decode_working(training: dict[str, Any], k: int, d: int) -> Working | None:
+    if "working_means" not in training:
+        return None
+    shares = _array(training, "mean_shares", k + 1, d) if "mean_shares" in training else None
+    return Working(
+        _array(training, "working_means", k + 1, d),
+        _array(training, "working_deviation", d),
+        shares,
+    )
+
+
+def _decode_components(clusters: dict[str, Any], k: int) -> list[Component]:
+    count = len(clusters.get("component_ids", clusters["components"]))
+    return [
+        Component(integer("a component's cluster", int(cluster), 0, k - 1), int(position), weight)
+        for cluster, position, weight in _array(clusters, "components", count, 3).tolist()
+    ]
 
 
 def _implied_prototypes(

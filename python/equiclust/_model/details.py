@@ -44,6 +44,8 @@ def details_type(method: Method, label_type: pl.DataType, *, new_rows: bool) -> 
         members["is_prototype"] = pl.Boolean()
     if method.fuzzy:
         members["memberships"] = pl.List(pl.Float64)
+    if method.mixes:
+        members |= {"weights": pl.List(pl.Float64), "residual": pl.Float64()}
     if new_rows:
         members["is_outlier"] = pl.Boolean()
     return pl.Struct(members)
@@ -69,8 +71,10 @@ def details_column(fitted: Fitted, parts: Sequence[Part], job: Job, *, new_rows:
         members["is_prototype"] = flag_series(is_prototype)
     if fitted.fuzziness is not None:
         shares = model.measure(parts, "memberships", job, fitted.fuzziness)
-        require_room(values=shares.size + 2 * len(labels))
-        members["memberships"] = pl.Series(shares.reshape(-1, fitted.clusters)).arr.to_list()
+        members["memberships"] = _lists(shares, fitted.clusters)
+    if fitted.components is not None:
+        members["weights"] = _lists(model.measure(parts, "mixture", job), fitted.clusters)
+        members["residual"] = float_series(model.measure(parts, "residual", job))
     if new_rows:
         limits = fitted.outlier_distances.take(labels, mode="clip")
         members["is_outlier"] = flag_series(nearest.distance > limits)
@@ -78,6 +82,11 @@ def details_column(fitted: Fitted, parts: Sequence[Part], job: Job, *, new_rows:
     if members["distance"].has_nulls():
         table = blanked(table, members["distance"].is_null())
     return table.to_struct("cluster")
+
+
+def _lists(values: NDArray[np.float64], length: int) -> pl.Series:
+    require_room(values=values.size + 2 * values.size // length)
+    return pl.Series(values.reshape(-1, length)).arr.to_list()
 
 
 def _as_labels(clusters: NDArray[np.float64]) -> NDArray[np.uint32]:

@@ -6,7 +6,7 @@ import functools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,34 @@ from equiclust._engine.fit import Outcome
 from equiclust._engine.scaling import ON_SPHERE
 from equiclust._engine.settings import Settings
 from equiclust.typing import FeatureWeights, Missing, Scale
+
+
+class Working(NamedTuple):
+    """The training rows in the space of the points, if a curve or a sphere leads there."""
+
+    means: NDArray[np.float64]
+    """A row for each cluster's members, and a last one for all rows."""
+    deviation: NDArray[np.float64]
+    shares: NDArray[np.float64] | None
+    """Under `scale="share"`, the same rows' mean shares."""
+
+    @classmethod
+    def of(cls, fit: _core.Fit) -> Working | None:
+        if (working := fit.working()) is None:
+            return None
+        means, deviation, shares = working
+        shape = (-1, len(deviation))
+        return cls(
+            means.reshape(shape), deviation, None if shares is None else shares.reshape(shape)
+        )
+
+
+class Component(NamedTuple):
+    """One row's part in an archetype."""
+
+    cluster: int
+    position: int
+    weight: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +79,10 @@ class Fitted:
     means: NDArray[np.float64]
     overall_mean: NDArray[np.float64]
     overall_deviation: NDArray[np.float64]
+    working: Working | None
+    """None if the input's own means say the same, and in a version 1 file."""
     inertia: float
+    explained_variance: float | None
     objective: float | None
     fuzziness: float | None
     iterations: int
@@ -63,6 +94,8 @@ class Fitted:
     left_out: int
     """The rows with a weight that have no label."""
 
+    components: list[Component] | None = None
+    component_ids: pl.Series | None = None
     ids: pl.Series | None = None
     rows: pl.DataFrame | None = None
     """The prototypes of a row method: the columns `layout.inputs`, in the input's own types.
@@ -81,6 +114,7 @@ class Fitted:
             summary[name] = (
                 None if summary[name] is None else summary[name].reshape(fit.clusters, -1)
             )
+        components, are_rows = fit.components, fit.positions is not None
         return cls(
             layout=outcome.layout,
             scale=settings.scale,
@@ -92,8 +126,11 @@ class Fitted:
             constants=constants,
             curves=curves,
             points=points.reshape(fit.clusters, -1),
-            ids=outcome.ids,
-            rows=outcome.rows,
+            working=Working.of(fit),
+            components=None if components is None else [Component(*part) for part in components],
+            component_ids=outcome.ids if components else None,
+            ids=outcome.ids if are_rows else None,
+            rows=outcome.rows if are_rows else None,
             from_frame=outcome.from_frame,
             **summary,
         )
@@ -122,7 +159,9 @@ class Fitted:
     def model(self) -> _core.Model:
         space = (self.origin, self.factor, self.unit, self.constants, self.curves)
         scale = self.scale if isinstance(self.scale, str) else None
-        return _core.Model(scale, self.missing, space, self.points.ravel())
+        return _core.Model(
+            scale, self.missing, space, self.points.ravel(), self.components is not None
+        )
 
     @functools.cached_property
     def lenient_model(self) -> _core.Model:
@@ -158,8 +197,12 @@ class Fitted:
         skewed mean. So the members' mean stands in for those.
         """
         is_bent = any(name == "bend" for name, _ in self.curves)
-        stands_in = (self.scale in ON_SPHERE or is_bent) and self.positions is None
+        is_mean = self.positions is None and self.components is None
+        stands_in = (self.scale in ON_SPHERE and self.positions is None) or (is_bent and is_mean)
         return self.means if stands_in else self.centres
+
+    def in_input_units(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.model.in_input_units(points.ravel()).reshape(points.shape)
 
     def where_present(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The first clusters' values, with NaN for each feature that all a cluster's rows lack."""
@@ -174,7 +217,7 @@ class Fitted:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        tables = {"ids": self.ids, "rows": self.rows}
+        tables = {"ids": self.ids, "rows": self.rows, "component_ids": self.component_ids}
         return state | {name: Pickled(table) for name, table in tables.items() if table is not None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

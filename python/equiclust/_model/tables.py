@@ -75,6 +75,18 @@ def prototypes_table(fitted: Fitted) -> pl.DataFrame:
     return beside(own, [*ids, *features])
 
 
+def components_table(fitted: Fitted) -> pl.DataFrame:
+    assert fitted.components is not None, "only archetypes have components"
+    clusters, positions, weights = zip(*fitted.components, strict=True)
+    own = [
+        label_series(np.array(clusters, np.uint32), fitted.label_type),
+        pl.Series("row_index", positions, pl.Int64),
+        pl.Series("weight", weights),
+    ]
+    table = beside(own, [] if fitted.component_ids is None else [fitted.component_ids])
+    return table[:, [0, 1, *range(3, table.width), 2]]
+
+
 def _nulled(series: pl.Series) -> pl.Series:
     return unnamed(series).fill_nan(None).alias(series.name) if series.dtype.is_float() else series
 

@@ -2,7 +2,8 @@
 
 from equiclust.plot._choose_k import choose_k
 from equiclust.plot._images import images
+from equiclust.plot._mixture import mixture
 from equiclust.plot._profile import profile
 from equiclust.plot._scatter import scatter
 
-__all__ = ["choose_k", "images", "profile", "scatter"]
+__all__ = ["choose_k", "images", "mixture", "profile", "scatter"]

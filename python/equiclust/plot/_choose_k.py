@@ -40,6 +40,9 @@ def choose_k(table: pl.DataFrame) -> alt.ConcatChart:
     }
     if not isinstance(table, pl.DataFrame) or not {"k", *titles} <= set(table.columns):
         raise TypeError("plot.choose_k needs the table that equiclust.choose_k returns")
+    if "explained_variance" in table:
+        del titles["inertia"]
+        titles = {"explained_variance": "Explained variance: look for a bend"} | titles
     x = altair.X("k:Q").scale(zero=False, nice=False, padding=10).axis(tickMinStep=1, format="d")
     base = altair.Chart(chart_data(table.select("k", *titles)), width=260, height=150)
     panels = [

@@ -59,7 +59,8 @@ def inert(value: Any) -> Any:
 def prototype_labels(fitted: Fitted) -> list[str]:
     if fitted.ids is None:
         return fitted.titles
-    return [f"{title}: {name}" for title, name in zip(fitted.titles, fitted.ids, strict=True)]
+    pairs = zip(fitted.titles, fitted.ids, strict=True)
+    return [title if title == name else f"{title}: {name}" for title, name in pairs]
 
 
 def captions(fitted: Fitted) -> list[str]:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from equiclust._estimators.base import Estimator
-from equiclust._explain.amounts import format_amount
-from equiclust._explain.profile import profile_table
-from equiclust._model.state import Fitted
+from equiclust._explain.profile import all_traits, profile_table
+from equiclust._explain.traits import Traits
 from equiclust.plot._common import COLOURS, as_panels, captions, chart_data, import_altair, state_of
+from equiclust.typing import Subject
 
 if TYPE_CHECKING:
     import altair as alt
 
-_PANELS_IN_A_ROW = 4
+_PANELS_IN_A_ROW = 3
 
 
-def profile(model: Estimator, top: int = 5) -> alt.FacetChart:
-    """Draw the features in which each prototype is farthest from the mean.
+def profile(model: Estimator, top: int = 5, of: Subject = "members") -> alt.FacetChart:
+    """Draw the features in which each cluster differs most from all rows.
 
     Parameters
     ----------
@@ -27,6 +28,8 @@ def profile(model: Estimator, top: int = 5) -> alt.FacetChart:
         A fitted estimator.
     top
         The number of features per cluster.
+    of
+        `"members"` or `"prototype"`, as in the model's `profile`.
 
     Returns
     -------
@@ -42,8 +45,8 @@ def profile(model: Estimator, top: int = 5) -> alt.FacetChart:
     """
     altair = import_altair()
     fitted = state_of(model)
-    values = _bars(fitted, top)
-    base = altair.Chart(chart_data(values), width=130, height=altair.Step(18)).encode(
+    traits = all_traits(fitted, top, of)
+    base = altair.Chart(chart_data(_bars(traits)), width=130, height=altair.Step(18)).encode(
         y=altair.Y("feature:N", sort=altair.EncodingSortField("rank", op="min"), title=None),
         tooltip=["feature:N", "prototype:Q", "cluster_mean:Q", "overall_mean:Q"],
     )
@@ -53,20 +56,21 @@ def profile(model: Estimator, top: int = 5) -> alt.FacetChart:
         color=altair.Color("side:N", scale=sides, legend=None),
     )
     amounts = base.mark_text(align="left", dx=4).encode(x="end:Q", text="amount:N")
-    subtitle = "Bars are standard deviations from the mean, and their labels are in input units."
-    title = altair.Title("What sets each prototype apart", subtitle=subtitle, offset=14)
+    subtitle = (
+        f"Bars are standard deviations from the mean. Labels are the {traits.meaning} (overall)."
+    )
+    whom = "cluster's members" if of == "members" else "prototype"
+    title = altair.Title(f"What sets each {whom} apart", subtitle=subtitle, offset=14)
     chart = as_panels(bars + amounts, fitted.clusters, _PANELS_IN_A_ROW)
     chart = chart.resolve_scale(y="independent").resolve_axis(x="independent")
     return chart.properties(title=title)  # type: ignore[no-any-return]
 
 
-def _bars(fitted: Fitted, top: int) -> pl.DataFrame:
+def _bars(traits: Traits) -> pl.DataFrame:
     """The profile, with each bar's panel, label, right end and side."""
-    table = profile_table(fitted, top)
-    if "value" not in table:
-        table = table.drop_nulls("prototype")
-        table = table.with_columns(value=pl.Series(map(format_amount, table["prototype"])))
-    table = table.drop_nulls("value")
+    phrases = [traits.phrase(*at) for at in np.ndindex(traits.features.shape)]
+    table = profile_table(traits).with_columns(amount=pl.Series(phrases, dtype=pl.String))
+    table = table.drop_nulls("amount")
     clusters = table.get_column("cluster").to_physical()
     return table.select(
         "rank",
@@ -75,9 +79,9 @@ def _bars(fitted: Fitted, top: int) -> pl.DataFrame:
         "cluster_mean",
         "overall_mean",
         "feature",
+        "amount",
         number=clusters,
-        panel=pl.Series(captions(fitted)).gather(clusters),
-        amount="value",
+        panel=pl.Series(captions(traits.fitted)).gather(clusters),
         end=pl.max_horizontal("z_score", 0),
         side=pl.when(pl.col("z_score") >= 0).then(pl.lit("above")).otherwise(pl.lit("below")),
     )

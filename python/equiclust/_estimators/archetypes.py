@@ -1,0 +1,135 @@
+"""The `Archetypes` estimator."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from equiclust._engine.methods import ARCHETYPES
+from equiclust._estimators.extreme import ExtremeEstimator
+from equiclust._model.tables import components_table
+from equiclust.typing import FeatureWeights, Init, Missing, Progress, Scale
+
+
+class Archetypes(ExtremeEstimator):
+    """Extreme prototypes that the rows are nearly mixes of (Cutler and Breiman, 1994).
+
+    A row's label is the prototype with the largest weight in its `mixture`.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of archetypes.
+    real_rows
+        Whether each archetype is one row. Otherwise it is a convex mix of a few.
+    trim
+        The share of the rows, the most isolated, that neither enter nor pull an archetype.
+    n_init
+        Starts: the first from maxoids, and the others from k-means++. The best on a sample is kept.
+    tol
+        The fit ends when its steps raise the explained variance by no more than this.
+    init
+        Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
+        With a start there is one run and no search.
+    scale
+        `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
+        by column. Learnt at fit, applied at predict.
+    feature_weights
+        A dict that multiplies some columns' parts of the squared distance.
+    missing
+        A row with a null or NaN takes part by the values that it has (`"partial"`), gets no label
+        (`"skip"`), or is an `"error"`.
+    max_iter
+        A limit on iterations. By default the fit runs to convergence.
+    random_state
+        The same seed and rows give the same clusters, in any order and on any number of threads.
+    n_threads
+        By default, all cores.
+    progress
+        `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
+
+    Attributes
+    ----------
+    labels_ : polars.Series or numpy.ndarray
+        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    prototypes_ : polars.DataFrame
+        A row per cluster, with its size, its share and its prototype.
+    cluster_centers_ : numpy.ndarray
+        The prototypes in input units, k × d.
+    prototype_indices_ : numpy.ndarray
+        Each prototype's position among the training rows, with `real_rows=True`.
+    components_ : polars.DataFrame
+        The rows that each archetype is mixed from, with their weights.
+    explained_variance_ : float
+        The share of the training rows' variance that their mixtures explain.
+    preprocessing_ : polars.DataFrame
+        A row per column, with its type, its treatment, its weight and its share of nulls.
+    inertia_ : float
+        The weighted sum of squared distances to the prototypes, in the scaled space.
+    n_iter_ : int
+        The iterations over the rows.
+    converged_ : bool
+        False if `max_iter` stopped the fit.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : numpy.ndarray
+        Their names, after a fit on a frame.
+
+    Examples
+    --------
+    >>> import polars as pl, equiclust as ec
+    >>> players = pl.DataFrame({"name": list("ABCD"), "homers": [0, 10, 30, 50]})
+    >>> model = ec.Archetypes(2).fit(players, id="name")
+    >>> model.components_["cluster", "name", "weight"].rows()
+    [(0, 'A', 1.0), (1, 'D', 1.0)]
+    >>> model.mixture(players).select(pl.all().round(2)).row(1)
+    (0.8, 0.2)
+    """
+
+    __module__ = "equiclust"
+    _method = ARCHETYPES
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        real_rows: bool = False,
+        trim: float = 0.0,
+        n_init: int = 4,
+        tol: float = 1e-6,
+        init: Init = None,
+        scale: Scale = None,
+        feature_weights: FeatureWeights = None,
+        missing: Missing = "partial",
+        max_iter: int | None = None,
+        random_state: int = 0,
+        n_threads: int | None = None,
+        progress: Progress = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.real_rows = real_rows
+        self.trim = trim
+        self.n_init = n_init
+        self.tol = tol
+        self.init = init
+        self.scale = scale
+        self.feature_weights = feature_weights
+        self.missing = missing
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.progress = progress
+
+    @property
+    def components_(self) -> pl.DataFrame:
+        """The rows that each archetype is mixed from: `cluster`, `row_index`, the id and `weight`.
+
+        The mix is taken in the scaled space, and each archetype's weights sum to 1.
+        """
+        return components_table(self._state)
+
+    @property
+    def explained_variance_(self) -> float:
+        """`explained_variance` of the training rows."""
+        explained = self._state.explained_variance
+        assert explained is not None, "every fit of archetypes measures it"
+        return explained

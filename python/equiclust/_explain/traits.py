@@ -1,0 +1,169 @@
+"""The features that set each cluster's members, or its prototype, apart from all rows."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equiclust._data.layout import Layout
+from equiclust._explain.amounts import format_share, format_value
+from equiclust._model.state import Fitted
+from equiclust.typing import Subject
+
+_Floats = NDArray[np.float64]
+
+# A value that fewer of a cluster's members have is marked, or it would seem to describe them all.
+_MOSTLY_KNOWN = 0.9
+
+
+class Traits(NamedTuple):
+    """Each array has a row per cluster, and a column per rank."""
+
+    fitted: Fitted
+    subject: Subject
+    features: NDArray[np.intp]
+    z_scores: _Floats
+    values: _Floats
+    overall: _Floats
+    is_typical: NDArray[np.bool_]
+    """Where the two values are means along the scale's curve, since the plain means mislead."""
+
+    @classmethod
+    def of(cls, fitted: Fitted, subject: Subject, top: int, clusters: int) -> Traits:
+        """Of the first `clusters` clusters."""
+        contrast = _members if subject == "members" else _prototypes
+        z_scores, values, overall, is_typical = contrast(fitted, clusters)
+        values = fitted.where_present(values)
+        z_scores = np.where(np.isnan(values), 0, z_scores)
+        sizes = np.abs(z_scores)
+        if fitted.presence is not None and subject == "members":
+            # So each counts by the variance that it explains.
+            sizes *= np.sqrt(fitted.presence[:clusters])
+        if fitted.layout.has_categories:
+            _keep_one_level(fitted.layout, np.nan_to_num(values - overall), sizes)
+        features = _largest(sizes, min(top, len(fitted.layout.given_names)))
+        every = np.broadcast_arrays(z_scores, values, overall, is_typical)
+        return cls(fitted, subject, features, *(np.take_along_axis(a, features, 1) for a in every))
+
+    @property
+    def are_shares(self) -> bool:
+        working = self.fitted.working
+        return (
+            _uses_working(self.fitted, self.subject)
+            and working is not None
+            and working.shares is not None
+        )
+
+    @property
+    def meaning(self) -> str:
+        """What the values are."""
+        whose = "members' mean" if self.subject == "members" else "prototype's"
+        if self.are_shares:
+            return f"{whose} share"
+        if self.fitted.scale == "unit" and _uses_working(self.fitted, self.subject):
+            return f"{whose} at length 1"
+        return whose if self.subject == "members" else f"{whose} value"
+
+    def texts(self, cluster: int, rank: int) -> tuple[str | None, str | None]:
+        """A value and the overall one, as a reader would say them."""
+        at = cluster, rank
+        if self.are_shares:
+            return format_share(self.values[at]), format_share(self.overall[at])
+        layout, feature = self.fitted.layout, self.features[at]
+        of_row = self.subject == "prototype" and self.fitted.positions is not None
+        value = format_value(layout, feature, self.values[at], of_row=of_row)
+        if value and self.is_typical[at]:
+            value = f"typically {value}"
+        return value, format_value(layout, feature, self.overall[at], of_row=False)
+
+    def phrase(self, cluster: int, rank: int, sign: str = "") -> str | None:
+        """The value, the sign, and in brackets the overall value."""
+        value, overall = self.texts(cluster, rank)
+        if value is None or overall is None:
+            return None
+        layout, feature = self.fitted.layout, self.features[cluster, rank]
+        if layout.columns[layout.column_of[feature]].category:
+            # The level has just been named.
+            overall = overall.rpartition(" ")[2]
+        known = 1 if self.fitted.presence is None else self.fitted.presence[cluster, feature]
+        if self.subject == "members" and known < _MOSTLY_KNOWN:
+            overall += f"; known for {max(known, 0.01):.0%}"
+        return " ".join(filter(None, (value, sign, f"({overall})")))
+
+
+def _uses_working(fitted: Fitted, subject: Subject) -> bool:
+    """An archetype that is no row has no meaning but in the space where it was mixed."""
+    is_mix = fitted.components is not None and fitted.positions is None
+    return fitted.working is not None and (subject == "members" or is_mix)
+
+
+def _z_scores(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
+    """A feature that never varies gets 0."""
+    differences = np.nan_to_num(values - mean, posinf=np.inf, neginf=-np.inf)
+    z_scores: _Floats = differences / np.where(deviation > 0, deviation, np.inf)
+    return z_scores
+
+
+def _members(fitted: Fitted, clusters: int) -> tuple[NDArray[Any], ...]:
+    means, overall, working = fitted.means[:clusters], fitted.overall_mean, fitted.working
+    if working is None:
+        return _z_scores(means, overall, fitted.overall_deviation), means, overall, np.array(False)
+    z_scores = _z_scores(working.means[:clusters], working.means[-1], working.deviation)
+    if working.shares is not None:
+        return z_scores, working.shares[:clusters], working.shares[-1], np.array(False)
+    typical, typical_overall = map(
+        fitted.in_input_units, (working.means[:clusters], working.means[-1])
+    )
+    if fitted.scale == "unit":
+        return z_scores, typical, typical_overall, np.array(False)
+    # A few very large values can put a plain mean on the wrong side of the overall one.
+    misleads = np.sign(z_scores) * np.sign(means - overall) < 0
+    return (
+        z_scores,
+        np.where(misleads, typical, means),
+        np.where(misleads, typical_overall, overall),
+        misleads,
+    )
+
+
+def _prototypes(fitted: Fitted, clusters: int) -> tuple[NDArray[Any], ...]:
+    working = fitted.working
+    if working is None or not _uses_working(fitted, "prototype"):
+        values, overall = fitted.among_rows[:clusters], fitted.overall_mean
+        return (
+            _z_scores(values, overall, fitted.overall_deviation),
+            values,
+            overall,
+            np.array(False),
+        )
+    z_scores = _z_scores(fitted.points[:clusters], working.means[-1], working.deviation)
+    overall = (
+        fitted.in_input_units(working.means[-1]) if working.shares is None else working.shares[-1]
+    )
+    return z_scores, fitted.centres[:clusters], overall, np.array(False)
+
+
+def _keep_one_level(
+    layout: Layout, differences: NDArray[np.float64], sizes: NDArray[np.float64]
+) -> None:
+    """Ranks each category only by the level whose share is highest above its overall share."""
+    clusters = np.arange(len(sizes))
+    for column, span in zip(layout.columns, layout.spans, strict=True):
+        if column.category:
+            named = differences[:, span][:, : max(1, len(column.category.levels))]
+            best = span.start + named.argmax(axis=1)
+            kept = sizes[clusters, best]
+            sizes[:, span] = -1
+            sizes[clusters, best] = kept
+
+
+def _largest(sizes: NDArray[np.float64], top: int) -> NDArray[np.intp]:
+    """The columns of each row's `top` largest values, with ties in order. Only those are sorted."""
+    least = np.partition(sizes, -top, axis=1)[:, [-top]]
+    rows, columns = np.nonzero(sizes >= least)
+    ranked = columns[np.lexsort((-sizes[rows, columns], rows))]
+    starts = np.searchsorted(rows, np.arange(len(sizes)))
+    places: NDArray[np.intp] = starts[:, None] + np.arange(top)
+    return ranked[places]
