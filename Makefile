@@ -11,7 +11,8 @@ export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo quick test test-oldest lint wheel check-wheel build
-.PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-threads bench-large bench-many-clusters bench-build
+.PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-archetypes
+.PHONY: bench-threads bench-large bench-many-clusters bench-build
 .PRECIOUS: $(VENV)/.%-group
 
 demo: build $(VENV)/.demo-group
@@ -51,17 +52,8 @@ bench-budget: ARGS ?= --chart docs/images/budget.png
 bench-budget: bench-build
 	$(BIN)/python benches/budget.py $(ARGS)
 
-bench-index: bench-build
-	$(BIN)/python benches/index.py $(ARGS)
-
-bench-search bench-methods bench-raw: bench-%: bench-build
+bench-index bench-search bench-methods bench-raw bench-archetypes bench-threads bench-large: bench-%: bench-build
 	$(BIN)/python benches/$*.py $(ARGS)
-
-bench-threads: bench-build
-	$(BIN)/python benches/threads.py $(ARGS)
-
-bench-large: bench-build
-	$(BIN)/python benches/large.py $(ARGS)
 
 bench-many-clusters: bench-build
 	$(BIN)/python benches/large.py many-clusters $(ARGS)
