@@ -6,5 +6,4 @@ from baseball import careers
 players = careers()
 for figure, method in [("fig5", ec.KMaxoids), ("fig6", ec.NashKMeans)]:
     model = method(7, scale="standard").fit(players, id="name")
-    print(model)
-    ec.plot.profile(model).save(f"{figure}.png")
+    ec.plot.profile(model, of="prototype").save(f"{figure}.png")
