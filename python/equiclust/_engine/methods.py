@@ -42,7 +42,9 @@ class Method:
 K_MAXOIDS = Method("KMaxoids", ("n_init", "trim"), row_prototypes=True, takes_eligible=True)
 K_MEDOIDS = Method("KMedoids", ("n_init",), row_prototypes=True)
 NASH_KMEANS = Method(
-    "NashKMeans", ("algorithm", "effort", "tol", "fuzziness"), starts_from_labels=True
+    "NashKMeans",
+    ("algorithm", "effort", "tol", "fuzziness", "min_share", "max_share"),
+    starts_from_labels=True,
 )
 FUZZY_CMEANS = Method("FuzzyCMeans", ("fuzziness", "tol", "n_init"), fuzzy=True)
 ARCHETYPES = Method(

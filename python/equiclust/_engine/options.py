@@ -36,6 +36,12 @@ def _flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def _share(name: str, value: object) -> float:
+    if (share := number(name, value, 0, math.inf)) > 1:
+        raise ValueError(f"{name} is a share from 0 to 1, such as 0.05 for 5%, not {value}")
+    return share
+
+
 def _fuzziness(name: str, value: object) -> Fuzziness:
     if isinstance(value, str) and value == "auto":
         return "auto"
@@ -54,6 +60,8 @@ _CHECKS: dict[str, _Check] = {
     "feature_weights": check_feature_weights,
     "fuzziness": _fuzziness,
     "max_iter": _or_none(partial(integer, least=1, most=_MAX_ITERATIONS)),
+    "max_share": _or_none(_share),
+    "min_share": _or_none(_share),
     "missing": partial(choice, choices=get_args(Missing)),
     "n_clusters": partial(integer, least=1, most=_core.MAX_CLUSTERS),
     "n_init": partial(integer, least=1, most=_MAX_RESTARTS),

@@ -22,6 +22,9 @@ class NashKMeans(Estimator):
     tol
         Above 0, stop once a round gains less than this share of the sum of squares. The labels
         still equal `predict`, but are no exact equilibrium. Only for `algorithm="auto"`.
+    min_share, max_share
+        Limits on each cluster's share of the weight, kept by a price per cluster that `predict`
+        also applies. Both at 1/k give equal sizes, to within one row.
     fuzziness
         The exponent of the fuzzy start of `"fs-ibrc"`.
     init
@@ -86,6 +89,8 @@ class NashKMeans(Estimator):
         algorithm: Algorithm = "auto",
         effort: float = 1.0,
         tol: float = 0.0,
+        min_share: float | None = None,
+        max_share: float | None = None,
         fuzziness: Fuzziness = "auto",
         init: Init = None,
         scale: Scale = None,
@@ -100,6 +105,8 @@ class NashKMeans(Estimator):
         self.algorithm = algorithm
         self.effort = effort
         self.tol = tol
+        self.min_share = min_share
+        self.max_share = max_share
         self.fuzziness = fuzziness
         self.init = init
         self.scale = scale

@@ -163,6 +163,8 @@ def nash_kmeans(
     algorithm: Algorithm = "auto",
     effort: float = 1.0,
     tol: float = 0.0,
+    min_share: float | None = None,
+    max_share: float | None = None,
     fuzziness: Fuzziness = "auto",
     init: Init = None,
     scale: Scale = None,
@@ -186,7 +188,7 @@ def nash_kmeans(
         `"label"`, `"details"` or `"prototypes"`.
     weights
         A column or an expression with each row's weight.
-    algorithm, effort, tol, fuzziness
+    algorithm, effort, tol, min_share, max_share, fuzziness
         As in `NashKMeans`.
     init, scale
         As in `NashKMeans`.
@@ -212,6 +214,8 @@ def nash_kmeans(
         n_clusters=n_clusters,
         algorithm=algorithm,
         effort=effort,
+        min_share=min_share,
+        max_share=max_share,
         tol=tol,
         fuzziness=fuzziness,
         init=init,

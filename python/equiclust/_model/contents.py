@@ -44,7 +44,7 @@ _OPTIONAL_KEYS = {
     "model": "types",
     "feature": "kind levels rare",
     "scaling": "curves feature_weights",
-    "clusters": "components component_ids",
+    "clusters": "prices components component_ids",
     "training": "presence null_counts left_out working_means working_deviation mean_shares "
     "explained_variance",
 }
@@ -67,7 +67,7 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
     )
     return {
         "method": settings.method.name,
-        "options": {**settings.own, **shared},
+        "options": {**_used(**settings.own), **shared},
         "features": list(map(_encode_column, fitted.layout.columns)),
         **_used(types=_encode_types(fitted.layout)),
         "from_frame": fitted.from_frame,
@@ -89,6 +89,7 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
             "ids": None if fitted.ids is None else fitted.ids.to_frame(),
             "names": fitted.names,
             **_used(
+                prices=fitted.prices,
                 components=fitted.components and np.array(fitted.components, "f8"),
                 component_ids=None
                 if fitted.component_ids is None
@@ -238,6 +239,7 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         ],
         curves=[(name, list(map(float, numbers))) for name, numbers in scaling.get("curves", [])],
         points=points,
+        prices=_array(clusters, "prices", k) if "prices" in clusters else None,
         centres=centres,
         positions=_counts(training, "row_indices", k) if are_rows else None,
         sizes=_counts(training, "sizes", k),

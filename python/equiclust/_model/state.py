@@ -18,7 +18,7 @@ from equiclust._data.arrays import readable
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
 from equiclust._engine.fit import Outcome
-from equiclust._engine.scaling import ON_SPHERE
+from equiclust._engine.scaling import ON_SPHERE, Scaling
 from equiclust._engine.settings import Settings
 from equiclust.typing import FeatureWeights, Missing, Scale
 
@@ -69,6 +69,8 @@ class Fitted:
     curves: list[tuple[str, list[float]]]
     """Each feature's own curve, by its name and numbers, if `scale` does not give one for all."""
     points: NDArray[np.float64]
+    prices: NDArray[np.float64] | None
+    """Under size limits that bind, what each cluster adds to a squared distance in that space."""
 
     centres: NDArray[np.float64]
     positions: list[int] | None
@@ -158,10 +160,10 @@ class Fitted:
     @functools.cached_property
     def model(self) -> _core.Model:
         space = (self.origin, self.factor, self.unit, self.constants, self.curves)
-        scale = self.scale if isinstance(self.scale, str) else None
-        return _core.Model(
-            scale, self.missing, space, self.points.ravel(), self.components is not None
-        )
+        scale = Scaling.of(self.layout, self.scale, self.feature_weights).scale
+        prices = None if self.prices is None else self.prices.tolist()
+        by_weight = self.components is not None
+        return _core.Model(scale, self.missing, space, self.points.ravel(), by_weight, prices)
 
     @functools.cached_property
     def lenient_model(self) -> _core.Model:

@@ -92,6 +92,8 @@ impl Fit {
             "presence",
             fit.presence.as_ref().map(|values| copied(py, values)).transpose()?,
         )?;
+        summary
+            .set_item("prices", fit.model.prices().map(|prices| copied(py, prices)).transpose()?)?;
         summary.set_item("null_counts", copied(py, &fit.missing)?)?;
         Ok(summary)
     }

@@ -58,8 +58,13 @@ impl Model {
         space: Geometry<PyReadonlyArray1<f64>>,
         points: PyReadonlyArray1<f64>,
         by_weight: bool,
+        prices: Option<Vec<f64>>,
     ) -> PyResult<Self> {
-        let rule = if by_weight { Rule::LargestWeight } else { Rule::Nearest };
+        let rule = if by_weight {
+            Rule::LargestWeight
+        } else {
+            prices.map_or(Rule::Nearest, Rule::Priced)
+        };
         let (origin, factor, unit, constants, curves) = space;
         let space = Space::new(
             options::scale(scale)?.transform(),

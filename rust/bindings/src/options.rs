@@ -2,7 +2,7 @@
 
 use crate::job::exception;
 use crate::model::Model;
-use equiclust_core::{Archetypes, Feature, Fuzzy, Init, Method, Missing, Nash, Scale};
+use equiclust_core::{Archetypes, Feature, Fuzzy, Init, Method, Missing, Nash, Scale, SizeLimits};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -118,6 +118,14 @@ impl Options {
     fn new(settings: Settings, scaling: Scaling) -> PyResult<Self> {
         let (scale, features) = scaling.parse()?;
         let method = method(&settings.method.name, &settings.own)?;
+        let share =
+            |name: &str| settings.own.call_method1("get", (name,))?.extract::<Option<f64>>();
+        let size_limits = match (share("min_share")?, share("max_share")?) {
+            (None, None) => None,
+            (least, most) => {
+                Some(SizeLimits { least: least.unwrap_or(0.0), most: most.unwrap_or(1.0) })
+            }
+        };
         let init = match settings.init {
             None => None,
             Some(Start::Points(points)) => Some(Init::Points(owned(points.as_slice()?)?)),
@@ -131,6 +139,7 @@ impl Options {
             scale,
             features,
             missing: missing(&settings.missing)?,
+            size_limits,
             max_iter: settings.max_iter,
             seed: settings.random_state,
         }))

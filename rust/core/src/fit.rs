@@ -6,7 +6,7 @@ use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
-use crate::methods::nash::{self, Nash, Start};
+use crate::methods::nash::{self, Nash, Start, size_limits};
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, archetypes, fuzzy};
 use crate::model::summary::Numbering;
@@ -92,7 +92,16 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
                 Some(Init::Labels(labels)) => Some(Start::Labels(labels, options.clusters)),
                 _ => start.map(Start::Points),
             };
-            nash::fit(table, prepared, start, algorithm)
+            match (algorithm, options.size_limits) {
+                (&Nash::Auto { effort, tolerance }, Some(limits)) => size_limits::fit(
+                    table,
+                    prepared,
+                    start,
+                    (effort, tolerance),
+                    (limits, options.missing),
+                ),
+                _ => nash::fit(table, prepared, start, algorithm),
+            }
         }
         Method::Archetypes(ref options) => {
             trim::bar_isolated(table, &prepared.stats, &prepared.bottom_k, options.trim)?;

@@ -57,6 +57,7 @@ pub use kernel::Isa;
 pub use methods::archetypes::Archetypes;
 pub use methods::fuzzy::Fuzzy;
 pub use methods::nash::Nash;
+pub use methods::nash::size_limits::SizeLimits;
 pub use model::{
     Component, Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR, WorkingMoments,
 };

@@ -5,6 +5,7 @@ use crate::limits;
 use crate::methods::archetypes::Archetypes;
 use crate::methods::fuzzy::Fuzzy;
 use crate::methods::nash::Nash;
+use crate::methods::nash::size_limits::SizeLimits;
 pub use crate::methods::prepared::Feature;
 use crate::methods::prepared::Preparation;
 use crate::model::Model;
@@ -59,6 +60,8 @@ pub struct Options {
     pub features: Vec<Feature>,
     /// What to do with incomplete rows.
     pub missing: Missing,
+    /// Limits on the clusters' sizes, for [`Nash::Auto`].
+    pub size_limits: Option<SizeLimits>,
     /// A limit on each run's iterations over all rows.
     pub max_iter: Option<usize>,
     /// With the same seed, the same rows give the same clusters.
@@ -75,6 +78,7 @@ impl Options {
             scale: Scale::None,
             features: Vec::new(),
             missing: Missing::Partial,
+            size_limits: None,
             max_iter: None,
             seed: 0,
         }
@@ -105,6 +109,17 @@ impl Options {
                 self.clusters,
                 limits::MAX_ARCHETYPES
             )));
+        }
+        if let Some(size_limits) = self.size_limits {
+            if !matches!(self.method, Method::Nash(Nash::Auto { .. }))
+                || self.clusters > limits::MAX_LIMITED
+            {
+                return Err(Error::Invalid(format!(
+                    "min_share and max_share need algorithm=\"auto\" and at most {} clusters",
+                    limits::MAX_LIMITED
+                )));
+            }
+            size_limits.check(self.clusters)?;
         }
         let is_usable = |feature: &Feature| {
             feature.weight > 0.0

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::methods::archetypes::{leading_rows, mixing};
 use crate::methods::exemplar::{best_row, incomplete, lookup, trim};
-use crate::methods::nash::{lists, refine, row_state};
+use crate::methods::nash::{lists, refine, row_state, size_limits};
 use crate::methods::{assign, fuzzy};
 use crate::model::{finish, members, unfitted};
 use crate::runtime::{Executor, memory};
@@ -34,7 +34,7 @@ fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<
     passes!(lists::first::FirstLists, lists::round::Round, lists::audit::Audit);
     passes!(incomplete::AdmitIncomplete, unfitted::CountUnfitted, members::ShareSums);
     passes!(mixing::Mix, mixing::Label, leading_rows::LeadingRows);
-    passes!(fuzzy::step::Step, assign::Assign, finish::Finish);
+    passes!(fuzzy::step::Step, assign::Assign, size_limits::boundary::Boundary, finish::Finish);
     Err(Error::Invalid(format!(
         "a worker does not know the pass {name:?}; install the same version everywhere"
     )))

@@ -315,6 +315,48 @@ pub(crate) mod fuzzy {
     pub const APART: f64 = 0.15;
 }
 
+/// `NashKMeans` under size limits.
+pub(crate) mod size_limits {
+    /// The first coreset has this many rows for each cluster, and for a few more. More judge restarts better.
+    pub const ROWS_PER_CLUSTER: usize = 32;
+    pub const EXTRA_CLUSTERS: usize = 8;
+    /// The mean weight of its rows, in whole units. More are truer, and take more paths to move.
+    pub const UNITS_PER_ROW: usize = 2;
+    /// Each coreset is this much larger than the last, and takes this much fewer restarts.
+    pub const GROWTH: usize = 4;
+    /// The restarts at effort 1, and the most clusters in all of them. With many clusters they differ little.
+    pub const RESTARTS: f64 = 7.0;
+    pub const RESTART_CLUSTERS: f64 = 256.0;
+    /// A descent on a coreset ends when a step gains less than this share, or less on a larger coreset.
+    pub const SAMPLE_TOLERANCE: f64 = 3e-4;
+    /// The rows that a round may move: at least these, and this many for each that the last round moved.
+    /// More make rounds fewer and dearer.
+    pub const LEAST_NEAR_ROWS: usize = 4096;
+    pub const NEAR_ROWS_PER_CLUSTER: usize = 16;
+    pub const NEAR_ROWS_PER_MOVE: usize = 4;
+    /// The most values and distances of those rows.
+    pub const MOST_NEAR_VALUES: usize = 1 << 25;
+    /// A round ends once a step gains less than this share of what the round has.
+    pub const FADED: f64 = 0.03;
+    /// The price change, in typical costs, that the first transport prepares for, and how it grows if that
+    /// is too little. Too much only costs arcs that are never used.
+    pub const FIRST_REACH: f64 = 0.1;
+    pub const REACH_GROWTH: f64 = 4.0;
+    /// Prices that misplace this share of the weight are compared with none.
+    pub const STALE_IMBALANCE: f64 = 0.1;
+    /// A start gives up a centre with under this share of the least weight.
+    pub const TINY_SHARE: f64 = 0.2;
+    /// Prices may move this far, in typical costs, even if all near rows are tied.
+    pub const LEAST_TRUST: f64 = 1e-4;
+    /// After this many rounds without a gain the centres stay where they are, and after that many it gives up.
+    pub const STALLS: usize = 12;
+    pub const MOST_STALLS: usize = 40;
+    /// Attempts to meet the limits with whole rows. More meet tighter limits, and refuse more slowly.
+    pub const SETTLING_ATTEMPTS: usize = 64;
+    /// Copies of a row with this share of a mean cluster's weight are too many to be moved by rounding.
+    pub const HEAVY_SHARE: f64 = 0.1;
+}
+
 /// The momentum after this many good steps, as in Nesterov's method.
 pub(crate) fn momentum(good_steps: f64) -> f64 {
     const LAG: f64 = 3.0;

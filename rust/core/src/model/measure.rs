@@ -79,7 +79,7 @@ impl Model {
     }
 
     /// Fills `work.distances`, over the features that each row has.
-    fn squared_distances(&self, reader: &Reader, rows: &[u32], work: &mut Workspace) {
+    pub(super) fn squared_distances(&self, reader: &Reader, rows: &[u32], work: &mut Workspace) {
         reader.distances(rows, self.points(), work);
         for (lane, row) in work.exact.rows().enumerate() {
             if !convert::all_within(row, f64::MAX) {
@@ -106,11 +106,10 @@ impl Model {
                     [f64::NAN; 4]
                 } else if !convert::all_within(row, f64::MAX) {
                     self.standing(label, self.partial_distances(row).enumerate())
-                } else if let Some(two) = work
-                    .search
-                    .shortlist
-                    .nearest_two(lane, row, self.points())
-                    .filter(|two| two.iter().any(|near| near.0 == label))
+                } else if let Some(two) =
+                    work.search.shortlist.nearest_two(lane, row, self.points()).filter(|two| {
+                        self.prices().is_none() && two.iter().any(|near| near.0 == label)
+                    })
                 {
                     self.standing(label, two.into_iter())
                 } else {
@@ -125,10 +124,13 @@ impl Model {
     /// A row's details, from its squared distances to clusters that include the nearest two.
     fn standing(&self, label: usize, squared: impl Iterator<Item = (usize, f64)>) -> [f64; 4] {
         let (mut own, mut runner_up) = (f64::NAN, None);
+        let cost = |(cluster, distance): (usize, f64)| {
+            distance + self.prices().map_or(0.0, |prices| prices[cluster])
+        };
         for (cluster, distance) in squared {
             if cluster == label {
                 own = self.reported(distance);
-            } else if runner_up.is_none_or(|(_, least)| distance < least) {
+            } else if runner_up.is_none_or(|best| cost((cluster, distance)) < cost(best)) {
                 runner_up = Some((cluster, distance));
             }
         }

@@ -56,6 +56,9 @@ impl Model {
         if !points.len().is_multiple_of(width) {
             return Err(Error::Invalid(format!("each prototype must have {width} values")));
         }
+        if matches!(&rule, Rule::Priced(prices) if prices.len() * width != points.len()) {
+            return Err(Error::Invalid("each prototype must have one price".into()));
+        }
         memory::catch(|| Ok(Model::of(space, &Matrix::from_flat(width, points), rule, missing)))
     }
 
@@ -78,6 +81,11 @@ impl Model {
     /// The prototypes in working space.
     pub fn points(&self) -> &Matrix {
         &self.centres.points
+    }
+
+    /// What each prototype adds to a squared distance in working space, under size limits that bind.
+    pub fn prices(&self) -> Option<&[f64]> {
+        if let Rule::Priced(prices) = &self.rule { Some(prices) } else { None }
     }
 
     fn mixer(&self) -> &Mixer {

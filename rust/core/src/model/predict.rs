@@ -4,12 +4,15 @@ use super::Model;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
 use crate::kernel::{TILE, distance, set_bits};
-use crate::nearest::{Depth, Rule};
+use crate::nearest::{Depth, Rule, priced};
 use crate::runtime::{Executor, memory};
 use crate::table::{BlockPlan, Fault, Missing, Reader, Source, Workspace};
 
 /// The label of a row that has none.
 pub const NO_LABEL: u32 = u32::MAX;
+
+/// Past this many times the largest price, a squared distance has no digit left for it.
+const FAR: f64 = 1e16;
 
 pub(super) type TileResult<T> = std::result::Result<T, Fault>;
 
@@ -40,6 +43,17 @@ impl Model {
                 labels.iter_mut().zip(work.exact.rows()).filter(|(label, _)| **label != NO_LABEL)
             {
                 *label = solver.solve(row).largest() as u32;
+            }
+        }
+        if let Some(prices) = self.prices() {
+            self.squared_distances(reader, rows, work);
+            let dearest = prices.iter().fold(0.0, |most, price| price.abs().max(most));
+            let cheapest = priced::cheapest(&work.distances, prices).labels;
+            for (lane, label) in labels[..rows.len()].iter_mut().enumerate() {
+                // From far enough away, rounding would outweigh both the prices and the centres.
+                if *label != NO_LABEL && work.distances[*label as usize][lane] < FAR * dearest {
+                    *label = cheapest[lane];
+                }
             }
         }
         Ok(labels)

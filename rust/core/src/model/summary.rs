@@ -153,7 +153,12 @@ impl Fit {
             objective: fuzzy.map(|outcome| space.reported_cost(outcome.objective)),
             fuzziness: fuzzy.map(|outcome| outcome.fuzziness),
             safer_fuzziness: fuzzy.and_then(|outcome| outcome.safer_fuzziness),
-            model: Model::of(space.clone(), &points.select(&order), rule, missing),
+            model: Model::of(
+                space.clone(),
+                &points.select(&order),
+                rule.reordered(&order),
+                missing,
+            ),
             components: archetypes.map(|outcome| components(table, outcome, &order)).transpose()?,
             explained_variance: archetypes.map(|outcome| outcome.explained_variance),
             iterations: progress.iterations,

@@ -8,6 +8,7 @@
 //! then in `f32`, and in `f64` for a row that is far from the origin.
 
 pub(crate) mod mixture;
+pub(crate) mod priced;
 
 use crate::kernel::bytes::ByteTile;
 use crate::kernel::centres::PackedCentres;
@@ -31,6 +32,20 @@ pub enum Rule {
     Nearest,
     /// The one with the largest weight in the row's mixture.
     LargestWeight,
+    /// The nearest, once each one's price is added to its squared distance.
+    Priced(Vec<f64>),
+}
+
+impl Rule {
+    /// The same rule for the prototypes in this order.
+    pub(crate) fn reordered(self, order: &[usize]) -> Rule {
+        match self {
+            Rule::Priced(prices) => {
+                Rule::Priced(order.iter().map(|&cluster| prices[cluster]).collect())
+            }
+            rule => rule,
+        }
+    }
 }
 
 /// Numbered rows in working space. Lists of them are in rising order.

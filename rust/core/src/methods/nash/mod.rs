@@ -14,6 +14,7 @@ pub(crate) mod refine;
 pub(crate) mod row_state;
 mod rule;
 mod search;
+pub(crate) mod size_limits;
 mod sums;
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,151 @@
+"""`min_share` and `max_share`: the limits hold, `predict` agrees, and the assignment is optimal."""
+
+import equiclust as ec
+import numpy as np
+import polars as pl
+import pytest
+from large_tables import MESSY, assert_same
+from oracles import blobs, column, frame, normal, scaled, squared_distances
+from scipy import sparse
+from scipy.optimize import linprog
+
+SKEWED = np.exp(normal(400, 3))
+RNG = np.random.default_rng(0)
+TABLES = {
+    "skewed": SKEWED,
+    "one feature": SKEWED[:, :1],
+    "long": np.exp(normal(30_001, 4)).astype(np.float32),
+    "wide": normal(500, 90),
+    "far blobs": np.vstack([normal(900), 1000 + normal(60), -1000 + normal(3)]),
+    "a grid": np.indices((12, 12)).reshape(2, -1).T,
+    "gaps": np.where(RNG.random((900, 4)) < [0, 0.3, 0.3, 0.3], np.nan, np.exp(normal(900, 4))),
+}
+
+
+def shares(model, X, weights=None):
+    assert np.array_equal(model.predict(X), model.labels_)
+    totals = np.bincount(model.labels_, weights, model.n_clusters)
+    return totals / totals.sum()
+
+
+def least_cost(distances, least, most):
+    """The transport problem as a linear program."""
+    rows, k = distances.shape
+    sizes = sparse.kron(np.ones((1, rows)), sparse.eye(k))
+    return linprog(
+        distances.ravel(),
+        A_ub=sparse.vstack([sizes, -sizes]),
+        b_ub=np.repeat([most, -least], k),
+        A_eq=sparse.kron(sparse.eye(rows), np.ones((1, k))),
+        b_eq=np.ones(rows),
+    ).fun
+
+
+@pytest.mark.parametrize("X", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize(("least", "most"), [(0.15, None), (None, 0.25), (0.18, 0.22)])
+def test_every_cluster_is_within_the_limits(X, least, most):
+    found = shares(ec.NashKMeans(5, min_share=least, max_share=most).fit(X), X)
+    assert found.min() >= (least or 1e-9)
+    assert found.max() <= (most or 1)
+
+
+@pytest.mark.parametrize("X", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize("k", [2, 3, 7, 40])
+def test_equal_limits_give_equal_sizes_to_within_a_row(X, k):
+    model = ec.NashKMeans(k, min_share=1 / k, max_share=1 / k).fit(X)
+    assert np.ptp(np.round(shares(model, X) * len(X))) <= 1
+
+
+@pytest.mark.parametrize("scale", [None, "log", "unit"])
+@pytest.mark.parametrize(("least", "most"), [(60, 400), (1, 90), (80, 80)])
+def test_centres_are_means_and_no_other_assignment_within_the_limits_is_better(least, most, scale):
+    model = ec.NashKMeans(5, min_share=least / 400, max_share=most / 400, scale=scale).fit(SKEWED)
+    rows, centres = scaled(SKEWED, scale), scaled(model.cluster_centers_, scale, SKEWED)
+    means = np.array([rows[model.labels_ == cluster].mean(axis=0) for cluster in range(5)])
+    np.testing.assert_allclose(centres, scaled(means, "unit") if scale == "unit" else means)
+    assert model.inertia_ == pytest.approx(
+        least_cost(squared_distances(rows, centres), least, most)
+    )
+    assert model.score(SKEWED) == pytest.approx(-model.inertia_)
+
+
+def test_limits_that_do_not_bind_change_nothing():
+    X, _ = blobs([[0, 0], [5, 0], [0, 5]], spread=2)
+    assert (
+        ec.NashKMeans(3, min_share=0.1, max_share=0.6)
+        .fit(X)
+        .prototypes_.equals(ec.NashKMeans(3).fit(X).prototypes_)
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_limits_count_weights_and_keep_copies_together(seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.exponential(size=400)
+    found = shares(
+        ec.NashKMeans(6, min_share=0.15, max_share=0.18).fit(SKEWED, sample_weight=weights),
+        SKEWED,
+        weights,
+    )
+    assert 0.15 <= found.min() <= found.max() <= 0.18
+    model = ec.NashKMeans(4, min_share=0.25, max_share=0.25).fit(SKEWED, sample_weight=weights)
+    assert abs(shares(model, SKEWED, weights) - 0.25).max() <= weights.max() / weights.sum()
+    counts = rng.poisson([1, 2, 0.5], (20_000, 3))
+    found = shares(ec.NashKMeans(5, min_share=0.17, max_share=0.23).fit(counts), counts)
+    assert 0.17 <= found.min() <= found.max() <= 0.23
+
+
+def test_a_row_with_many_copies_gets_a_cluster_that_has_room_for_them():
+    X = np.vstack([np.zeros((380, 3)), SKEWED, np.exp(normal(220, 3, seed=1))])
+    assert shares(ec.NashKMeans(3, max_share=0.4).fit(X), X).max() <= 0.4
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        (SKEWED, {"min_share": 0.3}, "4 clusters cannot each have min_share=0.3; use at most 1/4"),
+        (SKEWED, {"max_share": 0.2}, "cannot hold all rows; use at least 1/4"),
+        (SKEWED, {"min_share": 5}, "a share from 0 to 1"),
+        (SKEWED, {"min_share": 0.1, "algorithm": "s-ibrc"}, 'need algorithm="auto"'),
+        (column([0] * 60 + list(range(1, 41))), {"max_share": 0.5}, "one has 60 copies"),
+        (column([0] * 90 + list(range(1, 11))), {"min_share": 0.1}, "one has 90 copies"),
+        (TABLES["gaps"], {"min_share": 0.1, "scale": "unit"}, "could not count it"),
+    ],
+)
+def test_limits_that_cannot_be_met_are_refused_with_the_cause(X, options, message):
+    with pytest.raises(ValueError, match=message):
+        ec.NashKMeans(4, **options).fit(X)
+
+
+@pytest.mark.parametrize("options", [{"tol": 0.01}, {"max_iter": 1}, {"effort": 0}])
+@pytest.mark.filterwarnings("ignore::equiclust.ConvergenceWarning")
+def test_a_fit_that_ends_early_keeps_the_limits(options):
+    X = TABLES["long"]
+    assert shares(ec.NashKMeans(8, min_share=0.12, **options).fit(X), X).min() >= 0.12
+
+
+def test_row_order_threads_the_back_end_and_a_file_change_nothing(in_pieces, tmp_path):
+    table = MESSY.with_columns(kind=pl.format("level {}", pl.col("z").cast(pl.Int32) % 3))
+    given = {"id": "name", "sample_weight": "w"}
+    options = {"scale": "auto", "min_share": 0.16, "max_share": 0.17}
+    expected = ec.NashKMeans(6, n_threads=1, **options).fit(table, **given)
+    model = in_pieces(ec.NashKMeans(6, n_threads=5, **options).fit, table.reverse(), **given)
+    model.save(tmp_path / "model")
+    for other in (model, ec.load(tmp_path / "model")):
+        assert_same(other, expected)
+        assert other.predict(table).equals(expected.labels_)
+        assert other.get_params()["min_share"] == 0.16
+
+
+def test_a_refit_keeps_the_limits_and_on_the_same_rows_the_labels():
+    model = ec.NashKMeans(5, min_share=0.18).fit(SKEWED)
+    assert np.array_equal(model.refit(SKEWED).labels_, model.labels_)
+    assert shares(model.refit(SKEWED**1.2), SKEWED**1.2).min() >= 0.18
+
+
+def test_each_group_of_an_expression_keeps_the_limits():
+    table = frame(SKEWED).with_columns(group=pl.int_range(400) % 4)
+    details = ec.nash_kmeans(["x", "y", "z"], 4, min_share=0.25, output="details").over("group")
+    found = table.select("group", details.alias("details")).unnest("details")
+    assert found.group_by("group", "cluster").len()["len"].to_list() == [25] * 16
+    assert (found["runner_up"] != found["cluster"]).all()
