@@ -309,3 +309,11 @@ def test_a_column_of_another_kind_is_named():
 def test_choose_k_takes_a_raw_table():
     result = ec.choose_k(ec.NashKMeans(scale="auto"), TABLE, [2, 3, 5], id="customer")
     assert result["k"][result["silhouette"].arg_max()] == 3
+
+
+@pytest.mark.parametrize("scale", ["auto", "log", "standard"])
+@pytest.mark.parametrize("columns", [["region"], ["region", "joined"]])
+def test_a_table_without_numbers_is_scored_as_it_was_fitted(columns, scale):
+    model = ec.NashKMeans(2, scale=scale).fit(TABLE[columns])
+    assert model.predict(TABLE).equals(model.labels_)
+    assert model.score(TABLE) == pytest.approx(-model.inertia_)
