@@ -9,6 +9,7 @@ MAX_CLUSTERS: int
 MAX_EFFORT: float
 MAX_FUZZINESS: float
 NO_LABEL: int
+OUTER_SLOPE: float
 OUTLIER_FACTOR: float
 VERSION: str
 

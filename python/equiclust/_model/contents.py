@@ -46,7 +46,7 @@ _OPTIONAL_KEYS = {
     "scaling": "curves feature_weights",
     "clusters": "prices components component_ids",
     "training": "presence null_counts left_out working_means working_deviation mean_shares "
-    "explained_variance",
+    "explained_variance agreement",
 }
 
 
@@ -121,6 +121,7 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
                 working_deviation=fitted.working and fitted.working.deviation,
                 mean_shares=fitted.working and fitted.working.shares,
                 explained_variance=fitted.explained_variance,
+                agreement=fitted.agreement,
             ),
         },
     }
@@ -252,6 +253,7 @@ def _decode_fitted(model: dict[str, Any], method: Method) -> Fitted:
         working=_decode_working(training, k, d),
         inertia=float(training["inertia"]),
         explained_variance=float(training["explained_variance"]) if method.mixes else None,
+        agreement=float(training["agreement"]) if "agreement" in training else None,
         objective=float(training["objective"]) if method.fuzzy else None,
         fuzziness=number("fuzziness", training["fuzziness"], 1, math.inf) if method.fuzzy else None,
         iterations=integer("iterations", training["iterations"], 0, 2**63),

@@ -85,6 +85,8 @@ class Fitted:
     """None if the input's own means say the same, and in a version 1 file."""
     inertia: float
     explained_variance: float | None
+    agreement: float | None
+    """After a refit, the share of the rows that the old model labels the same."""
     objective: float | None
     fuzziness: float | None
     iterations: int

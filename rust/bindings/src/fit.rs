@@ -85,6 +85,7 @@ impl Fit {
             objective,
             fuzziness,
             explained_variance,
+            agreement,
             iterations,
             converged
         );

@@ -73,6 +73,8 @@ mod _core {
     #[pymodule_export]
     const NO_LABEL: u32 = equiclust_core::NO_LABEL;
     #[pymodule_export]
+    const OUTER_SLOPE: f64 = equiclust_core::OUTER_SLOPE;
+    #[pymodule_export]
     const OUTLIER_FACTOR: f64 = equiclust_core::OUTLIER_FACTOR;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

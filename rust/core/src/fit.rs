@@ -9,6 +9,7 @@ use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
 use crate::methods::nash::{self, Nash, Start, size_limits};
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, archetypes, fuzzy};
+use crate::model::agreement::CountAgreeing;
 use crate::model::summary::Numbering;
 use crate::model::{Fit, Model, NO_LABEL};
 use crate::options::{Feature, Init, Method, Options};
@@ -31,7 +32,12 @@ pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     memory::catch(|| {
         let prepared = Prepared::new(table, &options.preparation())?;
         let clustering = cluster(table, &prepared, options)?;
-        Fit::describe(table, &prepared, clustering, options.missing, numbering)
+        let mut fit = Fit::describe(table, &prepared, clustering, options.missing, numbering)?;
+        if let Some(Init::Model(earlier)) = &options.init {
+            let pass = CountAgreeing::new(earlier, points_in(&table.space, earlier), &table.space);
+            fit.agreement = Some(table.run(&pass)? as f64 / prepared.stats.rows as f64);
+        }
+        Ok(fit)
     })
 }
 

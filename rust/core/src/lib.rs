@@ -67,6 +67,6 @@ pub use runtime::memory::check_room;
 pub use runtime::{Executor, Monitor, time_split_widely};
 pub use serve::serve;
 pub use table::{
-    Constant, Curve, Missing, Panel, RowStore, Scale, Shard, Source, Space, Table, Transform,
-    Transport, Values,
+    Constant, Curve, Missing, OUTER_SLOPE, Panel, RowStore, Scale, Shard, Source, Space, Table,
+    Transform, Transport, Values,
 };

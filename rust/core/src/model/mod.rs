@@ -1,5 +1,6 @@
 //! A fitted model, and what it says about rows.
 
+pub(crate) mod agreement;
 mod exemplars;
 pub(crate) mod finish;
 mod measure;

@@ -67,6 +67,8 @@ pub struct Fit {
     pub components: Option<Vec<Component>>,
     /// The share of the variance that the rows' mixtures of the archetypes explain.
     pub explained_variance: Option<f64>,
+    /// If the fit started from a model, the share of its rows that that model labels the same.
+    pub agreement: Option<f64>,
     /// Iterations over the rows.
     pub iterations: usize,
     /// Whether the fit ended before `max_iter` stopped it.
@@ -161,6 +163,7 @@ impl Fit {
             ),
             components: archetypes.map(|outcome| components(table, outcome, &order)).transpose()?,
             explained_variance: archetypes.map(|outcome| outcome.explained_variance),
+            agreement: None,
             iterations: progress.iterations,
             converged: progress.converged,
             distinct_rows: prepared.clusters,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// Past its fences a bend rises this much as steeply. A stray value then still stands out, but
 /// not so far that it takes a cluster for itself.
-const OUTER_SLOPE: f64 = 0.125;
+pub const OUTER_SLOPE: f64 = 0.125;
 
 /// The square of this is finite.
 const MOST_SPREADS: f64 = 1e150;

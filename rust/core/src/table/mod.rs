@@ -21,7 +21,7 @@ mod sphere;
 mod store;
 
 pub(crate) use block::{Block, BlockPlan, RowState, role};
-pub use curve::Curve;
+pub use curve::{Curve, OUTER_SLOPE};
 pub(crate) use pass::Pass;
 pub(crate) use reader::{Fault, Reader, Workspace};
 pub use remote::Transport;
