@@ -22,7 +22,7 @@ UNSEEN = -1
 """The number of a level that the fit did not see."""
 
 # What spreadsheets and databases write for a missing value. "NA" and "None" can be real levels.
-_BLANKS = frozenset({"", "n/a", "#n/a", "null", "nan"})
+BLANKS = frozenset({"", "n/a", "#n/a", "null", "nan"})
 _LISTED = 5
 # While Polars counts or looks up text, each value takes the room of this many numbers.
 _VALUES_PER_TEXT = 8
@@ -105,7 +105,7 @@ def is_category_type(dtype: Any) -> bool:
 
 
 def is_blank(text: str) -> bool:
-    return text.strip().casefold() in _BLANKS
+    return text.strip().casefold() in BLANKS
 
 
 def as_text(series: pl.Series) -> pl.Series:

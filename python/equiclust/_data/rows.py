@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._data.columns import shaped
 from equiclust._data.layout import Layout
 from equiclust._data.memory import gather
+from equiclust._data.names import unnamed
 from equiclust._data.parts import Part
 
 
@@ -33,8 +35,11 @@ class Rows:
         return sum(part.rows for part in self.parts)
 
     def weights(self) -> NDArray[np.float64]:
-        weights = (np.ones(p.rows) if p.weights is None else p.weights for p in self.parts)
-        return np.concatenate(list(weights))
+        pieces = (np.ones(p.rows) if p.weights is None else p.weights for p in self.parts)
+        weights = np.concatenate(list(pieces))
+        for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
+            raise ValueError(f"the weight in row {row} is {weights[row]}; it must be 0 or more")
+        return weights
 
     def reweighted(self, weights: NDArray[np.float64]) -> Rows:
         ends = np.cumsum([part.rows for part in self.parts[:-1]], dtype=int)
@@ -70,13 +75,14 @@ class Rows:
         if self.by_position is None:
             return gather(self.layout.select(self.frame), list(rows))
         chosen = gather(self.frame, list(rows))
-        features = (one for series in self.by_position.find(chosen) for one in _spread(series))
+        found = zip(self.by_position.find(chosen), self.by_position.columns, strict=True)
+        features = (one for series, column in found for one in spread(series, column.width))
         return pl.DataFrame(dict(zip(self.layout.inputs, features, strict=True)))
 
 
-def _spread(series: pl.Series) -> list[pl.Series]:
+def spread(series: pl.Series, width: int | None) -> list[pl.Series]:
     """A column of numbers as it is, and one of arrays or lists as a column for each place."""
-    if not series.dtype.is_nested():
+    if width is None:
         return [series]
-    lists = series.arr.to_list() if isinstance(series.dtype, pl.Array) else series
-    return [lists.list.get(place) for place in range(len(lists[0]))]
+    arrays = unnamed(shaped(series, width)).arr
+    return [arrays.get(place) for place in range(width)]

@@ -42,9 +42,16 @@ def format_value(layout: Layout, feature: int, value: float, *, of_row: bool) ->
         return f"{level}: {value:.0%}"
     if dtype == pl.Boolean:
         return str(bool(value)).lower() if of_row else f"{value:.0%}"
-    if kind == "number":
+    return format_number(value, dtype)
+
+
+def format_number(value: float, dtype: pl.DataType | None) -> str | None:
+    """A plain number, or a time of this type from its seconds."""
+    if math.isnan(value):
+        return None
+    if dtype is None or not dtype.is_temporal():
         return format_amount(value)
-    if kind == "duration":
+    if dtype == pl.Duration:
         return _format_duration(value)
     return _format_moment(from_seconds("", np.array([round(value)]), dtype))
 

@@ -60,6 +60,8 @@ def _footer(fitted: Fitted) -> str:
         footer += ", not converged"
     if fitted.left_out:
         footer += f". {_left_out(fitted)}"
+    if fitted.agreement is not None:
+        footer += f". The old model would have labelled {fitted.agreement:.1%} of the rows the same"
     hidden = fitted.clusters - _SHOWN_CLUSTERS
     return f"… and {hidden} more clusters. {footer}" if hidden > 0 else footer
 
@@ -76,9 +78,13 @@ def _left_out(fitted: Fitted) -> str:
 
 
 def summary_text(call: str, fitted: Fitted) -> str:
-    columns = [_padded(column) for column in zip(*_table(fitted), strict=True)]
-    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    return "\n".join([call, *lines, _footer(fitted)])
+    return "\n".join([call, *aligned(_table(fitted)), _footer(fitted)])
+
+
+def aligned(rows: list[tuple[str, ...]]) -> list[str]:
+    """The lines of a table, from its header and its other rows."""
+    columns = [_padded(column) for column in zip(*rows, strict=True)]
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
 def _padded(column: tuple[str, ...]) -> list[str]:

@@ -1,0 +1,120 @@
+"""Who is in each cluster, by every column of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from equiclust._explain.amounts import format_number, format_share
+from equiclust._explain.distributions import Numbers, level_totals
+from equiclust._explain.members import Members
+from equiclust._explain.variables import Variable, features_of, other_columns
+from equiclust._model.tables import cluster_column
+
+_QUARTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}
+_SHOWN_LEVELS = 10
+# Text with more levels than this, and under two rows for each, is an id or free text.
+_FEW_LEVELS = 32
+# The most cells in a table of clusters × levels.
+_MOST_CELLS = 50_000_000
+
+_SCHEMA = {
+    "cluster": pl.UInt32,
+    "column": pl.String,
+    "difference": pl.Float64,
+    "value": pl.String,
+    "overall": pl.String,
+    "level": pl.String,
+    **dict.fromkeys(["share", "overall_share", "lift", *_QUARTILES], pl.Float64),
+    **dict.fromkeys([f"overall_{name}" for name in (*_QUARTILES, "null_share")], pl.Float64),
+    "null_share": pl.Float64,
+    "is_feature": pl.Boolean,
+}
+
+
+def description(members: Members, id: str | None) -> pl.DataFrame:
+    rows = members.rows
+    variables = list(features_of(rows))
+    if rows.frame is not None:
+        variables += other_columns(rows.frame, rows.by_position or rows.layout, id)
+    lines = [
+        line | {"column": variable.name, "is_feature": variable.is_feature}
+        for variable in variables
+        for line in (_levels if variable.has_levels else _quartiles)(members, variable)
+    ]
+    table = pl.DataFrame(lines, _SCHEMA).fill_nan(None)
+    table = table.sort("cluster", "difference", descending=[False, True], maintain_order=True)
+    return table.with_columns(cluster=cluster_column(members.fitted).gather(table["cluster"]))
+
+
+def quartiles_text(numbers: Numbers, dtype: pl.DataType) -> str | None:
+    """The median, and the range of the middle half."""
+    low, median, high = (format_number(q, dtype) for q in numbers.quantiles([0.25, 0.5, 0.75]))
+    return median if low == high else f"{median} ({low} to {high})"
+
+
+def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]:
+    chosen, dtype = members.takes_part, variable.series.dtype
+    values, labels = variable.numbers()[chosen], members.labels[chosen]
+    *clusters, overall = Numbers.by_group(
+        values, labels, members.weights[chosen], members.fitted.clusters
+    )
+
+    def facts(numbers: Numbers) -> dict[str, float]:
+        # A time's seconds would mean nothing.
+        shown = {} if dtype.is_temporal() else _QUARTILES
+        quartiles = numbers.quantiles(list(shown.values()))
+        return dict(zip(shown, quartiles, strict=True), null_share=numbers.null_share)
+
+    shared: dict[str, Any] = {f"overall_{name}": value for name, value in facts(overall).items()}
+    shared["overall"] = quartiles_text(overall, dtype)
+    for cluster, own in enumerate(clusters):
+        if own.total > 0:
+            yield (
+                shared
+                | facts(own)
+                | {
+                    "cluster": cluster,
+                    "difference": own.distance(overall),
+                    "value": quartiles_text(own, dtype),
+                }
+            )
+
+
+def _levels(members: Members, variable: Variable) -> Iterator[dict[str, Any]]:
+    chosen, clusters = members.takes_part, members.fitted.clusters
+    distinct = variable.series.alias("").n_unique()
+    is_free_text = distinct > max(_FEW_LEVELS, variable.series.count() / 2)
+    if (is_free_text and not variable.is_feature) or distinct * clusters > _MOST_CELLS:
+        return
+    places, levels = variable.levels()
+    totals = level_totals(
+        places[chosen], len(levels), members.labels[chosen], members.weights[chosen], clusters
+    )
+    overall = totals.sum(axis=0) / totals.sum()
+    # A level's share is of the rows that have one.
+    known_overall = totals[:, :-1].sum(axis=0) / max(totals[:, :-1].sum(), 1)
+    for cluster in np.flatnonzero(totals.any(axis=1)):
+        own = totals[cluster] / totals[cluster].sum()
+        shared = {
+            "cluster": int(cluster),
+            "difference": np.abs(own - overall).max(),
+            "null_share": own[-1],
+            "overall_null_share": overall[-1],
+        }
+        known = totals[cluster, :-1] / max(totals[cluster, :-1].sum(), 1)
+        commonest = np.argsort(-known, kind="stable")[: min(_SHOWN_LEVELS, np.count_nonzero(known))]
+        if len(commonest) == 0:
+            yield shared
+        for place in commonest:
+            yield shared | {
+                "level": levels[place],
+                "share": known[place],
+                "overall_share": known_overall[place],
+                "lift": known[place] / known_overall[place],
+                "value": f"{levels[place]}: {format_share(known[place])}",
+                "overall": format_share(known_overall[place]),
+            }

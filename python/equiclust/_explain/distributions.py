@@ -1,0 +1,91 @@
+"""How one variable is distributed in each of several groups of rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from equiclust._explain.members import totals_by
+
+_Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The distribution of some numbers, of which some may be missing."""
+
+    values: _Floats
+    """The distinct ones, in order."""
+    reach: _Floats
+    """From 0, the weight up to each."""
+    total: float
+    """With the missing ones."""
+
+    @classmethod
+    def by_group(
+        cls, values: _Floats, groups: NDArray[np.int32], weights: NDArray[np.int64], count: int
+    ) -> list[Numbers]:
+        """That of each group, and then that of all rows."""
+        totals = totals_by(groups, weights, count)
+        known = ~np.isnan(values)
+        values, weights = values[known], weights[known]
+        # NumPy sorts small integers in linear time.
+        small = groups[known].astype(np.min_scalar_type(count))
+        ends = np.cumsum(np.bincount(small, minlength=count))[:-1]
+        pieces = zip(np.split(np.argsort(small, kind="stable"), ends), totals, strict=True)
+        own = [cls.of(values[rows], weights[rows], total) for rows, total in pieces]
+        return [*own, cls.of(values, weights, totals.sum())]
+
+    @classmethod
+    def of(cls, values: _Floats, weights: NDArray[np.int64], total: float) -> Numbers:
+        """From the values that are present."""
+        if np.all(weights == weights[:1]):
+            values = np.sort(values)
+        else:
+            order = np.argsort(values)
+            values, weights = values[order], weights[order]
+        is_last = np.r_[values[1:] != values[:-1], True][: len(values)]
+        return cls(values[is_last], np.r_[0.0, np.cumsum(weights)[is_last]], total)
+
+    @property
+    def null_share(self) -> float:
+        return 1 - float(self.reach[-1]) / self.total
+
+    def quantiles(self, shares: ArrayLike) -> _Floats:
+        """Linear between neighbouring rows, where a row of weight w counts as w rows."""
+        places = np.asarray(shares) * (self.reach[-1] - 1)
+        if len(self.values) == 0:
+            return np.full(places.shape, np.nan)
+        low, high = (
+            self.values[np.searchsorted(self.reach[1:], whole, side="right")]
+            for whole in (np.floor(places), np.ceil(places))
+        )
+        quantiles: _Floats = low + places % 1 * (high - low)
+        return quantiles
+
+    def sizes(self) -> Numbers:
+        """The distribution of the values that are not 0, without their signs."""
+        weights = np.diff(self.reach).astype(np.int64)[self.values != 0]
+        return self.of(np.abs(self.values[self.values != 0]), weights, float(weights.sum()))
+
+    def distance(self, other: Numbers) -> float:
+        """The largest difference in the share of rows up to a threshold, or without a value."""
+        largest = abs(self.null_share - other.null_share)
+        for side, ours in (("left", self.reach[:-1]), ("right", self.reach[1:])):
+            theirs = other.reach[other.values.searchsorted(self.values, side)]  # type: ignore[call-overload]
+            largest = max(largest, np.abs(ours / self.total - theirs / other.total).max(initial=0))
+        return float(largest)
+
+
+def level_totals(
+    places: NDArray[np.int64],
+    levels: int,
+    groups: NDArray[np.int32],
+    weights: NDArray[np.int64],
+    count: int,
+) -> _Floats:
+    """A row for each group, and a column for each level and a last one for no level."""
+    cells = groups.astype(np.int64) * (levels + 1) + np.where(places < 0, levels, places)
+    return totals_by(cells, weights, count * (levels + 1)).reshape(count, -1)
