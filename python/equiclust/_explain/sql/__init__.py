@@ -1,0 +1,1 @@
+"""A model's assignment as SQL."""
