@@ -1,0 +1,1 @@
+"""A few readable conditions for each cluster."""

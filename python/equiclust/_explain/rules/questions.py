@@ -1,0 +1,56 @@
+"""The yes-or-no questions that a rule can ask of a feature."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equiclust._data.categories import MOST_LEVELS
+from equiclust._explain.members import totals_by
+from equiclust._explain.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A feature as rules see it."""
+
+    variable: Variable
+    values: NDArray[np.float64]
+    """Numbers, seconds or places among the levels, with NaN for a missing one."""
+    levels: list[str] | None
+    has_gaps: bool
+
+    @classmethod
+    def of(cls, variable: Variable) -> Subject:
+        if variable.has_levels:
+            places, levels = variable.levels()
+            values = np.where(places < 0, np.nan, places)
+        else:
+            values, levels = variable.numbers(), None
+        return cls(variable, values, levels, bool(np.isnan(values).any()))
+
+    def questions(self, weights: NDArray[np.int64]) -> list[Question]:
+        """One for each column of the tree's input. Thresholds are still to be chosen."""
+        if self.levels is None:
+            return [Question(self, np.inf, gap) for gap in (False, True)[: 1 + self.has_gaps]]
+        known = ~np.isnan(self.values)
+        totals = totals_by(self.values[known].astype(np.intp), weights[known], len(self.levels))
+        commonest = np.argsort(-totals, kind="stable")[:MOST_LEVELS]
+        asked = [Question(self, float(place), gap_says_yes=False) for place in commonest]
+        return asked + [Question(self, -1.0, gap_says_yes=True)] * (self.has_gaps or not asked)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Is a number below `value`, or is a level the one at that place?"""
+
+    subject: Subject
+    value: float
+    gap_says_yes: bool
+
+    def ask(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+        values = self.subject.values[rows]
+        answers = values < self.value if self.subject.levels is None else values == self.value
+        return answers | np.isnan(values) if self.gap_says_yes else answers

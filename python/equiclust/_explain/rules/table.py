@@ -1,0 +1,59 @@
+"""The table of rules, with what each is worth on the rows."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from equiclust._checks import integer
+from equiclust._explain.members import Members
+from equiclust._explain.rules.conditions import Condition
+from equiclust._explain.rules.questions import Subject
+from equiclust._explain.rules.rounding import round_thresholds
+from equiclust._explain.rules.tree import best_tree, prune
+from equiclust._explain.variables import features_of
+from equiclust._model.tables import cluster_column
+
+_RULES_PER_CLUSTER = 3
+_MOST_RULES = 3_000
+
+_SCHEMA = {
+    "cluster": pl.UInt32,
+    "rule": pl.String,
+    "sql": pl.String,
+    "rows": pl.Int64,
+    "precision": pl.Float64,
+    "coverage": pl.Float64,
+}
+
+
+def rules_table(members: Members, max_rules: int | None) -> pl.DataFrame:
+    if max_rules is None:
+        max_rules = min(_RULES_PER_CLUSTER * members.fitted.clusters, _MOST_RULES)
+    leaves = integer("max_rules", max_rules, 1, _MOST_RULES)
+    subjects = list(map(Subject.of, features_of(members.rows)))
+    root, lead = best_tree(members, subjects, leaves)
+    round_thresholds(root, members, lead)
+    # Rounding can leave a question that no longer helps.
+    prune(root.vote(members), leaves)
+
+    totals, lines = members.totals(), []
+    conditions: dict[int, dict[Subject, Condition]] = {root.number: {}}
+    for node, rows in root.walk(np.arange(len(members.labels))):
+        own = conditions[node.number]
+        if question := node.question:
+            condition = own.get(question.subject, Condition(question.subject))
+            for child, answer in zip(node.children, (True, False), strict=True):
+                conditions[child.number] = own | {
+                    question.subject: condition.given(question, answer)
+                }
+            continue
+        text = " and ".join(condition.text() for condition in own.values()) or "every row"
+        sql = " AND ".join(condition.sql() for condition in own.values()) or "TRUE"
+        precision = node.agreeing / members.weights[rows].sum()
+        lines.append(
+            (node.label, text, sql, len(rows), precision, node.agreeing / totals[node.label])
+        )
+    table = pl.DataFrame(lines, _SCHEMA, orient="row")
+    table = table.sort("cluster", "coverage", "rule", descending=[False, True, False])
+    return table.with_columns(cluster=cluster_column(members.fitted).gather(table["cluster"]))
