@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,9 +13,13 @@ from equiclust._engine.fit import Outcome, fit_parts, require_clusters, warn_if_
 from equiclust._engine.job import Job
 from equiclust._engine.settings import Settings
 from equiclust._estimators.base import Estimator
-from equiclust._explain.quality import Draw, silhouette, stability
+from equiclust._explain.quality import Draw, agreements, silhouette
+from equiclust._explain.recommendation import recommended
 from equiclust._model.state import Fitted
 from equiclust.typing import Data, Features, PerRow
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 _SCHEMA = {
     "k": pl.Int64,
@@ -21,11 +27,12 @@ _SCHEMA = {
     "silhouette": pl.Float64,
     "smallest_share": pl.Float64,
     "stability": pl.Float64,
+    "stability_spread": pl.Float64,
 }
 
 
 def choose_k(
-    estimator: Estimator,
+    estimator: Estimator | Pipeline,
     X: Data,
     ks: Iterable[int],
     *,
@@ -39,7 +46,8 @@ def choose_k(
     Parameters
     ----------
     estimator
-        Gives the method and its options. It is left as it is.
+        Gives the method and its options. It is left as it is. Of a scikit-learn Pipeline that
+        ends in one, the other steps first transform `X`.
     X
         A frame or a 2-D array.
     ks
@@ -52,21 +60,28 @@ def choose_k(
     polars.DataFrame
         A row for each `k`, with its `inertia`; the `silhouette` of a sample that covers every
         cluster; the `smallest_share` of any cluster; and `stability`, the mean adjusted Rand index
-        between the clusters and those of fits to random halves of the rows. `Archetypes` add
-        their `explained_variance`.
+        between the clusters and those of fits to random halves of the rows, with the
+        `stability_spread` from the least to the greatest. `Archetypes` add their
+        `explained_variance`. One row is `recommended`.
 
     Examples
     --------
     >>> import equiclust as ec
     >>> X = [[0], [1], [2], [20], [21], [22], [40], [41], [42]]
     >>> table = ec.choose_k(ec.NashKMeans(), X, range(2, 6))
-    >>> table["k"][table["silhouette"].arg_max()]
+    >>> table.filter("recommended")["k"].item()
     3
     """
+    if not isinstance(estimator, Estimator) and hasattr(estimator, "steps"):
+        from sklearn.base import clone
+
+        *earlier, (_, last) = estimator.steps
+        X = clone(estimator[:-1]).fit_transform(X) if earlier else X
+        estimator = last
     trials = _settings_for_each(estimator, ks)
     estimator._method.check_eligible(eligible)
     rows = Selection(features, id, sample_weight, eligible, scale=trials[0].scale).read(X)
-    figures = []
+    figures, sizes = [], []
     draw = None
     for settings in trials:
         fit, labels = fit_parts(rows.parts, rows.layout, settings)
@@ -76,18 +91,22 @@ def choose_k(
         job = Job(rows.layout.names, settings.n_threads)
         # Every k is judged on the same samples.
         draw = draw or Draw.of(rows, fitted, job)
+        found = agreements(rows, settings, labels, draw)
+        sizes.append(fitted.sizes)
         figures.append(
             {
                 "k": fitted.clusters,
                 "inertia": fitted.inertia,
                 "silhouette": silhouette(fitted, rows, labels, draw, job),
                 "smallest_share": fitted.shares.min(),
-                "stability": stability(rows, settings, labels, draw),
+                "stability": statistics.fmean(found) if found else None,
+                "stability_spread": max(found) - min(found) if found else None,
                 "explained_variance": fitted.explained_variance,
             }
         )
     own = {"explained_variance": pl.Float64} if estimator._method.mixes else {}
-    return pl.DataFrame(figures, _SCHEMA | own)
+    table = pl.DataFrame(figures, _SCHEMA | own)
+    return table.with_columns(recommended(table, sizes))
 
 
 def _settings_for_each(estimator: Estimator, ks: Iterable[int]) -> list[Settings]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -80,30 +81,41 @@ def _sample(fitted: Fitted, labels: NDArray[np.uint32], draw: Draw) -> NDArray[n
     clusters = np.split(by_cluster, np.cumsum(fitted.sizes[:-1]))
     picks = []
     for members, share in zip(clusters, fitted.shares, strict=True):
-        # Even steps through the weight count every copy of a repeated row.
-        reach = np.cumsum(draw.weights[members])
-        count = min(len(members), max(_LEAST_PER_CLUSTER, round(_SILHOUETTE_ROWS * share)))
-        steps = (np.arange(count) + 0.5) / max(count, 1) * reach[-1:]
-        picks.append(members[np.searchsorted(reach, steps)])
+        count = max(_LEAST_PER_CLUSTER, round(_SILHOUETTE_ROWS * share))
+        picks.append(evenly_by_weight(members, draw.weights, count))
     return np.concatenate(picks)
 
 
-def stability(
+def evenly_by_weight(
+    rows: NDArray[np.intp], weights: NDArray[np.float64], most: int
+) -> NDArray[np.intp]:
+    """Rows at even steps through their weight, so that every copy of a repeated row counts."""
+    reach, count = np.cumsum(weights[rows]), min(len(rows), most)
+    return rows[np.searchsorted(reach, (np.arange(count) + 0.5) / max(count, 1) * reach[-1:])]
+
+
+def agreements(
     rows: Rows, settings: Settings, labels: NDArray[np.uint32], draw: Draw
-) -> float | None:
-    """The mean agreement of the labels with those of fits to random halves of the rows."""
+) -> list[float]:
+    """The agreement of the labels with those of each of several fits to random halves of the
+    rows.
+    """
     job = Job(rows.layout.names, settings.n_threads)
-    agreements = []
+    found = []
     present = np.zeros(len(rows), np.bool_)
     present[draw.order] = True
     for bit in range(_RESAMPLES):
         half = rows.reweighted(draw.weights * (draw.halves >> bit & 1))
         reseeded = replace(settings, random_state=(settings.random_state + bit + 1) % SEEDS)
         options = reseeded.core_options(rows.layout, len(rows))
-        if result := _core.fit(half.parts, options, job, lenient=True):
+        result = None
+        # Half the rows may be unable to meet size limits that all of them can.
+        with contextlib.suppress(ValueError):
+            result = _core.fit(half.parts, options, job, lenient=True)
+        if result:
             _, other_labels = result
-            agreements.append(_adjusted_rand(labels[present], other_labels[present]))
-    return float(np.mean(agreements)) if agreements else None
+            found.append(_adjusted_rand(labels[present], other_labels[present]))
+    return found
 
 
 def _adjusted_rand(first: NDArray[np.uint32], second: NDArray[np.uint32]) -> float:

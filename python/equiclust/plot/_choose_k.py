@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from equiclust.plot._common import COLOURS, chart_data, import_altair
+from equiclust._explain.palette import COLOURS
+from equiclust.plot._common import chart_data, import_altair
 
 if TYPE_CHECKING:
     import altair as alt
@@ -23,7 +24,8 @@ def choose_k(table: pl.DataFrame) -> alt.ConcatChart:
     Returns
     -------
     altair.ConcatChart
-        A panel for each figure, against k.
+        A panel for each figure, against k. A line marks the recommended k, and bars as long as
+        `stability_spread` stand on the stability.
 
     Examples
     --------
@@ -38,17 +40,25 @@ def choose_k(table: pl.DataFrame) -> alt.ConcatChart:
         "smallest_share": "Share of the smallest cluster",
         "stability": "Stability: 1 is the same every time",
     }
-    if not isinstance(table, pl.DataFrame) or not {"k", *titles} <= set(table.columns):
+    if not isinstance(table, pl.DataFrame) or not {"k", "recommended", *titles} <= set(
+        table.columns
+    ):
         raise TypeError("plot.choose_k needs the table that equiclust.choose_k returns")
     if "explained_variance" in table:
         del titles["inertia"]
         titles = {"explained_variance": "Explained variance: look for a bend"} | titles
     x = altair.X("k:Q").scale(zero=False, nice=False, padding=10).axis(tickMinStep=1, format="d")
-    base = altair.Chart(chart_data(table.select("k", *titles)), width=260, height=150)
+    half = pl.col("stability_spread") / 2
+    top = pl.min_horizontal(pl.col("stability") + half, 1 + 0 * half)
+    data = table.select("k", "recommended", *titles, high=top, low=top - 2 * half)
+    base = altair.Chart(chart_data(data), width=260, height=150).encode(x=x)
+    choice = base.mark_rule(color=COLOURS[1], strokeDash=[4, 3]).transform_filter(
+        "datum.recommended"
+    )
+    spread = base.mark_rule(color=COLOURS[0], opacity=0.5).encode(y="low:Q", y2="high:Q")
     panels = [
         base.mark_line(point={"color": COLOURS[0]}, color=COLOURS[0])
         .encode(
-            x=x,
             y=altair.Y(f"{name}:Q", title=None)
             .scale(zero=name == "smallest_share")
             .axis(format={"smallest_share": "~%", "inertia": "~s"}.get(name, "~f")),
@@ -57,4 +67,7 @@ def choose_k(table: pl.DataFrame) -> alt.ConcatChart:
         .properties(title=title)
         for name, title in titles.items()
     ]
-    return altair.concat(*panels, columns=2)  # type: ignore[no-any-return]
+    panels[-1] += spread
+    title = f"Recommended: k = {table.filter('recommended')['k'].first()!r}"
+    chart = altair.concat(*(panel + choice for panel in panels), columns=2, title=title)
+    return chart  # type: ignore[no-any-return]
