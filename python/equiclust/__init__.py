@@ -13,6 +13,7 @@ from equiclust._estimators.k_maxoids import KMaxoids
 from equiclust._estimators.k_medoids import KMedoids
 from equiclust._estimators.load import load
 from equiclust._estimators.nash_kmeans import NashKMeans
+from equiclust._explain.comparison import Comparison
 from equiclust._expressions.audit import best_response
 from equiclust._expressions.clustering import (
     archetypes,
@@ -28,6 +29,7 @@ __version__ = _core.VERSION
 # `typing` is left out, or `import *` would hide the standard library's module.
 __all__ = [
     "Archetypes",
+    "Comparison",
     "ConvergenceWarning",
     "Estimator",
     "FuzzyCMeans",

@@ -13,6 +13,7 @@ __all__ = [
     "ArrowStream",
     "ColumnScale",
     "Data",
+    "Dialect",
     "FeatureWeights",
     "Features",
     "Frame",
@@ -78,6 +79,9 @@ Algorithm: TypeAlias = Literal["auto", "s-ibrc", "fs-ibrc"]
 
 Progress: TypeAlias = bool | Literal["auto"]
 """Whether a fit shows a progress bar."""
+
+Dialect: TypeAlias = Literal["duckdb", "postgres", "sqlite"]
+"""A database that `to_sql` writes for."""
 
 Subject: TypeAlias = Literal["members", "prototype"]
 """What a profile describes."""

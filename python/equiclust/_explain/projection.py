@@ -11,6 +11,7 @@ from equiclust import _core
 from equiclust._data.rows import Rows
 from equiclust._engine.job import Job
 from equiclust._explain.amounts import level_of
+from equiclust._explain.quality import evenly_by_weight
 from equiclust._model.state import Fitted
 
 # More points make a slow chart and show nothing new. A small cluster gets at least a few.
@@ -47,13 +48,12 @@ class View:
         return points.min(axis=0) - margin, points.max(axis=0) + margin
 
 
-def project_sample(fitted: Fitted, rows: Rows) -> View:
-    rng = np.random.default_rng(0)
-    sample, labels = sample_members(fitted, rows, rng)
+def project_sample(fitted: Fitted, rows: Rows, job: Job, points: int = _POINTS) -> View:
+    sample, labels = sample_members(fitted, rows, job, points)
     values = rows.take(sample)
     names = fitted.layout.names
     if len(names) == 1 and fitted.layout.is_numeric:
-        heights = labels + rng.uniform(-_JITTER, _JITTER, len(labels))
+        heights = labels + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(labels))
         prototypes = np.column_stack([fitted.among_rows, np.arange(fitted.clusters)])
         return View(
             np.column_stack([values, heights]), labels, prototypes, ([names[0]], ["cluster"])
@@ -79,16 +79,17 @@ def project_sample(fitted: Fitted, rows: Rows) -> View:
 
 
 def sample_members(
-    fitted: Fitted, rows: Rows, rng: np.random.Generator
+    fitted: Fitted, rows: Rows, job: Job, points: int = _POINTS
 ) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
-    """The positions of rows from every cluster, and their labels."""
-    labels = fitted.model.predict(rows.parts, Job(fitted.layout.names))
-    labelled = int(np.count_nonzero(labels != _core.NO_LABEL)) or 1
+    """The positions and labels of rows from every cluster, chosen by their values and weights."""
+    labels, weights = fitted.model.predict(rows.parts, job), rows.weights()
+    order = np.argsort(fitted.model.row_hashes(rows.parts, job))
+    order = order[(labels[order] != _core.NO_LABEL) & (weights[order] > 0)]
+    total = weights[order].sum() or 1
     chosen = []
-    for cluster in range(fitted.clusters):
-        members = np.flatnonzero(labels == cluster)
-        count = max(_LEAST_PER_CLUSTER, _POINTS * len(members) // labelled)
-        chosen.append(rng.choice(members, min(count, len(members)), replace=False))
+    for members in (order[labels[order] == cluster] for cluster in range(fitted.clusters)):
+        count = max(_LEAST_PER_CLUSTER, round(points * weights[members].sum() / total))
+        chosen.append(evenly_by_weight(members, weights, count))
     sample = np.concatenate(chosen)
     if len(sample) == 0:
         raise ValueError("X has no labelled row to draw")

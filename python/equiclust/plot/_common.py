@@ -9,18 +9,13 @@ import polars as pl
 
 from equiclust._estimators.base import Estimator
 from equiclust._explain.amounts import format_share
+from equiclust._explain.palette import MOST_DRAWN
 from equiclust._model.state import Fitted
-
-# The palette of Okabe and Ito, which colour-blind readers can tell apart.
-COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#666666"]
 
 # SVG cannot hold these characters, and the renderer aborts on them. They are shown as escapes.
 _NOT_IN_XML = {
     code: f"\\u{code:04x}" for code in (*range(0x20), 0xFFFE, 0xFFFF) if chr(code) not in "\t\n\r"
 }
-
-# More would be too slow to draw and too many to read.
-_MOST_CLUSTERS = 200
 
 
 def import_altair() -> Any:
@@ -37,8 +32,8 @@ def import_altair() -> Any:
 def state_of(model: Estimator) -> Fitted:
     if not isinstance(model, Estimator):
         raise TypeError(f"expected a fitted equiclust model, not {type(model).__name__}")
-    if model._state.clusters > _MOST_CLUSTERS:
-        raise ValueError(f"a chart shows at most {_MOST_CLUSTERS} clusters; use model.profile()")
+    if model._state.clusters > MOST_DRAWN:
+        raise ValueError(f"a chart shows at most {MOST_DRAWN} clusters; use model.profile()")
     return model._state
 
 

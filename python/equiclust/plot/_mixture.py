@@ -49,7 +49,7 @@ def mixture(model: Estimator, X: Data) -> alt.LayerChart:
     altair = import_altair()
     fitted = state_of(model)
     rows, job = model._read(X), model._job()
-    sample, labels = sample_members(fitted, rows, np.random.default_rng(0))
+    sample, labels = sample_members(fitted, rows, job)
     sampled = Part(len(sample), [rows.take(sample)], None, None)
     weights = fitted.lenient_model.measure([sampled], "mixture", job).reshape(len(sample), -1)
     is_mixed = ~np.isnan(weights[:, 0])

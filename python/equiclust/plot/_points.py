@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._explain.palette import COLOURS
 from equiclust._explain.projection import View
 from equiclust._model.state import Fitted
-from equiclust.plot._common import COLOURS, chart_data, import_altair, inert, prototype_labels
+from equiclust.plot._common import chart_data, import_altair, inert, prototype_labels
 from equiclust.plot._labels import place_labels
 
 # Once the colours run out, they are used again with the next shape.

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from equiclust._estimators.base import Estimator
+from equiclust._explain.palette import COLOURS
 from equiclust._explain.profile import all_traits, profile_table
 from equiclust._explain.traits import Traits
-from equiclust.plot._common import COLOURS, as_panels, captions, chart_data, import_altair, state_of
+from equiclust.plot._common import as_panels, captions, chart_data, import_altair, state_of
 from equiclust.typing import Subject
 
 if TYPE_CHECKING:

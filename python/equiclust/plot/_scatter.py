@@ -40,5 +40,5 @@ def scatter(model: Estimator, X: Data) -> alt.LayerChart:
     >>> ec.plot.scatter(model, players).save("scatter.html")
     """
     fitted = state_of(model)
-    view = project_sample(fitted, model._read(X))
+    view = project_sample(fitted, model._read(X), model._job())
     return points_chart(fitted, view, _PIXELS)  # type: ignore[no-any-return]

@@ -1,0 +1,263 @@
+"""What a fitted estimator says of its clusters."""
+
+from __future__ import annotations
+
+import os
+from typing import Literal
+
+import polars as pl
+
+from equiclust._data.foreign import as_frame, in_memory
+from equiclust._data.selection import Selection
+from equiclust._estimators.fitted import FittedEstimator
+from equiclust._explain.comparison import Comparison, comparison
+from equiclust._explain.describe import description
+from equiclust._explain.exemplars import exemplars_table
+from equiclust._explain.members import Members
+from equiclust._explain.profile import all_traits, profile_table
+from equiclust._explain.rules.table import rules_table
+from equiclust._explain.sql.assignment import assignment_sql
+from equiclust._model.overwrite import overwrite
+from equiclust.typing import (
+    Data,
+    Dialect,
+    PerRow,
+    Subject,
+)
+
+
+class Explaining(FittedEstimator):
+    """Profiles, examples, rules, SQL, comparisons and the report."""
+
+    def profile(self, top: int = 5, of: Subject = "members") -> pl.DataFrame:
+        """List the features in which each cluster differs most from all rows.
+
+        Parameters
+        ----------
+        top
+            The number of features per cluster.
+        of
+            `"members"` ranks by their mean, in the space that was clustered. `"prototype"` ranks by
+            the prototype, which may be far more extreme.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row per cluster and feature, by `rank`. `z_score` is the difference in standard
+            deviations. `prototype`, `cluster_mean` and `overall_mean` are in input units. With
+            categories, times or shares, `level`, `value` and `overall` give what was ranked in
+            words. With gaps, `known_share` of the members have a value.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
+        >>> model = ec.NashKMeans(2).fit(players)
+        >>> model.profile()["cluster", "feature", "cluster_mean"].rows()
+        [(0, 'homers', 1.0), (1, 'homers', 45.0)]
+        """
+        return profile_table(all_traits(self._state, top, of))
+
+    def exemplars(
+        self,
+        X: Data,
+        n: int = 1,
+        kind: Literal["extreme", "central"] = "extreme",
+        eligible: PerRow | None = None,
+        trim: float = 0.0,
+    ) -> pl.DataFrame:
+        """Find real rows that show each cluster.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        n
+            The most rows per cluster.
+        kind
+            Central rows are nearest to their prototype. Extreme rows are farthest from the other
+            clusters' extreme rows.
+        eligible
+            The rows that may be chosen: a Boolean array, column name or expression.
+        trim
+            The share of the rows, the most isolated, that may not be chosen.
+
+        Returns
+        -------
+        polars.DataFrame
+            `cluster`, `rank` (from 1) and `row_index`, then all the columns of `X`.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
+        >>> model = ec.NashKMeans(2).fit(players)
+        >>> model.exemplars(players)["cluster", "homers"].rows()
+        [(0, 0), (1, 50)]
+        """
+        if (frame := as_frame(X)) is not None:
+            # All its columns are returned, so none may be left out when it is read.
+            X = in_memory(frame)
+        rows = self._read(X, eligible=eligible)
+        return exemplars_table(self._state, rows, n, kind, trim, self._job())
+
+    def describe(self, X: Data, *, sample_weight: PerRow | None = None) -> pl.DataFrame:
+        """Say who is in each cluster, by every column of `X`, whether or not it is a feature.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        sample_weight
+            Each row's weight. By default, any name or expression of `fit`'s that applies.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row per cluster and column with its quartiles, or up to ten with its commonest levels,
+            each with its `share` and `lift`. The `overall` columns give the same for all rows, and
+            `value` and `overall` say it in words. Columns come by falling `difference`.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50], "bats": list("LRRLL")})
+        >>> model = ec.NashKMeans(2).fit(players, features="homers")
+        >>> model.describe(players).filter(cluster=1)["column", "value", "overall"].rows()
+        [('homers', '45 (42.5 to 47.5)', '2 (1 to 40)'), ('bats', 'L: 100.0%', '60.0%')]
+        """
+        return description(self._members(X, sample_weight), self._selection.id)
+
+    def rules(
+        self, X: Data, max_rules: int | None = None, *, sample_weight: PerRow | None = None
+    ) -> pl.DataFrame:
+        """Find a few readable conditions that imitate the labels. This needs the `rules` extra.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        max_rules
+            The most rules in all. By default, three for each cluster.
+        sample_weight
+            Each row's weight. By default, any name or expression of `fit`'s that applies.
+
+        Returns
+        -------
+        polars.DataFrame
+            Each `rule` in words and as `sql`, with its `cluster`, the `rows` that meet it, the
+            share of those that are in the cluster (`precision`), and the share of the cluster that
+            they are (`coverage`). Every row meets exactly one rule.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50], "bats": list("LRRLL")})
+        >>> model = ec.NashKMeans(2).fit(players, features="homers")
+        >>> model.rules(players)["cluster", "rule", "precision"].rows()
+        [(0, 'homers < 20', 1.0), (1, 'homers ≥ 20', 1.0)]
+        """
+        return rules_table(self._members(X, sample_weight), max_rules)
+
+    def to_sql(self, dialect: Dialect = "duckdb") -> str:
+        """Give `predict` as one SQL expression over the raw columns.
+
+        Parameters
+        ----------
+        dialect
+            `"duckdb"`, `"postgres"` or `"sqlite"`.
+
+        Returns
+        -------
+        str
+            A subquery that gives a row's cluster, by name if it has one, or NULL.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50], "bats": list("LRRLL")})
+        >>> model = ec.NashKMeans(2).fit(players, features="homers")
+        >>> query = f"SELECT *, {model.to_sql('postgres')} AS segment FROM players"
+        >>> '"homers"' in query
+        True
+        """
+        return assignment_sql(self._state, dialect)
+
+    def compare(
+        self,
+        before: Data,
+        after: Data,
+        id: str | None = None,
+        *,
+        sample_weight: str | pl.Expr | None = None,
+    ) -> Comparison:
+        """Label two tables, and say what changed between them.
+
+        Parameters
+        ----------
+        before, after
+            Frames, which are matched to the model by column name, or arrays, by position.
+        id
+            A column that names the rows in both, for `moves`.
+        sample_weight
+            Each row's weight. By default, any name or expression of `fit`'s that applies.
+
+        Returns
+        -------
+        Comparison
+            With the frames `sizes`, `drift` and, given `id`, `moves`.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> then = pl.DataFrame({"name": list("ABC"), "homers": [0, 2, 40]})
+        >>> now = pl.DataFrame({"name": list("ABD"), "homers": [1, 35, 45]})
+        >>> model = ec.NashKMeans(2).fit(then, id="name")
+        >>> model.compare(then, now, id="name").moves.rows()
+        [(0, 0, 1), (0, 1, 1), (1, None, 1), (None, 1, 1)]
+        """
+        then, now = (self._members(X, sample_weight, id) for X in (before, after))
+        return comparison(then, now, id)
+
+    def report(
+        self, X: Data, path: str | os.PathLike[str], *, sample_weight: PerRow | None = None
+    ) -> None:
+        """Write one HTML page about the clusters of `X`, which opens offline.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position. The
+            page summarises all its columns, and shows the id and some features of three rows per
+            cluster.
+        path
+            The file. An old one is replaced only once the new one is whole.
+        sample_weight
+            Each row's weight. By default, any name or expression of `fit`'s that applies.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50], "bats": list("LRRLL")})
+        >>> model = ec.NashKMeans(2).fit(players, features="homers")
+        >>> model.report(players, "players.html")
+        """
+        # This is imported when it is used, which keeps `import equiclust` light.
+        from equiclust._explain.report.page import report_html
+
+        id = self._selection.id
+        page = report_html(self._members(X, sample_weight, id), self._call(), id)
+        overwrite(path, page.encode())
+
+    def _members(self, X: Data, weights: PerRow | None, id: str | None = None) -> Members:
+        """All the columns of `X` are read, since any may be described."""
+        fitted, kept = self._state, self._selection.weights
+        if (frame := as_frame(X)) is not None:
+            X = in_memory(frame)
+            if weights is None and isinstance(kept, str | pl.Expr):
+                needed = [kept] if isinstance(kept, str) else kept.meta.root_names()
+                weights = kept if set(needed) <= set(X.columns) else None
+        selection = Selection(
+            id=id, weights=weights, layout=fitted.layout, owner=type(self).__name__
+        )
+        return Members.of(fitted, selection.read(X), self._job())

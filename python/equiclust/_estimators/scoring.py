@@ -1,0 +1,188 @@
+"""What a fitted estimator says of each row."""
+
+from __future__ import annotations
+
+from typing import Literal, overload
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from equiclust._estimators.fitted import FittedEstimator
+from equiclust._expressions.prediction import prediction
+from equiclust._model.details import Nearest
+from equiclust._model.tables import per_cluster_table
+from equiclust.typing import (
+    Data,
+    Frame,
+    PerRow,
+)
+
+
+class Scoring(FittedEstimator):
+    """Labels, distances and mixtures."""
+
+    @overload
+    def predict(self, X: Frame) -> pl.Series: ...
+    @overload
+    def predict(self, X: ArrayLike) -> NDArray[np.int32]: ...
+    def predict(self, X: Data) -> pl.Series | NDArray[np.int32]:
+        """Label each row by its nearest prototype or, for `Archetypes`, by its largest weight.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+
+        Returns
+        -------
+        polars.Series or numpy.ndarray
+            A series for a frame, and an array for an array. A row with no label has null or -1.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.predict([[3], [8], [float("nan")]]).tolist()
+        [0, 1, -1]
+        """
+        rows = self._read(X)
+        labels = self._state.model.predict(rows.parts, self._job())
+        return self._as_labels(labels, rows.frame is not None)
+
+    def predict_expr(self, output: Literal["label", "details"] = "label") -> pl.Expr:
+        """Give `predict` as an expression that streams.
+
+        Parameters
+        ----------
+        output
+            `"details"` gives a struct per row, as the method's expression does, with `is_outlier`.
+
+        Returns
+        -------
+        polars.Expr
+            A column named `cluster`. A row for which `predict` would raise gets null.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50]})
+        >>> model = ec.NashKMeans(2).fit(players)
+        >>> players.lazy().select(model.predict_expr()).collect()["cluster"].to_list()
+        [0, 0, 0, 1, 1]
+        """
+        return prediction(self._state, self._method, output, self._job())
+
+    @overload
+    def transform(self, X: Frame) -> pl.DataFrame: ...
+    @overload
+    def transform(self, X: ArrayLike) -> NDArray[np.float64]: ...
+    def transform(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+        """Measure each row's distance to each prototype, in the scaled space.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+
+        Returns
+        -------
+        polars.DataFrame or numpy.ndarray
+            A column per cluster, in a frame for a frame and in an array for an array.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.transform([[3]]).tolist()
+        [[2.0, 8.0]]
+        """
+        return self._per_cluster(X, "distances")
+
+    def score(self, X: Data, y: object = None, sample_weight: PerRow | None = None) -> float:
+        """Measure how near the rows are to their prototypes. Higher is better.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        y
+            Ignored.
+        sample_weight
+            Each row's weight: an array, a column name or an expression.
+
+        Returns
+        -------
+        float
+            Minus the weighted sum of squared distances, in the scaled space.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.score([[3], [10]])
+        -5.0
+        """
+        rows = self._read(X, weights=sample_weight)
+        weights = rows.weights()
+        nearest = Nearest.measure(self._state.model, rows.parts, self._job())
+        return -float(np.nansum(weights * nearest.distance**2))
+
+    @overload
+    def mixture(self, X: Frame) -> pl.DataFrame: ...
+    @overload
+    def mixture(self, X: ArrayLike) -> NDArray[np.float64]: ...
+    def mixture(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+        """Give each row as the nearest convex mix of the prototypes: weights ≥ 0 that sum to 1.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+
+        Returns
+        -------
+        polars.DataFrame or numpy.ndarray
+            A column per cluster, in a frame for a frame and in an array for an array.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [1], [2], [9], [13]])
+        >>> model.mixture([[3], [20]]).round(2).tolist()
+        [[0.8, 0.2], [0.0, 1.0]]
+        """
+        return self._per_cluster(X, "mixture")
+
+    def explained_variance(self, X: Data, sample_weight: PerRow | None = None) -> float:
+        """Measure how well the rows are explained as mixes of the prototypes.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        sample_weight
+            Each row's weight: an array, a column name or an expression.
+
+        Returns
+        -------
+        float
+            1 − (squared residuals of `mixture`) / (squared distances to the mean of `X`), in the
+            scaled space. It is 1 for a perfect fit, and below 0 if the mean alone does better.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).fit([[0], [2], [8], [10]])
+        >>> round(model.explained_variance([[0], [2], [8], [10]]), 2)
+        0.97
+        """
+        rows = self._read(X, weights=sample_weight)
+        return self._state.model.explained_variance(rows.parts, self._job())
+
+    def _per_cluster(self, X: Data, what: str) -> pl.DataFrame | NDArray[np.float64]:
+        fitted = self._state
+        rows = self._read(X)
+        values = fitted.model.measure(rows.parts, what, self._job(), fitted.fuzziness)
+        values = values.reshape(-1, fitted.clusters)
+        return values if rows.frame is None else per_cluster_table(fitted, values)

@@ -1,0 +1,1 @@
+"""The report: one HTML file, with no script and nothing to fetch."""

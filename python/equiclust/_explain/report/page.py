@@ -1,0 +1,229 @@
+"""The report's sections."""
+
+from __future__ import annotations
+
+import math
+from importlib import resources
+from typing import Any
+
+import polars as pl
+
+from equiclust._errors import warn
+from equiclust._explain.amounts import format_number, format_share
+from equiclust._explain.describe import description
+from equiclust._explain.members import Members
+from equiclust._explain.palette import MOST_DRAWN, colour_of
+from equiclust._explain.preprocessing import preprocessing_table
+from equiclust._explain.report.examples import typical_rows
+from equiclust._explain.report.markup import Markup, heading, table, tag
+from equiclust._explain.report.scatter import scatter
+from equiclust._explain.rules.table import rules_table
+from equiclust._explain.variables import Variable, features_of
+
+_TRAITS = 6
+_HEADLINE_TRAITS = 2
+_EXAMPLES = 3
+_EXAMPLE_FEATURES = 8
+_TREATMENTS = 100
+# A smaller difference is no trait. It must also be this many standard errors, or it may be chance.
+_LEAST_DIFFERENCE = 0.05
+_BY_CHANCE = 1.6
+# A level of a column that is no feature is named only if this many rows have it.
+_LEAST_ROWS = 5
+
+_HEAD = (
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    """<meta http-equiv="Content-Security-Policy" """
+    """content="default-src 'none'; style-src 'unsafe-inline'">"""
+)
+
+
+def report_html(members: Members, call: str, id: str | None) -> str:
+    fitted = members.fitted
+    if fitted.clusters > MOST_DRAWN:
+        raise ValueError(f"a report shows at most {MOST_DRAWN} clusters; use model.describe(X)")
+    page = _Page(members, id)
+    title = f"{fitted.clusters} segments of {page.sizes.sum():,} rows"
+    body = tag(
+        "main",
+        tag("h1", title),
+        *page.overview(),
+        *(page.segment(cluster) for cluster in range(fitted.clusters) if page.sizes[cluster]),
+        tag("h2", "Where the segments lie"),
+        scatter(members),
+        tag("h2", "How the columns were treated"),
+        page.treatments(),
+        tag(
+            "p",
+            "Standardising makes columns count alike, and bending keeps a few extreme values "
+            "from outweighing the rest.",
+            class_="note",
+        ),
+        tag("p", "The model is equiclust's ", tag("code", call), ".", class_="note"),
+    )
+    style = Markup(resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
+    head = tag("head", Markup(_HEAD), tag("title", title), tag("style", style))
+    return "<!DOCTYPE html>\n" + tag("html", head, tag("body", body), lang="en")
+
+
+class _Page:
+    def __init__(self, members: Members, id: str | None) -> None:
+        self.members = members
+        self.sizes = members.sizes()
+        self.shares = members.shares()
+        self.features = {variable.name: variable for variable in features_of(members.rows)}
+        self.described = description(members, id).with_columns(pl.col("cluster").to_physical())
+        self.examples = typical_rows(members, self.features.values(), _EXAMPLES)
+        self.rules: pl.DataFrame | None = None
+        try:
+            self.rules = rules_table(members, None).with_columns(pl.col("cluster").to_physical())
+        except ImportError as error:
+            warn(f"the report has no rules, since {error}", UserWarning)
+
+    def overview(self) -> list[Markup]:
+        rows = []
+        for cluster, (size, share) in enumerate(zip(self.sizes, self.shares, strict=True)):
+            style = f"width:{share / self.shares.max():.1%};background:{colour_of(cluster)}"
+            traits = [
+                f"{column} {trait}"
+                for column, trait, _, _ in self.traits(cluster)[:_HEADLINE_TRAITS]
+            ]
+            cells = (
+                tag("a", heading(self.members.fitted, cluster), href=f"#segment-{cluster}"),
+                tag(
+                    "span",
+                    tag("b", format_share(share)),
+                    f" {size:,} rows",
+                    tag("span", class_="bar", style=style),
+                ),
+                tag("span", "; ".join(traits), class_="note"),
+            )
+            rows.append(tag("li", *cells))
+        notes = []
+        if unlabelled := int((self.members.labels < 0).sum()):
+            notes.append(f"{unlabelled:,} more rows have no segment, because of missing values.")
+        if self.members.weights.min() != self.members.weights.max():
+            notes.append("Shares and typical values count each row by its weight.")
+        if self.rules is not None:
+            agreement = (self.rules["coverage"] * self.shares[self.rules["cluster"]]).sum()
+            notes.append(
+                f"The rules of thumb below put {agreement:.0%} of the rows in their own segment."
+            )
+        return [tag("ul", *rows, class_="sizes"), tag("p", " ".join(notes), class_="note")]
+
+    def traits(self, cluster: int) -> list[tuple[str, str, str, str]]:
+        """The columns that set it apart: each with a few words, its value here and overall."""
+        least = max(
+            _LEAST_DIFFERENCE,
+            _BY_CHANCE * math.sqrt(1 / max(self.sizes[cluster], 1) - 1 / self.sizes.sum()) / 2,
+        )
+        level_rows = pl.col("share") * (1 - pl.col("null_share")) * self.sizes[cluster]
+        lines = self.described.filter(
+            pl.col("cluster") == cluster,
+            pl.col("difference") >= least,
+            pl.col("is_feature") | (level_rows > _LEAST_ROWS - 0.5).fill_null(value=True),
+        )
+        rise = (pl.col("share") - pl.col("overall_share")).fill_null(0)
+        best = lines.filter(rise == rise.max().over("column")).unique(
+            "column", keep="first", maintain_order=True
+        )
+        return [_trait(line) for line in best[:_TRAITS].iter_rows(named=True)]
+
+    def segment(self, cluster: int) -> Markup:
+        traits = self.traits(cluster)
+        parts = [
+            tag("h2", heading(self.members.fitted, cluster)),
+            tag(
+                "p",
+                f"{self.sizes[cluster]:,} rows, {format_share(self.shares[cluster])} of all",
+                class_="note",
+            ),
+            tag("h3", "What sets it apart"),
+        ]
+        if traits:
+            parts.append(
+                table(
+                    ("", "This segment", "All rows"),
+                    [(c, own, overall) for c, _, own, overall in traits],
+                )
+            )
+            parts.append(
+                tag(
+                    "p",
+                    "Numbers are medians, with the middle half of the rows in brackets.",
+                    class_="note",
+                )
+            )
+        else:
+            parts.append(tag("p", "It is much like the whole table in every column."))
+        if self.rules is not None:
+            parts += [tag("h3", "Rules of thumb"), _rules(self.rules.filter(cluster=cluster))]
+        parts += [tag("h3", "Typical examples"), self.example_table(cluster)]
+        return tag(
+            "section", *parts, id=f"segment-{cluster}", style=f"border-color:{colour_of(cluster)}"
+        )
+
+    def example_table(self, cluster: int) -> Markup:
+        """Only the id and features, since other columns may be private."""
+        rows, ids = self.examples[cluster], self.members.rows.ids
+        names = self.described.filter(cluster=cluster, is_feature=True)["column"].unique(
+            maintain_order=True
+        )
+        shown = [self.features[name] for name in names[:_EXAMPLE_FEATURES]]
+        header = [""] + [f"Example {n + 1}" for n in range(len(rows))]
+        if ids is not None:
+            header = [ids.name, *(str(ids[row]) for row in rows)]
+        return table(header, [(one.name, *(_cell(one, row) for row in rows)) for one in shown])
+
+    def treatments(self) -> Markup:
+        steps = preprocessing_table(self.members.fitted)
+        rows = [
+            (column, treatment, f"{weight:g}", "" if gaps is None else format_share(gaps))
+            for column, _, treatment, weight, gaps in steps[:_TREATMENTS].rows()
+        ]
+        if len(steps) > _TREATMENTS:
+            rows.append((f"and {len(steps) - _TREATMENTS:,} more", "", "", ""))
+        return table(("Column", "Treatment", "Weight", "Missing at the fit"), rows)
+
+
+def _trait(line: dict[str, Any]) -> tuple[str, str, str, str]:
+    def cell(value: str | None, null_share: float) -> str:
+        if value is None:
+            return "missing"
+        return f"{value}, of the {1 - null_share:.0%} with a value" if null_share >= 0.05 else value
+
+    gaps, overall_gaps = line["null_share"], line["overall_null_share"]
+    brief = (
+        (line["value"] or "missing").partition(" (")[0] if line["level"] is None else line["value"]
+    )
+    if line["median"] is not None and line["median"] != line["overall_median"]:
+        brief += " ↑" if line["median"] > line["overall_median"] else " ↓"
+    if abs(gaps - overall_gaps) >= 0.9 * line["difference"]:
+        brief = f"missing for {gaps:.0%}"
+    return line["column"], brief, cell(line["value"], gaps), cell(line["overall"], overall_gaps)
+
+
+def _rules(rules: pl.DataFrame) -> Markup:
+    if rules.is_empty():
+        return tag("p", "No short rule picks out this segment.")
+    items = (
+        tag(
+            "li",
+            rule,
+            tag(
+                "span",
+                f"Finds {coverage:.0%} of the segment. "
+                f"Of the {rows:,} rows that match, {precision:.0%} belong to it.",
+                class_="note",
+            ),
+        )
+        for rule, rows, precision, coverage in rules["rule", "rows", "precision", "coverage"].rows()
+    )
+    return tag("ul", *items, class_="rules")
+
+
+def _cell(variable: Variable, row: int) -> str:
+    one = Variable("", variable.series[row : row + 1], variable.column)
+    if variable.has_levels:
+        return "".join(one.levels()[1]) or "missing"
+    return format_number(one.numbers()[0], one.series.dtype) or "missing"
