@@ -11,7 +11,7 @@ export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo quick test test-oldest lint wheel check-wheel build
-.PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-archetypes
+.PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-archetypes bench-segments
 .PHONY: bench-threads bench-large bench-many-clusters bench-build
 .PRECIOUS: $(VENV)/.%-group
 
@@ -25,6 +25,7 @@ quick: $(VENV)/.build-group $(VENV)/.test-group
 	$(BIN)/python -m pytest -q -x $(T)
 
 test: build $(VENV)/.test-group
+	.ci/install-programs
 	cargo test
 	$(BIN)/python -m pytest -q
 
@@ -35,7 +36,8 @@ test-oldest: build $(VENV)/.test-group
 	touch $(VENV)/oldest/_polars_runtime_32/__init__.py
 	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q \
 		tests/test_expressions.py tests/test_real_tables.py tests/test_model_file.py \
-		tests/test_disk.py tests/test_beyond_memory.py tests/test_dask_faults.py
+		tests/test_disk.py tests/test_beyond_memory.py tests/test_dask_faults.py \
+		tests/test_describe.py tests/test_compare.py tests/test_rules.py
 
 lint: build $(VENV)/.test-group $(VENV)/.lint-group
 	cargo fmt --all --check
@@ -52,7 +54,7 @@ bench-budget: ARGS ?= --chart docs/images/budget.png
 bench-budget: bench-build
 	$(BIN)/python benches/budget.py $(ARGS)
 
-bench-index bench-search bench-methods bench-raw bench-archetypes bench-threads bench-large: bench-%: bench-build
+bench-index bench-search bench-methods bench-raw bench-archetypes bench-segments bench-threads bench-large: bench-%: bench-build
 	$(BIN)/python benches/$*.py $(ARGS)
 
 bench-many-clusters: bench-build

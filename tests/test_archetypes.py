@@ -135,7 +135,9 @@ def test_details_give_the_weights_and_the_residual():
 
 def test_choose_k_reports_the_explained_variance():
     table, _ = mixed_from(10 * normal(4, 6), 300)
-    explained = ec.choose_k(ec.Archetypes(), table, [2, 3, 4])["explained_variance"]
+    figures = ec.choose_k(ec.Archetypes(), table, range(2, 8))
+    explained = figures["explained_variance"]
+    assert figures.filter("recommended")["k"].item() == 4
     assert explained[0] < explained[1] < explained[2] == pytest.approx(1)
 
 

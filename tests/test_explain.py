@@ -8,6 +8,8 @@ from equiclust._explain.quality import _adjusted_rand
 from oracles import SCALES, SPHERES, blobs, frame, normal, scaled, squared_distances, three_blobs
 from scipy.optimize import nnls
 from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 X = np.exp(normal(400, 4))
 
@@ -179,10 +181,41 @@ def test_a_model_prints_its_clusters_and_escapes_users_text():
     assert len(repr(ec.NashKMeans(100).fit(X)).splitlines()) < 20
 
 
+@pytest.mark.parametrize("far", [12, 25, 1000])
+def test_no_k_is_recommended_for_splitting_off_a_handful_of_rows(far):
+    rows, _ = blobs([[0, 0], [6, 0], [0, 6]], each=500, spread=1)
+    table = ec.choose_k(ec.NashKMeans(), np.vstack([rows, far + normal(4)]), range(1, 7))
+    # Far enough out, the four rows take a cluster at every k.
+    assert table.filter("recommended")["k"].item() == 3 + (far == 1000)
+
+
+def test_small_clusters_beside_large_ones_are_no_handful():
+    large, _ = blobs([[0, 0], [10, 0], [5, 8]], each=2000, spread=0.6)
+    small, _ = blobs([[60, 0], [75, 10], [75, -10], [90, 10], [90, -10]], each=100, spread=1)
+    table = ec.choose_k(ec.NashKMeans(), np.vstack([large, small]), range(2, 12))
+    assert table.filter("recommended")["k", "stability_spread"].row(0) == (8, 0)
+
+
+def test_choose_k_takes_a_pipeline_and_leaves_it_unfitted():
+    pipeline = make_pipeline(StandardScaler(), ec.NashKMeans())
+    expected = ec.choose_k(ec.NashKMeans(), StandardScaler().fit_transform(X), [2, 3])
+    assert ec.choose_k(pipeline, X, [2, 3]).equals(expected)
+    assert not hasattr(pipeline[0], "mean_")
+
+
 def test_choose_k_finds_the_true_number():
     rows, truth = blobs([[i, j] for i in range(5) for j in range(3)], each=400, spread=0.12)
     table = ec.choose_k(ec.NashKMeans(), rows, range(12, 19))
-    assert table.columns == ["k", "inertia", "silhouette", "smallest_share", "stability"]
+    assert table.columns == [
+        "k",
+        "inertia",
+        "silhouette",
+        "smallest_share",
+        "stability",
+        "stability_spread",
+        "recommended",
+    ]
+    assert table.filter("recommended")["k"].item() == 15
     best = table.row(table["silhouette"].arg_max(), named=True)
     assert best["k"] == 15
     assert best["silhouette"] == pytest.approx(silhouette_score(rows, truth), abs=0.01)

@@ -94,7 +94,7 @@ def test_types_in_signatures_are_exported_and_in_the_reference():
     signatures = [*FUNCTIONS, *(kind.__init__ for kind in EXPRESSIONS)]
     annotations = " ".join(text for item in signatures for text in item.__annotations__.values())
     names = set(re.findall(r"(?<![\w.'])[A-Z_]\w+", annotations))
-    foreign = {*typing.__all__, "None", "ArrayLike", "NDArray", "Client"}
+    foreign = {*typing.__all__, "None", "ArrayLike", "NDArray", "Client", "Pipeline"}
     assert names - foreign <= {*ec.__all__, *ec.typing.__all__}
     reference = REFERENCE.read_text(encoding="utf-8")
     assert [name for name in ec.typing.__all__ if f"`{name}`" not in reference] == []

@@ -1,0 +1,93 @@
+"""`rules`: their SQL is run, so that their figures are checked against the rows themselves."""
+
+import re
+import sys
+
+import equiclust as ec
+import numpy as np
+import polars as pl
+import pytest
+from customers import customers
+from databases import on_duckdb
+from oracles import blobs, frame, normal
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.tree import DecisionTreeClassifier
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*levels that the fit did not see")
+TABLE = customers().with_columns(
+    wait=pl.col("joined") - pl.col("joined").min(), ratio=pl.col("spend").fill_null(np.nan)
+)
+
+
+def matches(rules, table):
+    return np.array([on_duckdb(f"COALESCE({sql}, FALSE)", table) for sql in rules["sql"]])
+
+
+@pytest.mark.parametrize(
+    "features",
+    [pl.all(), *([name, "score"] for name in TABLE.columns[1:])],
+    ids=lambda f: str(f)[:12],
+)
+def test_every_row_meets_one_rule_and_the_figures_are_true(features):
+    model = ec.NashKMeans(5, scale="auto").fit(TABLE, id="customer", features=features)
+    rules, labels = model.rules(TABLE), model.labels_.to_numpy()
+    met = matches(rules, TABLE)
+    assert len(rules) <= 15
+    assert np.all(met.sum(axis=0) == 1)
+    inside = labels == rules["cluster"].to_numpy()[:, None]
+    assert rules["rows"].to_list() == met.sum(axis=1).tolist()
+    np.testing.assert_allclose(rules["precision"], (met & inside).sum(axis=1) / met.sum(axis=1))
+    np.testing.assert_allclose(rules["coverage"], (met & inside).sum(axis=1) / inside.sum(axis=1))
+    others = pl.concat(
+        [TABLE.select(pl.all().shuffle()).with_columns(shop=pl.lit("unseen")), TABLE.clear(1)]
+    )
+    assert np.all(matches(rules, others).sum(axis=0) == 1)
+
+
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer, load_digits])
+@pytest.mark.parametrize(("k", "max_rules"), [(3, None), (8, None), (5, 4)])
+def test_they_agree_as_often_as_a_tree_with_as_many_leaves(load, k, max_rules):
+    X = load().data
+    model = ec.NashKMeans(k, scale="standard").fit(X)
+    rules = model.rules(X, max_rules)
+    tree = DecisionTreeClassifier(max_leaf_nodes=len(rules), random_state=0).fit(X, model.labels_)
+    assert (
+        round((rules["rows"] * rules["precision"]).sum())
+        >= (tree.predict(X) == model.labels_).sum()
+    )
+
+
+def test_thresholds_are_round_and_in_input_units():
+    X, _ = blobs([[1234.5, 0.0123], [3456.7, 0.0123], [1234.5, 0.0456]], spread=1e-3)
+    rules = ec.NashKMeans(3, scale="standard").fit(frame(X)).rules(frame(X))
+    assert set(re.findall(r"[\d.,]+", " ".join(rules["rule"]))) == {"2,000", "0.03"}
+    assert rules["precision"].to_list() == [1, 1, 1]
+
+
+def test_levels_dates_and_gaps_are_named_as_such():
+    def texts(*features):
+        model = ec.NashKMeans(3, scale="auto").fit(TABLE, features=features)
+        return " | ".join(model.rules(TABLE)["rule"])
+
+    assert re.search(r"seen ≥ \d{4}-\d\d-\d\d\b", texts("seen"))
+    assert "shop is s1" in texts("shop")
+    assert "missing" in texts("visits", "score")
+
+
+def test_row_order_changes_nothing_and_weights_count_as_copies(method):
+    table, weights = frame(normal(60_000, 3)), np.random.default_rng(0).integers(0, 3, 60_000)
+    model = method(3).fit(table[:500])
+    copies = table[np.repeat(np.arange(60_000), weights)].reverse()
+    weighted = model.rules(table, sample_weight=weights)
+    assert weighted.drop("rows").equals(model.rules(copies).drop("rows"))
+
+
+def test_one_rule_is_every_row():
+    rules = ec.NashKMeans(3).fit(normal()).rules(normal(), max_rules=1)
+    assert rules["cluster", "rule", "sql", "rows"].rows() == [(0, "every row", "TRUE", 200)]
+
+
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.tree", None)
+    with pytest.raises(ImportError, match="pip install scikit-learn"):
+        ec.NashKMeans(2).fit(normal()).rules(normal())
