@@ -37,6 +37,11 @@ impl Fit {
     }
 
     #[getter]
+    fn error(&self) -> f64 {
+        self.0.error()
+    }
+
+    #[getter]
     fn converged(&self) -> bool {
         self.0.converged
     }

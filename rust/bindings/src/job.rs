@@ -28,6 +28,14 @@ impl Cause {
     }
 }
 
+/// The fewest threads that Polars or OpenMP have been told to use, as joblib tells its workers. It is read
+/// with the GIL held, since Python may change the environment.
+fn limit_of_environment() -> Option<usize> {
+    let limit = |name: &str| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok();
+    let limits = ["POLARS_MAX_THREADS", "OMP_NUM_THREADS"].into_iter().filter_map(limit);
+    limits.filter(|&threads| threads > 0).min().map(|threads| Executor::cores().min(threads))
+}
+
 impl Job {
     pub fn run<T: Send>(
         &self,
@@ -43,7 +51,8 @@ impl Job {
             };
             Python::attach(watch).map_err(|error| cause.keep(error)).is_ok()
         };
-        let result = py.detach(|| work(&Executor::new(*threads, Some(&monitor)), &cause));
+        let threads = threads.or_else(limit_of_environment);
+        let result = py.detach(|| work(&Executor::new(threads, Some(&monitor)), &cause));
         result.map_err(|error| cause.0.into_inner().unwrap_or_else(|| self.exception(py, error)))
     }
 

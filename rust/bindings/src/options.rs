@@ -56,6 +56,7 @@ enum Start<'py> {
     Points(PyReadonlyArray1<'py, f64>),
     Labels(PyReadonlyArray1<'py, u32>),
     Model(PyRef<'py, Model>),
+    Named(String),
 }
 
 /// The attributes of the Python side's `Settings` that the core needs.
@@ -67,6 +68,7 @@ struct Settings<'py> {
     missing: String,
     max_iter: Option<usize>,
     random_state: u64,
+    repeats: usize,
     /// The options that only this method has, by name.
     own: Bound<'py, PyAny>,
 }
@@ -99,7 +101,9 @@ fn method(name: &str, own: &Bound<PyAny>) -> PyResult<Method> {
             restarts: restarts()?,
         }),
         "NashKMeans" => Method::Nash(match own.get_item("algorithm")?.extract::<&str>()? {
-            "auto" => Nash::Auto { effort: number("effort")?, tolerance: number("tol")? },
+            "auto" | "lloyd" | "elkan" => {
+                Nash::Auto { effort: number("effort")?, tolerance: number("tol")? }
+            }
             "s-ibrc" => Nash::Sequential,
             "fs-ibrc" => Nash::FuzzySequential { fuzziness: fuzziness()? },
             name => return unknown(name),
@@ -130,6 +134,8 @@ impl Options {
             None => None,
             Some(Start::Points(points)) => Some(Init::Points(owned(points.as_slice()?)?)),
             Some(Start::Labels(labels)) => Some(Init::Labels(owned(labels.as_slice()?)?)),
+            Some(Start::Named(name)) if name == "random" => Some(Init::Random),
+            Some(Start::Named(name)) => return unknown(&name),
             Some(Start::Model(model)) => Some(Init::Model(Box::new(model.0.clone()))),
         };
         Ok(Options(equiclust_core::Options {
@@ -141,6 +147,7 @@ impl Options {
             missing: missing(&settings.missing)?,
             size_limits,
             max_iter: settings.max_iter,
+            repeats: settings.repeats,
             seed: settings.random_state,
         }))
     }

@@ -7,12 +7,13 @@ use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
 use crate::methods::nash::{self, Nash, Start, size_limits};
-use crate::methods::prepared::Prepared;
+use crate::methods::prepared::{Preparation, Prepared};
 use crate::methods::{Clustering, archetypes, fuzzy};
 use crate::model::agreement::CountAgreeing;
 use crate::model::summary::Numbering;
 use crate::model::{Fit, Model, NO_LABEL};
 use crate::options::{Feature, Init, Method, Options};
+use crate::random::combine;
 use crate::runtime::memory;
 use crate::stats::precision::USUAL_REACH;
 use crate::table::{Scale, Space, Table};
@@ -25,12 +26,25 @@ const MAX_START: f64 = 1e6;
 pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     options.check(table.len, table.width())?;
     memory::check_room(working_memory(table, options.clusters))?;
+    let mut best = fit_once(table, options, options.seed)?;
+    for repeat in 1..options.repeats {
+        let other = fit_once(table, options, combine(options.seed, repeat as u64))?;
+        if other.error() < best.error() {
+            best = other;
+        } else {
+            best.forget_table();
+        }
+    }
+    Ok(best)
+}
+
+fn fit_once(table: &mut Table, options: &Options, seed: u64) -> Result<Fit> {
     let numbering = match options.init {
-        Some(Init::Model(_)) => Numbering::AsStarted,
-        _ => Numbering::ByWeight,
+        None | Some(Init::Random) => Numbering::ByWeight,
+        Some(_) => Numbering::AsStarted,
     };
     memory::catch(|| {
-        let prepared = Prepared::new(table, &options.preparation())?;
+        let prepared = Prepared::new(table, &Preparation { seed, ..options.preparation() })?;
         let clustering = cluster(table, &prepared, options)?;
         let mut fit = Fit::describe(table, &prepared, clustering, options.missing, numbering)?;
         if let Some(Init::Model(earlier)) = &options.init {
@@ -120,13 +134,14 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
 /// The start in working space, if it is given as points. If there are fewer distinct rows than
 /// points, the last points are dropped.
 fn starting_points(
-    table: &Table,
+    table: &mut Table,
     prepared: &Prepared,
     options: &Options,
 ) -> Result<Option<Matrix>> {
     let space = &table.space;
     let points = match &options.init {
         None | Some(Init::Labels(_)) => return Ok(None),
+        Some(Init::Random) => return prepared.random_rows(table).map(Some),
         Some(Init::Points(values)) => {
             let problems = values
                 .iter()

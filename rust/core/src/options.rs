@@ -39,6 +39,8 @@ pub enum Method {
 pub enum Init {
     /// Row-major prototypes in input units.
     Points(Vec<f64>),
+    /// Distinct rows, drawn by the seed.
+    Random,
     /// One label per row, for [`Method::Nash`].
     Labels(Vec<u32>),
     /// An earlier model, whose scaling and numbering are kept.
@@ -64,6 +66,8 @@ pub struct Options {
     pub size_limits: Option<SizeLimits>,
     /// A limit on each run's iterations over all rows.
     pub max_iter: Option<usize>,
+    /// How many whole fits to make, each with its own seed. The best is kept.
+    pub repeats: usize,
     /// With the same seed, the same rows give the same clusters.
     pub seed: u64,
 }
@@ -80,6 +84,7 @@ impl Options {
             missing: Missing::Partial,
             size_limits: None,
             max_iter: None,
+            repeats: 1,
             seed: 0,
         }
     }
@@ -152,7 +157,7 @@ impl Options {
             }
         };
         let start_fits = match &self.init {
-            None => true,
+            None | Some(Init::Random) => true,
             Some(Init::Points(values)) => values.len() == self.clusters * width,
             Some(Init::Labels(labels)) => {
                 labels.len() as u64 == rows && matches!(self.method, Method::Nash(_))

@@ -127,6 +127,12 @@ impl Prepared {
         self.format.resolution() / self.stats.least_weight() + LEAST_DISTANCE
     }
 
+    /// A distinct row for each cluster, as points.
+    pub fn random_rows(&self, table: &mut Table) -> Result<Matrix> {
+        let first = self.bottom_k.first(self.clusters).rows(table)?;
+        Ok(first.points(&Vec::from_iter(0..first.rows.len())))
+    }
+
     /// Centres seeded on a bottom-k sample alone. They tell which rows a coreset must not miss.
     fn rough_centres(
         &self,

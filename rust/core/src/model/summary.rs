@@ -21,9 +21,8 @@ const DEVIATION_BITS: i32 = 40;
 
 /// A model and what it found in its training rows.
 ///
-/// Clusters are numbered by falling weight, ties by their prototypes' coordinates, unless the fit
-/// started from a model. Matrices are
-/// row-major and in input units. Distances are in the scaled space.
+/// Clusters are numbered by falling weight, ties by their prototypes' coordinates, unless the fit was
+/// given a start. Matrices are row-major and in input units. Distances are in the scaled space.
 #[derive(Clone, Debug)]
 pub struct Fit {
     /// The model.
@@ -75,7 +74,8 @@ pub struct Fit {
     pub converged: bool,
     /// The number of distinct rows, counted up to the number of clusters asked for.
     pub distinct_rows: usize,
-    /// The final number of each cluster, by the label that the table's rows carry.
+    /// The final number of each cluster, by the label that the table's rows carry. There are none once
+    /// another fit has relabelled them.
     numbers: Vec<u32>,
 }
 
@@ -171,6 +171,17 @@ impl Fit {
         })
     }
 
+    /// What the method minimises.
+    pub fn error(&self) -> f64 {
+        self.objective
+            .or(self.explained_variance.map(|explained| -explained))
+            .unwrap_or(self.inertia)
+    }
+
+    pub(crate) fn forget_table(&mut self) {
+        self.numbers.clear();
+    }
+
     /// Writes each row's label, or [`NO_LABEL`], from the local table that was just fitted.
     pub fn labels(&self, table: &mut Table, out: &mut [u32]) -> Result<()> {
         table.check_len(out.len())?;
@@ -180,13 +191,14 @@ impl Fit {
                 for (out, &label) in out.iter_mut().zip(block.label.iter()) {
                     *out = self.numbers.get(label as usize).copied().unwrap_or(NO_LABEL);
                 }
-                if !block.role[..out.len()].contains(&role::ABSENT) {
+                let is_stale = self.numbers.is_empty();
+                if !is_stale && !block.role[..out.len()].contains(&role::ABSENT) {
                     return Ok(());
                 }
-                // Rows that took no part are labelled as new rows are.
-                let absent =
-                    (0..out.len() as u32).filter(|&row| block.role[row as usize] == role::ABSENT);
-                let reader = Reader { space: &self.model.space, ..block.rows };
+                // Rows that took no part, or carry another fit's label, are labelled as new rows are.
+                let absent = (0..out.len() as u32)
+                    .filter(|&row| is_stale || block.role[row as usize] == role::ABSENT);
+                let reader = Reader { space: &self.model.space, f32_rows: None, ..block.rows };
                 for rows in Vec::from_iter(absent).chunks(TILE) {
                     let labels = self.model.label_tile(&reader, rows, work, Depth::Cheapest)?;
                     rows.iter().zip(labels).for_each(|(&row, label)| out[row as usize] = label);

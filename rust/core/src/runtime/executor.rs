@@ -43,11 +43,8 @@ pub struct Executor<'a> {
 impl<'a> Executor<'a> {
     /// An executor of this many threads, or of one per core. Helpers start only if the job needs them.
     pub fn new(threads: Option<usize>, monitor: Option<Monitor<'a>>) -> Self {
-        static CORES: OnceLock<usize> = OnceLock::new();
-        let cores =
-            || *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
         Executor {
-            threads: threads.unwrap_or_else(cores).max(1),
+            threads: threads.unwrap_or_else(Executor::cores).max(1),
             owner: thread::current().id(),
             monitor,
             polled: Mutex::new(Instant::now()),
@@ -55,6 +52,12 @@ impl<'a> Executor<'a> {
             stopped: AtomicBool::new(false),
             timing: AtomicBool::new(false),
         }
+    }
+
+    /// The cores that this process may use.
+    pub fn cores() -> usize {
+        static CORES: OnceLock<usize> = OnceLock::new();
+        *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
     }
 
     pub(crate) fn threads(&self) -> usize {

@@ -97,7 +97,8 @@ pub(crate) fn fit(
         algorithm,
         tolerance,
         warm_start: start.is_some(),
-        iterations: 0,
+        // As in Lloyd's algorithm, the first is an assignment and its means. The paper counts only sweeps.
+        iterations: usize::from(matches!(algorithm, Nash::Auto { .. })),
         state: PLAYERS,
     };
     let sums = match start {
@@ -156,10 +157,7 @@ impl Game<'_> {
                 centres
             }
             Nash::Auto { effort, .. } => search::search(table, prepared, effort)?,
-            Nash::Sequential => {
-                let first = prepared.bottom_k.first(prepared.clusters).rows(table)?;
-                first.points(&Vec::from_iter(0..first.rows.len()))
-            }
+            Nash::Sequential => prepared.random_rows(table)?,
             Nash::FuzzySequential { fuzziness } => {
                 fuzzy::seeded_centres(table, prepared, fuzziness)?
             }

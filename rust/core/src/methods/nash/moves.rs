@@ -71,7 +71,9 @@ impl Moves {
         response: Response,
         most: usize,
     ) {
-        let gain = weight * (response.stay - response.join);
+        // Either of a cluster's two rows gains the same by leaving. The one that is farther out goes.
+        let tie_break = 1.0 + GAIN_ROUNDING * response.own_distance / response.stay;
+        let gain = weight * (response.stay - response.join) * tie_break;
         let values = memory::collect(values.iter().copied());
         self.movers.push(Mover { key, gain, values, weight, copies: 1, from, to: response.to });
         if self.movers.len() >= 2 * most {
