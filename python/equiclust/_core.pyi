@@ -55,6 +55,7 @@ class Fit:
     model: Model
     clusters: int
     distinct_rows: int
+    error: float
     converged: bool
     safer_fuzziness: float | None
     positions: list[int] | None

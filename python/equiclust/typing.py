@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
+import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
@@ -20,10 +21,12 @@ __all__ = [
     "Fuzziness",
     "Init",
     "Missing",
+    "NativeFrame",
     "Output",
     "PandasTable",
     "PerRow",
     "Progress",
+    "RandomState",
     "Scale",
     "Subject",
 ]
@@ -42,8 +45,11 @@ class PandasTable(Protocol):
     def iloc(self) -> Any: ...
 
 
-Frame: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream | PandasTable
-"""Rows with named columns. Results for them are Polars objects."""
+NativeFrame: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream
+"""Rows with named columns, whose results are Polars objects."""
+
+Frame: TypeAlias = NativeFrame | PandasTable
+"""Rows with named columns. Per-row results for pandas are pandas objects."""
 
 Data: TypeAlias = Frame | ArrayLike
 """A frame or a 2-D array. Results for an array are arrays."""
@@ -54,8 +60,13 @@ Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 PerRow: TypeAlias = str | pl.Expr | ArrayLike
 """A value for each row: a column's name, an expression or an array."""
 
-Init: TypeAlias = ArrayLike | pl.DataFrame | None
-"""Starting prototypes or, for `NashKMeans`, a label per row."""
+Init: TypeAlias = (
+    ArrayLike | pl.DataFrame | Literal["k-means++", "random"] | Callable[..., ArrayLike] | None
+)
+"""Starting prototypes, a way to find them or, for `NashKMeans`, a label per row."""
+
+RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+"""A seed, or a generator to draw one from. None is NumPy's global one."""
 
 Fuzziness: TypeAlias = float | Literal["auto"]
 """The exponent m of fuzzy c-means."""
@@ -74,7 +85,7 @@ FeatureWeights: TypeAlias = Mapping[str, float] | None
 Missing: TypeAlias = Literal["skip", "error", "partial"]
 """What becomes of a row with a null or NaN."""
 
-Algorithm: TypeAlias = Literal["auto", "s-ibrc", "fs-ibrc"]
+Algorithm: TypeAlias = Literal["auto", "s-ibrc", "fs-ibrc", "lloyd", "elkan"]
 """How `NashKMeans` reaches an equilibrium."""
 
 Progress: TypeAlias = bool | Literal["auto"]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
+
+_MOST_DENSE_BYTES = 4_000_000_000
 
 
 def readable(array: NDArray[Any]) -> NDArray[Any]:
@@ -30,7 +33,7 @@ def unmasked(values: Any) -> Any:
 def as_matrix(X: Any) -> NDArray[Any]:
     """A 2-D array of Booleans, or of a type that the core reads."""
     if hasattr(X, "toarray"):
-        raise TypeError("sparse input is not supported; make it dense with X.toarray()")
+        X = _dense(X)
     matrix = np.asarray(unmasked(X))
     if matrix.ndim == 0:
         raise TypeError(f"X must be a frame or a 2-D array, not {type(X).__name__}")
@@ -45,6 +48,17 @@ def as_matrix(X: Any) -> NDArray[Any]:
         )
     _core.check_limits(len(matrix), matrix.shape[1], 1)
     return _readable_numbers(matrix)
+
+
+def _dense(sparse: Any) -> Any:
+    size = math.prod(sparse.shape) * sparse.dtype.itemsize
+    if size > _MOST_DENSE_BYTES:
+        raise ValueError(
+            f"this sparse matrix would take {size / 1e9:,.1f} GB when dense, past the limit of "
+            f"{_MOST_DENSE_BYTES / 1e9:g} GB; reduce it with TruncatedSVD, or pass the raw "
+            'categories in a frame with scale="auto"'
+        )
+    return sparse.toarray()
 
 
 def _readable_numbers(matrix: NDArray[Any]) -> NDArray[Any]:

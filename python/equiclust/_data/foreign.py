@@ -35,14 +35,22 @@ class ForeignTable:
     def __init__(self, columns: list[tuple[str, Any]], index: Collection[str] = ()) -> None:
         self._columns = columns
         self.index = index
-        """The columns in which PyArrow keeps the index of a pandas frame."""
+        """The columns that hold the index of a pandas frame."""
 
     @classmethod
-    def of(cls, X: Any) -> ForeignTable | None:
-        pandas = sys.modules.get("pandas")
+    def of(cls, X: Any, named: Collection[object] = ()) -> ForeignTable | None:
+        """A level of a pandas index is a column if it is `named`, and no column has its name."""
         arrow = sys.modules.get("pyarrow")
-        if pandas and isinstance(X, pandas.DataFrame | pandas.Series):
-            return cls([(str(name), column) for name, column in pandas.DataFrame(X).items()])
+        if (index := pandas_index(X)) is not None:
+            items = sys.modules["pandas"].DataFrame(X).items()
+            columns = [(str(name), column) for name, column in items]
+            levels = [
+                name
+                for name in index.names
+                if name is not None and name in named and name not in dict(columns)
+            ]
+            columns += [(name, index.get_level_values(name).to_series()) for name in levels]
+            return cls(columns, levels)
         if arrow and isinstance(X, arrow.RecordBatchReader):
             X = X.read_all()
         if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
@@ -83,13 +91,21 @@ class ForeignTable:
         return pl.DataFrame(list(converted.values()))
 
 
-def as_frame(X: Any) -> pl.DataFrame | pl.LazyFrame | None:
-    """Any kind of table as Polars, with all its columns, or None for an array."""
+def pandas_index(X: Any) -> Any:
+    """None for anything but a pandas frame or series."""
+    pandas = sys.modules.get("pandas")
+    return X.index if pandas and isinstance(X, pandas.DataFrame | pandas.Series) else None
+
+
+def as_frame(X: Any, named: Collection[object] = ()) -> pl.DataFrame | pl.LazyFrame | None:
+    """Any kind of table as Polars, with all its columns and any `named` index, or None for an
+    array.
+    """
     if isinstance(X, pl.DataFrame | pl.LazyFrame):
         return X
     if isinstance(X, pl.Series):
         return X.to_frame()
-    if foreign := ForeignTable.of(X):
+    if foreign := ForeignTable.of(X, named):
         return foreign.frame()
     if hasattr(X, "to_delayed") or (isinstance(X, list) and X and isinstance(X[0], pl.LazyFrame)):
         raise TypeError("partitioned input needs fit(..., client=); or collect it into one frame")
@@ -128,6 +144,8 @@ def _size(column: Any) -> int:
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, readable(column.to_numpy()), nan_to_null=True)
     if column.dtype == "category":

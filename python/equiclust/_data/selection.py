@@ -57,6 +57,12 @@ class Selection:
         )
         return Selection(None, self.id, weights, eligible)
 
+    def named(self) -> set[str | None]:
+        """The columns that are asked for by name, which may also be levels of a pandas index."""
+        features = [] if self.features is None else as_list(self.features)
+        names = set(map(column_name, [*features, self.id, self.weights, self.eligible]))
+        return names | set(self.layout.inputs if self.layout else self.names or ())
+
     def read(self, X: Any) -> Rows:
         frame, narrowed = self.narrow(X)
         if frame is None:
@@ -95,7 +101,7 @@ class Selection:
 
         Columns that are not needed are neither converted nor computed.
         """
-        if foreign := ForeignTable.of(X):
+        if foreign := ForeignTable.of(X, self.named()):
             by_name = self.features is None or all(map(column_name, as_list(self.features)))
             untyped = dict.fromkeys(foreign.names, pl.Null())
             schema = pl.Schema(untyped) if by_name else foreign.schema()

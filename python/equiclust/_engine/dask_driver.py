@@ -61,7 +61,7 @@ def _check_arguments(selection: Selection, settings: Settings, client: Any) -> N
             f'algorithm="{algorithm}" sweeps the rows in one order, which a cluster does '
             'not have; use algorithm="auto"'
         )
-    settings.refuse_labels_as_init()
+    settings.refuse_starts_that_need_all_rows()
     if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
     for extra in (selection.weights, selection.eligible):

@@ -51,7 +51,7 @@ def fit_from_disk(
     X: Any, selection: Selection, settings: Settings, memory_limit: str | int
 ) -> Outcome:
     limit = _parse_limit(memory_limit)
-    settings.refuse_labels_as_init()
+    settings.refuse_starts_that_need_all_rows()
     query, reader = selection.for_batches(X)
     empty, _ = reader.read_piece(pl.DataFrame(schema=query.collect_schema()))
     if not empty.layout.guessed and selection.layout is not None:

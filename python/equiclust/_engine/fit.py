@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
 from equiclust._engine.scaling import ON_SPHERE
 from equiclust._engine.settings import Settings
+from equiclust._engine.start import check_init
 from equiclust._errors import ConvergenceWarning, warn
 
 
@@ -36,11 +37,24 @@ class Outcome:
 
 
 def fit_in_memory(rows: Rows, settings: Settings) -> Outcome:
-    fit, labels = fit_parts(rows.parts, rows.layout, settings)
+    runs = (fit_parts(rows.parts, rows.layout, run) for run in _with_starts(rows, settings))
+    fit, labels = min(runs, key=lambda run: run[0].error)
     outcome = Outcome(fit, rows.layout, labels=labels, from_frame=rows.frame is not None)
     if (positions := cited_rows(fit)) is None:
         return outcome
     return replace(outcome, rows=rows.originals(positions), ids=rows.ids_at(positions))
+
+
+def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
+    """Calls an `init` that is a function as scikit-learn does, once for each run."""
+    if not callable(settings.init):
+        yield settings
+        return
+    matrix = np.vstack([part.take(slice(None)) for part in rows.parts])
+    generator = np.random.RandomState(settings.random_state % 2**32)
+    for _ in range(settings.repeats):
+        start = settings.init(matrix, settings.n_clusters, random_state=generator)
+        yield replace(settings, init=check_init(start, settings.method, settings.n_clusters))
 
 
 def cited_rows(fit: _core.Fit) -> list[int] | None:
@@ -87,6 +101,7 @@ def require_clusters(fit: _core.Fit, settings: Settings) -> None:
 
 
 def warn_if_unsound(fit: _core.Fit, settings: Settings) -> None:
+    settings.warn_of_unused_repeats()
     if not fit.converged:
         warn(
             f"{settings.method.name} stopped at max_iter={settings.max_iter} before it converged; "

@@ -21,6 +21,8 @@ class Method:
     """Prototypes are mixes of rows, and a row belongs to the largest part of its own mix."""
     takes_eligible: bool = False
     """A fit can be told which rows may be prototypes."""
+    restarts: bool = True
+    """Its own search makes `n_init` restarts. Otherwise `n_init` repeats the whole fit."""
     starts_from_labels: bool = False
     """`init` may be a label per row."""
 
@@ -43,7 +45,18 @@ K_MAXOIDS = Method("KMaxoids", ("n_init", "trim"), row_prototypes=True, takes_el
 K_MEDOIDS = Method("KMedoids", ("n_init",), row_prototypes=True)
 NASH_KMEANS = Method(
     "NashKMeans",
-    ("algorithm", "effort", "tol", "fuzziness", "min_share", "max_share"),
+    (
+        "algorithm",
+        "effort",
+        "tol",
+        "min_share",
+        "max_share",
+        "fuzziness",
+        "n_init",
+        "verbose",
+        "copy_x",
+    ),
+    restarts=False,
     starts_from_labels=True,
 )
 FUZZY_CMEANS = Method("FuzzyCMeans", ("fuzziness", "tol", "n_init"), fuzzy=True)

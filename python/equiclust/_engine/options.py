@@ -36,6 +36,16 @@ def _flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def _seed(name: str, value: object) -> int:
+    if value is None:
+        return int.from_bytes(np.random.bytes(8), "little")
+    if not isinstance(value, numbers.Integral) and isinstance(
+        value, np.random.RandomState | np.random.Generator
+    ):
+        return int.from_bytes(value.bytes(8), "little")
+    return integer(name, value, 0, SEEDS - 1)
+
+
 def _share(name: str, value: object) -> float:
     if (share := number(name, value, 0, math.inf)) > 1:
         raise ValueError(f"{name} is a share from 0 to 1, such as 0.05 for 5%, not {value}")
@@ -56,6 +66,7 @@ def _fuzziness(name: str, value: object) -> Fuzziness:
 # `init` is checked in start.py, since what it may be depends on the method and on `n_clusters`.
 _CHECKS: dict[str, _Check] = {
     "algorithm": partial(choice, choices=get_args(Algorithm)),
+    "copy_x": _flag,
     "effort": partial(number, least=0, below=_core.MAX_EFFORT),
     "feature_weights": check_feature_weights,
     "fuzziness": _fuzziness,
@@ -67,11 +78,14 @@ _CHECKS: dict[str, _Check] = {
     "n_init": partial(integer, least=1, most=_MAX_RESTARTS),
     "n_threads": _or_none(partial(integer, least=1, most=_MAX_THREADS)),
     "progress": partial(choice, choices=("auto", True, False)),
-    "random_state": partial(integer, least=0, most=SEEDS - 1),
+    "random_state": _seed,
     "real_rows": _flag,
     "scale": check_scale,
     "tol": partial(number, least=0, below=math.inf),
     "trim": partial(number, least=0, below=1),
+    "verbose": lambda name, value: integer(
+        name, int(value) if isinstance(value, bool) else value, 0, 2**31
+    ),
 }
 
 
@@ -83,7 +97,7 @@ def check_option(name: str, value: object) -> Any:
 def check_together(options: Mapping[str, Any]) -> None:
     """Refuses options that are each valid, but not with each other."""
     check_weights_with_scale(options["feature_weights"], options["scale"])
-    if (algorithm := options.get("algorithm", "auto")) != "auto" and options["tol"] > 0:
+    if (algorithm := options.get("algorithm", "auto")).endswith("ibrc") and options["tol"] > 0:
         raise ValueError(
             f'tol={options["tol"]:g} needs algorithm="auto", since "{algorithm}" sweeps until no '
             "row moves, as published; leave out tol or algorithm"

@@ -8,16 +8,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._checks import choice
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
 from equiclust._engine.methods import Method
 from equiclust._engine.options import check_option, check_together
 from equiclust._engine.scaling import Scaling
-from equiclust._engine.start import check_init, flat_start
-from equiclust.typing import FeatureWeights, Init, Missing, Progress, Scale
+from equiclust._engine.start import Start, check_init, flat_start
+from equiclust._errors import warn
+from equiclust.typing import FeatureWeights, Missing, Progress, Scale
+
+# What `n_init="auto"` is for starts that are drawn at random, as in scikit-learn.
+_AUTOMATIC_REPEATS = 10
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Settings:
     method: Method
     own: Mapping[str, Any]
     n_clusters: int
-    init: NDArray[Any] | pl.DataFrame | _core.Model | None
+    init: Start | _core.Model
     scale: Scale
     feature_weights: FeatureWeights
     missing: Missing
@@ -42,26 +46,56 @@ class Settings:
         return [*shared, *method.own_options]
 
     @classmethod
-    def check(cls, method: Method, *, init: Init, **options: object) -> Settings:
-        """From a value for each of the `option_names`."""
+    def of(cls, method: Method, given: Mapping[str, Any]) -> Settings:
+        """`given` has a value for each of the `option_names`."""
+        options = {name: given[name] for name in cls.option_names(method)}
+        init = check_init(
+            options.pop("init"), method, check_option("n_clusters", given["n_clusters"])
+        )
+        is_drawn = isinstance(init, str) or callable(init)
+        if not method.restarts and isinstance(options["n_init"], str):
+            choice("n_init", options["n_init"], ["auto"])
+            options["n_init"] = _AUTOMATIC_REPEATS if is_drawn else 1
         checked = {name: check_option(name, value) for name, value in options.items()}
         check_together(checked)
         own = {name: checked.pop(name) for name in method.own_options}
-        method = method.with_real_rows(own.get("real_rows"))
-        return cls(method, own, init=check_init(init, method, checked["n_clusters"]), **checked)
+        if own.get("verbose"):
+            checked["progress"] = True
+        return cls(method.with_real_rows(own.get("real_rows")), own, init=init, **checked)
+
+    @property
+    def repeats(self) -> int:
+        """How many whole fits to make."""
+        is_drawn = isinstance(self.init, str) or callable(self.init)
+        return (
+            self.own["n_init"]
+            if is_drawn or (self.init is None and not self.method.restarts)
+            else 1
+        )
+
+    def warn_of_unused_repeats(self) -> None:
+        is_given = isinstance(self.init, np.ndarray | pl.DataFrame)
+        if is_given and not self.method.restarts and self.own["n_init"] > 1:
+            warn("init gives the start, so there is one fit whatever n_init is", RuntimeWarning)
 
     def __getstate__(self) -> dict[str, Any]:
         if not isinstance(self.init, pl.DataFrame):
             return vars(self)
         return vars(self) | {"init": Pickled(self.init)}
 
-    def refuse_labels_as_init(self) -> None:
-        if isinstance(self.init, np.ndarray) and self.init.ndim == 1:
-            raise ValueError("labels as init need the rows in memory; give prototypes instead")
+    def refuse_starts_that_need_all_rows(self) -> None:
+        if callable(self.init) or (isinstance(self.init, np.ndarray) and self.init.ndim == 1):
+            raise ValueError(
+                "labels as init need the rows in memory, as a function does; give prototypes"
+            )
 
     def core_options(self, layout: Layout, rows: int) -> _core.Options:
         """The core's options for a table of this shape."""
         _core.check_limits(rows, layout.width, self.n_clusters)
+        if callable(self.init):
+            raise TypeError(
+                "only an estimator's fit takes a function as init; give prototypes instead"
+            )
         scaling = Scaling.of(layout, self.scale, self.feature_weights)
         if isinstance(self.init, np.ndarray | pl.DataFrame):
             return _core.Options(replace(self, init=flat_start(self.init, layout, rows)), scaling)

@@ -2,34 +2,49 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._checks import choice
 from equiclust._data.arrays import readable, unmasked
+from equiclust._data.foreign import as_frame, in_memory
 from equiclust._data.layout import Layout
 from equiclust._engine.methods import Method
 
 # The first columns of `prototypes_`.
 _SUMMARY_COLUMNS = ["cluster", "cluster_size", "cluster_share"]
 
+Start: TypeAlias = NDArray[Any] | pl.DataFrame | str | Callable[..., Any] | None
+
+
+def without_summary(prototypes: pl.DataFrame) -> pl.DataFrame:
+    """Any frame but `prototypes_` stays as it is."""
+    if prototypes.columns[: len(_SUMMARY_COLUMNS)] != _SUMMARY_COLUMNS:
+        return prototypes
+    return prototypes.drop(*_SUMMARY_COLUMNS, "row_index", strict=False)
+
 
 def is_table(init: object) -> bool:
     return hasattr(init, "columns")
 
 
-def check_init(init: Any, method: Method, clusters: int) -> NDArray[Any] | pl.DataFrame | None:
-    """Prototypes as a frame or a float matrix, or labels as a vector."""
-    if init is None:
-        return None
+def check_init(init: Any, method: Method, clusters: int) -> Start:
+    """Prototypes as a frame or a float matrix, labels as a vector, "random" or a function."""
+    if isinstance(init, str):
+        return "random" if choice("init", init, ("k-means++", "random")) == "random" else None
+    if init is None or callable(init):
+        function: Callable[..., Any] | None = init
+        return function
     wanted = f"init must be {clusters} prototypes, one per row of a 2-D array or a frame"
     if method.starts_from_labels:
         wanted += ", or one integer label per row"
     start: NDArray[Any] | pl.DataFrame
-    if is_table(init):
-        start = pl.DataFrame(init)
+    if is_table(init) and (frame := as_frame(init)) is not None:
+        start = in_memory(frame)
     else:
         try:
             start = np.array(unmasked(init), dtype=np.float64)

@@ -7,7 +7,7 @@ import polars as pl
 from equiclust._engine.methods import ARCHETYPES
 from equiclust._estimators.extreme import ExtremeEstimator
 from equiclust._model.tables import components_table
-from equiclust.typing import FeatureWeights, Init, Missing, Progress, Scale
+from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
 
 class Archetypes(ExtremeEstimator):
@@ -29,7 +29,8 @@ class Archetypes(ExtremeEstimator):
         The fit ends when its steps raise the explained variance by no more than this.
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
-        With a start there is one run and no search.
+        Cluster j is the one that started at `init[j]`. With a start there is one run and no search.
+        `"random"` starts from random rows, and `"k-means++"` is the default.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
         by column. Learnt at fit, applied at predict.
@@ -42,15 +43,16 @@ class Archetypes(ExtremeEstimator):
         A limit on iterations. By default the fit runs to convergence.
     random_state
         The same seed and rows give the same clusters, in any order and on any number of threads.
+        None, a `RandomState` or a `Generator` gives each fit a new seed.
     n_threads
-        By default, all cores.
+        By default, all cores, or the fewer of `POLARS_MAX_THREADS` and `OMP_NUM_THREADS`.
     progress
         `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
 
     Attributes
     ----------
-    labels_ : polars.Series or numpy.ndarray
-        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    labels_ : polars.Series, pandas.Series or numpy.ndarray
+        Each training row's cluster. Without a start, they are numbered by falling weight.
     prototypes_ : polars.DataFrame
         A row per cluster, with its size, its share and its prototype.
     cluster_centers_ : numpy.ndarray
@@ -101,7 +103,7 @@ class Archetypes(ExtremeEstimator):
         feature_weights: FeatureWeights = None,
         missing: Missing = "partial",
         max_iter: int | None = None,
-        random_state: int = 0,
+        random_state: RandomState = 0,
         n_threads: int | None = None,
         progress: Progress = "auto",
     ) -> None:

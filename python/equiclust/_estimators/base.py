@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,13 +12,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust._data.foreign import in_memory
+from equiclust._data.foreign import as_frame, in_memory, pandas_index
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.selection import FORGOTTEN, Selection
 from equiclust._engine.back_ends import fit_anywhere
-from equiclust._engine.fit import require_clusters, warn_if_unsound
+from equiclust._engine.fit import fit_in_memory, require_clusters, warn_if_unsound
 from equiclust._engine.settings import Settings
-from equiclust._engine.start import is_table
+from equiclust._engine.start import check_init, is_table, without_summary
 from equiclust._errors import warn
 from equiclust._estimators.explaining import Explaining
 from equiclust._estimators.scoring import Scoring
@@ -28,22 +29,34 @@ from equiclust.typing import (
     Data,
     Features,
     FeatureWeights,
-    Frame,
     Init,
     Missing,
+    NativeFrame,
+    PandasTable,
     PerRow,
     Progress,
+    RandomState,
     Scale,
 )
 
 if TYPE_CHECKING:
     from distributed import Client
 
+_NOT_FOR_CENTRES = {
+    "n_clusters",
+    "init",
+    "scale",
+    "feature_weights",
+    "min_share",
+    "max_share",
+    "trim",
+}
+
 
 class Estimator(Scoring, Explaining):
     """The base of the estimators, for annotations and `isinstance`.
 
-    Arrays in give arrays out, and frames in give Polars out.
+    Arrays in give arrays out, pandas gives pandas, and other frames give Polars.
 
     Examples
     --------
@@ -60,7 +73,7 @@ class Estimator(Scoring, Explaining):
     feature_weights: FeatureWeights
     missing: Missing
     max_iter: int | None
-    random_state: int
+    random_state: RandomState
     progress: Progress
 
     def fit(
@@ -108,6 +121,45 @@ class Estimator(Scoring, Explaining):
         """
         selection = Selection(features, id, sample_weight)
         return self._fit(X, selection, self._settings(), memory_limit, client)
+
+    @classmethod
+    def from_centers(cls, centers: Data, **options: Any) -> Self:
+        """Make a fitted, unscaled model from known centres.
+
+        Parameters
+        ----------
+        centers
+            A distinct row for each cluster, in order: an array, or a frame such as `prototypes_`.
+        **options
+            Those of the constructor, such as `missing` or `fuzziness`.
+
+        Returns
+        -------
+        Self
+            A model that has seen no rows, so its sizes are 0 and it flags no outliers.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> ec.NashKMeans.from_centers([[10], [0]]).predict([[1], [8]]).tolist()
+        [1, 0]
+        """
+        for name in sorted(options.keys() & _NOT_FOR_CENTRES):
+            raise TypeError(
+                f"from_centers takes no {name}=, since the centres are used as they are"
+            )
+        if (frame := as_frame(centers)) is not None:
+            centers = without_summary(in_memory(frame))
+        rows = Selection().read(centers)
+        points = rows.take(np.arange(len(rows)))
+        if len(np.unique(points + 0.0, axis=0)) < max(len(points), 1):
+            raise ValueError("centers must be one or more rows, no two of them the same")
+        model = cls(**{"n_clusters": len(points), **options})
+        # Each centre is the only row of its cluster, so no method moves it.
+        settings = replace(model._settings(), init=check_init(points, cls._method, len(points)))
+        fitted = Fitted.of(fit_in_memory(rows, settings), settings)
+        model._keep(fitted.without_rows(), Selection(), labels=None)
+        return model
 
     def refit(
         self,
@@ -157,12 +209,12 @@ class Estimator(Scoring, Explaining):
         return new
 
     @overload
-    def fit_predict(self, X: Frame, y: object = None, **options: Any) -> pl.Series: ...
+    def fit_predict(self, X: PandasTable, y: object = None, **options: Any) -> Any: ...
+    @overload
+    def fit_predict(self, X: NativeFrame, y: object = None, **options: Any) -> pl.Series: ...
     @overload
     def fit_predict(self, X: ArrayLike, y: object = None, **options: Any) -> NDArray[np.int32]: ...
-    def fit_predict(
-        self, X: Data, y: object = None, **options: Any
-    ) -> pl.Series | NDArray[np.int32]:
+    def fit_predict(self, X: Data, y: object = None, **options: Any) -> Any:
         """Cluster the rows of `X` in memory, and label them.
 
         Parameters
@@ -172,7 +224,7 @@ class Estimator(Scoring, Explaining):
 
         Returns
         -------
-        polars.Series or numpy.ndarray
+        polars.Series, pandas.Series or numpy.ndarray
             `labels_`.
 
         Examples
@@ -186,14 +238,14 @@ class Estimator(Scoring, Explaining):
         return self.fit(X, **options).labels_
 
     @overload
-    def fit_transform(self, X: Frame, y: object = None, **options: Any) -> pl.DataFrame: ...
+    def fit_transform(self, X: PandasTable, y: object = None, **options: Any) -> Any: ...
+    @overload
+    def fit_transform(self, X: NativeFrame, y: object = None, **options: Any) -> pl.DataFrame: ...
     @overload
     def fit_transform(
         self, X: ArrayLike, y: object = None, **options: Any
     ) -> NDArray[np.float64]: ...
-    def fit_transform(
-        self, X: Data, y: object = None, **options: Any
-    ) -> pl.DataFrame | NDArray[np.float64]:
+    def fit_transform(self, X: Data, y: object = None, **options: Any) -> Any:
         """Cluster the rows of `X`, and measure their distances to the prototypes.
 
         Parameters
@@ -203,8 +255,8 @@ class Estimator(Scoring, Explaining):
 
         Returns
         -------
-        polars.DataFrame or numpy.ndarray
-            A column per cluster, in a frame for a frame and in an array for an array.
+        polars.DataFrame, pandas.DataFrame or numpy.ndarray
+            A column per cluster, in a table of the kind that `X` is.
 
         Examples
         --------
@@ -213,12 +265,13 @@ class Estimator(Scoring, Explaining):
         [[1.0, 9.0], [1.0, 7.0], [8.0, 0.0]]
         """
         roles = map(options.get, ("features", "id", "sample_weight", "eligible"))
-        frame, selection = Selection(*roles).narrow(X)
-        if frame is not None:
-            # A stream can be read only once, and a query may give other rows each time it runs.
-            X = in_memory(frame)
-        if selection.names is not None:
-            options["features"] = selection.names
+        # A stream can be read only once, and a query may give other rows each time it runs.
+        if pandas_index(X) is None:
+            frame, selection = Selection(*roles).narrow(X)
+            if frame is not None:
+                X = in_memory(frame)
+            if selection.names is not None:
+                options["features"] = selection.names
         return self.fit(X, **options).transform(X)
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str]) -> Self:
@@ -264,7 +317,10 @@ class Estimator(Scoring, Explaining):
         [0, 1]
         """
         fitted = self._state
-        write_model(path, self._settings(), fitted, self._selection)
+        # A generator cannot be saved, so the file has the seed that it gave.
+        is_seed = isinstance(self.random_state, numbers.Integral)
+        seed = self.random_state if is_seed else vars(self).get("_seed", 0)
+        write_model(path, self._settings(random_state=seed), fitted, self._selection)
 
     def __getstate__(self) -> dict[str, Any]:
         init: Any = self.init
@@ -281,7 +337,7 @@ class Estimator(Scoring, Explaining):
     def _settings(self, **changes: Any) -> Settings:
         # A subclass may have other constructor arguments, so `get_params` would not do.
         options = {name: getattr(self, name) for name in Settings.option_names(self._method)}
-        return Settings.check(self._method, **options | changes)
+        return Settings.of(self._method, options | changes)
 
     def _fit(
         self,
@@ -294,7 +350,10 @@ class Estimator(Scoring, Explaining):
         outcome = fit_anywhere(X, selection, settings, memory_limit, client)
         require_clusters(outcome.fit, settings)
         warn_if_unsound(outcome.fit, settings)
-        self._keep(Fitted.of(outcome, settings), selection.memorable(), outcome.labels)
+        self._keep(
+            Fitted.of(outcome, settings), selection.memorable(), outcome.labels, pandas_index(X)
+        )
+        self._seed = settings.random_state
         return self
 
 

@@ -112,7 +112,7 @@ def choose_k(
 def _settings_for_each(estimator: Estimator, ks: Iterable[int]) -> list[Settings]:
     if not isinstance(estimator, Estimator):
         raise TypeError(f"choose_k needs an estimator such as NashKMeans(), not {estimator!r}")
-    if estimator.init is not None:
+    if estimator.init is not None and not isinstance(estimator.init, str):
         raise ValueError("init fixes the number of clusters; leave it out for choose_k")
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
         raise ValueError("ks must list the numbers of clusters to try, such as range(2, 11)")

@@ -95,7 +95,7 @@ class Explaining(FittedEstimator):
         >>> model.exemplars(players)["cluster", "homers"].rows()
         [(0, 0), (1, 50)]
         """
-        if (frame := as_frame(X)) is not None:
+        if (frame := as_frame(X, [self._selection.id, *self._state.layout.inputs])) is not None:
             # All its columns are returned, so none may be left out when it is read.
             X = in_memory(frame)
         rows = self._read(X, eligible=eligible)
@@ -252,7 +252,7 @@ class Explaining(FittedEstimator):
     def _members(self, X: Data, weights: PerRow | None, id: str | None = None) -> Members:
         """All the columns of `X` are read, since any may be described."""
         fitted, kept = self._state, self._selection.weights
-        if (frame := as_frame(X)) is not None:
+        if (frame := as_frame(X, [id, *fitted.layout.inputs])) is not None:
             X = in_memory(frame)
             if weights is None and isinstance(kept, str | pl.Expr):
                 needed = [kept] if isinstance(kept, str) else kept.meta.root_names()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,9 @@ from equiclust._engine.job import Job
 from equiclust._engine.methods import Method
 from equiclust._engine.options import check_option
 from equiclust._errors import not_fitted
-from equiclust._estimators.parameters import Parameters
+from equiclust._estimators.sklearn_protocol import PipelineStep
 from equiclust._explain.preprocessing import preprocessing_table
+from equiclust._model.pandas_results import pandas_labels
 from equiclust._model.state import Fitted
 from equiclust._model.tables import label_series, prototypes_table
 from equiclust.typing import (
@@ -25,22 +26,22 @@ from equiclust.typing import (
 )
 
 
-class FittedEstimator(Parameters):
+class FittedEstimator(PipelineStep):
     """The attributes that a fit sets."""
 
     _method: ClassVar[Method]
     n_threads: int | None
 
     @property
-    def labels_(self) -> pl.Series | NDArray[np.int32]:
-        """Each training row's cluster: null in a Series, or -1 in an array, if it was skipped."""
+    def labels_(self) -> Any:
+        """Each training row's cluster: a Polars or pandas series, or an array, like the input."""
         fitted = self._state
         if self._labels is None:
             raise AttributeError(
-                "labels_ is not kept in a model file, or by a fit with memory_limit= or client=; "
-                "use predict_expr()"
+                "labels_ is not kept in a model file, or by from_centers or a fit with "
+                "memory_limit= or client=; use predict_expr()"
             )
-        return self._as_labels(readable(self._labels), fitted.from_frame)
+        return self._as_labels(readable(self._labels), fitted.from_frame, self._index)
 
     @property
     def prototypes_(self) -> pl.DataFrame:
@@ -101,9 +102,14 @@ class FittedEstimator(Parameters):
         return self._fitted
 
     def _keep(
-        self, fitted: Fitted, selection: Selection, labels: NDArray[np.uint32] | None
+        self,
+        fitted: Fitted,
+        selection: Selection,
+        labels: NDArray[np.uint32] | None,
+        index: Any = None,
     ) -> None:
         """Makes this a fitted model. `refit` reads its rows with the `selection`."""
+        self._index = index
         self._fitted = fitted
         self._selection = selection
         self._labels = labels
@@ -116,7 +122,10 @@ class FittedEstimator(Parameters):
     def _job(self) -> Job:
         return Job(self._state.layout.names, check_option("n_threads", self.n_threads))
 
-    def _as_labels(self, labels: NDArray[np.uint32], framed: bool) -> pl.Series | NDArray[np.int32]:
+    def _as_labels(self, labels: NDArray[np.uint32], framed: bool, index: Any) -> Any:
+        """`index` is that of a pandas input."""
+        if index is not None:
+            return pandas_labels(labels.view(np.int32), self._state.names, index)
         if framed:
             return label_series(labels, self._state.label_type)
         # As a signed number, the core's mark for no label is -1.

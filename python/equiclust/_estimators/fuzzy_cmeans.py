@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from equiclust._engine.methods import FUZZY_CMEANS
 from equiclust._estimators.base import Estimator
-from equiclust.typing import Data, FeatureWeights, Frame, Fuzziness, Init, Missing, Progress, Scale
+from equiclust.typing import (
+    Data,
+    FeatureWeights,
+    Fuzziness,
+    Init,
+    Missing,
+    NativeFrame,
+    PandasTable,
+    Progress,
+    RandomState,
+    Scale,
+)
 
 
 class FuzzyCMeans(Estimator):
@@ -28,7 +39,8 @@ class FuzzyCMeans(Estimator):
         Restarts, which run on a sample. The best goes on to all rows.
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
-        With a start there is one run and no search.
+        Cluster j is the one that started at `init[j]`. With a start there is one run and no search.
+        `"random"` starts from random rows, and `"k-means++"` is the default.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
         by column. Learnt at fit, applied at predict.
@@ -41,15 +53,16 @@ class FuzzyCMeans(Estimator):
         A limit on iterations. By default the fit runs to convergence.
     random_state
         The same seed and rows give the same clusters, in any order and on any number of threads.
+        None, a `RandomState` or a `Generator` gives each fit a new seed.
     n_threads
-        By default, all cores.
+        By default, all cores, or the fewer of `POLARS_MAX_THREADS` and `OMP_NUM_THREADS`.
     progress
         `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
 
     Attributes
     ----------
-    labels_ : polars.Series or numpy.ndarray
-        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    labels_ : polars.Series, pandas.Series or numpy.ndarray
+        Each training row's cluster. Without a start, they are numbered by falling weight.
     prototypes_ : polars.DataFrame
         A row per cluster, with its size, its share and its prototype.
     cluster_centers_ : numpy.ndarray
@@ -94,7 +107,7 @@ class FuzzyCMeans(Estimator):
         feature_weights: FeatureWeights = None,
         missing: Missing = "partial",
         max_iter: int | None = None,
-        random_state: int = 0,
+        random_state: RandomState = 0,
         n_threads: int | None = None,
         progress: Progress = "auto",
     ) -> None:
@@ -126,10 +139,12 @@ class FuzzyCMeans(Estimator):
         return fuzziness
 
     @overload
-    def predict_proba(self, X: Frame) -> pl.DataFrame: ...
+    def predict_proba(self, X: PandasTable) -> Any: ...
+    @overload
+    def predict_proba(self, X: NativeFrame) -> pl.DataFrame: ...
     @overload
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]: ...
-    def predict_proba(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+    def predict_proba(self, X: Data) -> Any:
         """Give each row's membership of each cluster. A row's memberships sum to 1.
 
         Parameters
@@ -139,8 +154,8 @@ class FuzzyCMeans(Estimator):
 
         Returns
         -------
-        polars.DataFrame or numpy.ndarray
-            A column per cluster, in a frame for a frame and in an array for an array.
+        polars.DataFrame, pandas.DataFrame or numpy.ndarray
+            A column per cluster, in a table of the kind that `X` is.
 
         Examples
         --------
@@ -150,3 +165,11 @@ class FuzzyCMeans(Estimator):
         [[1.0, 0.0], [0.8, 0.2]]
         """
         return self._per_cluster(X, "memberships")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        # scikit-learn reads these of anything that has `predict_proba`.
+        tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
+        return tags

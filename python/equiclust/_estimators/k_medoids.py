@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from equiclust._engine.methods import K_MEDOIDS
 from equiclust._estimators.base import RowEstimator
-from equiclust.typing import FeatureWeights, Init, Missing, Progress, Scale
+from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
 
 class KMedoids(RowEstimator):
@@ -31,15 +31,16 @@ class KMedoids(RowEstimator):
         A limit on iterations. By default the fit runs to convergence.
     random_state
         The same seed and rows give the same clusters, in any order and on any number of threads.
+        None, a `RandomState` or a `Generator` gives each fit a new seed.
     n_threads
-        By default, all cores.
+        By default, all cores, or the fewer of `POLARS_MAX_THREADS` and `OMP_NUM_THREADS`.
     progress
         `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
 
     Attributes
     ----------
-    labels_ : polars.Series or numpy.ndarray
-        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    labels_ : polars.Series, pandas.Series or numpy.ndarray
+        Each training row's cluster. Without a start, they are numbered by falling weight.
     prototypes_ : polars.DataFrame
         A row per cluster, with its size, its share and its prototype.
     cluster_centers_ : numpy.ndarray
@@ -80,7 +81,7 @@ class KMedoids(RowEstimator):
         feature_weights: FeatureWeights = None,
         missing: Missing = "partial",
         max_iter: int | None = None,
-        random_state: int = 0,
+        random_state: RandomState = 0,
         n_threads: int | None = None,
         progress: Progress = "auto",
     ) -> None:

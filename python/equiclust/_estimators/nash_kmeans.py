@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from equiclust._engine.methods import NASH_KMEANS
 from equiclust._estimators.base import Estimator
-from equiclust.typing import Algorithm, FeatureWeights, Fuzziness, Init, Missing, Progress, Scale
+from equiclust.typing import (
+    Algorithm,
+    FeatureWeights,
+    Fuzziness,
+    Init,
+    Missing,
+    Progress,
+    RandomState,
+    Scale,
+)
 
 
 class NashKMeans(Estimator):
@@ -16,7 +27,7 @@ class NashKMeans(Estimator):
         The number of clusters.
     algorithm
         `"auto"` searches among equilibria. `"s-ibrc"` and `"fs-ibrc"` sweep the rows in order from
-        a random or a fuzzy start, as published.
+        a random or a fuzzy start, as published. `"lloyd"` and `"elkan"` are read as `"auto"`.
     effort
         Scales the search's budget, which is counted in work and not in time. 0 turns it off.
     tol
@@ -27,10 +38,17 @@ class NashKMeans(Estimator):
         also applies. Both at 1/k give equal sizes, to within one row.
     fuzziness
         The exponent of the fuzzy start of `"fs-ibrc"`.
+    n_init
+        How many whole fits to make, of which the best is kept. `"auto"` is 1, or 10 from random
+        rows or a function. More `effort` gains more in the same time.
+    verbose, copy_x
+        For calls written for scikit-learn. `verbose` shows the progress bar, and `X` is never
+        changed.
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
         It may also be one label per row, to polish another tool's result.
-        With a start there is one run and no search.
+        Cluster j is the one that started at `init[j]`. With a start there is one run and no search.
+        `"random"` starts from random rows, and `"k-means++"` is the default.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
         by column. Learnt at fit, applied at predict.
@@ -43,15 +61,16 @@ class NashKMeans(Estimator):
         A limit on iterations. By default the fit runs to convergence.
     random_state
         The same seed and rows give the same clusters, in any order and on any number of threads.
+        None, a `RandomState` or a `Generator` gives each fit a new seed.
     n_threads
-        By default, all cores.
+        By default, all cores, or the fewer of `POLARS_MAX_THREADS` and `OMP_NUM_THREADS`.
     progress
         `"auto"` shows a bar on a terminal or in a notebook once a fit passes two seconds.
 
     Attributes
     ----------
-    labels_ : polars.Series or numpy.ndarray
-        Each training row's cluster. Clusters are numbered from 0 by falling weight.
+    labels_ : polars.Series, pandas.Series or numpy.ndarray
+        Each training row's cluster. Without a start, they are numbered by falling weight.
     prototypes_ : polars.DataFrame
         A row per cluster, with its size, its share and its prototype.
     cluster_centers_ : numpy.ndarray
@@ -92,12 +111,15 @@ class NashKMeans(Estimator):
         min_share: float | None = None,
         max_share: float | None = None,
         fuzziness: Fuzziness = "auto",
+        n_init: int | Literal["auto"] = 1,
+        verbose: int = 0,
+        copy_x: bool = True,
         init: Init = None,
         scale: Scale = None,
         feature_weights: FeatureWeights = None,
         missing: Missing = "partial",
         max_iter: int | None = None,
-        random_state: int = 0,
+        random_state: RandomState = 0,
         n_threads: int | None = None,
         progress: Progress = "auto",
     ) -> None:
@@ -108,6 +130,9 @@ class NashKMeans(Estimator):
         self.min_share = min_share
         self.max_share = max_share
         self.fuzziness = fuzziness
+        self.n_init = n_init
+        self.verbose = verbose
+        self.copy_x = copy_x
         self.init = init
         self.scale = scale
         self.feature_weights = feature_weights

@@ -1,4 +1,4 @@
-"""scikit-learn's estimator protocol, without importing scikit-learn, which takes over a second."""
+"""An estimator's options, read and set as in scikit-learn."""
 
 from __future__ import annotations
 
@@ -73,18 +73,8 @@ class Parameters:
         defaults = _defaults(type(self).__init__)
         shown = []
         for name, value in self.get_params().items():
-            if name == "init" and value is not None:
+            if name == "init" and value is not None and not isinstance(value, str):
                 shown.append("init=...")
             elif name == "n_clusters" or repr(value) != repr(defaults[name]):
                 shown.append(f"{name}={value!r}")
         return f"{type(self).__name__}({', '.join(shown)})"
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        return Tags(
-            estimator_type="clusterer",
-            target_tags=TargetTags(required=False),
-            transformer_tags=TransformerTags(preserves_dtype=["float64"]),
-            input_tags=InputTags(allow_nan=self.get_params()["missing"] != "error"),
-        )

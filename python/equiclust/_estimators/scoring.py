@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from equiclust._data.foreign import pandas_index
 from equiclust._estimators.fitted import FittedEstimator
 from equiclust._expressions.prediction import prediction
 from equiclust._model.details import Nearest
-from equiclust._model.tables import per_cluster_table
+from equiclust._model.pandas_results import pandas_table
+from equiclust._model.tables import cluster_columns, per_cluster_table
 from equiclust.typing import (
     Data,
-    Frame,
+    NativeFrame,
+    PandasTable,
     PerRow,
 )
 
@@ -23,10 +26,12 @@ class Scoring(FittedEstimator):
     """Labels, distances and mixtures."""
 
     @overload
-    def predict(self, X: Frame) -> pl.Series: ...
+    def predict(self, X: PandasTable) -> Any: ...
+    @overload
+    def predict(self, X: NativeFrame) -> pl.Series: ...
     @overload
     def predict(self, X: ArrayLike) -> NDArray[np.int32]: ...
-    def predict(self, X: Data) -> pl.Series | NDArray[np.int32]:
+    def predict(self, X: Data) -> Any:
         """Label each row by its nearest prototype or, for `Archetypes`, by its largest weight.
 
         Parameters
@@ -36,8 +41,8 @@ class Scoring(FittedEstimator):
 
         Returns
         -------
-        polars.Series or numpy.ndarray
-            A series for a frame, and an array for an array. A row with no label has null or -1.
+        polars.Series, pandas.Series or numpy.ndarray
+            Of the kind that `X` is, on its index for pandas. A row with no label has null or -1.
 
         Examples
         --------
@@ -48,7 +53,7 @@ class Scoring(FittedEstimator):
         """
         rows = self._read(X)
         labels = self._state.model.predict(rows.parts, self._job())
-        return self._as_labels(labels, rows.frame is not None)
+        return self._as_labels(labels, rows.frame is not None, pandas_index(X))
 
     def predict_expr(self, output: Literal["label", "details"] = "label") -> pl.Expr:
         """Give `predict` as an expression that streams.
@@ -74,10 +79,12 @@ class Scoring(FittedEstimator):
         return prediction(self._state, self._method, output, self._job())
 
     @overload
-    def transform(self, X: Frame) -> pl.DataFrame: ...
+    def transform(self, X: PandasTable) -> Any: ...
+    @overload
+    def transform(self, X: NativeFrame) -> pl.DataFrame: ...
     @overload
     def transform(self, X: ArrayLike) -> NDArray[np.float64]: ...
-    def transform(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+    def transform(self, X: Data) -> Any:
         """Measure each row's distance to each prototype, in the scaled space.
 
         Parameters
@@ -87,8 +94,8 @@ class Scoring(FittedEstimator):
 
         Returns
         -------
-        polars.DataFrame or numpy.ndarray
-            A column per cluster, in a frame for a frame and in an array for an array.
+        polars.DataFrame, pandas.DataFrame or numpy.ndarray
+            A column per cluster, in a table of the kind that `X` is.
 
         Examples
         --------
@@ -97,7 +104,41 @@ class Scoring(FittedEstimator):
         >>> model.transform([[3]]).tolist()
         [[2.0, 8.0]]
         """
-        return self._per_cluster(X, "distances")
+        if (container := self._output_container()) is None:
+            return self._per_cluster(X, "distances")
+        values, _ = self._measure(X, "distances")
+        names = self.get_feature_names_out().tolist()
+        if container == "pandas":
+            return pandas_table(values, names, pandas_index(X))
+        return per_cluster_table(values, names) if container == "polars" else values
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Name the columns of `transform` for scikit-learn, which uses these under `set_output`.
+
+        Parameters
+        ----------
+        input_features
+            If they are given, they must be the model's.
+
+        Returns
+        -------
+        numpy.ndarray
+            The class's name in lower case, with each cluster's number.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> ec.NashKMeans(2).fit([[0], [1], [9]]).get_feature_names_out().tolist()
+        ['nashkmeans0', 'nashkmeans1']
+        """
+        fitted, prefix = self._state, type(self).__name__.lower()
+        if input_features is not None:
+            given, own = np.asarray(input_features).tolist(), fitted.layout.given_names
+            if len(given) != len(own):
+                raise ValueError(f"input_features should have length equal to {len(own)}")
+            if fitted.from_frame and given != own:
+                raise ValueError("input_features is not equal to feature_names_in_")
+        return np.array([f"{prefix}{cluster}" for cluster in range(fitted.clusters)], object)
 
     def score(self, X: Data, y: object = None, sample_weight: PerRow | None = None) -> float:
         """Measure how near the rows are to their prototypes. Higher is better.
@@ -129,10 +170,12 @@ class Scoring(FittedEstimator):
         return -float(np.nansum(weights * nearest.distance**2))
 
     @overload
-    def mixture(self, X: Frame) -> pl.DataFrame: ...
+    def mixture(self, X: PandasTable) -> Any: ...
+    @overload
+    def mixture(self, X: NativeFrame) -> pl.DataFrame: ...
     @overload
     def mixture(self, X: ArrayLike) -> NDArray[np.float64]: ...
-    def mixture(self, X: Data) -> pl.DataFrame | NDArray[np.float64]:
+    def mixture(self, X: Data) -> Any:
         """Give each row as the nearest convex mix of the prototypes: weights ≥ 0 that sum to 1.
 
         Parameters
@@ -142,8 +185,8 @@ class Scoring(FittedEstimator):
 
         Returns
         -------
-        polars.DataFrame or numpy.ndarray
-            A column per cluster, in a frame for a frame and in an array for an array.
+        polars.DataFrame, pandas.DataFrame or numpy.ndarray
+            A column per cluster, in a table of the kind that `X` is.
 
         Examples
         --------
@@ -180,9 +223,14 @@ class Scoring(FittedEstimator):
         rows = self._read(X, weights=sample_weight)
         return self._state.model.explained_variance(rows.parts, self._job())
 
-    def _per_cluster(self, X: Data, what: str) -> pl.DataFrame | NDArray[np.float64]:
-        fitted = self._state
-        rows = self._read(X)
+    def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], bool]:
+        """A value for each row and cluster, and whether `X` is a frame."""
+        fitted, rows = self._state, self._read(X)
         values = fitted.model.measure(rows.parts, what, self._job(), fitted.fuzziness)
-        values = values.reshape(-1, fitted.clusters)
-        return values if rows.frame is None else per_cluster_table(fitted, values)
+        return values.reshape(-1, fitted.clusters), rows.frame is not None
+
+    def _per_cluster(self, X: Data, what: str) -> Any:
+        values, framed = self._measure(X, what)
+        if (index := pandas_index(X)) is not None:
+            return pandas_table(values, cluster_columns(self._state), index)
+        return per_cluster_table(values, cluster_columns(self._state)) if framed else values

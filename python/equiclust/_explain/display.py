@@ -26,7 +26,9 @@ def _prototype_ids(fitted: Fitted, shown: int) -> list[str] | None:
 def _table(fitted: Fitted) -> list[tuple[str, ...]]:
     """A header, then the first clusters. The others cost nothing."""
     shown = min(fitted.clusters, _SHOWN_CLUSTERS)
-    traits = Traits.of(fitted, "members", _SHOWN_FEATURES, shown)
+    traits = Traits.of(
+        fitted, "members" if fitted.rows_seen else "prototype", _SHOWN_FEATURES, shown
+    )
     columns = {
         "cluster": [fitted.title(cluster) for cluster in range(shown)],
         "rows": [f"{size:,}" for size in fitted.sizes[:shown]],
@@ -38,7 +40,7 @@ def _table(fitted: Fitted) -> list[tuple[str, ...]]:
 
 
 def distinctions(traits: Traits, cluster: int) -> str:
-    if traits.fitted.sizes[cluster] == 0:
+    if traits.fitted.sizes[cluster] == 0 and traits.subject == "members":
         return "no members"
     phrases = []
     for rank, (feature, z_score) in enumerate(
@@ -51,6 +53,8 @@ def distinctions(traits: Traits, cluster: int) -> str:
 
 
 def _footer(fitted: Fitted) -> str:
+    if fitted.rows_seen == 0:
+        return f"{fitted.clusters:,} given centres"
     footer = f"{sum(fitted.sizes):,} rows, {len(fitted.layout.given_names)} features"
     if fitted.explained_variance is None:
         footer += f", inertia {fitted.inertia:.6g}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import polars as pl
 
 from equiclust._engine.methods import ARCHETYPES, FUZZY_CMEANS, K_MAXOIDS, K_MEDOIDS, NASH_KMEANS
@@ -16,6 +18,7 @@ from equiclust.typing import (
     Missing,
     Output,
     Progress,
+    RandomState,
     Scale,
 )
 
@@ -34,7 +37,7 @@ def k_maxoids(
     feature_weights: FeatureWeights = None,
     missing: Missing = "partial",
     max_iter: int | None = None,
-    random_state: int = 0,
+    random_state: RandomState = 0,
     n_threads: int | None = None,
     progress: Progress = "auto",
 ) -> pl.Expr:
@@ -72,21 +75,7 @@ def k_maxoids(
     >>> players.select(ec.k_maxoids("homers", 2).over("season"))["cluster"].to_list()
     [0, 0, 1, 1, 0, 0]
     """
-    settings = Settings.check(
-        K_MAXOIDS,
-        n_clusters=n_clusters,
-        n_init=n_init,
-        trim=trim,
-        init=init,
-        scale=scale,
-        feature_weights=feature_weights,
-        missing=missing,
-        max_iter=max_iter,
-        random_state=random_state,
-        n_threads=n_threads,
-        progress=progress,
-    )
-    return clustering(features, settings, output, weights, eligible)
+    return clustering(features, Settings.of(K_MAXOIDS, locals()), output, weights, eligible)
 
 
 def k_medoids(
@@ -101,7 +90,7 @@ def k_medoids(
     feature_weights: FeatureWeights = None,
     missing: Missing = "partial",
     max_iter: int | None = None,
-    random_state: int = 0,
+    random_state: RandomState = 0,
     n_threads: int | None = None,
     progress: Progress = "auto",
 ) -> pl.Expr:
@@ -138,20 +127,7 @@ def k_medoids(
     >>> found.struct.field("homers").to_list()
     [2, 42]
     """
-    settings = Settings.check(
-        K_MEDOIDS,
-        n_clusters=n_clusters,
-        n_init=n_init,
-        init=init,
-        scale=scale,
-        feature_weights=feature_weights,
-        missing=missing,
-        max_iter=max_iter,
-        random_state=random_state,
-        n_threads=n_threads,
-        progress=progress,
-    )
-    return clustering(features, settings, output, weights)
+    return clustering(features, Settings.of(K_MEDOIDS, locals()), output, weights)
 
 
 def nash_kmeans(
@@ -166,12 +142,15 @@ def nash_kmeans(
     min_share: float | None = None,
     max_share: float | None = None,
     fuzziness: Fuzziness = "auto",
+    n_init: int | Literal["auto"] = 1,
+    verbose: int = 0,
+    copy_x: bool = True,
     init: Init = None,
     scale: Scale = None,
     feature_weights: FeatureWeights = None,
     missing: Missing = "partial",
     max_iter: int | None = None,
-    random_state: int = 0,
+    random_state: RandomState = 0,
     n_threads: int | None = None,
     progress: Progress = "auto",
 ) -> pl.Expr:
@@ -188,7 +167,7 @@ def nash_kmeans(
         `"label"`, `"details"` or `"prototypes"`.
     weights
         A column or an expression with each row's weight.
-    algorithm, effort, tol, min_share, max_share, fuzziness
+    algorithm, effort, tol, min_share, max_share, fuzziness, n_init, verbose, copy_x
         As in `NashKMeans`.
     init, scale
         As in `NashKMeans`.
@@ -209,25 +188,7 @@ def nash_kmeans(
     >>> players.select(ec.nash_kmeans(["homers", "steals"], 2))["cluster"].to_list()
     [0, 0, 0, 1, 1]
     """
-    settings = Settings.check(
-        NASH_KMEANS,
-        n_clusters=n_clusters,
-        algorithm=algorithm,
-        effort=effort,
-        min_share=min_share,
-        max_share=max_share,
-        tol=tol,
-        fuzziness=fuzziness,
-        init=init,
-        scale=scale,
-        feature_weights=feature_weights,
-        missing=missing,
-        max_iter=max_iter,
-        random_state=random_state,
-        n_threads=n_threads,
-        progress=progress,
-    )
-    return clustering(features, settings, output, weights)
+    return clustering(features, Settings.of(NASH_KMEANS, locals()), output, weights)
 
 
 def fuzzy_cmeans(
@@ -244,7 +205,7 @@ def fuzzy_cmeans(
     feature_weights: FeatureWeights = None,
     missing: Missing = "partial",
     max_iter: int | None = None,
-    random_state: int = 0,
+    random_state: RandomState = 0,
     n_threads: int | None = None,
     progress: Progress = "auto",
 ) -> pl.Expr:
@@ -281,22 +242,7 @@ def fuzzy_cmeans(
     >>> details.unnest("cluster")["memberships"][3].round(1).to_list()
     [0.9, 0.1]
     """
-    settings = Settings.check(
-        FUZZY_CMEANS,
-        n_clusters=n_clusters,
-        fuzziness=fuzziness,
-        tol=tol,
-        n_init=n_init,
-        init=init,
-        scale=scale,
-        feature_weights=feature_weights,
-        missing=missing,
-        max_iter=max_iter,
-        random_state=random_state,
-        n_threads=n_threads,
-        progress=progress,
-    )
-    return clustering(features, settings, output, weights)
+    return clustering(features, Settings.of(FUZZY_CMEANS, locals()), output, weights)
 
 
 def archetypes(
@@ -315,7 +261,7 @@ def archetypes(
     feature_weights: FeatureWeights = None,
     missing: Missing = "partial",
     max_iter: int | None = None,
-    random_state: int = 0,
+    random_state: RandomState = 0,
     n_threads: int | None = None,
     progress: Progress = "auto",
 ) -> pl.Expr:
@@ -354,20 +300,4 @@ def archetypes(
     >>> details.unnest("cluster")["weights"][1].round(1).to_list()
     [0.8, 0.2]
     """
-    settings = Settings.check(
-        ARCHETYPES,
-        n_clusters=n_clusters,
-        real_rows=real_rows,
-        trim=trim,
-        n_init=n_init,
-        tol=tol,
-        init=init,
-        scale=scale,
-        feature_weights=feature_weights,
-        missing=missing,
-        max_iter=max_iter,
-        random_state=random_state,
-        n_threads=n_threads,
-        progress=progress,
-    )
-    return clustering(features, settings, output, weights, eligible)
+    return clustering(features, Settings.of(ARCHETYPES, locals()), output, weights, eligible)

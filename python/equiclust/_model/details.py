@@ -77,7 +77,7 @@ def details_column(fitted: Fitted, parts: Sequence[Part], job: Job, *, new_rows:
         members["residual"] = float_series(model.measure(parts, "residual", job))
     if new_rows:
         limits = fitted.outlier_distances.take(labels, mode="clip")
-        members["is_outlier"] = flag_series(nearest.distance > limits)
+        members["is_outlier"] = flag_series((nearest.distance > limits) & (fitted.rows_seen > 0))
     table = pl.DataFrame(members)
     if members["distance"].has_nulls():
         table = blanked(table, members["distance"].is_null())

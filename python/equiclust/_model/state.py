@@ -139,6 +139,11 @@ class Fitted:
             **summary,
         )
 
+    def without_rows(self) -> Fitted:
+        """The model alone, for centres that were given."""
+        none = np.zeros(self.clusters)
+        return replace(self, sizes=[0] * self.clusters, shares=none, null_counts=None, iterations=0)
+
     def renamed(self, changes: Mapping[Any, str]) -> Fitted:
         """With new names for some clusters, which are given by number or by their current name."""
         if not isinstance(changes, Mapping):

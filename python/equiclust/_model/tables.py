@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -102,8 +102,11 @@ def empty_prototypes_table(layout: Layout, rows: pl.DataFrame | None) -> pl.Data
     return beside(pl.DataFrame(schema=own).get_columns(), features)
 
 
-def per_cluster_table(fitted: Fitted, values: NDArray[np.float64]) -> pl.DataFrame:
-    names = fitted.names or [f"cluster_{cluster}" for cluster in range(fitted.clusters)]
+def cluster_columns(fitted: Fitted) -> Sequence[str]:
+    return fitted.names or [f"cluster_{cluster}" for cluster in range(fitted.clusters)]
+
+
+def per_cluster_table(values: NDArray[np.float64], names: Sequence[str]) -> pl.DataFrame:
     # Each column passes through NumPy on its way.
     require_room(values=values.size + 2 * len(values), columns=len(names))
     columns = zip(names, values.T, strict=True)

@@ -1,0 +1,164 @@
+"""What scikit-learn asks of a step in a Pipeline.
+
+It takes over a second to import, so it is only imported where it is already in use.
+"""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from typing import Any, Literal, Self
+
+from equiclust._checks import choice
+from equiclust._estimators.parameters import Parameters
+
+# What `clone` carries over beside the options.
+_CONFIGURATION = ("_container", "_requests")
+
+
+class PipelineStep(Parameters):
+    """Output containers, metadata routing, cloning and tags."""
+
+    def set_output(
+        self, *, transform: Literal["default", "pandas", "polars"] | None = None
+    ) -> Self:
+        """Choose what `transform` and `fit_transform` give.
+
+        Parameters
+        ----------
+        transform
+            `"pandas"` or `"polars"` for a frame whose columns are `get_feature_names_out`.
+            `"default"` is scikit-learn's, an array. None changes nothing.
+
+        Returns
+        -------
+        Self
+            This model.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans(2).set_output(transform="polars")
+        >>> model.fit_transform([[0], [1], [9]]).columns
+        ['nashkmeans0', 'nashkmeans1']
+        """
+        if transform is not None:
+            self._container = choice("transform", transform, ("default", "pandas", "polars"))
+        return self
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say which arguments of `fit` scikit-learn's metadata routing should pass on.
+
+        Parameters
+        ----------
+        **requests
+            For an argument such as `sample_weight`: True to get it, False to do without, or another
+            name to get it by. Under None, the default, passing it is an error.
+
+        Returns
+        -------
+        Self
+            This model.
+
+        Examples
+        --------
+        >>> import sklearn, equiclust as ec
+        >>> with sklearn.config_context(enable_metadata_routing=True):
+        ...     model = ec.NashKMeans(2).set_fit_request(sample_weight=True)
+        """
+        return self._request("fit", requests)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say whether scikit-learn's metadata routing should pass `sample_weight` to `score`.
+
+        Parameters
+        ----------
+        **requests
+            As in `set_fit_request`.
+
+        Returns
+        -------
+        Self
+            This model.
+
+        Examples
+        --------
+        >>> import sklearn, equiclust as ec
+        >>> with sklearn.config_context(enable_metadata_routing=True):
+        ...     model = ec.NashKMeans(2).set_score_request(sample_weight=False)
+        """
+        return self._request("score", requests)
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn what has been requested.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            For `fit` and `score`.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> ec.NashKMeans(2).get_metadata_routing().score.requests
+        {'sample_weight': None}
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing, requests = (
+            MetadataRequest(owner=type(self).__name__),
+            vars(self).get("_requests", {}),
+        )
+        for method in ("fit", "score"):
+            for name in self._metadata_of(method):
+                getattr(routing, method).add_request(param=name, alias=requests.get((method, name)))
+        return routing
+
+    def _metadata_of(self, method: str) -> list[str]:
+        return [
+            name
+            for name in inspect.signature(getattr(self, method)).parameters
+            if name not in ("X", "y")
+        ]
+
+    def _request(self, method: str, requests: dict[str, bool | str | None]) -> Self:
+        if not _global_setting("enable_metadata_routing"):
+            raise RuntimeError(
+                f"set_{method}_request needs sklearn.set_config(enable_metadata_routing=True)"
+            )
+        for name in sorted(requests.keys() - self._metadata_of(method)):
+            raise TypeError(f"{method} takes no {name}")
+        named = {(method, name): alias for name, alias in requests.items()}
+        self._requests = vars(self).get("_requests", {}) | named
+        return self
+
+    def _output_container(self) -> str | None:
+        """None if nothing has been chosen, here or for all of scikit-learn."""
+        everywhere = _global_setting("transform_output")
+        return vars(self).get("_container", None if everywhere == "default" else everywhere)
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        new = type(self)(
+            **{name: clone(value, safe=False) for name, value in self.get_params().items()}
+        )
+        vars(new).update({name: vars(self)[name] for name in _CONFIGURATION if name in vars(self)})
+        return new
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+
+        return Tags(
+            estimator_type="clusterer",
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(preserves_dtype=["float64"]),
+            input_tags=InputTags(
+                sparse=True, allow_nan=self.get_params().get("missing") != "error"
+            ),
+        )
+
+
+def _global_setting(name: str) -> Any:
+    sklearn = sys.modules.get("sklearn")
+    return sklearn and sklearn.get_config()[name]
