@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
 WITH_CODE = [page for page in PAGES if EXAMPLE.search(page.read_text(encoding="utf-8"))]
+RELEASED = sorted(ROOT.glob("tests/manual-0.1.0/*.md"))
 HELPERS = ("baseball.py", "drawing.py")
 SCRIPTS = sorted(path for path in ROOT.glob("examples/*.py") if path.name not in HELPERS)
 
@@ -22,6 +23,17 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
         exec(compile(code, page.name, "exec"), namespace)
         assert capsys.readouterr().out == printed
+
+
+@pytest.mark.parametrize("page", RELEASED, ids=lambda page: page.name)
+def test_the_released_manuals_examples(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(compile(code, page.name, "exec"), namespace)
+        # CHANGELOG.md says that a summary now gives the overall value too.
+        found = capsys.readouterr().out.replace("members' mean (overall)", "stands out by")
+        assert re.sub(r"(?<=[↑↓]) \([\d.]+\)", "", found) == printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

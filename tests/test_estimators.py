@@ -63,12 +63,10 @@ def test_clone_pipeline_search_and_pickle(method):
         pl.DataFrame.lazy,
         pl.DataFrame.to_arrow,
         lambda table: pa.RecordBatchReader.from_stream(table.to_arrow()),
-        pl.DataFrame.to_pandas,
-        lambda table: table.to_pandas().convert_dtypes().set_index(pd.RangeIndex(300, 0, -1)),
     ],
-    ids=["lazy", "arrow", "stream", "pandas", "nullable"],
+    ids=["lazy", "arrow", "stream"],
 )
-def test_every_kind_of_frame_gives_polars(method, convert):
+def test_other_frames_than_pandas_give_polars(method, convert):
     expected, model = method(3).fit(TABLE), method(3).fit(convert(TABLE))
     assert model.labels_.equals(expected.labels_)
     assert model.predict(convert(TABLE)).equals(expected.labels_)

@@ -145,3 +145,18 @@ def test_a_bar_is_shown_only_where_a_person_watches(monkeypatch, stream, progres
     expression = ec.k_medoids(pl.all(), 50, n_init=60, progress=progress)
     frame(X).select(expression.over(pl.col("x") > 0) if grouped else expression)
     assert ("KMedoids" in sys.stderr.getvalue()) == shown
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="it counts threads in /proc")
+@pytest.mark.parametrize("name", ["POLARS_MAX_THREADS", "OMP_NUM_THREADS"])
+def test_a_thread_limit_in_the_environment_holds_unless_n_threads_is_given(name):
+    script = f"""
+import os, pathlib, numpy as np, equiclust as ec
+os.environ[{name!r}] = "1"
+X = np.random.default_rng(0).random((50_000, 8))
+for n_threads in (None, 3):
+    ec.NashKMeans(20, n_threads=n_threads).fit(X).predict(X)
+    names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+    print(sum(name.startswith("equiclust") for name in names))
+"""
+    assert run(script).split() == ["0", "2"]

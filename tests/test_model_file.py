@@ -203,6 +203,28 @@ def test_an_absurd_width_is_refused(path, width):
         ec.load(path)
 
 
+@pytest.mark.parametrize("saved_again", [False, True])
+@pytest.mark.parametrize(
+    "file",
+    sorted(file for file in MODELS.glob("v?-*/*") if file.name != "expected.json"),
+    ids=lambda file: file.name,
+)
+def test_files_of_every_scale_and_with_every_optional_key_open(file, saved_again, path):
+    """The expected values come from the release that wrote the file, on Fisher's irises."""
+    model = ec.load(file)
+    if saved_again:
+        model.save(path)
+        model = ec.load(path)
+    expected = json.loads((file.parent / "expected.json").read_text())
+    rows, expected = pl.DataFrame(expected["rows"]), expected[file.name]
+    rows = rows.cast({"day": pl.Date}) if "day" in rows else rows
+    assert model.predict(rows).to_list() == expected["labels"]
+    np.testing.assert_allclose(model.transform(rows), expected["distances"], 1e-12, 1e-14)
+    assert model.cluster_centers_.tolist() == expected["centres"]
+    assert model.prototypes_["cluster_size"].to_list() == expected["sizes"]
+    assert "cluster" in repr(model)
+
+
 def test_a_version_1_file_that_was_only_reformatted_opens(path):
     document = json.loads((MODELS / "v1" / "KMaxoids.json").read_text())
     text = json.dumps(document, indent=4, ensure_ascii=False, sort_keys=True)

@@ -1,6 +1,6 @@
 """The types that a user's checker sees. mypy checks this file, and nothing runs it."""
 
-from typing import assert_type
+from typing import Any, assert_type
 
 import equiclust as ec
 import numpy as np
@@ -9,7 +9,11 @@ from equiclust.typing import ArrowStream, PandasTable
 from numpy.typing import NDArray
 
 
-def frames_give_polars(X: pl.DataFrame | pl.LazyFrame | ArrowStream | PandasTable) -> None:
+def pandas_gives_pandas(X: PandasTable) -> None:
+    assert_type(ec.NashKMeans(3).fit_predict(X), Any)
+
+
+def frames_give_polars(X: pl.DataFrame | pl.LazyFrame | ArrowStream) -> None:
     model = assert_type(ec.FuzzyCMeans(3).fit(X), ec.FuzzyCMeans)
     assert_type(model.predict(X), pl.Series)
     assert_type(model.fit_predict(X, features=["x"]), pl.Series)

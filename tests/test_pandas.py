@@ -1,0 +1,87 @@
+"""pandas in gives pandas out, on the input's index."""
+
+import pickle
+
+import equiclust as ec
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from oracles import frame, normal
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+TABLE = frame(np.exp(normal(300, 3)))
+SHUFFLED = np.random.default_rng(0).permutation(300)
+INDEXES = {
+    "shuffled": pd.Index(SHUFFLED * 3),
+    "text": pd.Index([f"c{number}" for number in SHUFFLED], name="customer"),
+    "repeated": pd.Index(SHUFFLED % 7),
+    "two levels": pd.MultiIndex.from_arrays([SHUFFLED % 7, SHUFFLED], names=["shop", "customer"]),
+}
+
+
+@pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pd.DataFrame.convert_dtypes])
+def test_labels_and_per_row_tables_line_up_with_the_input(method, index, convert):
+    df = convert(TABLE.to_pandas().set_index(index))
+    expected, model = method(3).fit(TABLE), method(3).fit(df)
+    labels = pd.Series(expected.labels_.to_numpy().astype(np.int32), index, name="cluster")
+    for found in (
+        model.labels_,
+        model.predict(df),
+        method(3).fit_predict(df),
+        pickle.loads(pickle.dumps(model)).labels_,
+    ):
+        assert_series_equal(found, labels)
+    assert df[model.labels_ == 0].equals(df[labels.to_numpy() == 0])
+    assert df.groupby(model.labels_).size().tolist() == model.prototypes_["cluster_size"].to_list()
+    for name in (
+        "transform",
+        "fit_transform",
+        "mixture",
+        *["predict_proba"] * hasattr(model, "predict_proba"),
+    ):
+        assert_frame_equal(
+            getattr(model, name)(df), getattr(expected, name)(TABLE).to_pandas().set_index(index)
+        )
+    assert model.prototypes_.equals(expected.prototypes_)
+
+
+def test_names_are_categories_and_a_row_without_a_label_is_missing():
+    df = TABLE.to_pandas().set_index(INDEXES["text"])
+    df.iloc[5] = np.nan
+    model = ec.NashKMeans(2).fit(df)
+    assert model.labels_.isna().sum() == 1
+    assert len(df[model.labels_ == 0]) + len(df[model.labels_ == 1]) == 299
+    labels = model.rename({0: "Most", 1: "Few"}).labels_
+    assert labels.cat.categories.tolist() == model.mixture(df).columns.tolist() == ["Most", "Few"]
+    assert pd.isna(labels.iloc[5])
+
+
+@pytest.mark.parametrize("index", ["text", "two levels"])
+def test_the_id_may_be_the_index(index, tmp_path):
+    df = TABLE.to_pandas().set_index(INDEXES[index])
+    ids = df.index.get_level_values("customer")
+    model = ec.KMaxoids(3).fit(df, id="customer")
+    assert model.feature_names_in_.tolist() == ["x", "y", "z"]
+    assert model.prototypes_["customer"].to_list() == ids[model.prototype_indices_].tolist()
+    assert model.refit(df).labels_.index.equals(df.index)
+    assert model.exemplars(df)["customer"].is_in(ids.tolist()).all()
+    assert (
+        model.compare(df, df[10:], id="customer")
+        .moves.filter(pl.col("after").is_null())["rows"]
+        .sum()
+        == 10
+    )
+    model.report(df, tmp_path / "report.html")
+    assert ">customer<" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_pandas_frame_as_init_or_as_centres_and_sparse_columns():
+    df = TABLE.to_pandas()
+    expected = ec.NashKMeans(3, init=TABLE[:3]).fit(TABLE).labels_.to_list()
+    assert (
+        ec.NashKMeans(3, init=df[:3]).fit(df.astype(pd.SparseDtype(float))).labels_.tolist()
+        == expected
+    )
+    assert ec.NashKMeans.from_centers(df[:3]).predict(df[["z", "y", "x"]])[:3].tolist() == [0, 1, 2]

@@ -1,0 +1,157 @@
+"""What code that was written for scikit-learn's `KMeans` relies on."""
+
+import pickle
+
+import equiclust as ec
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn
+from large_tables import PLAIN, assert_same
+from oracles import blobs, by_expression, frame, normal, squared_distances
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import estimator_checks
+
+X = np.exp(normal(300, 3))
+WEIGHTS = np.random.default_rng(0).exponential(size=300) ** 3
+
+
+@pytest.fixture
+def routing():
+    with sklearn.config_context(enable_metadata_routing=True):
+        yield
+
+
+@pytest.mark.usefixtures("routing")
+def test_routed_weights_arrive_and_are_never_dropped_silently(method):
+    scaler = StandardScaler().set_fit_request(sample_weight=False)
+    with pytest.raises(UnsetMetadataPassedError):
+        make_pipeline(scaler, method(3)).fit(X, sample_weight=WEIGHTS)
+    model = method(3).set_fit_request(sample_weight="w").set_score_request(sample_weight="w")
+    pipeline = clone(pickle.loads(pickle.dumps(make_pipeline(scaler, model))))
+    rows = StandardScaler().fit_transform(X)
+    expected = method(3).fit(rows, sample_weight=WEIGHTS)
+    assert np.array_equal(pipeline.fit_predict(X, w=WEIGHTS), expected.labels_)
+    assert np.array_equal(pipeline.fit_transform(X, w=WEIGHTS), expected.transform(rows))
+    everything = [(np.arange(300), np.arange(300))]
+    scores = cross_validate(model, rows, params={"w": WEIGHTS}, cv=everything)
+    assert scores["test_score"] == [expected.score(rows, sample_weight=WEIGHTS)]
+
+
+def test_a_request_without_routing_is_refused():
+    with pytest.raises(RuntimeError, match="enable_metadata_routing"):
+        ec.NashKMeans().set_fit_request(sample_weight=True)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_polars",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_get_feature_names_out_error",
+    ],
+)
+def test_scikit_learns_checks_of_outputs(method, check):
+    getattr(estimator_checks, check)(method.__name__, method(2))
+
+
+def test_a_feature_union_keeps_the_rows_in_order():
+    df = frame(X).to_pandas().sample(frac=1, random_state=0)
+    union = clone(make_union(StandardScaler(), ec.NashKMeans(2)).set_output(transform="pandas"))
+    found = union.fit_transform(df)
+    assert found.index.equals(df.index)
+    assert found.columns[-1] == "nashkmeans__nashkmeans1"
+    np.testing.assert_array_equal(found.iloc[:, 3:], ec.NashKMeans(2).fit_transform(df))
+
+
+def test_sparse_input_is_read_as_its_dense_form(method):
+    levels = pd.DataFrame(np.random.default_rng(0).integers(0, 5, (200, 3)))
+    expected = method(4).fit_predict(OneHotEncoder(sparse_output=False).fit_transform(levels))
+    assert np.array_equal(
+        make_pipeline(OneHotEncoder(), method(4)).fit(levels).predict(levels), expected
+    )
+    with pytest.raises(ValueError, match=r"800\.0 GB when dense.*TruncatedSVD"):
+        method(4).fit(sparse.csr_array((10**6, 10**5)))
+
+
+@pytest.mark.parametrize("source", [np.random.RandomState, np.random.default_rng, np.random.seed])
+def test_a_generator_gives_each_fit_a_seed_that_the_file_keeps(source, tmp_path):
+    def fits():
+        model = ec.NashKMeans(30, effort=0, random_state=source(1))
+        return model, [model.fit(X).inertia_ for _ in range(3)]
+
+    (model, first), (_, second) = fits(), fits()
+    assert first == second
+    assert len(set(first)) > 1
+    model.save(tmp_path / "model")
+    assert ec.load(tmp_path / "model").fit(X).inertia_ == first[-1]
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_more_starts_are_never_worse_and_the_labels_are_the_best_ones(init):
+    table = frame(X).with_columns(pl.when(pl.col("x") < 5).then("x"))
+    models = [
+        ec.NashKMeans(12, init=init, n_init=n, effort=0, scale="auto").fit(table)
+        for n in range(1, 9)
+    ]
+    errors = [model.inertia_ for model in models]
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < errors[0]
+    assert all(model.labels_.equals(model.predict(table)) for model in models)
+
+
+def test_random_starts_repeat_in_pieces_and_in_expressions(method, in_pieces):
+    table, options = PLAIN[:3000], {"init": "random", "n_init": 2}
+    expected = method(3, **options).fit(table)
+    assert_same(in_pieces(method(3, **options).fit, table), expected)
+    assert np.array_equal(
+        expected.labels_, by_expression(method, table.reverse(), 3, **options)[::-1]
+    )
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 1, 0, 2]])
+def test_cluster_j_is_the_one_that_started_at_init_j(method, order):
+    corners = np.array([[0, 0], [9, 0], [0, 9], [9, 9]])
+    rows, truth = blobs(corners)
+    rows, truth = rows[35:], np.argsort(order)[truth[35:]]
+    assert np.array_equal(method(4, init=corners[order]).fit_predict(rows), truth)
+    assert np.array_equal(
+        method(4, init=lambda X, k, random_state: corners[order]).fit_predict(rows), truth
+    )
+    assert np.array_equal(ec.NashKMeans(4, init=truth).fit_predict(rows), truth)
+
+
+def test_a_model_from_centres_keeps_them_exactly_and_in_order(method, tmp_path):
+    centres = normal(4, 3) * [1, 1e-3, 1e3] + 0.1
+    method.from_centers(frame(centres)).save(tmp_path / "model")
+    model = ec.load(tmp_path / "model")
+    assert np.array_equal(model.cluster_centers_, centres)
+    np.testing.assert_allclose(model.transform(X) ** 2, squared_distances(X, centres))
+    assert model.predict(centres).tolist() == [0, 1, 2, 3]
+    assert not frame(X).select(model.predict_expr("details"))["cluster"].struct["is_outlier"].any()
+    assert repr(model).endswith("4 given centres")
+    assert model.refit(frame(X)).prototypes_["cluster_size"].sum() == 300
+    assert np.array_equal(method.from_centers(model.prototypes_).cluster_centers_, centres)
+
+
+@pytest.mark.parametrize(
+    ("centres", "options", "cause"),
+    [
+        ([[0], [0]], {}, "no two"),
+        ([[0], [np.nan]], {}, "missing"),
+        ([[0], [1]], {"scale": "log"}, "no scale="),
+    ],
+)
+def test_centres_that_cannot_be_a_model_are_refused(centres, options, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        ec.NashKMeans.from_centers(centres, **options)
