@@ -1,7 +1,6 @@
-import equiclust as ec
 import pytest
 from large_tables import partitions, two_workers
-from oracles import METHODS, by_estimator, by_expression
+from oracles import BY_DISTANCE, METHODS, by_estimator, by_expression
 
 
 @pytest.fixture(params=METHODS, ids=lambda method: method.__name__)
@@ -9,7 +8,7 @@ def method(request):
     return request.param
 
 
-@pytest.fixture(params=[m for m in METHODS if m is not ec.Archetypes], ids=lambda m: m.__name__)
+@pytest.fixture(params=BY_DISTANCE, ids=lambda method: method.__name__)
 def by_distance(request):
     """The methods that label a row by its nearest prototype, and give each prototype a row."""
     return request.param

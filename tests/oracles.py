@@ -15,6 +15,7 @@ EXPRESSIONS = {
     ec.Archetypes: ec.archetypes,
 }
 METHODS = list(EXPRESSIONS)
+BY_DISTANCE = [method for method in METHODS if method is not ec.Archetypes]
 SCALES = [None, "standard", "robust", "log", "share", "unit"]
 SPHERES = ["share", "unit"]
 FLAT_SCALES = [scale for scale in SCALES if scale not in SPHERES]

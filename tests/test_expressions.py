@@ -191,7 +191,7 @@ def test_prototypes_per_group_leave_out_the_key(run):
 
 def test_a_group_of_null_lists_does_not_fail_a_query_with_a_start(run):
     table = pl.DataFrame({"g": [0, 0, 1], "v": [[1.0, 2], [3, 4], None]})
-    result = run(table, lambda t: t.select(ec.nash_kmeans("v", 2, init=np.eye(2)).over("g")))
+    result = run(table, lambda t: t.select(ec.nash_kmeans("v", 2, init=[[1, 1], [3, 3]]).over("g")))
     assert result["cluster"].to_list() == [0, 1, None]
 
 

@@ -65,7 +65,7 @@ def test_a_selector_sees_the_columns_that_are_not_read(convert, options, feature
     model = ec.NashKMeans(3)
     distances = model.fit_transform(convert(table), **options)
     assert model.feature_names_in_.tolist() == features
-    assert distances.equals(ec.NashKMeans(3).fit(table, **options).transform(table))
+    assert np.array_equal(distances, ec.NashKMeans(3).fit(table, **options).transform(table))
     assert ec.NashKMeans(3).fit(convert(table), **options).labels_.equals(model.labels_)
 
 
@@ -145,8 +145,8 @@ def test_columns_that_are_not_used_are_not_converted(table, features, monkeypatc
 
     monkeypatch.setattr(foreign, "to_series", spy)
     model, expected = ec.NashKMeans(3), ec.NashKMeans(3).fit(TABLE)
-    assert model.fit_transform(table, features=features).equals(expected.transform(TABLE))
-    assert model.predict(table).equals(expected.labels_)
+    assert np.array_equal(model.fit_transform(table, features=features), expected.transform(TABLE))
+    assert np.array_equal(model.predict(table), expected.labels_)
     # A selector has to look at Python objects to learn their type.
     looked_at = {"huge"} if table is ODD_PANDAS and cs.is_selector(features) else set()
     assert converted == {"x", "y"} | looked_at

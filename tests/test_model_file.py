@@ -163,7 +163,7 @@ def test_a_changed_byte_is_refused_or_changes_nothing(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda model: model["clusters"].update(prices=[0, 1, 2]), "clusters.prices"),
+        (lambda model: model["clusters"].update(shapes=[0, 1, 2]), "clusters.shapes"),
         (lambda model: model["features"][0].update(encoder={}), "feature.encoder"),
         (lambda model: model["options"].update(min_share=0.1), "min_share"),
         (lambda model: model["scaling"].update(scale="cubic"), "cubic"),

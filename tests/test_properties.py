@@ -10,11 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from oracles import (
+    BY_DISTANCE,
     METHODS,
     SCALES,
     assert_equilibrium,
     assert_exact,
     assert_maxoid_constraint,
+    assert_optimal_mixtures,
     squared_distances,
 )
 
@@ -50,6 +52,12 @@ def test_results_meet_the_definitions(table, method, k, seed):
     assert np.array_equal(model.labels_ >= 0, complete)
     assert np.array_equal(model.predict(X), model.labels_)
     rows, labels = X[fitted].astype(float) / unit, model.labels_[fitted]
+    if method is ec.Archetypes:
+        mixtures = model.mixture(X)[fitted]
+        assert np.array_equal(mixtures[np.arange(len(rows)), labels], mixtures.max(axis=1))
+        points = model.cluster_centers_ / unit
+        assert_optimal_mixtures(rows - points[0], points - points[0], mixtures)
+        return
     distances = squared_distances(rows, model.cluster_centers_ / unit)
     assert np.all(
         distances[np.arange(len(rows)), labels] <= distances.min(axis=1) * (1 + 1e-9) + 1e-8
@@ -108,7 +116,7 @@ def awkward_tables(draw):
 
 
 @seeded
-@given(awkward_tables(), st.sampled_from(METHODS), st.integers(1, 6), st.booleans())
+@given(awkward_tables(), st.sampled_from(BY_DISTANCE), st.integers(1, 6), st.booleans())
 def test_awkward_numbers_give_the_result_of_exact_arithmetic(table, method, k, standard):
     noisy, X, weights = table
     spreads = 1

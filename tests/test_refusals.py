@@ -28,10 +28,10 @@ def test_bad_cluster_counts(method, k):
         ("missing", None),
         ("max_iter", 0),
         ("random_state", -1),
-        ("random_state", None),
+        ("random_state", "seed"),
         ("n_threads", 0),
         ("progress", "yes"),
-        ("init", "k-means++"),
+        ("init", "farthest"),
         ("init", [[0, 0]]),
         ("init", [[0, 0], [np.nan, 1]]),
         ("init", [0, 1, 7]),
@@ -55,7 +55,7 @@ def test_bad_shared_options(method, name, value):
         (ec.KMedoids, "trim", 0.1),
         (ec.NashKMeans, "effort", -1),
         (ec.NashKMeans, "effort", np.inf),
-        (ec.NashKMeans, "algorithm", "lloyd"),
+        (ec.NashKMeans, "algorithm", "minibatch"),
     ],
 )
 def test_bad_own_options(estimator, name, value):
