@@ -12,6 +12,7 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: demo quick test test-oldest lint wheel check-wheel build
 .PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-archetypes bench-segments
+.PHONY: bench-quality bench-targets cross-wheels
 .PHONY: bench-threads bench-large bench-many-clusters bench-build
 .PRECIOUS: $(VENV)/.%-group
 
@@ -54,7 +55,8 @@ bench-budget: ARGS ?= --chart docs/images/budget.png
 bench-budget: bench-build
 	$(BIN)/python benches/budget.py $(ARGS)
 
-bench-index bench-search bench-methods bench-raw bench-archetypes bench-segments bench-threads bench-large: bench-%: bench-build
+BENCHES := index search methods raw archetypes segments quality targets threads large
+$(BENCHES:%=bench-%): bench-%: bench-build
 	$(BIN)/python benches/$*.py $(ARGS)
 
 bench-many-clusters: bench-build
@@ -66,6 +68,13 @@ bench-build: $(VENV)/.build-group
 wheel: $(VENV)/.wheel-group
 	$(BIN)/maturin build --release --zig --compatibility manylinux2014 --out dist
 	$(BIN)/maturin sdist --out dist
+
+CROSS := aarch64-unknown-linux-gnu x86_64-pc-windows-gnu aarch64-apple-darwin x86_64-apple-darwin
+cross-wheels: $(VENV)/.wheel-group
+	rustup target add $(CROSS)
+	for target in $(CROSS); do \
+		env -u PYO3_PYTHON $(BIN)/maturin build --release --zig --target $$target --out dist/cross || exit; \
+	done
 
 check-wheel: wheel
 	$(BIN)/python .ci/check_installs.py

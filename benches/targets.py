@@ -1,12 +1,13 @@
 """The speed and memory figures besides the comparison of NashKMeans with its peers.
 
-python benches/targets.py [NAME ...] [--faces TABLE.parquet]
+python benches/targets.py FOLDER [NAME ...]
 """
 
 import argparse
 import time
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 import equiclust as ec
 import numpy as np
@@ -197,10 +198,11 @@ def run(name: str, path: str | None) -> list[tuple[str, str, str, str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="it has cbcl_faces.parquet, for tsam")
     parser.add_argument("names", nargs="*", default=[target.__name__ for target in ALL])
-    parser.add_argument("--faces", help="the CBCL faces, one per row, for the comparison with tsam")
     arguments = parser.parse_args()
-    rows = [row for name in arguments.names for row in in_new_process(run, name, arguments.faces)]
+    faces = str(arguments.folder / "cbcl_faces.parquet")
+    rows = [row for name in arguments.names for row in in_new_process(run, name, faces)]
     show(pl.DataFrame(rows, ["What", "equiclust", "Against", "Ratio"], orient="row"))
 
 
