@@ -1,5 +1,6 @@
 """Timing, memory and printing, shared by the benchmarks."""
 
+import argparse
 import multiprocessing
 import statistics
 import threading
@@ -53,6 +54,17 @@ def with_peak_memory(run: Callable[[], T], interval: float = 0.002) -> tuple[T, 
         done.set()
         watcher.join()
     return result, peak
+
+
+def run_parts(description: str | None, *parts: Callable[[Path], None]) -> None:
+    """Runs the parts that the command line names, or all, on its folder of tables."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(named))
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        named[name](arguments.folder)
 
 
 def show(table: pl.DataFrame) -> None:

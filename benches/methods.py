@@ -3,14 +3,13 @@
 python benches/methods.py FOLDER [medoids] [fuzzy] [trim]
 """
 
-import argparse
 import time
 from pathlib import Path
 
 import equiclust as ec
 import numpy as np
 import polars as pl
-from harness import in_new_process, seconds, show
+from harness import in_new_process, run_parts, seconds, show
 from suite import halves
 from workloads import Table
 
@@ -77,15 +76,5 @@ def trim(folder: Path) -> None:
         print(f"KMaxoids({k}) on {name}: trim=0.01 takes {fit(X, k, 0.01) / fit(X, k, 0):.1f}×")
 
 
-def main() -> None:
-    parts = {"medoids": medoids, "fuzzy": fuzzy, "trim": trim}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    arguments = parser.parse_args()
-    for part in arguments.parts:
-        parts[part](arguments.folder)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, medoids, fuzzy, trim)

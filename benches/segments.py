@@ -3,7 +3,6 @@
 python benches/segments.py FOLDER [limits] [choice] [steps]
 """
 
-import argparse
 import statistics
 import tempfile
 import time
@@ -13,7 +12,7 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import workloads
-from harness import in_new_process, seconds, show
+from harness import in_new_process, run_parts, seconds, show
 from raw import package_folder
 from suite import from_file
 from workloads import Table, standardised
@@ -106,15 +105,5 @@ def steps(_: Path) -> None:
     show(pl.DataFrame(times, ["Step", "Seconds"], orient="row"))
 
 
-def main() -> None:
-    parts = {"limits": limits, "choice": choice, "steps": steps}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    arguments = parser.parse_args()
-    for part in arguments.parts:
-        parts[part](arguments.folder)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, limits, choice, steps)

@@ -141,6 +141,15 @@ def test_choose_k_reports_the_explained_variance():
     assert explained[0] < explained[1] < explained[2] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("last", [5, 8])
+def test_the_number_of_corners_is_recommended_under_noise(last):
+    table, _ = mixed_from(normal(4, 8), 400)
+    figures = ec.choose_k(
+        ec.Archetypes(n_init=1), table + 0.1 * normal(404, 8, 1), range(2, last + 1)
+    )
+    assert figures.filter("recommended")["k"].item() == 4
+
+
 def test_too_many_archetypes_are_refused():
     with pytest.raises(ValueError, match="limit of 1024"):
         ec.Archetypes(1025).fit(normal(2000))

@@ -75,3 +75,10 @@ def test_an_array_and_nested_features(method):
 def test_a_table_without_a_labelled_row_is_refused():
     with pytest.raises(ValueError, match="no row with a label"):
         MODEL.describe(TABLE.clear(3))
+
+
+def test_enough_digits_are_shown_to_tell_the_clusters_apart():
+    table = pl.DataFrame({"lat": [40.711] * 5 + [40.742] * 4, "year": [1999] * 5 + [2021] * 4})
+    model = ec.NashKMeans(2).fit(table)
+    assert "lat 40.711 ↓ (40.725)" in repr(model)
+    assert set(model.describe(table)["value"]) == {"40.711", "40.742", "1999", "2021"}

@@ -41,9 +41,10 @@ def test_labels_and_per_row_tables_line_up_with_the_input(method, index, convert
         "mixture",
         *["predict_proba"] * hasattr(model, "predict_proba"),
     ):
-        assert_frame_equal(
-            getattr(model, name)(df), getattr(expected, name)(TABLE).to_pandas().set_index(index)
-        )
+        table = getattr(expected, name)(TABLE).to_pandas().set_index(index)
+        if "transform" in name:
+            table.columns = model.get_feature_names_out().tolist()
+        assert_frame_equal(getattr(model, name)(df), table)
     assert model.prototypes_.equals(expected.prototypes_)
 
 
@@ -85,3 +86,15 @@ def test_a_pandas_frame_as_init_or_as_centres_and_sparse_columns():
         == expected
     )
     assert ec.NashKMeans.from_centers(df[:3]).predict(df[["z", "y", "x"]])[:3].tolist() == [0, 1, 2]
+
+
+def test_weights_on_the_same_index_in_another_order_are_refused():
+    df = TABLE.to_pandas().set_index(INDEXES["shuffled"])
+    with pytest.raises(ValueError, match="in another order"):
+        ec.NashKMeans(2).fit(df, None, df["x"].sort_index())
+
+
+def test_weights_may_be_the_index():
+    df = TABLE.to_pandas().assign(w=SHUFFLED % 5)
+    model = ec.NashKMeans(2).fit(df.set_index("w"), sample_weight="w")
+    assert model.describe(df.set_index("w")).equals(model.describe(df))

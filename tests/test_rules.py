@@ -60,7 +60,7 @@ def test_they_agree_as_often_as_a_tree_with_as_many_leaves(load, k, max_rules):
 def test_thresholds_are_round_and_in_input_units():
     X, _ = blobs([[1234.5, 0.0123], [3456.7, 0.0123], [1234.5, 0.0456]], spread=1e-3)
     rules = ec.NashKMeans(3, scale="standard").fit(frame(X)).rules(frame(X))
-    assert set(re.findall(r"[\d.,]+", " ".join(rules["rule"]))) == {"2,000", "0.03"}
+    assert set(re.findall(r"[\d.,]+", " ".join(rules["rule"]))) == {"2000", "0.03"}
     assert rules["precision"].to_list() == [1, 1, 1]
 
 
@@ -91,3 +91,19 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.tree", None)
     with pytest.raises(ImportError, match="pip install scikit-learn"):
         ec.NashKMeans(2).fit(normal()).rules(normal())
+
+
+def test_levels_that_the_model_pools_are_asked_about_together():
+    shops = [f"s{number}" for number in range(32)] * 20 + [f"r{number}" for number in range(90)] * 3
+    table = pl.DataFrame({"shop": shops})
+    rules = ec.NashKMeans(2, scale="auto").fit(table).rules(table)
+    assert "shop is one of 90 rarer levels" in rules["rule"]
+    assert rules["precision"].to_list() == [1, 1]
+
+
+def test_no_rule_is_empty():
+    rng = np.random.default_rng(11)
+    table = pl.DataFrame(
+        {"a": rng.integers(0, 2, 100), "b": rng.normal(size=100), "c": rng.normal(size=100)}
+    )
+    assert ec.NashKMeans(4).fit(table).rules(table)["rows"].min() > 0

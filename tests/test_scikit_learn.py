@@ -1,5 +1,6 @@
 """What code that was written for scikit-learn's `KMeans` relies on."""
 
+import copy
 import pickle
 
 import equiclust as ec
@@ -12,6 +13,7 @@ from large_tables import PLAIN, assert_same
 from oracles import blobs, by_expression, frame, normal, squared_distances
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline, make_union
@@ -72,6 +74,20 @@ def test_a_feature_union_keeps_the_rows_in_order():
     assert found.index.equals(df.index)
     assert found.columns[-1] == "nashkmeans__nashkmeans1"
     np.testing.assert_array_equal(found.iloc[:, 3:], ec.NashKMeans(2).fit_transform(df))
+
+
+def test_names_pass_through_pipelines_and_numbered_columns():
+    pipeline = make_pipeline(ec.NashKMeans(2), StandardScaler()).fit(frame(X).to_pandas())
+    assert pipeline.get_feature_names_out().tolist() == ["nashkmeans0", "nashkmeans1"]
+    step = make_column_transformer((ec.NashKMeans(2, init=pd.DataFrame(X[:2, :2])), [0, 1]))
+    assert step.set_output(transform="pandas").fit_transform(pd.DataFrame(X)).shape == (300, 2)
+
+
+def test_a_copy_and_a_refit_keep_their_configuration():
+    model = copy.copy(ec.NashKMeans(2, init=frame(X[:2])).set_output(transform="polars"))
+    assert isinstance(
+        model.fit(frame(X), None, 2.0).refit(X, sample_weight=2.0).transform(X), pl.DataFrame
+    )
 
 
 def test_sparse_input_is_read_as_its_dense_form(method):
@@ -141,7 +157,9 @@ def test_a_model_from_centres_keeps_them_exactly_and_in_order(method, tmp_path):
     assert not frame(X).select(model.predict_expr("details"))["cluster"].struct["is_outlier"].any()
     assert repr(model).endswith("4 given centres")
     assert model.refit(frame(X)).prototypes_["cluster_size"].sum() == 300
-    assert np.array_equal(method.from_centers(model.prototypes_).cluster_centers_, centres)
+    assert np.array_equal(
+        method.from_centers(model.prototypes_["x", "y", "z"]).cluster_centers_, centres
+    )
 
 
 @pytest.mark.parametrize(

@@ -149,3 +149,8 @@ def test_each_group_of_an_expression_keeps_the_limits():
     found = table.select("group", details.alias("details")).unnest("details")
     assert found.group_by("group", "cluster").len()["len"].to_list() == [25] * 16
     assert (found["runner_up"] != found["cluster"]).all()
+
+
+def test_limits_that_whole_rows_cannot_meet_are_refused():
+    with pytest.raises(ValueError, match="10 rows cannot make 3 clusters of 4 to 10 rows"):
+        ec.NashKMeans(3, min_share=0.33).fit(SKEWED[:10])

@@ -124,3 +124,9 @@ def test_a_column_that_sqlite_lacks_is_an_error():
 def test_what_sql_cannot_say_is_refused(model, table, dialect, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(table).to_sql(dialect)
+
+
+def test_ties_go_the_same_way_whatever_the_names_and_blanks_are_missing(assert_agrees):
+    table = TABLE.select("member", shop=pl.col("shop").replace({"s2": "\t", "s3": "\xa0n/a "}))
+    model = ec.KMedoids(4, scale="auto", missing="skip").fit(table)
+    assert_agrees(model.rename(dict(enumerate("DCBA"))), table)

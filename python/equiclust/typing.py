@@ -61,7 +61,12 @@ PerRow: TypeAlias = str | pl.Expr | ArrayLike
 """A value for each row: a column's name, an expression or an array."""
 
 Init: TypeAlias = (
-    ArrayLike | pl.DataFrame | Literal["k-means++", "random"] | Callable[..., ArrayLike] | None
+    ArrayLike
+    | pl.DataFrame
+    | PandasTable
+    | Literal["k-means++", "random"]
+    | Callable[..., ArrayLike]
+    | None
 )
 """Starting prototypes, a way to find them or, for `NashKMeans`, a label per row."""
 

@@ -23,6 +23,7 @@ UNSEEN = -1
 
 # What spreadsheets and databases write for a missing value. "NA" and "None" can be real levels.
 BLANKS = frozenset({"", "n/a", "#n/a", "null", "nan"})
+SPACES = " \t\n\r\xa0"
 _LISTED = 5
 # While Polars counts or looks up text, each value takes the room of this many numbers.
 _VALUES_PER_TEXT = 8
@@ -105,7 +106,7 @@ def is_category_type(dtype: Any) -> bool:
 
 
 def is_blank(text: str) -> bool:
-    return text.strip().casefold() in BLANKS
+    return text.strip(SPACES).lower() in BLANKS
 
 
 def as_text(series: pl.Series) -> pl.Series:

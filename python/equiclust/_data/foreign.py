@@ -97,6 +97,12 @@ def pandas_index(X: Any) -> Any:
     return X.index if pandas and isinstance(X, pandas.DataFrame | pandas.Series) else None
 
 
+def by_position(X: Any) -> Any:
+    """A pandas frame whose columns are only numbered becomes an array."""
+    is_frame = pandas_index(X) is not None and X.ndim == 2
+    return X.to_numpy() if is_frame and X.columns.tolist() == list(range(X.shape[1])) else X
+
+
 def as_frame(X: Any, named: Collection[object] = ()) -> pl.DataFrame | pl.LazyFrame | None:
     """Any kind of table as Polars, with all its columns and any `named` index, or None for an
     array.

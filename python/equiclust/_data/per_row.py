@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.arrays import readable
-from equiclust._data.foreign import to_series
+from equiclust._data.foreign import pandas_index, to_series
 from equiclust._data.memory import require_room
 from equiclust.typing import PerRow
 
@@ -24,12 +23,26 @@ def per_row_series(role: str, value: PerRow, frame: pl.DataFrame | None, rows: i
         if frame is None:
             raise TypeError(f"{role} refers to columns, which an array lacks; pass it as an array")
         return _from_frame(role, value, frame)
-    if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Series):
+    if pandas_index(value) is not None and np.ndim(value) == 1:
         value = to_series(role, value)
     array = value if isinstance(value, pl.Series) else np.asanyarray(value)
+    if array.shape == () and role == "sample_weight":
+        array = np.full(rows, array)
     if array.shape != (rows,):
         raise ValueError(f"{role} must have one value for each of {rows} rows, not {array.shape}")
     return array if isinstance(array, pl.Series) else _from_array(array)
+
+
+def require_aligned(role: str, value: object, X: object) -> None:
+    """Values go by position, as in scikit-learn. In pandas they would go by label."""
+    own, theirs = pandas_index(value), pandas_index(X)
+    if own is None or theirs is None or len(own) != len(theirs) or own.equals(theirs):
+        return
+    if own.nlevels == theirs.nlevels and own.isin(theirs).all():
+        raise ValueError(
+            f"{role} has the rows' index in another order; use .reindex(X.index) to match by "
+            "label, or .to_numpy() to match by position"
+        )
 
 
 def _from_frame(role: str, value: str | pl.Expr, frame: pl.DataFrame) -> pl.Series:

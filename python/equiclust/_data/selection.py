@@ -18,7 +18,7 @@ from equiclust._data.learning import Tally, learnt, tally_of, with_every_level
 from equiclust._data.memory import require_room
 from equiclust._data.names import as_list, column_name, missing_columns, named
 from equiclust._data.parts import Part, as_eligible, as_weights
-from equiclust._data.per_row import per_row_series
+from equiclust._data.per_row import per_row_series, require_aligned
 from equiclust._data.rows import Rows
 from equiclust.typing import Features, PerRow, Scale
 
@@ -102,6 +102,8 @@ class Selection:
         Columns that are not needed are neither converted nor computed.
         """
         if foreign := ForeignTable.of(X, self.named()):
+            require_aligned("sample_weight", self.weights, X)
+            require_aligned("eligible", self.eligible, X)
             by_name = self.features is None or all(map(column_name, as_list(self.features)))
             untyped = dict.fromkeys(foreign.names, pl.Null())
             schema = pl.Schema(untyped) if by_name else foreign.schema()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from equiclust._data.memory import require_room
 
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
-_DAY = 86_400
+DAY = 86_400
 # Float64 holds today's date to about a microsecond. Digits past that are its rounding.
 _FINEST_TICKS = 10**6
 _STEPS = 5
@@ -26,7 +26,7 @@ def as_seconds(series: pl.Series) -> pl.Series:
     require_room(values=_STEPS * len(series))
     ticks = series.to_physical().fill_null(0).to_numpy()
     if series.dtype == pl.Date:
-        seconds = ticks * float(_DAY)
+        seconds = ticks * float(DAY)
     else:
         # Dividing the whole count would round it differently in each unit.
         whole, rest = np.divmod(ticks, per_second := _ticks_per_second(series.dtype))
@@ -40,7 +40,7 @@ def from_seconds(name: str, seconds: NDArray[Any], dtype: Any) -> pl.Series:
     """The nearest values of this type, with null for NaN."""
     values = pl.Series(name, np.asarray(seconds, np.float64), nan_to_null=True)
     if dtype == pl.Date:
-        return (values / _DAY).round().cast(pl.Int32, strict=False).cast(dtype)
+        return (values / DAY).round().cast(pl.Int32, strict=False).cast(dtype)
     per_second = _ticks_per_second(dtype)
     step = max(1, per_second // _FINEST_TICKS)
     ticks = (values * (per_second // step)).round().cast(pl.Int64, strict=False) * step

@@ -46,7 +46,10 @@ def fit_in_memory(rows: Rows, settings: Settings) -> Outcome:
 
 
 def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
-    """Calls an `init` that is a function as scikit-learn does, once for each run."""
+    """Calls an `init` that is a function as scikit-learn does, once for each run.
+
+    The core repeats a fit itself, but cannot call back.
+    """
     if not callable(settings.init):
         yield settings
         return
@@ -54,7 +57,9 @@ def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
     generator = np.random.RandomState(settings.random_state % 2**32)
     for _ in range(settings.repeats):
         start = settings.init(matrix, settings.n_clusters, random_state=generator)
-        yield replace(settings, init=check_init(start, settings.method, settings.n_clusters))
+        yield replace(
+            settings, init=check_init(np.asarray(start), settings.method, settings.n_clusters)
+        )
 
 
 def cited_rows(fit: _core.Fit) -> list[int] | None:

@@ -12,6 +12,6 @@ class Job(NamedTuple):
     feature_names: Sequence[str]
     """For error messages."""
     threads: int | None = None
-    """By default, all cores."""
+    """By default all cores, or as many as the environment allows."""
     on_progress: Callable[[int], None] | None = None
     """Called now and then with the number of passes made. It stops the job by raising."""

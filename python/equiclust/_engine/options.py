@@ -43,6 +43,10 @@ def _seed(name: str, value: object) -> int:
         value, np.random.RandomState | np.random.Generator
     ):
         return int.from_bytes(value.bytes(8), "little")
+    if not isinstance(value, numbers.Integral):
+        raise TypeError(
+            f"{name} must be an integer, a RandomState, a Generator or None, not {value!r}"
+        )
     return integer(name, value, 0, SEEDS - 1)
 
 
@@ -97,7 +101,7 @@ def check_option(name: str, value: object) -> Any:
 def check_together(options: Mapping[str, Any]) -> None:
     """Refuses options that are each valid, but not with each other."""
     check_weights_with_scale(options["feature_weights"], options["scale"])
-    if (algorithm := options.get("algorithm", "auto")).endswith("ibrc") and options["tol"] > 0:
+    if (algorithm := options.get("algorithm", "")).endswith("ibrc") and options["tol"] > 0:
         raise ValueError(
             f'tol={options["tol"]:g} needs algorithm="auto", since "{algorithm}" sweeps until no '
             "row moves, as published; leave out tol or algorithm"

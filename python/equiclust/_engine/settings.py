@@ -16,7 +16,7 @@ from equiclust._data.layout import Layout
 from equiclust._engine.methods import Method
 from equiclust._engine.options import check_option, check_together
 from equiclust._engine.scaling import Scaling
-from equiclust._engine.start import Start, check_init, flat_start
+from equiclust._engine.start import Start, check_init, flat_start, is_drawn, is_given
 from equiclust._errors import warn
 from equiclust.typing import FeatureWeights, Missing, Progress, Scale
 
@@ -52,10 +52,9 @@ class Settings:
         init = check_init(
             options.pop("init"), method, check_option("n_clusters", given["n_clusters"])
         )
-        is_drawn = isinstance(init, str) or callable(init)
         if not method.restarts and isinstance(options["n_init"], str):
             choice("n_init", options["n_init"], ["auto"])
-            options["n_init"] = _AUTOMATIC_REPEATS if is_drawn else 1
+            options["n_init"] = _AUTOMATIC_REPEATS if is_drawn(init) else 1
         checked = {name: check_option(name, value) for name, value in options.items()}
         check_together(checked)
         own = {name: checked.pop(name) for name in method.own_options}
@@ -66,16 +65,14 @@ class Settings:
     @property
     def repeats(self) -> int:
         """How many whole fits to make."""
-        is_drawn = isinstance(self.init, str) or callable(self.init)
         return (
             self.own["n_init"]
-            if is_drawn or (self.init is None and not self.method.restarts)
+            if is_drawn(self.init) or (self.init is None and not self.method.restarts)
             else 1
         )
 
     def warn_of_unused_repeats(self) -> None:
-        is_given = isinstance(self.init, np.ndarray | pl.DataFrame)
-        if is_given and not self.method.restarts and self.own["n_init"] > 1:
+        if is_given(self.init) and not self.method.restarts and self.own["n_init"] > 1:
             warn("init gives the start, so there is one fit whatever n_init is", RuntimeWarning)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -84,10 +81,10 @@ class Settings:
         return vars(self) | {"init": Pickled(self.init)}
 
     def refuse_starts_that_need_all_rows(self) -> None:
-        if callable(self.init) or (isinstance(self.init, np.ndarray) and self.init.ndim == 1):
-            raise ValueError(
-                "labels as init need the rows in memory, as a function does; give prototypes"
-            )
+        if callable(self.init):
+            raise ValueError("a function as init needs the rows in memory; give prototypes instead")
+        if isinstance(self.init, np.ndarray) and self.init.ndim == 1:
+            raise ValueError("labels as init need the rows in memory; give prototypes instead")
 
     def core_options(self, layout: Layout, rows: int) -> _core.Options:
         """The core's options for a table of this shape."""
@@ -97,6 +94,6 @@ class Settings:
                 "only an estimator's fit takes a function as init; give prototypes instead"
             )
         scaling = Scaling.of(layout, self.scale, self.feature_weights)
-        if isinstance(self.init, np.ndarray | pl.DataFrame):
+        if is_given(self.init):
             return _core.Options(replace(self, init=flat_start(self.init, layout, rows)), scaling)
         return _core.Options(self, scaling)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from equiclust._checks import choice
 from equiclust._data.arrays import readable, unmasked
-from equiclust._data.foreign import as_frame, in_memory
+from equiclust._data.foreign import as_frame, by_position, in_memory
 from equiclust._data.layout import Layout
 from equiclust._engine.methods import Method
 
@@ -21,11 +21,24 @@ _SUMMARY_COLUMNS = ["cluster", "cluster_size", "cluster_share"]
 Start: TypeAlias = NDArray[Any] | pl.DataFrame | str | Callable[..., Any] | None
 
 
+def is_drawn(init: object) -> bool:
+    """Whether each run has another start."""
+    return isinstance(init, str) or callable(init)
+
+
+def is_given(init: object) -> TypeGuard[NDArray[Any] | pl.DataFrame]:
+    return isinstance(init, np.ndarray | pl.DataFrame)
+
+
 def without_summary(prototypes: pl.DataFrame) -> pl.DataFrame:
     """Any frame but `prototypes_` stays as it is."""
     if prototypes.columns[: len(_SUMMARY_COLUMNS)] != _SUMMARY_COLUMNS:
         return prototypes
-    return prototypes.drop(*_SUMMARY_COLUMNS, "row_index", strict=False)
+    if "row_index" in prototypes:
+        raise ValueError(
+            "these prototypes may have an id beside their features; select the features"
+        )
+    return prototypes.drop(_SUMMARY_COLUMNS)
 
 
 def is_table(init: object) -> bool:
@@ -39,6 +52,7 @@ def check_init(init: Any, method: Method, clusters: int) -> Start:
     if init is None or callable(init):
         function: Callable[..., Any] | None = init
         return function
+    init = by_position(init)
     wanted = f"init must be {clusters} prototypes, one per row of a 2-D array or a frame"
     if method.starts_from_labels:
         wanted += ", or one integer label per row"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from equiclust._engine.methods import ARCHETYPES
-from equiclust._estimators.extreme import ExtremeEstimator
+from equiclust._estimators.row_methods import ExtremeEstimator
 from equiclust._model.tables import components_table
 from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
@@ -30,7 +30,8 @@ class Archetypes(ExtremeEstimator):
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
         Cluster j is the one that started at `init[j]`. With a start there is one run and no search.
-        `"random"` starts from random rows, and `"k-means++"` is the default.
+        `"random"` starts from random rows, `"k-means++"` is the default, and a function is
+        called as in scikit-learn.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
         by column. Learnt at fit, applied at predict.

@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust._data.foreign import as_frame, in_memory, pandas_index
+from equiclust._data.foreign import as_frame, by_position, in_memory, pandas_index
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.selection import FORGOTTEN, Selection
 from equiclust._engine.back_ends import fit_anywhere
 from equiclust._engine.fit import fit_in_memory, require_clusters, warn_if_unsound
 from equiclust._engine.settings import Settings
-from equiclust._engine.start import check_init, is_table, without_summary
+from equiclust._engine.start import check_init, without_summary
 from equiclust._errors import warn
 from equiclust._estimators.explaining import Explaining
 from equiclust._estimators.scoring import Scoring
@@ -80,10 +80,10 @@ class Estimator(Scoring, Explaining):
         self,
         X: Data | Sequence[pl.LazyFrame],
         y: object = None,
+        sample_weight: PerRow | None = None,
         *,
         features: Features | None = None,
         id: str | None = None,
-        sample_weight: PerRow | None = None,
         memory_limit: str | int | None = None,
         client: Client | None = None,
     ) -> Self:
@@ -95,12 +95,12 @@ class Estimator(Scoring, Explaining):
             A Polars, PyArrow or pandas table, an Arrow stream, or a 2-D array.
         y
             Ignored.
+        sample_weight
+            Each row's weight: an array, a column name or an expression.
         features
             Names or selectors. By default, every column that plays no other part.
         id
             A column that names the rows, for `prototypes_`.
-        sample_weight
-            Each row's weight: an array, a column name or an expression.
         memory_limit
             Such as `"1GB"`. Runs a LazyFrame once, spills it to disk and fits from there.
         client
@@ -129,7 +129,7 @@ class Estimator(Scoring, Explaining):
         Parameters
         ----------
         centers
-            A distinct row for each cluster, in order: an array, or a frame such as `prototypes_`.
+            A distinct row for each cluster, in order: an array, or a frame of the features.
         **options
             Those of the constructor, such as `missing` or `fuzziness`.
 
@@ -148,12 +148,16 @@ class Estimator(Scoring, Explaining):
             raise TypeError(
                 f"from_centers takes no {name}=, since the centres are used as they are"
             )
+        centers = by_position(centers)
         if (frame := as_frame(centers)) is not None:
             centers = without_summary(in_memory(frame))
         rows = Selection().read(centers)
         points = rows.take(np.arange(len(rows)))
-        if len(np.unique(points + 0.0, axis=0)) < max(len(points), 1):
-            raise ValueError("centers must be one or more rows, no two of them the same")
+        if (
+            len(np.unique(points + 0.0, axis=0)) < max(len(points), 1)
+            or not np.isfinite(points).all()
+        ):
+            raise ValueError("centers must be rows with no missing value, no two of them the same")
         model = cls(**{"n_clusters": len(points), **options})
         # Each centre is the only row of its cluster, so no method moves it.
         settings = replace(model._settings(), init=check_init(points, cls._method, len(points)))
@@ -201,7 +205,7 @@ class Estimator(Scoring, Explaining):
             eligible=_given_or_kept("eligible", eligible, self._selection.eligible),
             layout=old.layout,
         )
-        new = type(self)(**self.get_params())
+        new = self._unfitted(self.get_params())
         new.set_params(n_clusters=old.clusters, init=None)
         new.set_params(scale=old.scale, feature_weights=old.feature_weights)
         new._fit(X, selection, replace(new._settings(), init=old.model), memory_limit, client)
@@ -209,17 +213,25 @@ class Estimator(Scoring, Explaining):
         return new
 
     @overload
-    def fit_predict(self, X: PandasTable, y: object = None, **options: Any) -> Any: ...
+    def fit_predict(
+        self, X: PandasTable, y: object = None, sample_weight: PerRow | None = None, **options: Any
+    ) -> Any: ...
     @overload
-    def fit_predict(self, X: NativeFrame, y: object = None, **options: Any) -> pl.Series: ...
+    def fit_predict(
+        self, X: NativeFrame, y: object = None, sample_weight: PerRow | None = None, **options: Any
+    ) -> pl.Series: ...
     @overload
-    def fit_predict(self, X: ArrayLike, y: object = None, **options: Any) -> NDArray[np.int32]: ...
-    def fit_predict(self, X: Data, y: object = None, **options: Any) -> Any:
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: PerRow | None = None, **options: Any
+    ) -> NDArray[np.int32]: ...
+    def fit_predict(
+        self, X: Data, y: object = None, sample_weight: PerRow | None = None, **options: Any
+    ) -> Any:
         """Cluster the rows of `X` in memory, and label them.
 
         Parameters
         ----------
-        X, y, **options
+        X, y, sample_weight, **options
             As in `fit`, without `memory_limit` and `client`.
 
         Returns
@@ -235,22 +247,28 @@ class Estimator(Scoring, Explaining):
         """
         if options.get("memory_limit") is not None or options.get("client") is not None:
             raise ValueError("a fit beyond memory keeps no labels; use fit, then predict_expr()")
-        return self.fit(X, **options).labels_
+        return self.fit(X, y, sample_weight, **options).labels_
 
     @overload
-    def fit_transform(self, X: PandasTable, y: object = None, **options: Any) -> Any: ...
-    @overload
-    def fit_transform(self, X: NativeFrame, y: object = None, **options: Any) -> pl.DataFrame: ...
+    def fit_transform(
+        self, X: PandasTable, y: object = None, sample_weight: PerRow | None = None, **options: Any
+    ) -> Any: ...
     @overload
     def fit_transform(
-        self, X: ArrayLike, y: object = None, **options: Any
+        self, X: NativeFrame, y: object = None, sample_weight: PerRow | None = None, **options: Any
+    ) -> pl.DataFrame: ...
+    @overload
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, sample_weight: PerRow | None = None, **options: Any
     ) -> NDArray[np.float64]: ...
-    def fit_transform(self, X: Data, y: object = None, **options: Any) -> Any:
+    def fit_transform(
+        self, X: Data, y: object = None, sample_weight: PerRow | None = None, **options: Any
+    ) -> Any:
         """Cluster the rows of `X`, and measure their distances to the prototypes.
 
         Parameters
         ----------
-        X, y, **options
+        X, y, sample_weight, **options
             As in `fit`. A LazyFrame is run once, into memory.
 
         Returns
@@ -264,7 +282,7 @@ class Estimator(Scoring, Explaining):
         >>> ec.NashKMeans(2).fit_transform([[0], [2], [9]]).tolist()
         [[1.0, 9.0], [1.0, 7.0], [8.0, 0.0]]
         """
-        roles = map(options.get, ("features", "id", "sample_weight", "eligible"))
+        roles = options.get("features"), options.get("id"), sample_weight, options.get("eligible")
         # A stream can be read only once, and a query may give other rows each time it runs.
         if pandas_index(X) is None:
             frame, selection = Selection(*roles).narrow(X)
@@ -272,7 +290,7 @@ class Estimator(Scoring, Explaining):
                 X = in_memory(frame)
             if selection.names is not None:
                 options["features"] = selection.names
-        return self.fit(X, **options).transform(X)
+        return self.fit(X, y, sample_weight, **options).transform(X)
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str]) -> Self:
         """Name clusters, so that labels in frames become an Enum.
@@ -323,8 +341,14 @@ class Estimator(Scoring, Explaining):
         write_model(path, self._settings(random_state=seed), fitted, self._selection)
 
     def __getstate__(self) -> dict[str, Any]:
-        init: Any = self.init
-        return vars(self) | {"init": Pickled(pl.DataFrame(init)) if is_table(init) else init}
+        if isinstance(self.init, pl.DataFrame):
+            return vars(self) | {"init": Pickled(self.init)}
+        return vars(self)
+
+    def __copy__(self) -> Self:
+        new = object.__new__(type(self))
+        vars(new).update(vars(self))
+        return new
 
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():
@@ -355,17 +379,6 @@ class Estimator(Scoring, Explaining):
         )
         self._seed = settings.random_state
         return self
-
-
-class RowEstimator(Estimator):
-    """An estimator whose prototypes can be rows."""
-
-    @property
-    def prototype_indices_(self) -> NDArray[np.int64]:
-        """Each prototype's position among the training rows."""
-        if self._state.positions is None:
-            raise AttributeError("these prototypes are mixes of rows; see components_")
-        return np.array(self._state.positions, dtype=np.int64)
 
 
 def _given_or_kept(role: str, given: PerRow | None, kept: PerRow | None) -> PerRow | None:

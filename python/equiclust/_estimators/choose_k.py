@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from equiclust._data.selection import Selection
@@ -78,6 +79,11 @@ def choose_k(
         *earlier, (_, last) = estimator.steps
         X = clone(estimator[:-1]).fit_transform(X) if earlier else X
         estimator = last
+        if earlier and isinstance(X, np.ndarray) and (features is not None or id is not None):
+            raise TypeError(
+                "the Pipeline gives an array, which has no named columns; "
+                'use its set_output(transform="polars")'
+            )
     trials = _settings_for_each(estimator, ks)
     estimator._method.check_eligible(eligible)
     rows = Selection(features, id, sample_weight, eligible, scale=trials[0].scale).read(X)
@@ -92,7 +98,7 @@ def choose_k(
         # Every k is judged on the same samples.
         draw = draw or Draw.of(rows, fitted, job)
         found = agreements(rows, settings, labels, draw)
-        sizes.append(fitted.sizes)
+        sizes.append(np.minimum(fitted.sizes, fitted.shares * sum(fitted.sizes)))
         figures.append(
             {
                 "k": fitted.clusters,

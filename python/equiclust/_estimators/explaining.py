@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 from equiclust._data.foreign import as_frame, in_memory
+from equiclust._data.per_row import require_aligned
 from equiclust._data.selection import Selection
 from equiclust._estimators.fitted import FittedEstimator
 from equiclust._explain.comparison import Comparison, comparison
@@ -95,7 +96,15 @@ class Explaining(FittedEstimator):
         >>> model.exemplars(players)["cluster", "homers"].rows()
         [(0, 0), (1, 50)]
         """
-        if (frame := as_frame(X, [self._selection.id, *self._state.layout.inputs])) is not None:
+        if (
+            frame := as_frame(
+                X,
+                Selection(
+                    id=self._selection.id, eligible=eligible, layout=self._state.layout
+                ).named(),
+            )
+        ) is not None:
+            require_aligned("eligible", eligible, X)
             # All its columns are returned, so none may be left out when it is read.
             X = in_memory(frame)
         rows = self._read(X, eligible=eligible)
@@ -252,7 +261,11 @@ class Explaining(FittedEstimator):
     def _members(self, X: Data, weights: PerRow | None, id: str | None = None) -> Members:
         """All the columns of `X` are read, since any may be described."""
         fitted, kept = self._state, self._selection.weights
-        if (frame := as_frame(X, [id, *fitted.layout.inputs])) is not None:
+        named = Selection(
+            id=id, weights=kept if weights is None else weights, layout=fitted.layout
+        ).named()
+        if (frame := as_frame(X, named)) is not None:
+            require_aligned("sample_weight", weights, X)
             X = in_memory(frame)
             if weights is None and isinstance(kept, str | pl.Expr):
                 needed = [kept] if isinstance(kept, str) else kept.meta.root_names()

@@ -40,7 +40,8 @@ class FuzzyCMeans(Estimator):
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
         Cluster j is the one that started at `init[j]`. With a start there is one run and no search.
-        `"random"` starts from random rows, and `"k-means++"` is the default.
+        `"random"` starts from random rows, `"k-means++"` is the default, and a function is
+        called as in scikit-learn.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
         by column. Learnt at fit, applied at predict.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from equiclust._engine.methods import K_MEDOIDS
-from equiclust._estimators.base import RowEstimator
+from equiclust._estimators.row_methods import RowEstimator
 from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
 
@@ -18,7 +18,9 @@ class KMedoids(RowEstimator):
         Restarts of the swaps, or fewer on a large table. The lowest sum of squares is kept.
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
-        With a start there is one run and no swaps.
+        Cluster j is the one that started at `init[j]`. With a start there is one run and no swaps.
+        `"random"` starts from random rows, `"k-means++"` is the default, and a function is
+        called as in scikit-learn.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
         by column. Learnt at fit, applied at predict.

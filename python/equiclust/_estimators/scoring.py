@@ -104,7 +104,8 @@ class Scoring(FittedEstimator):
         >>> model.transform([[3]]).tolist()
         [[2.0, 8.0]]
         """
-        if (container := self._output_container()) is None:
+        container = self._output_container() or (None if pandas_index(X) is None else "pandas")
+        if container is None:
             return self._per_cluster(X, "distances")
         values, _ = self._measure(X, "distances")
         names = self.get_feature_names_out().tolist()
@@ -113,7 +114,7 @@ class Scoring(FittedEstimator):
         return per_cluster_table(values, names) if container == "polars" else values
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """Name the columns of `transform` for scikit-learn, which uses these under `set_output`.
+        """Name the columns of `transform` for scikit-learn, and in pandas.
 
         Parameters
         ----------
@@ -136,7 +137,8 @@ class Scoring(FittedEstimator):
             given, own = np.asarray(input_features).tolist(), fitted.layout.given_names
             if len(given) != len(own):
                 raise ValueError(f"input_features should have length equal to {len(own)}")
-            if fitted.from_frame and given != own:
+            # scikit-learn has names of its own for columns that are only numbered.
+            if fitted.from_frame and given != own and not all(map(str.isdigit, own)):
                 raise ValueError("input_features is not equal to feature_names_in_")
         return np.array([f"{prefix}{cluster}" for cluster in range(fitted.clusters)], object)
 

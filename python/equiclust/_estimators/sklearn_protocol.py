@@ -128,7 +128,9 @@ class PipelineStep(Parameters):
             )
         for name in sorted(requests.keys() - self._metadata_of(method)):
             raise TypeError(f"{method} takes no {name}")
-        named = {(method, name): alias for name, alias in requests.items()}
+        from sklearn.utils.metadata_routing import UNCHANGED
+
+        named = {(method, name): alias for name, alias in requests.items() if alias != UNCHANGED}
         self._requests = vars(self).get("_requests", {}) | named
         return self
 
@@ -140,9 +142,12 @@ class PipelineStep(Parameters):
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone
 
-        new = type(self)(
-            **{name: clone(value, safe=False) for name, value in self.get_params().items()}
+        return self._unfitted(
+            {name: clone(value, safe=False) for name, value in self.get_params().items()}
         )
+
+    def _unfitted(self, options: dict[str, Any]) -> Self:
+        new = type(self)(**options)
         vars(new).update({name: vars(self)[name] for name in _CONFIGURATION if name in vars(self)})
         return new
 

@@ -16,9 +16,20 @@ def format_share(value: float) -> str:
     return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
 
 
-def format_amount(value: float) -> str:
-    """About three digits, and no exponent for ordinary counts."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+def thousands_mark(value: float) -> str:
+    """None in four digits, which may be a year."""
+    return "," if abs(value) >= 10_000 else ""
+
+
+def format_amount(value: float, spread: float) -> str:
+    """About three digits, or as many as show a tenth of the column's spread."""
+    digits = 3
+    if 0 < spread < abs(value) < math.inf:
+        needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 2
+        digits = min(max(digits, needed), 15)
+    if 10 ** (digits - 1) <= abs(value) < 1e9:
+        return f"{value:{thousands_mark(value)}.0f}"
+    return f"{value:{thousands_mark(value)}.{digits}g}"
 
 
 def level_of(layout: Layout, feature: int) -> str | None:
@@ -29,7 +40,9 @@ def level_of(layout: Layout, feature: int) -> str | None:
     return category.levels[place] if category and place < len(category.levels) else None
 
 
-def format_value(layout: Layout, feature: int, value: float, *, of_row: bool) -> str | None:
+def format_value(
+    layout: Layout, feature: int, value: float, spread: float, *, of_row: bool
+) -> str | None:
     """A feature's mean, or its value in one row. A category's mean is a level and its share."""
     number = layout.column_of[feature]
     kind, dtype = layout.columns[number].kind, layout.type_of(number)
@@ -42,15 +55,15 @@ def format_value(layout: Layout, feature: int, value: float, *, of_row: bool) ->
         return f"{level}: {value:.0%}"
     if dtype == pl.Boolean:
         return str(bool(value)).lower() if of_row else f"{value:.0%}"
-    return format_number(value, dtype)
+    return format_number(value, spread, dtype)
 
 
-def format_number(value: float, dtype: pl.DataType | None) -> str | None:
+def format_number(value: float, spread: float, dtype: pl.DataType | None) -> str | None:
     """A plain number, or a time of this type from its seconds."""
     if math.isnan(value):
         return None
     if dtype is None or not dtype.is_temporal():
-        return format_amount(value)
+        return format_amount(value, spread)
     if dtype == pl.Duration:
         return _format_duration(value)
     return _format_moment(from_seconds("", np.array([round(value)]), dtype))

@@ -8,12 +8,11 @@ import polars as pl
 
 from equiclust._data.categories import is_category_type
 from equiclust._explain.amounts import format_share
-from equiclust._explain.display import aligned
+from equiclust._explain.display import SHOWN_CLUSTERS, aligned
 from equiclust._explain.drift import drift_table
 from equiclust._explain.members import Members
 from equiclust._model.tables import cluster_column
 
-_SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 5
 
 
@@ -36,7 +35,7 @@ class Comparison:
     drift: pl.DataFrame
     """How far each feature shifted: first those with a `note`, and then by `shift`."""
     moves: pl.DataFrame | None
-    """With an id, the `rows` for each cluster `before` and `after`. Null stands for no row."""
+    """With an id, the `rows` for each cluster `before` and `after`. Null stands for no label."""
 
     def __repr__(self) -> str:
         sizes = [
@@ -49,9 +48,9 @@ class Comparison:
             (name, f"{shift:.2f}", before or "", after or "")
             for name, shift, before, after in self.drift[:_SHOWN_FEATURES, :4].rows()
         ]
-        lines = aligned([("cluster", "before", "after"), *sizes[:_SHOWN_CLUSTERS]])
-        if len(sizes) > _SHOWN_CLUSTERS:
-            lines.append(f"… and {len(sizes) - _SHOWN_CLUSTERS} more clusters")
+        lines = aligned([("cluster", "before", "after"), *sizes[:SHOWN_CLUSTERS]])
+        if len(sizes) > SHOWN_CLUSTERS:
+            lines.append(f"… and {len(sizes) - SHOWN_CLUSTERS} more clusters")
         if self.moves is not None:
             lines.append(_movement(self.moves))
         lines += ["", *aligned([("feature", "shift", "before", "after"), *drift])]
@@ -106,4 +105,4 @@ def _movement(moves: pl.DataFrame) -> str:
     before, after = pl.col("before"), pl.col("after")
     kinds = (before == after, before != after, before.is_null(), after.is_null())
     stayed, moved, came, left = (moves.filter(kind)["rows"].sum() for kind in kinds)
-    return f"{stayed:,} rows stayed, {moved:,} moved, {came:,} came and {left:,} left"
+    return f"{stayed:,} rows stayed, {moved:,} moved, {came:,} came and {left:,} left or lost their label"

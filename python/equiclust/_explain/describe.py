@@ -50,9 +50,11 @@ def description(members: Members, id: str | None) -> pl.DataFrame:
     return table.with_columns(cluster=cluster_column(members.fitted).gather(table["cluster"]))
 
 
-def quartiles_text(numbers: Numbers, dtype: pl.DataType) -> str | None:
+def quartiles_text(numbers: Numbers, spread: float, dtype: pl.DataType) -> str | None:
     """The median, and the range of the middle half."""
-    low, median, high = (format_number(q, dtype) for q in numbers.quantiles([0.25, 0.5, 0.75]))
+    low, median, high = (
+        format_number(q, spread, dtype) for q in numbers.quantiles([0.25, 0.5, 0.75])
+    )
     return median if low == high else f"{median} ({low} to {high})"
 
 
@@ -70,7 +72,7 @@ def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]
         return dict(zip(shown, quartiles, strict=True), null_share=numbers.null_share)
 
     shared: dict[str, Any] = {f"overall_{name}": value for name, value in facts(overall).items()}
-    shared["overall"] = quartiles_text(overall, dtype)
+    shared["overall"] = quartiles_text(overall, overall.spread, dtype)
     for cluster, own in enumerate(clusters):
         if own.total > 0:
             yield (
@@ -79,7 +81,7 @@ def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]
                 | {
                     "cluster": cluster,
                     "difference": own.distance(overall),
-                    "value": quartiles_text(own, dtype),
+                    "value": quartiles_text(own, overall.spread, dtype),
                 }
             )
 

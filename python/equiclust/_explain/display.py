@@ -8,7 +8,7 @@ from equiclust._explain.amounts import format_share
 from equiclust._explain.traits import Traits
 from equiclust._model.state import Fitted
 
-_SHOWN_CLUSTERS = 12
+SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 3
 _SHOWN_GAPS = 8
 _RIGHT_ALIGNED = ("rows", "share")
@@ -25,7 +25,7 @@ def _prototype_ids(fitted: Fitted, shown: int) -> list[str] | None:
 
 def _table(fitted: Fitted) -> list[tuple[str, ...]]:
     """A header, then the first clusters. The others cost nothing."""
-    shown = min(fitted.clusters, _SHOWN_CLUSTERS)
+    shown = min(fitted.clusters, SHOWN_CLUSTERS)
     traits = Traits.of(
         fitted, "members" if fitted.rows_seen else "prototype", _SHOWN_FEATURES, shown
     )
@@ -66,7 +66,7 @@ def _footer(fitted: Fitted) -> str:
         footer += f". {_left_out(fitted)}"
     if fitted.agreement is not None:
         footer += f". The old model would have labelled {fitted.agreement:.1%} of the rows the same"
-    hidden = fitted.clusters - _SHOWN_CLUSTERS
+    hidden = fitted.clusters - SHOWN_CLUSTERS
     return f"… and {hidden} more clusters. {footer}" if hidden > 0 else footer
 
 

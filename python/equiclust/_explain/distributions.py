@@ -53,6 +53,11 @@ class Numbers:
     def null_share(self) -> float:
         return 1 - float(self.reach[-1]) / self.total
 
+    @property
+    def spread(self) -> float:
+        """The range of all but the outer tenths."""
+        return float(np.ptp(self.quantiles([0.1, 0.9])))
+
     def quantiles(self, shares: ArrayLike) -> _Floats:
         """Linear between neighbouring rows, where a row of weight w counts as w rows."""
         places = np.asarray(shares) * (self.reach[-1] - 1)

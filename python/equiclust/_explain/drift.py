@@ -60,11 +60,11 @@ def _numbers(
     weights: NDArray[np.int64],
 ) -> dict[str, Any]:
     values = np.concatenate([variable.numbers() for variable in pair])[chosen]
-    then, now, _ = Numbers.by_group(values, periods, weights, 2)
+    then, now, both = Numbers.by_group(values, periods, weights, 2)
     line: dict[str, Any] = {
         "shift": then.distance(now),
-        "before": quartiles_text(then, pair[0].series.dtype),
-        "after": quartiles_text(now, pair[1].series.dtype),
+        "before": quartiles_text(then, both.spread, pair[0].series.dtype),
+        "after": quartiles_text(now, both.spread, pair[1].series.dtype),
         "null_share_before": then.null_share,
         "null_share_after": now.null_share,
     }

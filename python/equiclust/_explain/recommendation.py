@@ -17,14 +17,16 @@ _HANDFUL_SHARE = 0.01
 # score.
 _LEAST_RISE = 0.02
 _NEARLY = 0.85
-# Archetypes that explain this share leave nothing for more of them.
-_ALL = 0.995
+# Archetypes that leave this share of the variance leave nothing for more of them.
+_NOTHING_LEFT = 1e-4
 
 
-def recommended(figures: pl.DataFrame, sizes: Sequence[Sequence[int]]) -> pl.Series:
-    """True for one row of `figures`. `sizes` are each fit's clusters' rows."""
+def recommended(figures: pl.DataFrame, sizes: Sequence[NDArray[np.float64]]) -> pl.Series:
+    """True for one row of `figures`. `sizes` are each fit's clusters' rows, less any lack of
+    weight.
+    """
     ks = figures["k"].to_numpy()
-    handfuls = np.array([_handfuls(np.array(own)) for own in sizes])
+    handfuls = np.array([_handfuls(own) for own in sizes])
     has_two = ks - handfuls >= 2
     # A few far rows can take a cluster at every k. The others must then still be divided.
     tiers = has_two.astype(int) + (has_two & (handfuls == 0))
@@ -33,7 +35,7 @@ def recommended(figures: pl.DataFrame, sizes: Sequence[Sequence[int]]) -> pl.Ser
     return pl.Series("recommended", np.arange(len(ks)) == candidates["index"][choose(candidates)])
 
 
-def _handfuls(sizes: NDArray[np.int64]) -> int:
+def _handfuls(sizes: NDArray[np.float64]) -> int:
     limit = min(_OF_A_MEAN_CLUSTER * sizes.mean(), max(_HANDFUL_ROWS, _HANDFUL_SHARE * sizes.sum()))
     return int(np.count_nonzero(sizes < limit))
 
@@ -56,10 +58,9 @@ def _at_the_last_peak(figures: pl.DataFrame) -> int:
 
 
 def _at_the_bend(figures: pl.DataFrame) -> int:
-    """The first k to explain all, or else the farthest above the chord from k = 1, which explains
+    """The k after which the unexplained variance most sharply stops falling. One archetype explains
     none.
     """
-    ks, explained = figures["k"].to_numpy(), figures["explained_variance"].to_numpy()
-    if explained.max() > _ALL:
-        return int((explained > _ALL).argmax())
-    return int((explained - explained[-1] * (ks - 1) / max(ks[-1] - 1, 1)).argmax())
+    ks, left = np.r_[1, figures["k"]], np.r_[1, 1 - figures["explained_variance"]]
+    falls = -np.diff(np.log(np.maximum(left, _NOTHING_LEFT))) / np.maximum(np.diff(ks), 1)
+    return int((-np.diff(falls, append=falls[-1])).argmax())

@@ -73,10 +73,12 @@ class Traits(NamedTuple):
             return format_share(self.values[at]), format_share(self.overall[at])
         layout, feature = self.fitted.layout, self.features[at]
         of_row = self.subject == "prototype" and self.fitted.positions is not None
-        value = format_value(layout, feature, self.values[at], of_row=of_row)
+        # Under "unit" the values are not in input units.
+        spread = 0 if self.fitted.scale == "unit" else self.fitted.overall_deviation[feature]
+        value = format_value(layout, feature, self.values[at], spread, of_row=of_row)
         if value and self.is_typical[at]:
             value = f"typically {value}"
-        return value, format_value(layout, feature, self.overall[at], of_row=False)
+        return value, format_value(layout, feature, self.overall[at], spread, of_row=False)
 
     def phrase(self, cluster: int, rank: int, sign: str = "") -> str | None:
         """The value, the sign, and in brackets the overall value."""

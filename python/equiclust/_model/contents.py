@@ -32,6 +32,9 @@ _Floats = NDArray[np.float64]
 # The options of every method that `options` holds. `scale` and `missing` have their own places.
 _SHARED_OPTIONS = ("max_iter", "random_state")
 
+# Like `progress`, these say nothing of the model.
+_UNSAVED = {"verbose": None, "copy_x": None}
+
 _KEYS = {
     "model": "method options features from_frame missing scaling clusters training",
     "feature": "name field width",
@@ -67,7 +70,7 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
     )
     return {
         "method": settings.method.name,
-        "options": {**_used(**settings.own), **shared},
+        "options": _used(**{**settings.own, **_UNSAVED}) | shared,
         "features": list(map(_encode_column, fitted.layout.columns)),
         **_used(types=_encode_types(fitted.layout)),
         "from_frame": fitted.from_frame,

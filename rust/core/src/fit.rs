@@ -6,7 +6,8 @@ use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
-use crate::methods::nash::{self, Nash, Start, size_limits};
+use crate::methods::nash::size_limits::{self, Request};
+use crate::methods::nash::{self, Nash, Start};
 use crate::methods::prepared::{Preparation, Prepared};
 use crate::methods::{Clustering, archetypes, fuzzy};
 use crate::model::agreement::CountAgreeing;
@@ -113,13 +114,15 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
                 _ => start.map(Start::Points),
             };
             match (algorithm, options.size_limits) {
-                (&Nash::Auto { effort, tolerance }, Some(limits)) => size_limits::fit(
-                    table,
-                    prepared,
-                    start,
-                    (effort, tolerance),
-                    (limits, options.missing),
-                ),
+                (&Nash::Auto { effort, tolerance }, Some(limits)) => {
+                    let prices = match &options.init {
+                        Some(Init::Model(model)) => model.prices_in(&table.space),
+                        _ => None,
+                    };
+                    let request =
+                        Request { limits, effort, tolerance, missing: options.missing, prices };
+                    size_limits::fit(table, prepared, start, request)
+                }
                 _ => nash::fit(table, prepared, start, algorithm),
             }
         }

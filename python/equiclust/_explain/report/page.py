@@ -199,7 +199,8 @@ def _trait(line: dict[str, Any]) -> tuple[str, str, str, str]:
     if line["median"] is not None and line["median"] != line["overall_median"]:
         brief += " ↑" if line["median"] > line["overall_median"] else " ↓"
     if abs(gaps - overall_gaps) >= 0.9 * line["difference"]:
-        brief = f"missing for {gaps:.0%}"
+        own, overall = (f"missing for {share:.0%}" for share in (gaps, overall_gaps))
+        return line["column"], own, own, overall
     return line["column"], brief, cell(line["value"], gaps), cell(line["overall"], overall_gaps)
 
 
@@ -226,4 +227,6 @@ def _cell(variable: Variable, row: int) -> str:
     one = Variable("", variable.series[row : row + 1], variable.column)
     if variable.has_levels:
         return "".join(one.levels()[1]) or "missing"
-    return format_number(one.numbers()[0], one.series.dtype) or "missing"
+    value = one.numbers()[0]
+    # An example shows its values to about six digits.
+    return format_number(value, abs(value) / 1e4, one.series.dtype) or "missing"

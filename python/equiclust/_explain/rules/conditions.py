@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import datetime
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from equiclust._data.times import from_seconds
+from equiclust._explain.amounts import thousands_mark
 from equiclust._explain.rules.questions import Question, Subject
 from equiclust._explain.sql.dialects import DUCKDB
 from equiclust._explain.sql.levels import LevelTests
 
 # A list of the allowed levels is clearer than one of the others, up to this length.
 _FEW_LEVELS = 2
+
+_Levels = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,8 @@ class Condition:
     subject: Subject
     low: float = -math.inf
     high: float = math.inf
-    only: tuple[str, ...] | None = None
-    excluded: tuple[str, ...] = ()
+    only: tuple[_Levels, ...] | None = None
+    excluded: tuple[_Levels, ...] = ()
     allows_gap: bool = True
 
     def given(self, question: Question, answer: bool) -> Condition:
@@ -55,8 +59,10 @@ class Condition:
         if self.subject.levels is not None:
             levels = LevelTests(DUCKDB, column, dtype)
             is_missing = levels.is_missing()
-            tests = [levels.among(self.only)] if self.only else []
-            tests += [levels.among(self.excluded, negated=True)] * bool(self.excluded and not tests)
+            tests = [levels.among(sum(self.only, ()))] if self.only else []
+            tests += [levels.among(sum(self.excluded, ()), negated=True)] * bool(
+                self.excluded and not tests
+            )
             tests += [f"NOT ({is_missing})"] * (not self.only and not self.allows_gap)
         else:
             if dtype == pl.Float32:
@@ -93,8 +99,16 @@ class Condition:
         others = [level for level in self.subject.levels or () if level not in self.excluded]
         allowed = self.only or (others if self.excluded and len(others) <= _FEW_LEVELS else ())
         if allowed:
-            return f"{name} is {' or '.join(allowed)}"
-        return f"{name} is not {' or '.join(self.excluded)}" if self.excluded else None
+            return f"{name} is {_either(allowed)}"
+        return f"{name} is not {_either(self.excluded)}" if self.excluded else None
+
+
+def _either(groups: Sequence[_Levels]) -> str:
+    texts = (
+        " or ".join(group) if len(group) <= _FEW_LEVELS else f"one of {len(group):,} rarer levels"
+        for group in groups
+    )
+    return " or ".join(texts)
 
 
 def _has_nan(series: pl.Series) -> bool:
@@ -103,7 +117,12 @@ def _has_nan(series: pl.Series) -> bool:
 
 def _spelt(value: float, dtype: pl.DataType) -> str:
     if not dtype.is_temporal():
-        return f"{value:,.0f}" if value.is_integer() and abs(value) < 1e16 else f"{value:,}"
+        comma = thousands_mark(value)
+        return (
+            f"{value:{comma}.0f}"
+            if value.is_integer() and abs(value) < 1e16
+            else f"{value:{comma}}"
+        )
     if dtype == pl.Duration:
         length = str(datetime.timedelta(seconds=abs(value))).removesuffix(", 0:00:00")
         return f"-{length}" if value < 0 else length

@@ -19,14 +19,20 @@ class Subject:
     variable: Variable
     values: NDArray[np.float64]
     """Numbers, seconds or places among the levels, with NaN for a missing one."""
-    levels: list[str] | None
+    levels: list[tuple[str, ...]] | None
+    """Each alone, but for those that the model takes as one."""
     has_gaps: bool
 
     @classmethod
     def of(cls, variable: Variable) -> Subject:
         if variable.has_levels:
-            places, levels = variable.levels()
-            values = np.where(places < 0, np.nan, places)
+            places, texts = variable.levels()
+            rare = variable.column.category.rare if variable.column.category else ()
+            is_rare = np.isin(texts, rare)
+            levels: list[tuple[str, ...]] | None
+            levels = [(text,) for text in np.array(texts, object)[~is_rare]] + [rare] * bool(rare)
+            numbers = np.where(is_rare, len(levels) - 1, np.cumsum(~is_rare) - 1)
+            values = np.r_[numbers, np.nan][places]
         else:
             values, levels = variable.numbers(), None
         return cls(variable, values, levels, bool(np.isnan(values).any()))
@@ -37,7 +43,7 @@ class Subject:
             return [Question(self, np.inf, gap) for gap in (False, True)[: 1 + self.has_gaps]]
         known = ~np.isnan(self.values)
         totals = totals_by(self.values[known].astype(np.intp), weights[known], len(self.levels))
-        commonest = np.argsort(-totals, kind="stable")[:MOST_LEVELS]
+        commonest = np.argsort(-totals, kind="stable")[: MOST_LEVELS + 1]
         asked = [Question(self, float(place), gap_says_yes=False) for place in commonest]
         return asked + [Question(self, -1.0, gap_says_yes=True)] * (self.has_gaps or not asked)
 

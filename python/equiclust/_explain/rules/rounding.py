@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._data.times import DAY
 from equiclust._explain.members import Members
 from equiclust._explain.rules.tree import Node
 
@@ -18,13 +19,19 @@ _ALLOWANCE = 0.004
 # The share of the tree's lead that rounding may use up.
 _SPENT = 0.5
 
-_DAY = 86_400
-_CLOCK_STEPS = (_DAY, 3600, 900, 60, 1, 1e-3, 1e-6)
+_CLOCK_STEPS = (DAY, 3600, 900, 60, 1, 1e-3, 1e-6)
 
 
 def round_thresholds(root: Node, members: Members, lead: float) -> None:
     spare = _SPENT * lead
     for node, rows in root.walk(np.flatnonzero(members.takes_part)):
+        # An earlier threshold may have taken all the rows from one side of this one.
+        while only := [child for child, own in node.divide(rows) if len(own) == len(rows)]:
+            node.question, node.children, node.label = (
+                only[0].question,
+                only[0].children,
+                only[0].label,
+            )
         question = node.question
         if question is None or question.subject.levels is not None:
             continue

@@ -39,7 +39,7 @@ def rules_table(members: Members, max_rules: int | None) -> pl.DataFrame:
 
     totals, lines = members.totals(), []
     conditions: dict[int, dict[Subject, Condition]] = {root.number: {}}
-    for node, rows in root.walk(np.arange(len(members.labels))):
+    for node, rows in root.walk(np.flatnonzero(members.weights)):
         own = conditions[node.number]
         if question := node.question:
             condition = own.get(question.subject, Condition(question.subject))

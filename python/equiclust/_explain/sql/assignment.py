@@ -82,9 +82,13 @@ class _Assignment:
                 for place, feature in enumerate(range(span.start, span.stop)):
                     self._add_number(number, feature, None if column.width is None else place)
         cost = self._cosine_cost() if fitted.scale in ON_SPHERE else _joined(" + ", self.terms)
+        # A tie goes to the smaller coordinates or, under prices, to the lower number.
+        ranks = np.argsort(np.lexsort(fitted.points.T[::-1]))
         if fitted.prices is not None:
+            ranks = np.arange(fitted.clusters)
             cost += f" + {self._centre('price', fitted.prices / fitted.unit / fitted.unit)}"
         self.usable.append(_joined(" OR ", self.present))
+        rank = self._centre("rank", ranks.astype(np.float64))
         p, once = self.prefix, self.dialect.once
         return (
             f"(WITH {p}centres({p}label, {', '.join(self.centres)}) AS (VALUES\n{self._values()})\n"
@@ -93,7 +97,7 @@ class _Assignment:
             f"  FROM (SELECT\n{_listed(self.inputs, 4)}{once}) AS {p}inputs\n"
             f"  WHERE {_joined(' AND ', self.usable)}{once}\n"
             f") AS {p}features CROSS JOIN {p}centres\n"
-            f"ORDER BY {cost}, {p}label LIMIT 1)"
+            f"ORDER BY {cost}, {rank} LIMIT 1)"
         )
 
     def _values(self) -> str:

@@ -21,10 +21,13 @@ class Dialect:
     quote: str = '"'
     least: str = "LEAST"
     greatest: str = "GREATEST"
+    character: str = "chr"
     once: str = ""
     """Ends a subquery, so that it is not worked out again for each use."""
 
     def identifier(self, name: str) -> str:
+        if not name:
+            raise ValueError("SQL cannot refer to a column with an empty name; rename it")
         return self.quote + _checked(name).replace(self.quote, self.quote * 2) + self.quote
 
     def text(self, text: str) -> str:
@@ -83,6 +86,6 @@ DUCKDB = Dialect("duckdb")
 # SQLite would read a name in double quotes as text, if the table lacked that column.
 _OTHERS = (
     Dialect("postgres", once=" OFFSET 0"),
-    Dialect("sqlite", "`", "min", "max", " LIMIT -1 OFFSET 0"),
+    Dialect("sqlite", "`", "min", "max", "char", " LIMIT -1 OFFSET 0"),
 )
 DIALECTS = {dialect.name: dialect for dialect in (DUCKDB, *_OTHERS)}

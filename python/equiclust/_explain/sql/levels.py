@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from equiclust._data.categories import BLANKS
+from equiclust._data.categories import BLANKS, SPACES
 from equiclust._explain.sql.dialects import Dialect, double
 
 
@@ -33,7 +33,8 @@ class LevelTests:
         if not self._is_text:
             return f"{self._value} IS NULL"
         blanks = ", ".join(map(self._dialect.text, sorted(BLANKS)))
-        return f"lower(trim(COALESCE({self._value}, ''))) IN ({blanks})"
+        spaces = " || ".join(f"{self._dialect.character}({ord(space)})" for space in SPACES)
+        return f"lower(trim(COALESCE({self._value}, ''), {spaces})) IN ({blanks})"
 
     def _literal(self, level: str) -> str:
         if self._is_text:

@@ -21,13 +21,7 @@ pub(crate) struct CountAgreeing {
 impl CountAgreeing {
     /// `points` are the earlier model's, in this space.
     pub fn new(earlier: &Model, points: Matrix, space: &Space) -> CountAgreeing {
-        let stretch = space.unit / earlier.space.unit;
-        let rule = match earlier.prices() {
-            Some(prices) => {
-                Rule::Priced(prices.iter().map(|price| price * stretch * stretch).collect())
-            }
-            None => earlier.rule.clone(),
-        };
+        let rule = earlier.prices_in(space).map_or_else(|| earlier.rule.clone(), Rule::Priced);
         CountAgreeing { points, rule, model: OnceLock::new() }
     }
 }

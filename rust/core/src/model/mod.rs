@@ -89,6 +89,12 @@ impl Model {
         if let Rule::Priced(prices) = &self.rule { Some(prices) } else { None }
     }
 
+    /// The same in another space with the same scaling.
+    pub(crate) fn prices_in(&self, space: &Space) -> Option<Vec<f64>> {
+        let stretch = space.unit / self.space.unit;
+        Some(self.prices()?.iter().map(|price| price * stretch * stretch).collect())
+    }
+
     fn mixer(&self) -> &Mixer {
         self.mixer.get_or_init(|| Mixer::new(self.points()))
     }

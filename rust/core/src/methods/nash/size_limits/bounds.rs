@@ -20,8 +20,7 @@ impl Bounds {
     /// Bounds in whole `grain`s, which allow the most even split and leave no cluster empty.
     pub fn new(limits: SizeLimits, clusters: usize, total: Units, grain: Units) -> Bounds {
         let (grains, k) = (total / grain, clusters as Units);
-        let least = (limits.least * grains as f64 * (1.0 - SAME_SHARE)).ceil() as Units;
-        let most = (limits.most * grains as f64 * (1.0 + SAME_SHARE)).floor() as Units;
+        let (least, most) = limits.in_whole(grains);
         Bounds {
             least: vec![least.min(grains / k).max(1) * grain; clusters],
             most: vec![most.max((grains + k - 1) / k).min(grains) * grain; clusters],
@@ -70,6 +69,29 @@ impl SizeLimits {
     pub(super) fn are_equal(self, clusters: usize) -> bool {
         let k = clusters as f64;
         self.least * k > 1.0 - SAME_SHARE || self.most * k < 1.0 + SAME_SHARE
+    }
+
+    /// The limits on a cluster's part of this many things.
+    fn in_whole(self, count: Units) -> (Units, Units) {
+        let least = (self.least * count as f64 * (1.0 - SAME_SHARE)).ceil();
+        (least as Units, (self.most * count as f64 * (1.0 + SAME_SHARE)).floor() as Units)
+    }
+
+    pub(super) fn towards_equal(self, clusters: usize, share: f64) -> SizeLimits {
+        let nearer = |limit: f64| limit + share * (1.0 / clusters as f64 - limit);
+        SizeLimits { least: nearer(self.least), most: nearer(self.most) }
+    }
+
+    /// Refuses limits that whole rows cannot meet. Equal sizes are only promised to within a row.
+    pub(super) fn check_rows(self, clusters: usize, rows: u64) -> Result<()> {
+        let ((least, most), k) = (self.in_whole(rows as Units), clusters as Units);
+        if self.are_equal(clusters) || (k * least..=k * most).contains(&(rows as Units)) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "{rows} rows cannot make {k} clusters of {least} to {most} rows, as min_share and max_share \
+             ask; widen them, or use 1/{k} for sizes that are equal to within a row"
+        )))
     }
 
     /// Refuses shares that cannot add up to 1.

@@ -1,18 +1,31 @@
-"""What the estimators with extreme prototypes share."""
+"""What the estimators whose prototypes come from rows share."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from equiclust._data.selection import Selection
-from equiclust._estimators.base import RowEstimator
+from equiclust._estimators.base import Estimator
 from equiclust.typing import Data, Features, PerRow
 
 if TYPE_CHECKING:
     from distributed import Client
+
+
+class RowEstimator(Estimator):
+    """An estimator whose prototypes can be rows."""
+
+    @property
+    def prototype_indices_(self) -> NDArray[np.int64]:
+        """Each prototype's position among the training rows."""
+        if self._state.positions is None:
+            raise AttributeError("these prototypes are mixes of rows; see components_")
+        return np.array(self._state.positions, dtype=np.int64)
 
 
 class ExtremeEstimator(RowEstimator):
@@ -22,10 +35,10 @@ class ExtremeEstimator(RowEstimator):
         self,
         X: Data | Sequence[pl.LazyFrame],
         y: object = None,
+        sample_weight: PerRow | None = None,
         *,
         features: Features | None = None,
         id: str | None = None,
-        sample_weight: PerRow | None = None,
         eligible: PerRow | None = None,
         memory_limit: str | int | None = None,
         client: Client | None = None,
@@ -38,12 +51,12 @@ class ExtremeEstimator(RowEstimator):
             A Polars, PyArrow or pandas table, an Arrow stream, or a 2-D array.
         y
             Ignored.
+        sample_weight
+            Each row's weight: an array, a column name or an expression.
         features
             Names or selectors. By default, every column that plays no other part.
         id
             A column that names the rows, for `prototypes_`.
-        sample_weight
-            Each row's weight: an array, a column name or an expression.
         eligible
             The rows that prototypes may come from: a Boolean array, column name or expression.
         memory_limit
