@@ -105,4 +105,7 @@ def _movement(moves: pl.DataFrame) -> str:
     before, after = pl.col("before"), pl.col("after")
     kinds = (before == after, before != after, before.is_null(), after.is_null())
     stayed, moved, came, left = (moves.filter(kind)["rows"].sum() for kind in kinds)
-    return f"{stayed:,} rows stayed, {moved:,} moved, {came:,} came and {left:,} left or lost their label"
+    return (
+        f"{stayed:,} rows stayed, {moved:,} moved, {came:,} came and {left:,} left "
+        "or lost their label"
+    )

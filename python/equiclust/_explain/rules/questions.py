@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.categories import MOST_LEVELS
@@ -25,16 +26,7 @@ class Subject:
 
     @classmethod
     def of(cls, variable: Variable) -> Subject:
-        if variable.has_levels:
-            places, texts = variable.levels()
-            rare = variable.column.category.rare if variable.column.category else ()
-            is_rare = np.isin(texts, rare)
-            levels: list[tuple[str, ...]] | None
-            levels = [(text,) for text in np.array(texts, object)[~is_rare]] + [rare] * bool(rare)
-            numbers = np.where(is_rare, len(levels) - 1, np.cumsum(~is_rare) - 1)
-            values = np.r_[numbers, np.nan][places]
-        else:
-            values, levels = variable.numbers(), None
+        values, levels = _pooled(variable) if variable.has_levels else (variable.numbers(), None)
         return cls(variable, values, levels, bool(np.isnan(values).any()))
 
     def questions(self, weights: NDArray[np.int64]) -> list[Question]:
@@ -60,3 +52,15 @@ class Question:
         values = self.subject.values[rows]
         answers = values < self.value if self.subject.levels is None else values == self.value
         return answers | np.isnan(values) if self.gap_says_yes else answers
+
+
+def _pooled(variable: Variable) -> tuple[NDArray[np.float64], list[tuple[str, ...]]]:
+    """Each row's place among the levels, of which the model's rare ones share the last."""
+    places, texts = variable.levels()
+    rare = variable.column.category.rare if variable.column.category else ()
+    is_rare = pl.Series(texts, dtype=pl.String).is_in(list(rare)).to_numpy()
+    levels: list[tuple[str, ...]] = [
+        (text,) for text, pooled in zip(texts, is_rare, strict=True) if not pooled
+    ]
+    numbers = np.where(is_rare, len(levels), np.cumsum(~is_rare) - 1)
+    return np.r_[numbers, np.nan][places], levels + [rare] * bool(rare)
