@@ -147,7 +147,7 @@ def test_a_bar_is_shown_only_where_a_person_watches(monkeypatch, stream, progres
     assert ("KMedoids" in sys.stderr.getvalue()) == shown
 
 
-@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="it counts threads in /proc")
+@linux_only
 @pytest.mark.parametrize("name", ["POLARS_MAX_THREADS", "OMP_NUM_THREADS"])
 def test_a_thread_limit_in_the_environment_holds_unless_n_threads_is_given(name):
     script = f"""

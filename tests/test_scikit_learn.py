@@ -115,7 +115,7 @@ def test_a_generator_gives_each_fit_a_seed_that_the_file_keeps(source, tmp_path)
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_more_starts_are_never_worse_and_the_labels_are_the_best_ones(init):
-    table = frame(X).with_columns(pl.when(pl.col("x") < 5).then("x"))
+    table = frame(normal(300, 3) ** 2).with_columns(pl.when(pl.col("x") < 3).then("x"))
     models = [
         ec.NashKMeans(12, init=init, n_init=n, effort=0, scale="auto").fit(table)
         for n in range(1, 9)
