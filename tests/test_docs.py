@@ -16,23 +16,27 @@ HELPERS = ("baseball.py", "drawing.py")
 SCRIPTS = sorted(path for path in ROOT.glob("examples/*.py") if path.name not in HELPERS)
 
 
-@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
-def test_examples(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def outputs(page, capsys):
+    """Runs a page's examples in turn, and gives what each prints and what the page says it does."""
     namespace = {"__name__": "__main__"}
     for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
         exec(compile(code, page.name, "exec"), namespace)
-        assert capsys.readouterr().out == printed
+        yield capsys.readouterr().out, printed
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for found, printed in outputs(page, capsys):
+        assert found == printed
 
 
 @pytest.mark.parametrize("page", RELEASED, ids=lambda page: page.name)
 def test_the_released_manuals_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
-        exec(compile(code, page.name, "exec"), namespace)
+    for out, printed in outputs(page, capsys):
         # CHANGELOG.md says that a summary now gives the overall value too.
-        found = capsys.readouterr().out.replace("members' mean (overall)", "stands out by")
+        found = out.replace("members' mean (overall)", "stands out by")
         assert re.sub(r"(?<=[↑↓]) \([\d.]+\)", "", found) == printed
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from equiclust import _core
 
 # The widest number that we copy, and what Polars and Python need for a column beside its values.
-_VALUE_BYTES = 8
+VALUE_BYTES = 8
 _COLUMN_BYTES = 1024
 
 # A check takes a few microseconds, which a query of many small groups would notice.
@@ -27,7 +27,7 @@ _HELD_BYTES = 64 * 2**20
 
 def require_room(*, values: int = 0, columns: int = 0, nbytes: int = 0) -> None:
     """Raises `MemoryError` unless Polars could make this many numbers, columns and other bytes."""
-    wanted = values * _VALUE_BYTES + columns * _COLUMN_BYTES + nbytes
+    wanted = values * VALUE_BYTES + columns * _COLUMN_BYTES + nbytes
     if wanted >= _LEAST_CHECKED_BYTES:
         _core.check_room(wanted + _HELD_BYTES)
 

@@ -22,6 +22,7 @@ from equiclust._data.categories import MOST_LEVELS
 from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
 from equiclust._data.layout import Layout
 from equiclust._data.learning import Tally, add_tallies, learnt
+from equiclust._data.memory import VALUE_BYTES
 from equiclust._data.parts import Part, array_of
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
@@ -37,7 +38,6 @@ _WIDE_BATCHES_IN_LIMIT = 16
 _EFFICIENT_BATCH_ROWS = 1024
 # Smaller batches would save nothing beside the interpreter's own memory, and cost time.
 _LEAST_BATCH_BYTES = 64 * 1024
-_VALUE_BYTES = 8
 # The batch size is set before a list shows its length. Too long a guess only costs some time.
 _ASSUMED_LIST_LENGTH = 4096
 
@@ -100,7 +100,7 @@ def _parse_limit(limit: object) -> int:
 def _batch_rows(limit: int, layout: Layout) -> int:
     categories = sum(column.kind == "category" for column in layout.columns)
     unknown = _ASSUMED_LIST_LENGTH * len(layout.guessed) + MOST_LEVELS * categories
-    row_bytes = _VALUE_BYTES * (layout.width + unknown)
+    row_bytes = VALUE_BYTES * (layout.width + unknown)
     usual = max(limit // _BATCHES_IN_LIMIT, _LEAST_BATCH_BYTES) // row_bytes
     wide = min(limit // _WIDE_BATCHES_IN_LIMIT // row_bytes, _EFFICIENT_BATCH_ROWS)
     return max(1, usual, wide)

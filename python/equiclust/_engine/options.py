@@ -37,17 +37,11 @@ def _flag(name: str, value: object) -> bool:
 
 
 def _seed(name: str, value: object) -> int:
-    if value is None:
-        return int.from_bytes(np.random.bytes(8), "little")
-    if not isinstance(value, numbers.Integral) and isinstance(
-        value, np.random.RandomState | np.random.Generator
-    ):
-        return int.from_bytes(value.bytes(8), "little")
-    if not isinstance(value, numbers.Integral):
-        raise TypeError(
-            f"{name} must be an integer, a RandomState, a Generator or None, not {value!r}"
-        )
-    return integer(name, value, 0, SEEDS - 1)
+    if isinstance(value, numbers.Integral):
+        return integer(name, value, 0, SEEDS - 1)
+    if value is None or isinstance(value, np.random.RandomState | np.random.Generator):
+        return int.from_bytes((value or np.random).bytes(8), "little")
+    raise TypeError(f"{name} must be an integer, a RandomState, a Generator or None, not {value!r}")
 
 
 def _share(name: str, value: object) -> float:

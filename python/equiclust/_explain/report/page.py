@@ -73,6 +73,7 @@ class _Page:
         self.shares = members.shares()
         self.features = {variable.name: variable for variable in features_of(members.rows)}
         self.described = description(members, id).with_columns(pl.col("cluster").to_physical())
+        self.traits = [self._traits_of(cluster) for cluster in range(len(self.sizes))]
         self.examples = typical_rows(members, self.features.values(), _EXAMPLES)
         self.rules: pl.DataFrame | None = None
         try:
@@ -86,7 +87,7 @@ class _Page:
             style = f"width:{share / self.shares.max():.1%};background:{colour_of(cluster)}"
             traits = [
                 f"{column} {trait}"
-                for column, trait, _, _ in self.traits(cluster)[:_HEADLINE_TRAITS]
+                for column, trait, _, _ in self.traits[cluster][:_HEADLINE_TRAITS]
             ]
             cells = (
                 tag("a", heading(self.members.fitted, cluster), href=f"#segment-{cluster}"),
@@ -111,7 +112,7 @@ class _Page:
             )
         return [tag("ul", *rows, class_="sizes"), tag("p", " ".join(notes), class_="note")]
 
-    def traits(self, cluster: int) -> list[tuple[str, str, str, str]]:
+    def _traits_of(self, cluster: int) -> list[tuple[str, str, str, str]]:
         """The columns that set it apart: each with a few words, its value here and overall."""
         least = max(
             _LEAST_DIFFERENCE,
@@ -130,7 +131,7 @@ class _Page:
         return [_trait(line) for line in best[:_TRAITS].iter_rows(named=True)]
 
     def segment(self, cluster: int) -> Markup:
-        traits = self.traits(cluster)
+        traits = self.traits[cluster]
         parts = [
             tag("h2", heading(self.members.fitted, cluster)),
             tag(
@@ -193,14 +194,14 @@ def _trait(line: dict[str, Any]) -> tuple[str, str, str, str]:
         return f"{value}, of the {1 - null_share:.0%} with a value" if null_share >= 0.05 else value
 
     gaps, overall_gaps = line["null_share"], line["overall_null_share"]
+    if abs(gaps - overall_gaps) >= 0.9 * line["difference"]:
+        own, overall = (f"missing for {share:.0%}" for share in (gaps, overall_gaps))
+        return line["column"], own, own, overall
     brief = (
         (line["value"] or "missing").partition(" (")[0] if line["level"] is None else line["value"]
     )
     if line["median"] is not None and line["median"] != line["overall_median"]:
         brief += " ↑" if line["median"] > line["overall_median"] else " ↓"
-    if abs(gaps - overall_gaps) >= 0.9 * line["difference"]:
-        own, overall = (f"missing for {share:.0%}" for share in (gaps, overall_gaps))
-        return line["column"], own, own, overall
     return line["column"], brief, cell(line["value"], gaps), cell(line["overall"], overall_gaps)
 
 
