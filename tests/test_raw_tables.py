@@ -221,6 +221,19 @@ def test_an_unseen_level_is_named_and_its_row_labelled_by_the_other_columns(miss
             assert predict(new).equals(model.labels_[:3])
 
 
+@pytest.mark.filterwarnings("ignore:.*did not see")
+def test_an_unseen_level_is_no_gap_beside_numbers_that_float32_holds():
+    table = pl.DataFrame({"x": np.arange(40.0), "kind": ["a", "b"] * 20})
+    new = table.with_columns(kind=table["kind"].clone().scatter(0, "c"))
+    strict, lax = (
+        ec.NashKMeans(2, scale="auto", missing=missing).fit(table)
+        for missing in ("error", "partial")
+    )
+    assert strict.exemplars(new).equals(lax.exemplars(new))
+    assert strict.explained_variance(new) == lax.explained_variance(new)
+    assert strict.refit(new).labels_.equals(lax.refit(new).labels_)
+
+
 def test_any_finite_value_can_be_scored():
     table = TABLE.with_columns(pl.col("member").cast(pl.Float64), same=1.0)
     model = fit(table)

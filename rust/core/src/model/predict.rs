@@ -85,8 +85,8 @@ impl Model {
         let mut gaps = (0..self.space.width).filter(|&j| values[j].is_nan());
         let has_a_value = gaps.clone().count() < self.space.width;
         // A level that the fit did not see is no reason to skip a row.
-        let skips = self.missing == Missing::Skip
-            && gaps.any(|j| !reader.source.is_unseen(row as usize, j));
+        let skips =
+            self.missing == Missing::Skip && gaps.any(|j| !reader.given.is_unseen(row as usize, j));
         if skips || !has_a_value {
             return Ok(NO_LABEL);
         }

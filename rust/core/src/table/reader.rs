@@ -47,6 +47,8 @@ impl From<Fault> for Error {
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     pub source: &'a Source<'a>,
+    /// The rows as they were given. `source` may be a copy, which cannot tell an unseen level from a gap.
+    pub given: &'a Source<'a>,
     pub space: &'a Space,
     /// The position in the whole table of the first row.
     pub position: u64,
@@ -67,7 +69,7 @@ impl<'a> Reader<'a> {
             }
             _ => None,
         };
-        Reader { source, space, position: *position, f32_rows }
+        Reader { source, given: source, space, position: *position, f32_rows }
     }
 
     /// Reads the chosen rows.
@@ -151,7 +153,7 @@ impl<'a> Reader<'a> {
     pub fn fault(&self, row: u32, missing: Missing) -> Option<Fault> {
         self.input(row).into_iter().enumerate().find_map(|(column, value)| {
             let refuses_gap =
-                || missing == Missing::Error && !self.source.is_unseen(row as usize, column);
+                || missing == Missing::Error && !self.given.is_unseen(row as usize, column);
             let refused = |problem: &Problem| *problem != Problem::Missing || refuses_gap();
             let problem = self.space.problem(column, value).filter(refused)?;
             Some(Fault { row: self.position + u64::from(row), column, problem })

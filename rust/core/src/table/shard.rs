@@ -109,7 +109,9 @@ impl<'a> Shard<'a> {
             let copied = (block.rows.position, block.rows.source.with_values(values));
             let working = F32Rows { values, origin: &zeros, unit: 1.0 };
             let rows = match cached {
-                Cached::Input => Reader::new(&copied, space, f32_origin),
+                Cached::Input => {
+                    Reader { given: block.rows.given, ..Reader::new(&copied, space, f32_origin) }
+                }
                 Cached::Working if screens => Reader { f32_rows: Some(working), ..block.rows },
                 _ => block.rows,
             };
