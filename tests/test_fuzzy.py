@@ -71,3 +71,10 @@ def test_a_collapse_warns_and_names_a_fuzziness_that_works(route):
 @pytest.mark.parametrize("estimator", [ec.NashKMeans, ec.FuzzyCMeans])
 def test_small_units_give_the_same_clusters(route, estimator):
     assert same_partition(route(estimator, frame(IRIS), 3), route(estimator, frame(IRIS * 1e-4), 3))
+
+
+def test_twin_centres_are_parted_when_every_row_has_a_gap():
+    X = np.repeat([0.0, 10, 20], 40)[:, None] + np.random.default_rng(0).normal(size=(120, 4))
+    X[np.arange(120), np.arange(120) % 4] = np.nan
+    model = ec.FuzzyCMeans(3, fuzziness=2, init=[[0] * 4, [15] * 4, [15] * 4]).fit(X)
+    assert same_partition(model.labels_, np.repeat([0, 1, 2], 40))

@@ -10,6 +10,7 @@ pub(crate) mod step;
 
 use super::assign::assign;
 use super::exemplar::best_row::{BestRows, Goal};
+use super::exemplar::incomplete::AdmitIncomplete;
 use super::prepared::Prepared;
 use super::{Clustering, Progress, PrototypeKind, nash};
 use crate::error::Result;
@@ -141,6 +142,10 @@ fn converge(
         if empty.is_empty() || relocations_left == 0 {
             let progress = Progress { iterations, ..solution.progress };
             return Ok((Solution { progress, ..solution }, sums));
+        }
+        if prepared.stats.has_gaps() {
+            // The rows that are served worst may all have gaps.
+            table.run(&AdmitIncomplete)?;
         }
         centres = relocated(table, &solution.centres, &empty)?;
         relocations_left -= 1;
