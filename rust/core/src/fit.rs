@@ -29,11 +29,11 @@ pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     memory::check_room(working_memory(table, options.clusters))?;
     let mut best = fit_once(table, options, options.seed)?;
     for repeat in 1..options.repeats {
-        let other = fit_once(table, options, combine(options.seed, repeat as u64))?;
-        if other.error() < best.error() {
-            best = other;
-        } else {
-            best.forget_table();
+        match fit_once(table, options, combine(options.seed, repeat as u64)) {
+            Ok(other) if other.error() < best.error() => best = other,
+            // The first fit was valid, so this seed alone failed to meet the size limits.
+            Ok(_) | Err(Error::Invalid(_)) => best.forget_table(),
+            Err(error) => return Err(error),
         }
     }
     Ok(best)

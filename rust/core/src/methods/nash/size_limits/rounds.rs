@@ -56,8 +56,9 @@ impl Rounds<'_> {
             // Without an expected assignment, the prices leave some rows tied.
             if expected.is_some() && self.accepted.allow(&labelled.sizes) {
                 if is_confirmed || is_frozen {
+                    // It would take one more round to confirm the assignment.
                     let converged =
-                        !is_cut_short || (is_confirmed && iterations <= self.prepared.max_iter);
+                        iterations + usize::from(!is_confirmed) <= self.prepared.max_iter;
                     let (priced, labelled) = self.with_exact_means(table, priced, labelled)?;
                     return Ok((priced, labelled, Progress { iterations, converged }));
                 }
@@ -80,7 +81,7 @@ impl Rounds<'_> {
             if stalls > MOST_STALLS || (could_not_settle && stalls > 1) {
                 let Some(priced) = fallback else { return Err(self.refusal(&labelled)) };
                 let labelled = table.run(&Boundary::new(&priced, self.prepared, 0))?;
-                return Ok((priced, labelled, Progress { iterations, converged: true }));
+                return Ok((priced, labelled, Progress { iterations, converged: !is_cut_short }));
             }
         }
         unreachable!("the rounds end by a return")
