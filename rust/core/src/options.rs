@@ -34,7 +34,7 @@ pub enum Method {
     Archetypes(Archetypes),
 }
 
-/// Where to start. With a start there is one run and no search.
+/// Where to start, in place of a search for prototypes.
 #[derive(Clone, Debug)]
 pub enum Init {
     /// Row-major prototypes in input units.
@@ -108,6 +108,9 @@ impl Options {
     /// Refuses options that cannot work on a table of this shape.
     pub(crate) fn check(&self, rows: u64, width: usize) -> Result<()> {
         limits::check(rows, width, self.clusters)?;
+        if self.max_iter == Some(0) {
+            return Err(Error::Invalid("max_iter must be at least 1".into()));
+        }
         if matches!(self.method, Method::Archetypes(_)) && self.clusters > limits::MAX_ARCHETYPES {
             return Err(Error::Invalid(format!(
                 "{} archetypes is past the limit of {}; use fewer",

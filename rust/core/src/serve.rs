@@ -28,7 +28,7 @@ fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<
     }
     passes!(scan::WeightCheck, scan::Scan, scan::RangePass, moments::Moments, quantiles::Histogram);
     passes!(bottom_k::LowestHashes, sensitivity::Sensitivity, coreset::Fetch);
-    passes!(best_row::BestRows, best_row::RestartSums, best_row::RestartCosts);
+    passes!(best_row::BestRows, best_row::RestartCosts);
     passes!(lookup::NearestRows, lookup::Locate, trim::Isolation, trim::Bar);
     passes!(row_state::FirstAssignment, refine::round::Round, row_state::BreakTies);
     passes!(lists::first::FirstLists, lists::round::Round, lists::audit::Audit);

@@ -189,15 +189,17 @@ pub(crate) mod lists {
     }
 
     /// At this many features a table is halfway between the two kinds.
-    pub const HALFWAY_FEATURES: f64 = 24.0;
+    const HALFWAY_FEATURES: f64 = 24.0;
     /// `first_movers` for the widest tables.
-    pub const MOST_FIRST_MOVERS: f64 = 0.06;
+    const MOST_FIRST_MOVERS: f64 = 0.06;
+    /// The longest list. A gather finds these and the row's own cluster.
+    pub const MOST_CANDIDATES: usize = 16;
 
     pub fn by_width(width: usize) -> ByWidth {
         let wideness = width as f64 / (width as f64 + HALFWAY_FEATURES);
         let first_movers = MOST_FIRST_MOVERS * wideness * wideness;
         ByWidth {
-            list_len: (width + 3).min(16),
+            list_len: (width + 3).min(MOST_CANDIDATES),
             group_factor: 1.0 + 3.0 / width.max(2) as f64,
             swap_passes: super::search::PASSES / wideness,
             first_movers,
@@ -245,7 +247,7 @@ pub(crate) mod medoids {
     pub const CANDIDATES_PER_SCAN: usize = 48;
 }
 
-/// k-maxoids and k-medoids.
+/// Finding and trimming the rows that may be prototypes.
 pub(crate) mod exemplar {
     /// Starts that keep wanting the same rows are placed one per pass. After this many passes each
     /// chooses from its own share of the rows, which is quick but not the nearest.
@@ -298,9 +300,10 @@ pub(crate) mod fuzzy {
     pub const SUM_BITS: i32 = 20;
     /// Restarts only have to be told apart, so they stop early.
     pub const RESTART_TOLERANCE: f64 = 1e-5;
-    /// They also stop after this many iterations times clusters. The sample grows with the clusters, so a
-    /// fixed number of iterations would cost k².
+    /// They also stop after this many iterations times clusters, with the second figure's more clusters. The
+    /// sample grows with the clusters, so a fixed number of iterations would cost k².
     pub const RESTART_CLUSTER_STEPS: usize = 6000;
+    pub const EXTRA_CLUSTERS: usize = 48;
     /// Most fits end within this many iterations, and gain nothing from momentum.
     pub const PLAIN_ITERATIONS: usize = 20;
     /// How often centres without rows are moved, beyond the `log₂ k` times that it takes to part k

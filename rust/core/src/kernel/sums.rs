@@ -78,13 +78,6 @@ impl Sums {
         format.add_columns(columns, anchor, weights, self.counters(format, cluster));
     }
 
-    /// Adds other sums in the same format, `times` over.
-    pub fn merge(&mut self, other: &Sums, times: i64) {
-        for cluster in other.touched() {
-            self.cluster_mut(cluster).add(other.cluster(cluster), times);
-        }
-    }
-
     /// Adds other sums in the same format, and takes over their memory where it can.
     pub fn absorb(&mut self, other: Sums) {
         for (cluster, theirs) in
@@ -114,7 +107,7 @@ impl Sums {
     pub fn pooled(&self) -> Sums {
         let mut pooled = Sums::default();
         for cluster in self.touched() {
-            pooled.merge(&Sums { clusters: vec![self.clusters[cluster].clone()] }, 1);
+            pooled.cluster_mut(0).add(&self.clusters[cluster], 1);
         }
         pooled
     }

@@ -16,6 +16,17 @@ pub(crate) fn assign(table: &mut Table, points: &Matrix, format: &FixedPoint) ->
     table.run(&Assign::new(points, format))
 }
 
+/// Labels the rows, and returns the clusters' means. One without rows keeps its point.
+pub(crate) fn cluster_means(
+    table: &mut Table,
+    points: &Matrix,
+    format: &FixedPoint,
+) -> Result<Matrix> {
+    let mut means = points.clone();
+    assign(table, points, format)?.means(format, &mut means);
+    Ok(means)
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Assign {
     centres: PackedCentres,

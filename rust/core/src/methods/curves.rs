@@ -25,10 +25,7 @@ const ROUNDING: f64 = 1e-9;
 pub(super) fn learn(table: &mut Table, stats: &TableStats, scales: &[Scale]) -> Result<Vec<Curve>> {
     let bottom_k = BottomK::take(table, role::MEMBER, 1)?;
     let size = CURVE_ROWS.min(MOST_VALUES / table.width());
-    let sample = match stats.rows <= size as u64 {
-        true => bottom_k.all_rows(table)?,
-        false => bottom_k.uniform_plan(stats, size).sample(table, 1.0)?,
-    };
+    let sample = bottom_k.uniform_sample(table, stats, size)?;
     let curve = |j: usize| match scales[j] {
         Scale::Log => Curve::Log,
         Scale::Auto => {

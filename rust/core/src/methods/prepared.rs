@@ -130,7 +130,7 @@ impl Prepared {
     /// A distinct row for each cluster, as points.
     pub fn random_rows(&self, table: &mut Table) -> Result<Matrix> {
         let first = self.bottom_k.first(self.clusters).rows(table)?;
-        Ok(first.points(&Vec::from_iter(0..first.rows.len())))
+        Ok(first.all_points())
     }
 
     /// Centres seeded on a bottom-k sample alone. They tell which rows a coreset must not miss.

@@ -91,7 +91,7 @@ impl Pass for Finish {
             ours.member.offer(theirs.member.score, theirs.member.hash, &theirs.member.values);
         }
         into.cost.merge(&other.cost);
-        into.squares.merge(&other.squares, 1);
+        into.squares.absorb(other.squares);
     }
 
     fn finish(&self, totals: &mut Totals) {

@@ -73,6 +73,19 @@ impl BottomK {
         SamplingPlan { always_up_to: u64::MAX, ..self.plan() }.sample(table, 0.0)
     }
 
+    /// Fetches about `size` rows by weight, or all if there are no more.
+    pub fn uniform_sample(
+        &self,
+        table: &mut Table,
+        stats: &TableStats,
+        size: usize,
+    ) -> Result<Sample> {
+        if stats.rows <= size as u64 {
+            return self.all_rows(table);
+        }
+        self.uniform_plan(stats, size).sample(table, 1.0)
+    }
+
     /// A plan that draws these rows, and about `size` by weight.
     pub fn uniform_plan(&self, stats: &TableStats, size: usize) -> SamplingPlan {
         let plan = self.plan();

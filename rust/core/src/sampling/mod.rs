@@ -40,6 +40,11 @@ impl Sample {
         points
     }
 
+    /// The same for every row.
+    pub fn all_points(&self) -> Matrix {
+        self.points(&Vec::from_iter(0..self.rows.len()))
+    }
+
     /// Moves each of `points` to the mean of the rows with its label, in each column where they have a value.
     pub fn means(&self, labels: &[usize], mut points: Matrix) -> Matrix {
         let mut totals =

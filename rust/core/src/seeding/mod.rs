@@ -51,11 +51,6 @@ impl Costs {
     }
 }
 
-/// The usual number of candidates for each seed.
-pub(crate) fn greedy_trials(clusters: usize) -> usize {
-    2 + (clusters as f64).ln() as usize
-}
-
 impl<'a> Seeder<'a> {
     pub fn new(packed: &'a PackedSample) -> Self {
         let transpose = |rows: &[u32]| {
@@ -67,6 +62,16 @@ impl<'a> Seeder<'a> {
         let mut weights = memory::filled(tiles.len(), [0.0; TILE]);
         weights.as_flattened_mut()[..packed.len()].copy_from_slice(&packed.sample.weights);
         Seeder { packed, tiles, weights }
+    }
+
+    /// As `seed`, with the usual number of trials.
+    pub fn greedy(
+        &self,
+        clusters: usize,
+        rng: &mut Rng,
+        executor: &Executor,
+    ) -> Result<Vec<usize>> {
+        self.seed(clusters, 2 + (clusters as f64).ln() as usize, rng, executor)
     }
 
     /// Up to `clusters` rows of the sample that are apart from each other. Each is the best of

@@ -40,8 +40,8 @@ impl Pass for Moments {
     }
 
     fn merge(&self, into: &mut MomentSums, other: MomentSums) {
-        into.sums.merge(&other.sums, 1);
-        into.squares.merge(&other.squares, 1);
+        into.sums.absorb(other.sums);
+        into.squares.absorb(other.squares);
     }
 
     fn finish(&self, reply: &mut MomentSums) {

@@ -19,7 +19,7 @@ use crate::random::Rng;
 use crate::runtime::memory;
 use crate::sampling::bottom_k::BottomK;
 use crate::sampling::{PackedSample, Sample};
-use crate::seeding::{Seeder, greedy_trials};
+use crate::seeding::Seeder;
 use crate::table::{Table, role};
 use crate::tuning::archetypes::*;
 use crate::tuning::sampling::MOST_VALUES;
@@ -105,7 +105,7 @@ impl<'a> Analysis<'a> {
     ) -> Result<Vec<Descent>> {
         let (archetypes, restarts) = (self.means.len(), self.options.restarts);
         let centres =
-            (restarts > 1).then(|| nash::search_centres(table, self.prepared, 1.0)).transpose()?;
+            (restarts > 1).then(|| nash::search_centres(table, self.prepared)).transpose()?;
         let limits =
             self.limits(&mut coreset, self.options.tolerance.max(RESTART_TOLERANCE), usize::MAX)?;
 
@@ -115,8 +115,7 @@ impl<'a> Analysis<'a> {
             (1, Some(centres)) => rows_near(centres, coreset),
             _ => {
                 let rng = &mut Rng::new(self.prepared.seed, restart);
-                let seeds =
-                    seeder.seed(archetypes, greedy_trials(archetypes), rng, coreset.executor)?;
+                let seeds = seeder.greedy(archetypes, rng, coreset.executor)?;
                 Ok(Prototypes::of(coreset.candidates, &seeds))
             }
         };

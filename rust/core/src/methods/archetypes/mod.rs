@@ -9,9 +9,9 @@ mod level;
 pub(crate) mod mixing;
 mod real_rows;
 
-use super::assign::assign;
+use super::assign::cluster_means;
 use super::exemplar::lookup::nearest_rows;
-use super::exemplar::{maxoids, restarts};
+use super::exemplar::restarts;
 use super::prepared::Prepared;
 use super::{Clustering, PrototypeKind};
 use crate::error::{Error, Result};
@@ -53,7 +53,7 @@ pub(crate) fn fit(
 ) -> Result<Clustering> {
     let first = match &start {
         Some(points) => nearest_rows(table, points)?,
-        None => restarts::best_prototypes(table, prepared, 1, maxoids::k_maxoids)?,
+        None => restarts::seeded_maxoids(table, prepared)?,
     };
     if first.hashes.is_empty() {
         return Err(Error::NoCandidates);
@@ -103,7 +103,5 @@ fn label(
 }
 
 fn mean_of(table: &mut Table, prepared: &Prepared) -> Result<Matrix> {
-    let mut mean = Matrix::zeros(1, table.width());
-    assign(table, &mean, &prepared.format)?.means(&prepared.format, &mut mean);
-    Ok(mean)
+    cluster_means(table, &Matrix::zeros(1, table.width()), &prepared.format)
 }

@@ -4,10 +4,8 @@
 
 use crate::error::Result;
 use crate::kernel::centres::PackedCentres;
-use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, distance};
 use crate::nearest::Depth;
@@ -188,59 +186,6 @@ impl Pass for BestRows {
         for (best, shared) in best.iter_mut().zip(&self.shared) {
             best.iter_mut().zip(shared.take()).for_each(|(best, shared)| *best = shared);
         }
-    }
-}
-
-/// For each restart, the mean of the rows nearest to each prototype.
-pub(crate) fn cluster_means(
-    table: &mut Table,
-    restarts: &[&Matrix],
-    format: &FixedPoint,
-) -> Result<Vec<Matrix>> {
-    let shared = restarts.iter().map(|points| SharedSums::new(points.len())).collect();
-    let sums =
-        table.run(&RestartSums { restarts: packed(restarts), format: format.clone(), shared })?;
-    let means = |(&prototypes, sums): (&&Matrix, Sums)| {
-        let mut means = prototypes.clone();
-        sums.means(format, &mut means);
-        means
-    };
-    Ok(restarts.iter().zip(sums).map(means).collect())
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct RestartSums {
-    restarts: Vec<PackedCentres>,
-    format: FixedPoint,
-    shared: Vec<SharedSums>,
-}
-
-impl Pass for RestartSums {
-    const NAME: &str = "restart sums";
-    const SCREENS: bool = true;
-    type Reply = Vec<Sums>;
-
-    fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut Vec<Sums>) -> Result<()> {
-        sums.resize_with(self.restarts.len(), Sums::default);
-        for_each_labelling(block, work, role::MEMBER, &self.restarts, |tile| {
-            let Labelled { restart, values, labels, weights, .. } = tile;
-            self.shared[restart].add_rows(
-                &mut sums[restart],
-                &self.format,
-                values,
-                labels,
-                weights,
-            );
-        })
-    }
-
-    fn merge(&self, into: &mut Vec<Sums>, other: Vec<Sums>) {
-        into.resize_with(self.restarts.len(), Sums::default);
-        into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.merge(&theirs, 1));
-    }
-
-    fn finish(&self, sums: &mut Vec<Sums>) {
-        sums.iter_mut().zip(&self.shared).for_each(|(sums, shared)| sums.absorb(shared.take()));
     }
 }
 

@@ -1,12 +1,13 @@
 //! k-maxoids: Algorithm 1 of Bauckhage and Sifa, with a guard that makes it end.
 
 use super::Prototypes;
-use super::best_row::{BestRow, BestRows, Goal, cluster_means, found};
+use super::best_row::{BestRow, BestRows, Goal, found};
 use super::restarts::Restarts;
 use crate::error::Result;
 use crate::kernel::algebra::add_scaled;
 use crate::kernel::distance::clearly_beyond;
 use crate::kernel::matrix::Matrix;
+use crate::methods::assign::cluster_means;
 use crate::methods::prepared::Prepared;
 use crate::table::Table;
 
@@ -33,7 +34,7 @@ pub(crate) fn k_maxoids(
 fn references(table: &mut Table, prepared: &Prepared, restarts: &[&Matrix]) -> Result<Vec<Matrix>> {
     let of_restart = |&maxoids: &&Matrix| match maxoids.len() {
         // With no other prototype to be far from, the maxoid of the set is farthest from its mean.
-        1 => Ok(cluster_means(table, &[maxoids], &prepared.format)?.remove(0)),
+        1 => cluster_means(table, maxoids, &prepared.format),
         _ => Ok(means_of_others(maxoids)),
     };
     restarts.iter().map(of_restart).collect()

@@ -1,8 +1,9 @@
-//! Running k-maxoids or k-medoids from several starts, and keeping the best.
+//! Running k-maxoids from several starts and keeping the best, or it or k-medoids from one.
 
 use super::Prototypes;
 use super::best_row::sums_of_squares;
 use super::lookup::nearest_rows;
+use super::maxoids::k_maxoids;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
 use crate::methods::assign::assign;
@@ -11,7 +12,7 @@ use crate::methods::{Clustering, Progress, PrototypeKind};
 use crate::nearest::Rule;
 use crate::random::Rng;
 use crate::sampling::bottom_k::BottomK;
-use crate::seeding::{Seeder, greedy_trials};
+use crate::seeding::Seeder;
 use crate::table::{Table, role};
 use crate::tuning::work::{CACHED_VALUES, PARALLEL_VALUES, ROW_OVERHEAD};
 use std::collections::HashSet;
@@ -19,34 +20,28 @@ use std::collections::HashSet;
 /// Runs some restarts until they end.
 pub(crate) type Algorithm = fn(&mut Table, &Prepared, &mut Restarts) -> Result<()>;
 
-/// The one run from `start`, or else the best of `count` from greedy k-means++.
+/// The one run of k-maxoids from `start`, or else the best of `count` from greedy k-means++.
 pub(crate) fn fit(
     table: &mut Table,
     prepared: &Prepared,
     start: Option<Matrix>,
     count: usize,
-    algorithm: Algorithm,
 ) -> Result<Clustering> {
     match start {
         Some(start) => {
             let start = nearest_rows(table, &start)?;
-            fit_from(table, prepared, start, algorithm)
+            fit_from(table, prepared, start, k_maxoids)
         }
         None => {
-            let run = best_run(table, prepared, count, algorithm)?;
+            let run = best_run(table, prepared, count)?;
             conclude(table, prepared, run)
         }
     }
 }
 
-/// The prototypes of the best of `count` runs, as a start for another method.
-pub(crate) fn best_prototypes(
-    table: &mut Table,
-    prepared: &Prepared,
-    count: usize,
-    algorithm: Algorithm,
-) -> Result<Prototypes> {
-    Ok(best_run(table, prepared, count, algorithm)?.ok_or(Error::NoCandidates)?.prototypes)
+/// The maxoids of one run from greedy k-means++, as a start for another method.
+pub(crate) fn seeded_maxoids(table: &mut Table, prepared: &Prepared) -> Result<Prototypes> {
+    Ok(best_run(table, prepared, 1)?.ok_or(Error::NoCandidates)?.prototypes)
 }
 
 /// The one run from these rows. There are none if no row may be a prototype.
@@ -72,12 +67,7 @@ fn conclude(table: &mut Table, prepared: &Prepared, run: Option<Run>) -> Result<
 }
 
 /// The run with the lowest sum of squares (eq. 10 of Bauckhage and Sifa).
-fn best_run(
-    table: &mut Table,
-    prepared: &Prepared,
-    count: usize,
-    algorithm: Algorithm,
-) -> Result<Option<Run>> {
+fn best_run(table: &mut Table, prepared: &Prepared, count: usize) -> Result<Option<Run>> {
     let &Prepared { clusters, seed, .. } = prepared;
     let candidates = BottomK::take(table, role::CANDIDATE, clusters)?;
     if candidates.len() == 0 {
@@ -89,7 +79,7 @@ fn best_run(
     let seeder = Seeder::new(&packed);
     let start = |restart: usize| {
         let mut rng = Rng::new(seed, restart);
-        let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, executor)?;
+        let seeds = seeder.greedy(clusters, &mut rng, executor)?;
         Ok(Prototypes::of(sample, &seeds))
     };
 
@@ -100,7 +90,10 @@ fn best_run(
     for first in (0..count).step_by(together) {
         let starts = executor.map(together.min(count - first), parallel, |at| start(first + at))?;
         let mut restarts = Restarts::new(starts, prepared.max_iter);
-        algorithm(table, prepared, &mut restarts)?;
+        k_maxoids(table, prepared, &mut restarts)?;
+        if count == 1 {
+            return Ok(restarts.runs.pop());
+        }
         let results = Vec::from_iter(restarts.runs.iter().map(|run| &run.prototypes.points));
         for (cost, run) in sums_of_squares(table, &results)?.into_iter().zip(restarts.runs) {
             if best.as_ref().is_none_or(|(least, _)| cost < *least) {

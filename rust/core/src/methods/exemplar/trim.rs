@@ -36,16 +36,13 @@ pub(crate) fn bar_isolated(
     if barred == 0 {
         return Ok(());
     }
-    let sample = match stats.rows as usize {
-        ..=LANDMARKS => bottom_k.all_rows(table)?,
-        _ => bottom_k.uniform_plan(stats, LANDMARKS).sample(table, 1.0)?,
-    };
+    let sample = bottom_k.uniform_sample(table, stats, LANDMARKS)?;
     // In these units the sample weighs as much as it has rows, copies included.
     let size = stats.rows.min(LANDMARKS as u64) as f64;
     let per_weight = size / sample.weights.iter().sum::<f64>();
     let masses = sample.weights.iter().map(|weight| weight * per_weight).collect();
     let needed = share_of(share, size) - MASS_ROUNDING;
-    let rows = sample.points(&Vec::from_iter(0..sample.rows.len()));
+    let rows = sample.all_points();
     let landmarks = Landmarks { rows, hashes: sample.hashes, masses, needed };
 
     // A row that is sure to score under the limit needs no score. The limit is guessed low, and then

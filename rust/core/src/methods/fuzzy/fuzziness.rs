@@ -19,7 +19,7 @@ pub(super) fn automatic(sample: &Sample) -> f64 {
 
 /// The rows, centred and scaled to length 1.
 fn directions(sample: &Sample) -> Matrix {
-    let mut directions = sample.points(&Vec::from_iter(0..sample.rows.len()));
+    let mut directions = sample.all_points();
     let total: f64 = sample.weights.iter().sum();
     let mut mean = vec![0.0; directions[0].len()];
     for (row, weight) in directions.rows().zip(&sample.weights) {

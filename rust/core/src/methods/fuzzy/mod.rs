@@ -58,8 +58,7 @@ pub(crate) fn fit(
     start: Option<Matrix>,
     options: &Fuzzy,
 ) -> Result<Clustering> {
-    let searched =
-        start.is_none().then(|| nash::search_centres(table, prepared, 1.0)).transpose()?;
+    let searched = start.is_none().then(|| nash::search_centres(table, prepared)).transpose()?;
     fit_from(
         table,
         prepared,

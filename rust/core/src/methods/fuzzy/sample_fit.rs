@@ -10,10 +10,9 @@ use crate::methods::prepared::Prepared;
 use crate::random::Rng;
 use crate::runtime::Executor;
 use crate::sampling::{PackedSample, Sample};
-use crate::seeding::{Seeder, greedy_trials};
+use crate::seeding::Seeder;
 use crate::table::{Space, Table, Workspace};
-use crate::tuning::fuzzy::{RESTART_CLUSTER_STEPS, RESTART_TOLERANCE};
-use crate::tuning::search::EXTRA_CLUSTERS;
+use crate::tuning::fuzzy::{EXTRA_CLUSTERS, RESTART_CLUSTER_STEPS, RESTART_TOLERANCE};
 use crate::tuning::work::PARALLEL_VALUES;
 
 pub(super) struct SampleFit<'a> {
@@ -71,12 +70,9 @@ impl<'a> SampleFit<'a> {
         let mut rng = Rng::new(seed, restart);
         let seeds = match self.searched.as_ref().filter(|_| restart == 0) {
             Some(centres) => centres.clone(),
-            None => self.packed.sample.points(&self.seeder.seed(
-                clusters,
-                greedy_trials(clusters),
-                &mut rng,
-                self.executor,
-            )?),
+            None => {
+                self.packed.sample.points(&self.seeder.greedy(clusters, &mut rng, self.executor)?)
+            }
         };
         // In many dimensions a centre that starts on a row has that row to itself, and stays there.
         let centres = self.packed.sample.means(&self.packed.labels(&seeds, self.executor)?, seeds);

@@ -109,7 +109,7 @@ impl Pass for Step {
     }
 
     fn merge(&self, into: &mut StepSums, other: StepSums) {
-        into.rows.merge(&other.rows, 1);
+        into.rows.absorb(other.rows);
         into.objective.merge(&other.objective);
     }
 }

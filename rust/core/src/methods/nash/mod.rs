@@ -2,8 +2,8 @@
 //!
 //! The result is a Nash equilibrium, which is what the k-means literature calls a Hartigan optimum.
 //! `rule` is the move rule, and `ibrc` the paper's algorithms. The default first finds a start on a
-//! sample by random swap (`search`), and then takes all rows to an equilibrium (`refine`, or
-//! `lists` when there are many clusters).
+//! sample by breathing and random swap (`search`), and then takes all rows to an equilibrium (`refine`,
+//! or `lists` when the clusters are many or have few rows).
 
 pub(crate) mod best_response;
 mod drift;
@@ -123,11 +123,8 @@ pub(crate) fn fit(
 
 /// The centres that the search finds on a sample, as a start for other methods. Rows that `f64` cannot
 /// tell apart may leave too few.
-pub(crate) fn search_centres(
-    table: &mut Table,
-    prepared: &Prepared,
-    effort: f64,
-) -> Result<Matrix> {
+pub(crate) fn search_centres(table: &mut Table, prepared: &Prepared) -> Result<Matrix> {
+    let effort = 1.0;
     if starts_on_two_levels(prepared.clusters, effort) {
         return Ok(search::two_level::search(table, prepared, effort)?.0);
     }

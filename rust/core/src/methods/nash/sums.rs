@@ -278,7 +278,7 @@ fn checked_label(labels: &[u32], position: usize, clusters: usize) -> Result<usi
     let label = labels.get(position).map(|&label| label as usize);
     label.filter(|&label| label < clusters).ok_or_else(|| {
         Error::Invalid(format!(
-            "init needs a label from 0 to {} for row {position}, which takes part in the fit",
+            "row {position} takes part in the fit, so it needs a label from 0 to {}",
             clusters - 1
         ))
     })

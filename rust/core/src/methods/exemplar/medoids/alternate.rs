@@ -3,8 +3,9 @@
 use crate::error::Result;
 use crate::kernel::distance::clearly_beyond;
 use crate::kernel::matrix::Matrix;
+use crate::methods::assign::cluster_means;
 use crate::methods::exemplar::Prototypes;
-use crate::methods::exemplar::best_row::{BestRow, BestRows, Goal, cluster_means, found};
+use crate::methods::exemplar::best_row::{BestRow, BestRows, Goal, found};
 use crate::methods::exemplar::restarts::Restarts;
 use crate::methods::prepared::Prepared;
 use crate::table::Table;
@@ -18,7 +19,8 @@ pub(crate) fn k_medoids(
     let resolution = prepared.resolution();
     while restarts.next_iteration() {
         let medoids = restarts.points();
-        let means = cluster_means(table, &medoids, &prepared.format)?;
+        let means = medoids.iter().map(|points| cluster_means(table, points, &prepared.format));
+        let means = means.collect::<Result<Vec<_>>>()?;
         let proposals = table.run(&BestRows::new(&medoids, &means, Goal::Nearest))?;
         restarts.update(|restart, medoids| {
             accept_nearer(medoids, &proposals[restart], &means[restart], resolution)

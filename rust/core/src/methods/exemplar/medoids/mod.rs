@@ -16,7 +16,7 @@ use crate::methods::{Clustering, nash};
 use crate::random::Rng;
 use crate::runtime::{Executor, memory};
 use crate::sampling::PackedSample;
-use crate::seeding::{Seeder, greedy_trials};
+use crate::seeding::Seeder;
 use crate::table::Table;
 use crate::tuning::medoids::*;
 use crate::tuning::sampling::SEEDING_PER_CLUSTER;
@@ -49,7 +49,7 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
         // The alternation finds the best single medoid from any start.
         return Ok(Prototypes::of(&prepared.bottom_k.first(1).rows(table)?, &[0]));
     }
-    let means = nash::search_centres(table, prepared, 1.0)?;
+    let means = nash::search_centres(table, prepared)?;
     let size = (JUDGING_ROWS + SEEDING_PER_CLUSTER * clusters).min(MOST_VALUES / table.width());
     let rows = prepared.sample_of(table, &prepared.bottom_k, size)?;
 
@@ -62,7 +62,7 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
         let mut medoids =
             if restart == 0 { nearest_first(&search.place(&means)?, 1) } else { Vec::new() };
         if medoids.len() < clusters {
-            medoids = seeder.seed(clusters, greedy_trials(clusters), rng, executor)?;
+            medoids = seeder.greedy(clusters, rng, executor)?;
         }
         let found = (restart, search.run(medoids, few, rng)?);
         *best = best.take().into_iter().chain([found]).min_by(by_cost);

@@ -1,5 +1,6 @@
 //! The rows' candidate lists, and the clusters as those rows see them.
 
+use crate::kernel::gather::MOST_WANTED;
 use crate::kernel::rounded::{self, F32Matrix};
 use crate::kernel::simd::Simd;
 use crate::kernel::tile::FAR_NORM;
@@ -7,15 +8,14 @@ use crate::methods::nash::moves::{Accepted, mover_key};
 use crate::methods::nash::row_state::{AT_ONCE, NEVER, PLAYERS, PROPOSED, Players};
 use crate::methods::nash::rule::Means;
 use crate::table::{Block, Reader, RowState};
+use crate::tuning::lists::MOST_CANDIDATES;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
-/// The longest list.
-pub(super) const MOST_CANDIDATES: usize = 16;
+const _: () = assert!(MOST_CANDIDATES < MOST_WANTED);
 
 /// The state of players, followed by a list of this length for each.
 pub(super) fn row_state(list_len: usize) -> RowState {
-    debug_assert!(list_len <= MOST_CANDIDATES);
     RowState { id: 3, words: PLAYERS.words + 2 * list_len }
 }
 

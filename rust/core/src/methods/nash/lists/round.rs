@@ -1,6 +1,6 @@
 //! One round on a block: each row measures the candidates that are due, and may move to one.
 
-use super::candidates::{self, Candidate, Clusters, ListedRows, MOST_CANDIDATES};
+use super::candidates::{self, Candidate, Clusters, ListedRows};
 use crate::error::Result;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::simd::{Simd, dispatch};
@@ -11,6 +11,7 @@ use crate::methods::nash::row_state::{AT_ONCE, NEVER, PROPOSED};
 use crate::nearest::chosen;
 use crate::random::{fraction, mix};
 use crate::table::{Block, Pass, RowState, Workspace, role};
+use crate::tuning::lists::MOST_CANDIDATES;
 use serde::{Deserialize, Serialize};
 
 /// A row whose cheapest candidate is within this of staying, in `f32`, is checked exactly.

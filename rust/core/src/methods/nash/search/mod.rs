@@ -18,7 +18,7 @@ use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
 use crate::random::Rng;
 use crate::sampling::{PackedSample, pca};
-use crate::seeding::{Seeder, greedy_trials};
+use crate::seeding::Seeder;
 use crate::table::Table;
 use crate::tuning::search::*;
 use crate::tuning::work::PARALLEL_VALUES;
@@ -50,7 +50,7 @@ fn search_samples(
     let seeder = Seeder::new(smallest);
     let run_chain = |chain: usize| {
         let mut rng = Rng::new(seed, chain);
-        let seeds = seeder.seed(clusters, greedy_trials(clusters), &mut rng, executor)?;
+        let seeds = seeder.greedy(clusters, &mut rng, executor)?;
         let mut found = Found { cost: f64::INFINITY, means: smallest.sample.points(&seeds) };
         for (level, &budget) in samples.levels.iter().zip(&budgets) {
             found = search_level(level, &found.means, budget, &mut rng, executor)?;

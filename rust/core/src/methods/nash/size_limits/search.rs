@@ -9,7 +9,7 @@ use crate::methods::prepared::Prepared;
 use crate::random::Rng;
 use crate::runtime::Executor;
 use crate::sampling::{PackedSample, Sample};
-use crate::seeding::{Seeder, greedy_trials};
+use crate::seeding::Seeder;
 use crate::table::{Sphere, Table};
 use crate::tuning::sampling::MOST_VALUES;
 use crate::tuning::size_limits::*;
@@ -42,7 +42,7 @@ impl Search<'_> {
             let mut start = Priced { centres: centres.clone(), prices: vec![0.0; k] };
             let rng = &mut Rng::new(self.prepared.seed, number);
             if number > 0 {
-                let seeds = seeder.seed(k, greedy_trials(k), rng, executor)?;
+                let seeds = seeder.greedy(k, rng, executor)?;
                 let repeated = Vec::from_iter(seeds.into_iter().cycle().take(k));
                 start.centres = coreset.packed.sample.points(&repeated);
             }
