@@ -9,6 +9,8 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
 macro_rules! numbers {
     ($($variant:ident: $type:ty),*) => {
         /// A contiguous array of one or two dimensions, in C or Fortran order.
@@ -108,7 +110,7 @@ pub fn total_len(parts: &[Part]) -> usize {
 }
 
 /// An output array. NumPy allocates it, so running out of memory raises `MemoryError`.
-pub fn output<T: Element>(py: Python<'_>, len: usize) -> PyResult<Bound<'_, PyArray1<T>>> {
+pub fn output<T: Element>(py: Python<'_>, len: usize) -> PyResult<Array<'_, T>> {
     static EMPTY: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
     Ok(EMPTY.import(py, "numpy", "empty")?.call1((len, T::get_dtype(py)))?.cast_into()?)
 }
@@ -117,7 +119,7 @@ pub fn output<T: Element>(py: Python<'_>, len: usize) -> PyResult<Bound<'_, PyAr
 pub fn joined<'py, 'a, T: Element + Copy + 'a>(
     py: Python<'py>,
     runs: impl Iterator<Item = &'a [T]> + Clone,
-) -> PyResult<Bound<'py, PyArray1<T>>> {
+) -> PyResult<Array<'py, T>> {
     let array = output(py, runs.clone().map(<[T]>::len).sum())?;
     let mut writer = array.readwrite();
     writer.as_slice_mut()?.iter_mut().zip(runs.flatten()).for_each(|(to, from)| *to = *from);
@@ -125,10 +127,7 @@ pub fn joined<'py, 'a, T: Element + Copy + 'a>(
 }
 
 /// An output array that holds these values.
-pub fn copied<'py, T: Element + Copy>(
-    py: Python<'py>,
-    values: &[T],
-) -> PyResult<Bound<'py, PyArray1<T>>> {
+pub fn copied<'py, T: Element + Copy>(py: Python<'py>, values: &[T]) -> PyResult<Array<'py, T>> {
     joined(py, std::iter::once(values))
 }
 

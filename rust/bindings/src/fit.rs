@@ -1,17 +1,15 @@
 //! Fits and audits of rows in this process.
 
-use crate::arrays::{Part, copied, output, sources, total_len};
+use crate::arrays::{Array, Part, copied, output, sources, total_len};
 use crate::job::Job;
 use crate::model::Model;
 use crate::options::{Options, Scaling};
 use crate::turns::{between_turns, keep_thread_state};
 use equiclust_core::{Error, Executor, RowStore, Table};
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use std::path::PathBuf;
-
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 type Working<'py> = (Array<'py, f64>, Array<'py, f64>, Option<Array<'py, f64>>);
 
@@ -106,7 +104,8 @@ impl Fit {
 }
 
 /// Fits the rows, and labels them unless their state is kept on disk, under `folder`.
-/// `lenient` is for expressions: a table without one usable row gives `None` and not an error.
+/// `lenient` is for one fit among many, as of groups or resamples: it takes turns with Polars' other
+/// threads, and a table without one usable row gives `None` and not an error.
 #[pyfunction]
 #[pyo3(signature = (parts, options, job, lenient = false, folder = None))]
 pub fn fit<'py>(

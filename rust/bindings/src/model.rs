@@ -1,14 +1,14 @@
 //! A fitted model's arithmetic.
 
-use crate::arrays::{Part, copied, joined, output, sources, total_len};
+use crate::arrays::{Array, Part, copied, joined, output, sources, total_len};
 use crate::job::{Job, exception};
 use crate::options;
-use equiclust_core::{Constant, Curve, Exemplars, Measure, RowStore, Rule, Space, Table};
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use equiclust_core::{
+    Constant, Curve, Error, Executor, Exemplars, Measure, RowStore, Rule, Source, Space, Table,
+};
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 /// A `Constant`: its column, value and tolerance.
 type Constants = Vec<(usize, f64, f64)>;
@@ -43,6 +43,21 @@ fn described(curve: &Curve) -> (String, Vec<f64>) {
         }
         Curve::Between { ends } => ("between".into(), ends.into()),
     }
+}
+
+/// An array of `per_row` values for each row, which `fill` writes without the GIL.
+fn for_rows<'py, T: Element + Send>(
+    py: Python<'py>,
+    parts: &[Part],
+    per_row: usize,
+    job: Job,
+    fill: impl FnOnce(&[Source], &Executor, &mut [T]) -> Result<(), Error> + Send,
+) -> PyResult<Array<'py, T>> {
+    let (sources, values) = (sources(parts)?, output(py, total_len(parts) * per_row)?);
+    let mut writer = values.readwrite();
+    let out = writer.as_slice_mut()?;
+    job.run(py, |executor, _| fill(&sources, executor, out))?;
+    Ok(values)
 }
 
 /// Prototypes in a working space.
@@ -111,11 +126,9 @@ impl Model {
         parts: Vec<Part<'py>>,
         job: Job,
     ) -> PyResult<Array<'py, u32>> {
-        let (sources, labels) = (sources(&parts)?, output(py, total_len(&parts))?);
-        let mut writer = labels.readwrite();
-        let out = writer.as_slice_mut()?;
-        job.run(py, |executor, _| self.0.predict(&sources, executor, out))?;
-        Ok(labels)
+        for_rows(py, &parts, 1, job, |sources, executor, out| {
+            self.0.predict(sources, executor, out)
+        })
     }
 
     /// A flat array of each row's details, distances, mixture, residual, or memberships at `fuzziness`.
@@ -136,12 +149,9 @@ impl Model {
             ("memberships", Some(fuzziness)) => Measure::Memberships(fuzziness),
             _ => return Err(PyValueError::new_err(format!("cannot measure {what:?}"))),
         };
-        let sources = sources(&parts)?;
-        let values = output(py, total_len(&parts) * measure.per_row(self.0.clusters()))?;
-        let mut writer = values.readwrite();
-        let out = writer.as_slice_mut()?;
-        job.run(py, |executor, _| self.0.measure(&sources, measure, executor, out))?;
-        Ok(values)
+        for_rows(py, &parts, measure.per_row(self.0.clusters()), job, |sources, executor, out| {
+            self.0.measure(sources, measure, executor, out)
+        })
     }
 
     /// How many exemplars each cluster has, and the positions of all of them, best first.
@@ -187,14 +197,10 @@ impl Model {
         parts: Vec<Part<'py>>,
         job: Job,
     ) -> PyResult<Array<'py, u64>> {
-        let (sources, hashes) = (sources(&parts)?, output(py, total_len(&parts))?);
-        let mut writer = hashes.readwrite();
-        let out = writer.as_slice_mut()?;
-        job.run(py, |executor, _| {
+        for_rows(py, &parts, 1, job, |sources, executor, out| {
             let mut store = RowStore::new(1, None);
-            self.0.row_hashes(&mut Table::local(&sources, &mut store, executor)?, out)
-        })?;
-        Ok(hashes)
+            self.0.row_hashes(&mut Table::local(sources, &mut store, executor)?, out)
+        })
     }
 
     /// A few flat rows in the scaled space.

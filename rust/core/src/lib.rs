@@ -7,7 +7,7 @@
 //!   the potential-game paper. Its players are rows, and its best response is Hartigan's rule.
 //!
 //! The same rows and seed give the same clusters whatever their order, the number of threads, or
-//! the machines that hold them.
+//! how they are spread over workers of one platform.
 //!
 //! ```
 //! use equiclust_core::{Method, Nash, Options, RowStore, Source, Table, Executor, fit};

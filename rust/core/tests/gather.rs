@@ -34,7 +34,7 @@ fn check(len: usize, width: usize, clusters: usize, shape: fn(f64, usize) -> f64
     let narrow = values(len, width, 1, shape);
     let (rows, points) =
         (matrix(width, &narrow), matrix(width, &values(clusters, width, 2, shape)));
-    let centres = PackedCentres::for_gathering(&points);
+    let centres = PackedCentres::for_gathering(&points, true);
     let (mut bytes, mut tile) = (ByteTile::default(), Tile::default());
     let estimator = if centres.has_bytes() {
         bytes.pack(&F32Matrix::rounding(&rows), len);

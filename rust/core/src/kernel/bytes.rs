@@ -30,9 +30,6 @@ const POINT_PEAK: f32 = 64.0;
 /// Adding this to a small number leaves it, rounded, in the low bits of the sum.
 const ROUNDER: f32 = (3 << 22) as f32;
 
-/// A smaller scale has no inverse. Values that small are then all error.
-const LEAST_SCALE: f32 = 1e-30;
-
 /// The vectors of rows, and the points, that are multiplied at once.
 const VECTORS: usize = 2;
 const POINTS: usize = 4;
@@ -71,8 +68,7 @@ fn quantise<S: Simd>(s: S, values: &[f32], peak: f32, offset: u8, bytes: &mut [u
     s.store(largest, &mut lanes);
     let largest = f32::from_bits(lanes.map(f32::to_bits).into_iter().fold(0, u32::max));
     // Squares under 2⁻¹²⁶ underflow, so values under 10⁻¹⁸ may have been overlooked.
-    let needed = f32::max(longest_run.sqrt() / RUN_LENGTH, largest.sqrt().max(1e-18) / peak);
-    let scale = needed.max(LEAST_SCALE);
+    let scale = f32::max(longest_run.sqrt() / RUN_LENGTH, largest.sqrt().max(1e-18) / peak);
     let inverse = scale.recip();
 
     let shifted_rounder = ROUNDER + f32::from(offset);

@@ -24,7 +24,7 @@ pub struct PackedCentres {
     /// `1 / (1 + 1/W)`: the factor for joining with weight 1.
     pub(super) join_factor: Vec<f32>,
 
-    // The rest is for gathering, and is empty unless it was asked for.
+    // The rest is for gathering, and is empty in `movable` centres.
     rounded: F32Matrix,
     pub(super) bytes: Option<BytePoints>,
     /// Each centre's terms in the bound on an estimate's error.
@@ -40,7 +40,7 @@ impl PackedCentres {
         let (len, width) = (points.len(), points.width());
         let saved = len.saturating_sub(BYTE_OVERHEAD_CLUSTERS) * width;
         let bytes_pay = width >= LEAST_BYTE_WIDTH && saved >= BYTE_OVERHEAD_VALUES;
-        if bytes_pay { Self::for_gathering(points) } else { Self::movable(points) }
+        if bytes_pay { Self::for_gathering(points, true) } else { Self::movable(points) }
     }
 
     /// As `new`, but only for the `f32` screen, so that a point can be moved.
@@ -55,13 +55,8 @@ impl PackedCentres {
         }
     }
 
-    /// As `new`, and fit for gathering whatever their number.
-    pub fn for_gathering(points: &Matrix) -> PackedCentres {
-        Self::for_estimating(points, true)
-    }
-
-    /// As `for_gathering`, with estimates in `f32` unless bytes are allowed.
-    pub fn for_estimating(points: &Matrix, allows_bytes: bool) -> PackedCentres {
+    /// As `new`, and fit for gathering whatever their number. Estimates are in `f32` unless bytes are allowed.
+    pub fn for_gathering(points: &Matrix, allows_bytes: bool) -> PackedCentres {
         let mut centres = Self::movable(points);
         centres.rounded = F32Matrix::rounding(points);
         if allows_bytes && points.width() >= LEAST_BYTE_WIDTH {

@@ -1,5 +1,5 @@
 //! Squared distances in `f64`, from differences. These decide every result. They leave out
-//! a value that is NaN.
+//! a value that is NaN, but for `complete_squared` and `beyond_labelled`, which need rows without gaps.
 
 use super::TILE;
 use super::algebra::sum_eight;

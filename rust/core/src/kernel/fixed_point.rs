@@ -3,6 +3,7 @@
 //! A term is rounded to a multiple of a coarse step, what is left to a multiple of a finer step,
 //! and so on. Each multiple is added to its own counter, called a limb.
 
+use super::TILE;
 use super::matrix::Matrix;
 use super::simd::Simd;
 use serde::{Deserialize, Serialize};
@@ -126,17 +127,17 @@ impl FixedPoint {
         }
     }
 
-    /// The same for one column of `N` rows. Returns the column with `anchor` in its gaps.
+    /// The same for one column of `TILE` rows. Returns the column with `anchor` in its gaps.
     #[inline(always)]
-    fn count_column_gaps<const N: usize>(
+    fn count_column_gaps(
         &self,
-        (j, column): (usize, &[f64; N]),
+        (j, column): (usize, &[f64; TILE]),
         anchor: f64,
-        weights: &[f64; N],
+        weights: &[f64; TILE],
         counters: &mut [i64],
-    ) -> [f64; N] {
-        let (mut filled, mut rest) = (*column, [0.0; N]);
-        for lane in 0..N {
+    ) -> [f64; TILE] {
+        let (mut filled, mut rest) = (*column, [0.0; TILE]);
+        for lane in 0..TILE {
             let is_missing = column[lane].is_nan();
             filled[lane] = if is_missing { anchor } else { column[lane] };
             rest[lane] = if is_missing { weights[lane] } else { 0.0 };
@@ -150,13 +151,13 @@ impl FixedPoint {
         filled
     }
 
-    /// Adds `N` rows, given by column and taken as differences from `anchor`, with these weights.
+    /// Adds `TILE` rows, given by column and taken as differences from `anchor`, with these weights.
     #[inline(always)]
-    pub(super) fn add_columns<const N: usize>(
+    pub(super) fn add_columns(
         &self,
-        columns: &[[f64; N]],
+        columns: &[[f64; TILE]],
         anchor: &[f64],
-        weights: &[f64; N],
+        weights: &[f64; TILE],
         counters: &mut [i64],
     ) {
         let rounders = self.rounders.values();
@@ -170,14 +171,14 @@ impl FixedPoint {
             }
             if rounders.len() == stride {
                 let mut sum = 0;
-                for lane in 0..N {
+                for lane in 0..TILE {
                     sum += cut_scalar(&mut ((column[lane] - anchor) * weights[lane]), rounders[j]);
                 }
                 counters[j] += sum;
                 continue;
             }
             let mut rest = *column;
-            for lane in 0..N {
+            for lane in 0..TILE {
                 rest[lane] = (rest[lane] - anchor) * weights[lane];
             }
             for limb in 0..self.rounders.len() {
@@ -261,7 +262,7 @@ fn cut_scalar(rest: &mut f64, rounder: f64) -> i64 {
 }
 
 #[inline(always)]
-fn cut_lanes<const N: usize>(rest: &mut [f64; N], rounder: f64) -> i64 {
+fn cut_lanes(rest: &mut [f64; TILE], rounder: f64) -> i64 {
     let mut sum = 0;
     for value in rest {
         sum += cut_scalar(value, rounder);

@@ -3,7 +3,6 @@
 use super::algebra::sum_eight;
 use super::centres::PackedCentres;
 use super::matrix::Matrix;
-use super::rescreen::SLACK;
 use super::screen::Shortlist;
 use super::set_bits;
 use super::simd::{Simd, dispatch};
@@ -75,39 +74,12 @@ impl Shortlist {
             let mut top = [(f64::INFINITY, 0); 3];
             for (cluster, point) in centres.points.rows().enumerate() {
                 let grown = 1.0 + f64::from(weight * centres.inverse_weight[cluster]);
-                let mut entering = (partial_squared(s, row, point) / grown, cluster);
-                for place in &mut top {
-                    if entering.0 < place.0 {
-                        std::mem::swap(place, &mut entering);
-                    }
-                }
+                super::enter_top(&mut top, (partial_squared(s, row, point) / grown, cluster));
             }
             let roots = top.map(|(cost, _)| cost.sqrt().min(f32::MAX.into()) as f32);
             let share = weight * centres.inverse_weight[top[0].1];
             let stay = roots[0] * ((1.0 + share) / (1.0 - share)).abs().sqrt();
             self.set_exact(lane, [top[0].1 as u32, top[1].1 as u32], roots, stay, share);
         })
-    }
-
-    /// Takes a lane's two cheapest clusters and three least root costs, as `f64` found them. The row
-    /// is this share of the first, and pays `stay` there.
-    #[inline(always)]
-    pub(super) fn set_exact(
-        &mut self,
-        lane: usize,
-        two: [u32; 2],
-        roots: [f32; 3],
-        stay: f32,
-        share: f32,
-    ) {
-        let low = |root: f32| (root * (1.0 - SLACK) - f32::MIN_POSITIVE).max(0.0);
-        let high = stay * (1.0 + SLACK) + f32::MIN_POSITIVE;
-        (self.first[lane], self.second[lane]) = (two[0], two[1]);
-        self.stay[lane] = stay.min(f32::MAX);
-        self.join[lane] = roots[1];
-        self.upper[lane] = if share <= 0.5 { high } else { f32::INFINITY };
-        self.lower[lane] = low(roots[1]);
-        self.rest[lane] = low(roots[2]);
-        self.doubtful &= !(u64::from(self.upper[lane] < self.lower[lane]) << lane);
     }
 }

@@ -61,3 +61,13 @@ pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
         position
     })
 }
+
+/// Puts a cost and its cluster in their place among the three cheapest. A tie goes to the earlier.
+#[inline(always)]
+fn enter_top<C: PartialOrd, T>(top: &mut [(C, T); 3], mut entering: (C, T)) {
+    for place in top {
+        if entering.0 < place.0 {
+            std::mem::swap(place, &mut entering);
+        }
+    }
+}

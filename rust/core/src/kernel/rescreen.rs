@@ -15,7 +15,7 @@ pub const MAX_WORKING: f64 = 1e150;
 
 /// Covers the rounding of a root cost: `d·2⁻⁵³` from the sum, `2⁻³²` from the tag, and a few times
 /// `2⁻²⁴` from size factors and bounds that are `f32`.
-pub(super) const SLACK: f32 = 1.0 / (1 << 20) as f32;
+const SLACK: f32 = 1.0 / (1 << 20) as f32;
 
 /// Covers the rounding of a length, which is under `d·2⁻⁵³`, and of tags and size factors.
 const LENGTH_SLACK: f64 = 1e-7;
@@ -33,6 +33,28 @@ pub type Group = Columns<GROUP>;
 type Vectors<S> = [<S as Simd>::D; GROUP / 2];
 
 impl Shortlist {
+    /// Takes a lane's two cheapest clusters and three least root costs, as `f64` found them. The row
+    /// is this share of the first, and pays `stay` there.
+    #[inline(always)]
+    pub(super) fn set_exact(
+        &mut self,
+        lane: usize,
+        two: [u32; 2],
+        roots: [f32; 3],
+        stay: f32,
+        share: f32,
+    ) {
+        let low = |root: f32| (root * (1.0 - SLACK) - f32::MIN_POSITIVE).max(0.0);
+        let high = stay * (1.0 + SLACK) + f32::MIN_POSITIVE;
+        (self.first[lane], self.second[lane]) = (two[0], two[1]);
+        self.stay[lane] = stay.min(f32::MAX);
+        self.join[lane] = roots[1];
+        self.upper[lane] = if share <= 0.5 { high } else { f32::INFINITY };
+        self.lower[lane] = low(roots[1]);
+        self.rest[lane] = low(roots[2]);
+        self.doubtful &= !(u64::from(self.upper[lane] < self.lower[lane]) << lane);
+    }
+
     /// Ranks the coarse lanes again. `rows` holds their rows, in order, and `weights` is as in
     /// `screen`. A row with a value that is missing or past [`MAX_WORKING`] stays doubtful.
     pub fn rescreen(

@@ -274,12 +274,7 @@ impl Shortlist {
                         continue;
                     }
                     let cost = centres.join_cost(s, &rows[lane], weights[lane], hit.cluster as usize);
-                    let mut entering = (cost, hit.cluster);
-                    for place in &mut top {
-                        if entering.0 < place.0 {
-                            std::mem::swap(place, &mut entering);
-                        }
-                    }
+                    super::enter_top(&mut top, (cost, hit.cluster));
                 }
                 (self.first[lane], self.second[lane]) = (top[0].1, top[1].1);
                 seconds[lane] = top[1].0;

@@ -3,6 +3,7 @@
 //! They are kept in fixed point. So blocks merge in any order, and a row that leaves a cluster
 //! takes out just what it put in.
 
+use super::TILE;
 use super::fixed_point::{FixedPoint, ROUNDER};
 use super::matrix::{Aligned, Matrix};
 use super::simd::dispatch;
@@ -64,16 +65,16 @@ impl Sums {
         })
     }
 
-    /// Adds `lanes` of rows, given by column, to one cluster with the given weights. Each is taken
+    /// Adds a tile of rows, given by column, to one cluster with the given weights. Each is taken
     /// as its difference from `anchor`.
     #[inline(always)]
-    pub(crate) fn add_columns<const N: usize>(
+    pub(crate) fn add_columns(
         &mut self,
         format: &FixedPoint,
-        columns: &[[f64; N]],
+        columns: &[[f64; TILE]],
         anchor: &[f64],
         cluster: usize,
-        weights: &[f64; N],
+        weights: &[f64; TILE],
     ) {
         format.add_columns(columns, anchor, weights, self.counters(format, cluster));
     }

@@ -60,13 +60,8 @@ impl InputMoments {
             row[..cluster.member.values.len()].copy_from_slice(&cluster.member.values);
         }
         space.flatten_constants(&mut members);
-        let (overall_mean, deviations) = moments.overall(sums, means.width());
-        let in_input = deviations.iter().zip(space.factor()).map(|(value, factor)| value / factor);
-        InputMoments {
-            means: space.to_input(&means, &members),
-            overall_mean: space.leave(&overall_mean).to_flat(),
-            overall_deviation: in_input.collect(),
-        }
+        let (overall_mean, overall_deviation) = moments.overall_unscaled(sums, space);
+        InputMoments { means: space.to_input(&means, &members), overall_mean, overall_deviation }
     }
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod agreement;
 mod exemplars;
 pub(crate) mod finish;
+mod labeller;
 mod measure;
 pub(crate) mod members;
 mod predict;
@@ -93,6 +94,27 @@ impl Model {
     pub(crate) fn prices_in(&self, space: &Space) -> Option<Vec<f64>> {
         let stretch = space.unit / self.space.unit;
         Some(self.prices()?.iter().map(|price| price * stretch * stretch).collect())
+    }
+
+    /// Row-major rows in input units, as they lie in the scaled space.
+    pub fn scaled(&self, values: &[f64]) -> Result<Vec<f64>> {
+        let mut scaled = memory::catch(|| Ok(self.entered(values).to_flat()))?;
+        scaled.iter_mut().for_each(|value| *value /= self.space.unit);
+        Ok(scaled)
+    }
+
+    /// Row-major points of the working space, in input units.
+    pub fn in_input_units(&self, points: &[f64]) -> Result<Vec<f64>> {
+        memory::catch(|| {
+            let points = Matrix::from_flat(self.space.width, points);
+            Ok(self.space.to_input(&points, &Matrix::zeros(points.len(), points.width())).to_flat())
+        })
+    }
+
+    fn entered(&self, values: &[f64]) -> Matrix {
+        let mut rows = Matrix::from_flat(self.space.width, values);
+        self.space.enter(&mut rows);
+        rows
     }
 
     fn mixer(&self) -> &Mixer {

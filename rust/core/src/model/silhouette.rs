@@ -1,33 +1,11 @@
-//! A few rows in the scaled space, and how well their clusters are separated there.
+//! How well the clusters of a few rows are separated.
 
 use super::Model;
 use crate::error::{Error, Result};
 use crate::kernel::distance::squared;
-use crate::kernel::matrix::Matrix;
 use crate::runtime::{Executor, memory};
 
 impl Model {
-    /// Row-major rows in input units, as they lie in the scaled space.
-    pub fn scaled(&self, values: &[f64]) -> Result<Vec<f64>> {
-        let mut scaled = memory::catch(|| Ok(self.entered(values).to_flat()))?;
-        scaled.iter_mut().for_each(|value| *value /= self.space.unit);
-        Ok(scaled)
-    }
-
-    /// Row-major points of the working space, in input units.
-    pub fn in_input_units(&self, points: &[f64]) -> Result<Vec<f64>> {
-        memory::catch(|| {
-            let points = Matrix::from_flat(self.space.width, points);
-            Ok(self.space.to_input(&points, &Matrix::zeros(points.len(), points.width())).to_flat())
-        })
-    }
-
-    fn entered(&self, values: &[f64]) -> Matrix {
-        let mut rows = Matrix::from_flat(self.space.width, values);
-        self.space.enter(&mut rows);
-        rows
-    }
-
     /// The silhouette of each of a few rows, given in input units, among those rows. A gap is read as
     /// the value of the row's prototype.
     pub fn silhouettes(

@@ -5,7 +5,7 @@ use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::{TILE, convert};
-use crate::table::{Block, Pass, Workspace, role};
+use crate::table::{Block, Pass, Space, Workspace, role};
 use serde::{Deserialize, Serialize};
 
 /// Sums each cluster's rows, and the squares of all rows.
@@ -70,5 +70,12 @@ impl Moments {
         let deviation =
             (0..width).map(|j| (square[0][j] - mean[0][j].powi(2)).max(0.0).sqrt()).collect();
         (mean, deviation)
+    }
+
+    /// The same before the centring and scaling of `space`, which the sums were made in.
+    pub fn overall_unscaled(&self, moments: &MomentSums, space: &Space) -> (Vec<f64>, Vec<f64>) {
+        let (mean, deviations) = self.overall(moments, space.width);
+        let unscaled = deviations.iter().zip(space.factor()).map(|(value, factor)| value / factor);
+        (space.leave(&mean).to_flat(), unscaled.collect())
     }
 }

@@ -25,17 +25,9 @@ impl ColumnMoments {
         table.enter(extent.balanced());
         let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32, 1);
         let sums = table.run(&moments)?;
-        let (mean, deviations) = moments.overall(&sums, table.width());
-        let factors = table.space.factor();
-        Ok(ColumnMoments {
-            means: table.space.leave(&mean).to_flat(),
-            deviations: deviations
-                .iter()
-                .zip(factors)
-                .map(|(value, factor)| value / factor)
-                .collect(),
-            weights: sums.sums.pooled().column_weights(&moments.format, 1).to_flat(),
-        })
+        let (means, deviations) = moments.overall_unscaled(&sums, &table.space);
+        let weights = sums.sums.pooled().column_weights(&moments.format, 1).to_flat();
+        Ok(ColumnMoments { means, deviations, weights })
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 /// What a row takes part in. Each role includes those of the one before.
 pub(crate) mod role {
-    /// Nothing: it has a missing value or no weight.
+    /// Nothing: it has no weight, or gaps that the fit cannot take.
     pub const ABSENT: u8 = 0;
     /// It counts in its cluster.
     pub const MEMBER: u8 = 1;

@@ -76,7 +76,7 @@ impl Curve {
                 }
             }
             Curve::Between { ends: [low, high] } => {
-                let step = if high > low { high - low } else { high.abs().max(1.0) };
+                let step = step_between(low, high);
                 for value in bent
                     .iter_mut()
                     .filter(|value| value.is_finite() && !(low..=high).contains(*value))
@@ -106,12 +106,18 @@ impl Curve {
                 centre + spread * (fenced + (bent - fenced) / OUTER_SLOPE).sinh()
             }
             Curve::Between { ends: [low, high] } => {
-                let step = if high > low { high - low } else { high.abs().max(1.0) };
+                let step = step_between(low, high);
                 let end = within(bent, low, high);
                 end + step * ((bent - end) / step).sinh()
             }
         }
     }
+}
+
+/// The spread that a [`Curve::Between`] bends by outside its ends.
+#[inline(always)]
+fn step_between(low: f64, high: f64) -> f64 {
+    if high > low { high - low } else { high.abs().max(1.0) }
 }
 
 /// As `clamp`, in code that vectorises.

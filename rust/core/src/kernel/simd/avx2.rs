@@ -3,7 +3,7 @@
 use super::{Simd, TAG_MASK, TAG_MASK_D, TILE};
 use std::arch::x86_64::*;
 
-/// Proof that the processor runs AVX2 and FMA: only `run` makes one.
+/// Proof that the processor runs AVX2 and FMA: only `run`, or one that exists, makes one.
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
 

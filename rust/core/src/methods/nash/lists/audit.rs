@@ -39,7 +39,7 @@ pub(super) struct Subset {
 
 impl Subset {
     pub fn new(means: &Means, numbers: Vec<usize>) -> Subset {
-        let mut centres = PackedCentres::for_gathering(&means.points.select(&numbers));
+        let mut centres = PackedCentres::for_gathering(&means.points.select(&numbers), true);
         for (at, &cluster) in numbers.iter().enumerate() {
             centres.set_inverse_weight(at, means.inverse_weight[cluster]);
         }

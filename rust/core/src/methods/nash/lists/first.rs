@@ -59,11 +59,11 @@ impl FirstLists {
     ) -> FirstLists {
         let bytes = groups.suit_bytes(points);
         let subset = |numbers: &Vec<usize>| Subset {
-            centres: PackedCentres::for_estimating(&points.select(numbers), bytes),
+            centres: PackedCentres::for_gathering(&points.select(numbers), bytes),
             numbers: numbers.clone(),
         };
         FirstLists {
-            coarse: PackedCentres::for_estimating(&groups.coarse, bytes),
+            coarse: PackedCentres::for_gathering(&groups.coarse, bytes),
             groups: groups.members.iter().map(subset).collect(),
             list_len: by_width(points.width()).list_len,
             format: format.clone(),
