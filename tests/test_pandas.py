@@ -25,7 +25,7 @@ INDEXES = {
 def test_labels_and_per_row_tables_line_up_with_the_input(method, index, convert):
     df = convert(TABLE.to_pandas().set_index(index))
     expected, model = method(3).fit(TABLE), method(3).fit(df)
-    labels = pd.Series(expected.labels_.to_numpy().astype(np.int32), index, name="cluster")
+    labels = pd.Series(expected.labels_.to_numpy().astype(np.int32), index)
     for found in (
         model.labels_,
         model.predict(df),
@@ -33,6 +33,7 @@ def test_labels_and_per_row_tables_line_up_with_the_input(method, index, convert
         pickle.loads(pickle.dumps(model)).labels_,
     ):
         assert_series_equal(found, labels)
+    assert pd.DataFrame(model.labels_, columns=["segment"])["segment"].equals(labels)
     assert df[model.labels_ == 0].equals(df[labels.to_numpy() == 0])
     assert df.groupby(model.labels_).size().tolist() == model.prototypes_["cluster_size"].to_list()
     for name in (

@@ -18,7 +18,8 @@ def pandas_labels(labels: NDArray[np.int32], names: Sequence[str] | None, index:
         values = pd.Categorical.from_codes(values, pd.Index(names))
     elif (labels < 0).any():
         values = pd.arrays.IntegerArray(values, labels < 0)
-    return pd.Series(values, index, name="cluster")
+    # With a name, `pd.DataFrame(labels, columns=["segment"])` would silently be empty.
+    return pd.Series(values, index)
 
 
 def pandas_table(values: NDArray[np.float64], columns: Sequence[str], index: Any) -> Any:
