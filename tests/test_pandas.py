@@ -99,3 +99,27 @@ def test_weights_may_be_the_index():
     df = TABLE.to_pandas().assign(w=SHUFFLED % 5)
     model = ec.NashKMeans(2).fit(df.set_index("w"), sample_weight="w")
     assert model.describe(df.set_index("w")).equals(model.describe(df))
+
+
+def test_an_array_of_nullable_columns_has_their_gaps():
+    df = TABLE.to_pandas().convert_dtypes()
+    df.iloc[::7, 1] = pd.NA
+    assert df.to_numpy().dtype == object
+    assert np.array_equal(*(ec.NashKMeans(3).fit_predict(X) for X in (df, df.to_numpy())))
+
+
+def test_a_period_is_its_start_as_a_feature_and_as_an_id():
+    months = pd.period_range("2000-01", periods=300, freq="M", name="month")
+    periods, starts = (
+        ec.KMaxoids(3, scale="auto").fit(TABLE.to_pandas().assign(t=t).set_index(t), id="month")
+        for t in (months, months.start_time.rename("month"))
+    )
+    assert periods.prototypes_.equals(starts.prototypes_)
+
+
+def test_one_row_as_a_series_and_a_column_of_mixed_types_name_the_way_out():
+    df = TABLE.to_pandas()
+    with pytest.raises(ValueError, match="one row as a series"):
+        ec.NashKMeans(3).fit(df).predict(df.iloc[0])
+    with pytest.raises(TypeError, match=r"'mixed'.*astype\(str\)"):
+        ec.NashKMeans(3, scale="auto").fit(df.assign(mixed=[1, "a", None] * 100))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,9 @@ def _readable_numbers(matrix: NDArray[Any]) -> NDArray[Any]:
         )
     if kind not in "biufO":
         raise TypeError(f"X holds {matrix.dtype}, but features must be numeric; use astype(float)")
+    if kind == "O" and (pandas := sys.modules.get("pandas")):
+        # `to_numpy` of nullable columns leaves `pd.NA` in their gaps.
+        matrix = np.where(pandas.isna(matrix), np.nan, matrix)
     if kind == "O" or (kind == "f" and size not in (4, 8)):
         return matrix.astype(np.float32 if size == 2 else np.float64)
     return readable(matrix)

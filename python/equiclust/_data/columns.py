@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from equiclust._data.categories import is_category_type
 from equiclust._data.memory import require_room
 from equiclust._data.names import unnamed
 
@@ -45,7 +46,9 @@ def _check_numeric(name: str, dtype: Any) -> None:
     if type(dtype) in NATIVE_TYPES or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         return
     way_out = "convert it to a number"
-    if dtype.is_temporal() or dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype == pl.Object:
+        way_out = "give all its values one type, as with astype(float) or astype(str)"
+    if dtype.is_temporal() or is_category_type(dtype):
         way_out = 'fit with scale="auto" to use categories and dates, or cast it to a number'
     raise TypeError(
         f"column {name!r} is {dtype}, but here features must be numeric; "

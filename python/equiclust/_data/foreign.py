@@ -152,6 +152,8 @@ def _size(column: Any) -> int:
 def _from_pandas(name: str, column: Any) -> pl.Series:
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
+    if isinstance(column.dtype, sys.modules["pandas"].PeriodDtype):
+        column = column.dt.start_time
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, readable(column.to_numpy()), nan_to_null=True)
     if column.dtype == "category":

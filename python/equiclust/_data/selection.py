@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.arrays import as_matrix
-from equiclust._data.foreign import ForeignTable, as_frame, in_memory
+from equiclust._data.foreign import ForeignTable, as_frame, in_memory, pandas_index
 from equiclust._data.layout import Layout
 from equiclust._data.learning import Tally, learnt, tally_of, with_every_level
 from equiclust._data.memory import require_room
@@ -102,6 +102,7 @@ class Selection:
         Columns that are not needed are neither converted nor computed.
         """
         if foreign := ForeignTable.of(X, self.named()):
+            self._refuse_one_row(X)
             require_aligned("sample_weight", self.weights, X)
             require_aligned("eligible", self.eligible, X)
             by_name = self.features is None or all(map(column_name, as_list(self.features)))
@@ -114,6 +115,12 @@ class Selection:
             return frame, self
         resolved = self._resolve(frame.collect_schema())
         return resolved.prune(frame), resolved
+
+    def _refuse_one_row(self, X: Any) -> None:
+        """pandas gives one row as a series, which would be read as a column."""
+        index = pandas_index(X)
+        if self.layout and index is not None and X.ndim == 1 and self.layout.inputs[0] in index:
+            raise ValueError("X is one row as a series; pass a frame, such as df.iloc[[0]]")
 
     def _resolve(self, schema: pl.Schema, index: Collection[str] = ()) -> Selection:
         """Finds the features in the whole schema, since a selector may mean others in a part."""
