@@ -156,6 +156,10 @@ def test_a_model_from_centres_keeps_them_exactly_and_in_order(method, tmp_path):
     assert model.predict(centres).tolist() == [0, 1, 2, 3]
     assert not frame(X).select(model.predict_expr("details"))["cluster"].struct["is_outlier"].any()
     assert repr(model).endswith("4 given centres")
+    for name in ("labels_", "prototype_indices_", "components_", "explained_variance_"):
+        assert not hasattr(model, name)
+    with pytest.raises(AttributeError, match="from_centers"):
+        model.cluster_centers_ = centres
     assert model.refit(frame(X)).prototypes_["cluster_size"].sum() == 300
     assert np.array_equal(
         method.from_centers(model.prototypes_["x", "y", "z"]).cluster_centers_, centres

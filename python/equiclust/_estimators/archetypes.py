@@ -128,11 +128,11 @@ class Archetypes(ExtremeEstimator):
 
         The mix is taken in the scaled space, and each archetype's weights sum to 1.
         """
-        return components_table(self._state)
+        return components_table(self._of_rows("components_"))
 
     @property
     def explained_variance_(self) -> float:
         """`explained_variance` of the training rows."""
-        explained = self._state.explained_variance
+        explained = self._of_rows("explained_variance_").explained_variance
         assert explained is not None, "every fit of archetypes measures it"
         return explained

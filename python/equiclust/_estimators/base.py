@@ -337,7 +337,7 @@ class Estimator(Scoring, Explaining):
         fitted = self._state
         # A generator cannot be saved, so the file has the seed that it gave.
         is_seed = isinstance(self.random_state, numbers.Integral)
-        seed = self.random_state if is_seed else vars(self).get("_seed", 0)
+        seed = self.random_state if is_seed else self._seed
         write_model(path, self._settings(random_state=seed), fitted, self._selection)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -374,10 +374,8 @@ class Estimator(Scoring, Explaining):
         outcome = fit_anywhere(X, selection, settings, memory_limit, client)
         require_clusters(outcome.fit, settings)
         warn_if_unsound(outcome.fit, settings)
-        self._keep(
-            Fitted.of(outcome, settings), selection.memorable(), outcome.labels, pandas_index(X)
-        )
-        self._seed = settings.random_state
+        fitted, index = Fitted.of(outcome, settings), pandas_index(X)
+        self._keep(fitted, selection.memorable(), outcome.labels, index, settings.random_state)
         return self
 
 

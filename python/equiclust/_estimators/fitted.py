@@ -60,6 +60,10 @@ class FittedEstimator(PipelineStep):
         """
         return self._state.centres.copy()
 
+    @cluster_centers_.setter
+    def cluster_centers_(self, _: object) -> None:
+        raise AttributeError(f"centres cannot be set; use {type(self).__name__}.from_centers")
+
     @property
     def preprocessing_(self) -> pl.DataFrame:
         """A row per column: its `type`, its `treatment`, its `weight` and its `null_share`."""
@@ -101,15 +105,23 @@ class FittedEstimator(PipelineStep):
             raise not_fitted(type(self).__name__)
         return self._fitted
 
+    def _of_rows(self, attribute: str) -> Fitted:
+        """The state, for an attribute that describes the training rows."""
+        if self._state.rows_seen == 0:
+            raise AttributeError(f"a model from given centres has seen no rows, so no {attribute}")
+        return self._state
+
     def _keep(
         self,
         fitted: Fitted,
         selection: Selection,
         labels: NDArray[np.uint32] | None,
         index: Any = None,
+        seed: int = 0,
     ) -> None:
         """Makes this a fitted model. `refit` reads its rows with the `selection`."""
         self._index = index
+        self._seed = seed
         self._fitted = fitted
         self._selection = selection
         self._labels = labels

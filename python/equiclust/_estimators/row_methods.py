@@ -23,9 +23,9 @@ class RowEstimator(Estimator):
     @property
     def prototype_indices_(self) -> NDArray[np.int64]:
         """Each prototype's position among the training rows."""
-        if self._state.positions is None:
+        if (positions := self._of_rows("prototype_indices_").positions) is None:
             raise AttributeError("these prototypes are mixes of rows; see components_")
-        return np.array(self._state.positions, dtype=np.int64)
+        return np.array(positions, dtype=np.int64)
 
 
 class ExtremeEstimator(RowEstimator):
