@@ -177,3 +177,15 @@ def test_a_model_from_centres_keeps_them_exactly_and_in_order(method, tmp_path):
 def test_centres_that_cannot_be_a_model_are_refused(centres, options, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         ec.NashKMeans.from_centers(centres, **options)
+
+
+def test_a_saved_model_from_random_rows_fits_as_it_did(tmp_path):
+    model = ec.NashKMeans(9, init="random", n_init="auto").fit(X)
+    model.save(tmp_path / "model")
+    assert np.array_equal(ec.load(tmp_path / "model").fit(X).labels_, model.labels_)
+
+
+def test_the_mean_of_standardised_rows_is_printed_as_zero():
+    for dtype in (np.float32, np.float64):
+        text = repr(ec.NashKMeans(3).fit((X - X.mean(axis=0)).astype(dtype)))
+        assert text.count("(0)") == 9

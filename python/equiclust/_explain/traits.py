@@ -16,6 +16,8 @@ _Floats = NDArray[np.float64]
 
 # A value that fewer of a cluster's members have is marked, or it would seem to describe them all.
 _MOSTLY_KNOWN = 0.9
+# An overall mean under this share of the deviation is what rounding left of a centred column.
+_ROUNDING = 1e-6
 
 
 class Traits(NamedTuple):
@@ -78,7 +80,8 @@ class Traits(NamedTuple):
         value = format_value(layout, feature, self.values[at], spread, of_row=of_row)
         if value and self.is_typical[at]:
             value = f"typically {value}"
-        return value, format_value(layout, feature, self.overall[at], spread, of_row=False)
+        overall = 0 if abs(self.overall[at]) < _ROUNDING * spread else self.overall[at]
+        return value, format_value(layout, feature, overall, spread, of_row=False)
 
     def phrase(self, cluster: int, rank: int, sign: str = "") -> str | None:
         """The value, the sign, and in brackets the overall value."""

@@ -65,12 +65,13 @@ class SavedModel(NamedTuple):
 
 def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str, Any]:
     shared = {name: getattr(settings, name) for name in _SHARED_OPTIONS}
+    named_start = settings.init if isinstance(settings.init, str) else None
     implied = _implied_prototypes(
         fitted.layout, fitted.rows, fitted.scale, fitted.points, fitted.origin, fitted.factor
     )
     return {
         "method": settings.method.name,
-        "options": _used(**{**settings.own, **_UNSAVED}) | shared,
+        "options": _used(**{**settings.own, **_UNSAVED}, init=named_start) | shared,
         "features": list(map(_encode_column, fitted.layout.columns)),
         **_used(types=_encode_types(fitted.layout)),
         "from_frame": fitted.from_frame,
@@ -190,7 +191,7 @@ def _check_keys(name: str, section: object) -> None:
 def _decode_options(model: dict[str, Any], method: Method) -> dict[str, Any]:
     options: dict[str, Any] = model["options"]
     for name in options:
-        choice("an option", name, method.own_options + _SHARED_OPTIONS)
+        choice("an option", name, (*method.own_options, *_SHARED_OPTIONS, "init"))
     options = options | {
         "n_clusters": len(model["clusters"]["points"]),
         "scale": _from_pairs(model["scaling"]["scale"]),
@@ -198,7 +199,10 @@ def _decode_options(model: dict[str, Any], method: Method) -> dict[str, Any]:
         "missing": model["missing"],
     }
     for name, value in options.items():
-        check_option(name, value)
+        if name == "init":
+            choice(name, value, ["random"])
+        else:
+            check_option(name, value)
     return options
 
 
