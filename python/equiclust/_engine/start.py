@@ -15,8 +15,12 @@ from equiclust._data.foreign import as_frame, by_position, in_memory
 from equiclust._data.layout import Layout
 from equiclust._engine.methods import Method
 
-# The first columns of `prototypes_`.
-_SUMMARY_COLUMNS = ["cluster", "cluster_size", "cluster_share"]
+SUMMARY: dict[str, pl.DataType] = {
+    "cluster": pl.UInt32(),
+    "cluster_size": pl.Int64(),
+    "cluster_share": pl.Float64(),
+}
+"""The first columns of `prototypes_`."""
 
 Start: TypeAlias = NDArray[Any] | pl.DataFrame | str | Callable[..., Any] | None
 
@@ -32,17 +36,17 @@ def is_given(init: object) -> TypeGuard[NDArray[Any] | pl.DataFrame]:
 
 def without_summary(prototypes: pl.DataFrame) -> pl.DataFrame:
     """Any frame but `prototypes_` stays as it is."""
-    if prototypes.columns[: len(_SUMMARY_COLUMNS)] != _SUMMARY_COLUMNS:
+    if not _has_summary(prototypes):
         return prototypes
     if "row_index" in prototypes:
         raise ValueError(
             "these prototypes may have an id beside their features; select the features"
         )
-    return prototypes.drop(_SUMMARY_COLUMNS)
+    return prototypes.drop(list(SUMMARY))
 
 
-def is_table(init: object) -> bool:
-    return hasattr(init, "columns")
+def _has_summary(frame: pl.DataFrame) -> bool:
+    return frame.columns[: len(SUMMARY)] == list(SUMMARY)
 
 
 def check_init(init: Any, method: Method, clusters: int) -> Start:
@@ -57,7 +61,7 @@ def check_init(init: Any, method: Method, clusters: int) -> Start:
     if method.starts_from_labels:
         wanted += ", or one integer label per row"
     start: NDArray[Any] | pl.DataFrame
-    if is_table(init) and (frame := as_frame(init)) is not None:
+    if hasattr(init, "columns") and (frame := as_frame(init)) is not None:
         start = in_memory(frame)
     else:
         try:
@@ -87,7 +91,7 @@ def flat_start(init: NDArray[Any] | pl.DataFrame, layout: Layout, rows: int) -> 
 def _features_of(frame: pl.DataFrame, layout: Layout) -> NDArray[np.float64]:
     """The features of a frame of prototypes, by name, or in order for the rows of an array."""
     by_position = layout.matches_by_position(frame.columns)
-    if frame.columns[: len(_SUMMARY_COLUMNS)] == _SUMMARY_COLUMNS:
+    if _has_summary(frame):
         # In `prototypes_` the features come last, some perhaps with a suffix.
         last = frame[:, -len(layout.columns) :]
         titles = [column.title for column in layout.columns]

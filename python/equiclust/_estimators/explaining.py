@@ -96,14 +96,8 @@ class Explaining(FittedEstimator):
         >>> model.exemplars(players)["cluster", "homers"].rows()
         [(0, 0), (1, 50)]
         """
-        if (
-            frame := as_frame(
-                X,
-                Selection(
-                    id=self._selection.id, eligible=eligible, layout=self._state.layout
-                ).named(),
-            )
-        ) is not None:
+        selection = Selection(id=self._selection.id, eligible=eligible, layout=self._state.layout)
+        if (frame := as_frame(X, selection.named())) is not None:
             require_aligned("eligible", eligible, X)
             # All its columns are returned, so none may be left out when it is read.
             X = in_memory(frame)

@@ -213,7 +213,8 @@ class Scoring(FittedEstimator):
         -------
         float
             1 − (squared residuals of `mixture`) / (squared distances to the mean of `X`), in the
-            scaled space. It is 1 for a perfect fit, and below 0 if the mean alone does better.
+            scaled space. It is 1 for a perfect fit, and below 0 if the mean alone does better: -inf
+            if the rows are all alike.
 
         Examples
         --------

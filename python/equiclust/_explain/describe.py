@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from equiclust._data.names import unnamed
 from equiclust._explain.amounts import format_number, format_share
 from equiclust._explain.distributions import Numbers, level_totals
 from equiclust._explain.members import Members
@@ -88,7 +89,7 @@ def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]
 
 def _levels(members: Members, variable: Variable) -> Iterator[dict[str, Any]]:
     chosen, clusters = members.takes_part, members.fitted.clusters
-    distinct = variable.series.alias("").n_unique()
+    distinct = unnamed(variable.series).n_unique()
     is_free_text = distinct > max(_FEW_LEVELS, variable.series.count() / 2)
     if (is_free_text and not variable.is_feature) or distinct * clusters > _MOST_CELLS:
         return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,11 @@ class Members:
     @property
     def takes_part(self) -> NDArray[np.bool_]:
         return (self.labels >= 0) & (self.weights > 0)
+
+    @functools.cached_property
+    def hashes(self) -> NDArray[np.uint64]:
+        """Of each row's values, for choices that do not depend on the rows' order."""
+        return self.fitted.model.row_hashes(self.rows.parts, self.job)
 
     def sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.labels[self.takes_part], minlength=self.fitted.clusters)

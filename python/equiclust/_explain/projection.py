@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from equiclust import _core
-from equiclust._data.rows import Rows
-from equiclust._engine.job import Job
 from equiclust._explain.amounts import level_of
+from equiclust._explain.members import Members
 from equiclust._explain.quality import evenly_by_weight
 from equiclust._model.state import Fitted
 
@@ -33,7 +31,7 @@ class View:
     """Sampled rows and the prototypes, with two coordinates each."""
 
     rows: NDArray[np.float64]
-    labels: NDArray[np.uint32]
+    labels: NDArray[np.int32]
     prototypes: NDArray[np.float64]
     axes: tuple[list[str], list[str]]
     """The lines of each title. An axis without any is not drawn."""
@@ -48,8 +46,9 @@ class View:
         return points.min(axis=0) - margin, points.max(axis=0) + margin
 
 
-def project_sample(fitted: Fitted, rows: Rows, job: Job, points: int = _POINTS) -> View:
-    sample, labels = sample_members(fitted, rows, job, points)
+def project_sample(members: Members, points: int = _POINTS) -> View:
+    fitted, rows = members.fitted, members.rows
+    sample, labels = sample_members(members, points)
     values = rows.take(sample)
     names = fitted.layout.names
     if len(names) == 1 and fitted.layout.is_numeric:
@@ -79,21 +78,18 @@ def project_sample(fitted: Fitted, rows: Rows, job: Job, points: int = _POINTS) 
 
 
 def sample_members(
-    fitted: Fitted, rows: Rows, job: Job, points: int = _POINTS
-) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
+    members: Members, points: int = _POINTS
+) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
     """The positions and labels of rows from every cluster, chosen by their values and weights."""
-    labels, weights = fitted.model.predict(rows.parts, job), rows.weights()
-    order = np.argsort(fitted.model.row_hashes(rows.parts, job))
-    order = order[(labels[order] != _core.NO_LABEL) & (weights[order] > 0)]
-    total = weights[order].sum() or 1
+    order = np.argsort(members.hashes)
+    order = order[members.takes_part[order]]
+    labels, weights = members.labels[order], members.weights.astype(np.float64)
     chosen = []
-    for members in (order[labels[order] == cluster] for cluster in range(fitted.clusters)):
-        count = max(_LEAST_PER_CLUSTER, round(points * weights[members].sum() / total))
-        chosen.append(evenly_by_weight(members, weights, count))
+    for cluster, share in enumerate(members.shares()):
+        count = max(_LEAST_PER_CLUSTER, round(points * share))
+        chosen.append(evenly_by_weight(order[labels == cluster], weights, count))
     sample = np.concatenate(chosen)
-    if len(sample) == 0:
-        raise ValueError("X has no labelled row to draw")
-    return sample, labels[sample]
+    return sample, members.labels[sample]
 
 
 def _drivers(fitted: Fitted, direction: NDArray[np.float64]) -> list[str]:

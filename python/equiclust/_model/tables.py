@@ -12,6 +12,7 @@ from equiclust import _core
 from equiclust._data.layout import Layout
 from equiclust._data.memory import require_room
 from equiclust._data.names import unnamed
+from equiclust._engine.start import SUMMARY
 from equiclust._model.state import Fitted
 
 
@@ -58,11 +59,12 @@ def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFram
 
 
 def prototypes_table(fitted: Fitted) -> pl.DataFrame:
-    own = [
+    summary = (
         cluster_column(fitted),
-        pl.Series("cluster_size", fitted.sizes, pl.Int64),
-        pl.Series("cluster_share", fitted.shares),
-    ]
+        pl.Series(fitted.sizes, dtype=pl.Int64),
+        pl.Series(fitted.shares),
+    )
+    own = [series.alias(name) for name, series in zip(SUMMARY, summary, strict=True)]
     if fitted.positions is not None:
         own.append(pl.Series("row_index", fitted.positions, pl.Int64))
     ids = [] if fitted.ids is None else [fitted.ids]
@@ -93,11 +95,11 @@ def _nulled(series: pl.Series) -> pl.Series:
 
 def empty_prototypes_table(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:
     """An empty table with the columns of `prototypes`. For a row method, `rows` has their types."""
-    own = {"cluster": pl.UInt32, "cluster_size": pl.Int64, "cluster_share": pl.Float64}
+    own = dict(SUMMARY)
     if rows is None:
         features = layout.series(np.empty((0, layout.width)))
     else:
-        own["row_index"] = pl.Int64
+        own["row_index"] = pl.Int64()
         features = layout.find(rows.clear())
     return beside(pl.DataFrame(schema=own).get_columns(), features)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from equiclust._data.parts import Part
 from equiclust._estimators.base import Estimator
+from equiclust._explain.members import Members
 from equiclust._explain.projection import View, sample_members
 from equiclust.plot._common import chart_data, import_altair, state_of
 from equiclust.plot._points import points_chart
@@ -49,7 +50,7 @@ def mixture(model: Estimator, X: Data) -> alt.LayerChart:
     altair = import_altair()
     fitted = state_of(model)
     rows, job = model._read(X), model._job()
-    sample, labels = sample_members(fitted, rows, job)
+    sample, labels = sample_members(Members.of(fitted, rows, job))
     sampled = Part(len(sample), [rows.take(sample)], None, None)
     weights = fitted.lenient_model.measure([sampled], "mixture", job).reshape(len(sample), -1)
     is_mixed = ~np.isnan(weights[:, 0])

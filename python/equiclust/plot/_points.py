@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._explain.palette import COLOURS
+from equiclust._explain.palette import COLOURS, colour_of
 from equiclust._explain.projection import View
 from equiclust._model.state import Fitted
 from equiclust.plot._common import chart_data, import_altair, inert, prototype_labels
@@ -69,7 +69,7 @@ def _styled_chart(view: View, titles: list[str]) -> Any:
         return scaled.axis(grid=False, title=lines or None, **shown)
 
     clusters = range(len(titles))
-    colours = [COLOURS[cluster % len(COLOURS)] for cluster in clusters]
+    colours = list(map(colour_of, clusters))
     shapes = [_SHAPES[cluster // len(COLOURS) % len(_SHAPES)] for cluster in clusters]
     columns = math.ceil(len(titles) / _NAMES_IN_A_LEGEND_COLUMN)
     legend = altair.Legend(symbolOpacity=1, symbolLimit=0, columns=columns)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from equiclust._estimators.base import Estimator
+from equiclust._explain.members import Members
 from equiclust._explain.projection import project_sample
 from equiclust.plot._common import state_of
 from equiclust.plot._points import points_chart
@@ -40,5 +41,5 @@ def scatter(model: Estimator, X: Data) -> alt.LayerChart:
     >>> ec.plot.scatter(model, players).save("scatter.html")
     """
     fitted = state_of(model)
-    view = project_sample(fitted, model._read(X), model._job())
+    view = project_sample(Members.of(fitted, model._read(X), model._job()))
     return points_chart(fitted, view, _PIXELS)  # type: ignore[no-any-return]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from equiclust._data.names import unnamed
 from equiclust._explain.members import Members
 from equiclust._explain.variables import Variable
 from equiclust._model.details import Nearest
@@ -16,10 +17,9 @@ def typical_rows(members: Members, features: Iterable[Variable], count: int) -> 
 
     `exemplars` prefers complete rows, which are not typical where most rows have gaps.
     """
-    model, parts = members.fitted.model, members.rows.parts
-    known = np.sum([one.series.alias("").is_not_null().to_numpy() for one in features], axis=0)
-    distances = Nearest.measure(model, parts, members.job).distance
-    scores, hashes = distances**2 / np.maximum(known, 1), model.row_hashes(parts, members.job)
+    known = np.sum([unnamed(one.series).is_not_null().to_numpy() for one in features], axis=0)
+    distances = Nearest.measure(members.fitted.model, members.rows.parts, members.job).distance
+    scores, hashes = distances**2 / np.maximum(known, 1), members.hashes
     examples = []
     for cluster in range(members.fitted.clusters):
         rows = np.flatnonzero((members.labels == cluster) & (members.weights > 0))

@@ -22,7 +22,7 @@ _PIN = (0.07, 0.1)
 
 def scatter(members: Members) -> Markup:
     fitted = members.fitted
-    view = project_sample(fitted, members.rows, members.job, _POINTS)
+    view = project_sample(members, _POINTS)
     if len(view.rows) == 0:
         return tag("p", "No row has both values, so there is nothing to draw.")
     drawn = np.unique(view.labels)

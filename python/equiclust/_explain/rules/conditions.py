@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from equiclust._data.names import unnamed
 from equiclust._data.times import from_seconds
 from equiclust._explain.amounts import thousands_mark
 from equiclust._explain.rules.questions import Question, Subject
@@ -112,7 +113,7 @@ def _either(groups: Sequence[_Levels]) -> str:
 
 
 def _has_nan(series: pl.Series) -> bool:
-    return series.dtype.is_float() and bool(series.alias("").is_nan().any())
+    return series.dtype.is_float() and bool(unnamed(series).is_nan().any())
 
 
 def _spelt(value: float, dtype: pl.DataType) -> str:
