@@ -1,12 +1,12 @@
 """WordNet's glosses as vectors. Each table is built once, and cached outside the repository."""
 
-import importlib.util
 import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 
 import numpy as np
+from harness import package_folder
 from numpy.typing import NDArray
 
 Table = NDArray[np.float32]
@@ -84,9 +84,7 @@ def glosses() -> Table:
     from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
-    spec = importlib.util.find_spec("wordllama")
-    assert spec is not None and spec.origin is not None, "install the bench extra"
-    package = Path(spec.origin).parent
+    package = package_folder("wordllama")
     [weights] = load_file(next(package.glob("weights/*256*.safetensors"))).values()
     tokenizer = Tokenizer.from_file(str(next(package.glob("tokenizers/*.json"))))
     encoded = tokenizer.encode_batch(texts(), add_special_tokens=False)

@@ -1,6 +1,7 @@
 """Timing, memory and printing, shared by the benchmarks."""
 
 import argparse
+import importlib.util
 import multiprocessing
 import statistics
 import threading
@@ -13,6 +14,13 @@ from typing import Any, TypeVar
 import polars as pl
 
 T = TypeVar("T")
+
+
+def package_folder(name: str) -> Path:
+    """Without importing the package, which may load all its tables."""
+    spec = importlib.util.find_spec(name)
+    assert spec is not None and spec.origin is not None, "install the bench extra"
+    return Path(spec.origin).parent
 
 
 def in_new_process(function: Callable[..., T], *arguments: Any) -> T:

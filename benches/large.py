@@ -31,7 +31,8 @@ def write(folder: Path, millions: int) -> list[Path]:
     return files
 
 
-def sum_of_squares(files: list[Path], centres: np.ndarray) -> float:
+def inertia(files: list[Path], centres: np.ndarray) -> float:
+    """The sum of squares to the nearest centres, a file at a time."""
     centres, total = np.asarray(centres, np.float64), 0.0
     for file in files:
         X = pl.read_parquet(file).to_numpy().astype(np.float64)
@@ -67,7 +68,7 @@ def disk(files: list[Path]) -> None:
         ("MiniBatchKMeans, one pass", files[: len(files) // 10]),
     ]:
         elapsed, peak, centres = in_new_process(on_one_machine, how, some)
-        figures = round(elapsed, 1), round(peak / 1e6), round(sum_of_squares(some, centres))
+        figures = round(elapsed, 1), round(peak / 1e6), round(inertia(some, centres))
         rows.append((how, len(some) * FILE_ROWS, *figures))
     show(pl.DataFrame(rows, ["Fit", "Rows", "Seconds", "Peak MB", "Sum of squares"], orient="row"))
 
@@ -113,7 +114,7 @@ def dask(files: list[Path]) -> None:
             for seed in range(seeds):
                 started = time.perf_counter()
                 centres = fit(seed)
-                runs.append((time.perf_counter() - started, sum_of_squares(files, centres)))
+                runs.append((time.perf_counter() - started, inertia(files, centres)))
             elapsed, error = np.median(runs, axis=0)
             rows.append((name, len(files) * FILE_ROWS, round(elapsed, 1), round(error)))
             show(pl.DataFrame(rows, ["Fit", "Rows", "Seconds", "Sum of squares"], orient="row"))

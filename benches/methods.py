@@ -1,6 +1,6 @@
-"""KMedoids against FasterPAM, FuzzyCMeans at many clusters, and the cost of KMaxoids' trim.
+"""KMedoids against FasterPAM, FuzzyCMeans at many clusters, KMaxoids' trim, and time against size.
 
-python benches/methods.py FOLDER [medoids] [fuzzy] [trim]
+python benches/methods.py FOLDER [medoids] [fuzzy] [trim] [growth]
 """
 
 import time
@@ -9,6 +9,7 @@ from pathlib import Path
 import equiclust as ec
 import numpy as np
 import polars as pl
+from embeddings import glosses
 from harness import in_new_process, run_parts, seconds, show
 from suite import halves
 from workloads import Table
@@ -76,5 +77,21 @@ def trim(folder: Path) -> None:
         print(f"KMaxoids({k}) on {name}: trim=0.01 takes {fit(X, k, 0.01) / fit(X, k, 0):.1f}×")
 
 
+def growth(_: Path) -> None:
+    """Four times the rows or the clusters should take at most four times as long."""
+    X = glosses()
+
+    def fit(method: type[ec.Estimator], rows: int, k: int) -> float:
+        return seconds(lambda _: method(k, progress=False).fit(X[:rows]), 1)
+
+    for method in (ec.NashKMeans, ec.KMaxoids, ec.KMedoids):
+        base = fit(method, 25_000, 512)
+        rows, clusters = fit(method, 100_000, 512) / base, fit(method, 25_000, 2048) / base
+        print(
+            f"{method.__name__}(512) on 25,000 glosses: {base:.2f} s, "
+            f"{rows:.1f}× for 4× the rows, {clusters:.1f}× for 4× the clusters"
+        )
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, medoids, fuzzy, trim)
+    run_parts(__doc__, medoids, fuzzy, trim, growth)

@@ -26,8 +26,8 @@ def versus(what: str, ours: float, other: str, theirs: float) -> tuple[str, str,
     return what, f"{ours * 1e3:,.1f} ms", f"{other}: {theirs * 1e3:,.1f} ms", f"{theirs / ours:.2f}"
 
 
-def nash(X: object, k: int, **options: int) -> float:
-    return seconds(lambda seed: ec.NashKMeans(k, random_state=seed, **options).fit(X), seeds=5)
+def nash(X: object, k: int) -> float:
+    return seconds(lambda seed: ec.NashKMeans(k, random_state=seed).fit(X), seeds=5)
 
 
 def assignment(_: str | None) -> Rows:
@@ -134,13 +134,6 @@ def frames(_: str | None) -> Rows:
         yield versus(f"f32 array, {name}", array, "frame of 53-bit values", precise)
 
 
-def threads(_: str | None) -> Rows:
-    X = workloads.fashion()
-    yield versus(
-        "Two threads, fashion-100", nash(X, 100, n_threads=2), "one", nash(X, 100, n_threads=1)
-    )
-
-
 def scaling(_: str | None) -> Rows:
     small, large = nash(workloads.mixture(), 50), nash(workloads.mixture(10_000_000), 50)
     yield versus("Mixture, 1,000,000 rows", small, "10,000,000 rows", large)
@@ -189,7 +182,7 @@ def memory(_: str | None) -> Rows:
             )
 
 
-ALL = [assignment, maxoids, faces, fuzzy, groups, frames, threads, scaling, mixtures, memory]
+ALL = [assignment, maxoids, faces, fuzzy, groups, frames, scaling, mixtures, memory]
 
 
 def run(name: str, path: str | None) -> list[tuple[str, str, str, str]]:
