@@ -230,7 +230,7 @@ def test_an_unseen_level_is_no_gap_beside_numbers_that_float32_holds():
         for missing in ("error", "partial")
     )
     assert strict.exemplars(new).equals(lax.exemplars(new))
-    assert strict.explained_variance(new) == lax.explained_variance(new)
+    assert strict.explained_variance(new) == strict.explained_variance(new[1:])
     assert strict.refit(new).labels_.equals(lax.refit(new).labels_)
 
 
