@@ -77,12 +77,12 @@ def compare(X: Table, name: str, k: int) -> dict[str, object]:
 def starts(X: Table, name: str, k: int) -> dict[str, object]:
     """The median over seeds of one run from each kind of start."""
     kinds = {
-        "Maxoids": lambda seed: ec.KMaxoids(k, random_state=seed).fit(X).cluster_centers_,
-        "Means": lambda seed: ec.NashKMeans(k, random_state=seed).fit(X).cluster_centers_,
-        "Random rows": lambda seed: np.random.default_rng(seed).choice(X, k, replace=False),
+        "From maxoids": lambda seed: ec.KMaxoids(k, random_state=seed).fit(X).cluster_centers_,
+        "From means": lambda seed: ec.NashKMeans(k, random_state=seed).fit(X).cluster_centers_,
+        "From random rows": lambda seed: np.random.default_rng(seed).choice(X, k, replace=False),
     }
     row: dict[str, object] = {"Table": name}
-    row["Maxoids alone"] = round(explained_by(kinds["Maxoids"](0), X), 3)
+    row["Maxoids alone"] = round(explained_by(kinds["From maxoids"](0), X), 3)
     for kind, start in kinds.items():
         fits = [ec.Archetypes(k, init=start(seed)).fit(X) for seed in range(5)]
         explained = statistics.median(model.explained_variance_ for model in fits)

@@ -163,8 +163,8 @@ pub(crate) mod two_level {
 
 /// Refinement with candidate lists.
 pub(crate) mod lists {
-    /// Lists and the start on two levels are used from this many clusters. With fewer, searching all of
-    /// them costs little more.
+    /// Lists are used from this many clusters, and so is the start on two levels at an effort of up to 1.
+    /// With fewer, searching all of them costs little more.
     pub const LEAST_CLUSTERS: usize = 256;
     /// Lists are also used from this many clusters, if those have under `SPARSE_ROWS` rows per feature.
     /// Each move then shifts a mean so far that plain bounds prove nothing.

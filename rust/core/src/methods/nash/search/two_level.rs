@@ -1,6 +1,6 @@
 //! A start for many clusters, whose cost grows with `k·√k` and not with `k²`.
 //!
-//! About `√k` coarse clusters cut a sample into groups. Each group gets its share of the clusters
+//! In the order of `√k` coarse clusters cut a sample into groups. Each group gets its share of the clusters
 //! and is searched on its own, so the groups can run on as many threads.
 
 use super::level::{Budget, search_level};
