@@ -110,8 +110,8 @@ pub(crate) mod search {
     /// Swaps that may fail in a row, per pair of clusters.
     pub const FAILURES_PER_PAIR: f64 = 3.0;
     /// A tiny problem has few equilibria, and often comes by the thousand as the groups of a frame.
-    /// So it may fail only `rows · k³` over this many times.
-    pub const TINY_DIVISOR: f64 = 400.0;
+    /// So where `rows · k²` is under this, the failures fall with the square of that size.
+    pub const TINY_PROBLEM: f64 = 4800.0;
     /// The largest tournament for a swap has one in this many clusters. Larger ones are greedier.
     pub const CLUSTERS_PER_ENTRANT: usize = 4;
     /// A repair is given up when this many more rounds like its last could not make the swap pay.

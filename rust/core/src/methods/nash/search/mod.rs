@@ -81,14 +81,15 @@ fn budgets(samples: &Samples, rows: u64, clusters: usize, effort: f64) -> Vec<Bu
     let second_share = (1.0 - samples.levels[0].len() as f64 / largest.len() as f64).max(0.0) / 2.0;
     let budget = |(level, sample): (usize, &PackedSample)| Budget {
         work: (work * if level == 0 { 1.0 - second_share } else { second_share }) as u64,
-        failures: (effort.min(1.0) * patience(sample.len(), clusters)) as usize,
+        failures: patience(sample.len(), clusters, effort),
         searched: level > 0,
     };
     samples.levels.iter().enumerate().map(budget).collect()
 }
 
-/// How many swaps in a row may fail at effort 1. There are about k² different swaps to try.
-fn patience(rows: usize, clusters: usize) -> f64 {
+/// How many swaps in a row may fail. There are about k² different swaps to try.
+fn patience(rows: usize, clusters: usize, effort: f64) -> usize {
     let k = clusters as f64;
-    k * k * FAILURES_PER_PAIR.min(rows as f64 * k / TINY_DIVISOR)
+    let size = (effort.max(1.0) * rows as f64 * k * k / TINY_PROBLEM).min(1.0);
+    (effort.min(1.0) * (k * k * FAILURES_PER_PAIR * size * size).ceil()) as usize
 }
