@@ -121,5 +121,7 @@ def test_one_row_as_a_series_and_a_column_of_mixed_types_name_the_way_out():
     df = TABLE.to_pandas()
     with pytest.raises(ValueError, match="one row as a series"):
         ec.NashKMeans(3).fit(df).predict(df.iloc[0])
+    column = pd.Series([0.0, 1, 9], ["x", "y", "z"], name="x")
+    assert ec.NashKMeans(2).fit(column).predict(column).tolist() == [0, 0, 1]
     with pytest.raises(TypeError, match=r"'mixed'.*astype\(str\)"):
         ec.NashKMeans(3, scale="auto").fit(df.assign(mixed=[1, "a", None] * 100))

@@ -118,8 +118,9 @@ class Selection:
 
     def _refuse_one_row(self, X: Any) -> None:
         """pandas gives one row as a series, which would be read as a column."""
-        index = pandas_index(X)
-        if self.layout and index is not None and X.ndim == 1 and self.layout.inputs[0] in index:
+        if self.layout is None or (index := pandas_index(X)) is None or X.ndim != 1:
+            return
+        if (first := self.layout.inputs[0]) != X.name and first in index:
             raise ValueError("X is one row as a series; pass a frame, such as df.iloc[[0]]")
 
     def _resolve(self, schema: pl.Schema, index: Collection[str] = ()) -> Selection:
