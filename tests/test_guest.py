@@ -1,6 +1,5 @@
 """Living in someone else's process."""
 
-import gc
 import io
 import multiprocessing
 import os
@@ -12,7 +11,6 @@ from pathlib import Path
 
 import equiclust as ec
 import polars as pl
-import psutil
 import pytest
 from oracles import frame, normal
 
@@ -108,15 +106,19 @@ def test_a_fit_after_fork():
 
 
 def test_ten_thousand_small_fits_leak_nothing():
-    def usage_after(fits):
-        for seed in range(fits):
-            ec.NashKMeans(3, random_state=seed).fit(X[:40]).predict(X[:40])
-        gc.collect()
-        return psutil.Process().memory_info().rss, psutil.Process().num_threads()
-
-    (memory, threads), after = usage_after(500), usage_after(10_000)
-    assert after[0] - memory < 3_000_000
-    assert after[1] <= threads
+    # In this process, what other tests left running would be measured too.
+    printed = run("""
+        import gc, numpy as np, psutil, equiclust as ec
+        X = np.random.default_rng(0).normal(size=(40, 6))
+        for fits in (500, 10_000):
+            for seed in range(fits):
+                ec.NashKMeans(3, random_state=seed).fit(X).predict(X)
+            gc.collect()
+            print(psutil.Process().memory_info().rss, psutil.Process().num_threads())
+    """)
+    memory, threads, later_memory, later_threads = map(int, printed.split())
+    assert later_memory - memory < 3_000_000
+    assert later_threads <= threads
 
 
 def test_importing_loads_no_optional_package():
