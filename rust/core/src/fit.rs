@@ -5,7 +5,7 @@ use crate::kernel::fixed_point::two_to;
 use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::{TILE, convert};
-use crate::methods::exemplar::{incomplete, medoids, restarts, trim};
+use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
 use crate::methods::nash::size_limits::{self, Request};
 use crate::methods::nash::{self, Nash, Start};
 use crate::methods::prepared::{Preparation, Prepared};
@@ -105,7 +105,7 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
     match options.method {
         Method::Maxoids { restarts, trim } => {
             trim::bar_isolated(table, &prepared.stats, &prepared.bottom_k, trim)?;
-            restarts::fit(table, prepared, start, restarts)
+            restarts::fit(table, prepared, start, restarts, maxoids::k_maxoids)
         }
         Method::Medoids { restarts } => medoids::fit(table, prepared, start, restarts),
         Method::Nash(ref algorithm) => {

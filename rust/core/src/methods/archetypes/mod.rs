@@ -11,7 +11,7 @@ mod real_rows;
 
 use super::assign::cluster_means;
 use super::exemplar::lookup::nearest_rows;
-use super::exemplar::restarts;
+use super::exemplar::{maxoids, restarts};
 use super::prepared::Prepared;
 use super::{Clustering, PrototypeKind};
 use crate::error::{Error, Result};
@@ -53,7 +53,7 @@ pub(crate) fn fit(
 ) -> Result<Clustering> {
     let first = match &start {
         Some(points) => nearest_rows(table, points)?,
-        None => restarts::seeded_maxoids(table, prepared)?,
+        None => restarts::seeded_prototypes(table, prepared, maxoids::k_maxoids)?,
     };
     if first.hashes.is_empty() {
         return Err(Error::NoCandidates);

@@ -1,9 +1,8 @@
-//! Running k-maxoids from several starts and keeping the best, or it or k-medoids from one.
+//! Running an algorithm whose prototypes are rows from one start, or from several to keep the best.
 
 use super::Prototypes;
 use super::best_row::sums_of_squares;
 use super::lookup::nearest_rows;
-use super::maxoids::k_maxoids;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
 use crate::methods::assign::assign;
@@ -20,28 +19,33 @@ use std::collections::HashSet;
 /// Runs some restarts until they end.
 pub(crate) type Algorithm = fn(&mut Table, &Prepared, &mut Restarts) -> Result<()>;
 
-/// The one run of k-maxoids from `start`, or else the best of `count` from greedy k-means++.
+/// The one run from `start`, or else the best of `count` from greedy k-means++.
 pub(crate) fn fit(
     table: &mut Table,
     prepared: &Prepared,
     start: Option<Matrix>,
     count: usize,
+    algorithm: Algorithm,
 ) -> Result<Clustering> {
     match start {
         Some(start) => {
             let start = nearest_rows(table, &start)?;
-            fit_from(table, prepared, start, k_maxoids)
+            fit_from(table, prepared, start, algorithm)
         }
         None => {
-            let run = best_run(table, prepared, count)?;
+            let run = best_run(table, prepared, count, algorithm)?;
             conclude(table, prepared, run)
         }
     }
 }
 
-/// The maxoids of one run from greedy k-means++, as a start for another method.
-pub(crate) fn seeded_maxoids(table: &mut Table, prepared: &Prepared) -> Result<Prototypes> {
-    Ok(best_run(table, prepared, 1)?.ok_or(Error::NoCandidates)?.prototypes)
+/// The prototypes of one run from greedy k-means++, as a start for another method.
+pub(crate) fn seeded_prototypes(
+    table: &mut Table,
+    prepared: &Prepared,
+    algorithm: Algorithm,
+) -> Result<Prototypes> {
+    Ok(best_run(table, prepared, 1, algorithm)?.ok_or(Error::NoCandidates)?.prototypes)
 }
 
 /// The one run from these rows. There are none if no row may be a prototype.
@@ -67,7 +71,12 @@ fn conclude(table: &mut Table, prepared: &Prepared, run: Option<Run>) -> Result<
 }
 
 /// The run with the lowest sum of squares (eq. 10 of Bauckhage and Sifa).
-fn best_run(table: &mut Table, prepared: &Prepared, count: usize) -> Result<Option<Run>> {
+fn best_run(
+    table: &mut Table,
+    prepared: &Prepared,
+    count: usize,
+    algorithm: Algorithm,
+) -> Result<Option<Run>> {
     let &Prepared { clusters, seed, .. } = prepared;
     let candidates = BottomK::take(table, role::CANDIDATE, clusters)?;
     if candidates.len() == 0 {
@@ -90,7 +99,7 @@ fn best_run(table: &mut Table, prepared: &Prepared, count: usize) -> Result<Opti
     for first in (0..count).step_by(together) {
         let starts = executor.map(together.min(count - first), parallel, |at| start(first + at))?;
         let mut restarts = Restarts::new(starts, prepared.max_iter);
-        k_maxoids(table, prepared, &mut restarts)?;
+        algorithm(table, prepared, &mut restarts)?;
         if count == 1 {
             return Ok(restarts.runs.pop());
         }
