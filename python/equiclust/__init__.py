@@ -4,7 +4,7 @@ import os as _os
 
 from equiclust import _core, plot
 from equiclust import typing as typing
-from equiclust._errors import ConvergenceWarning
+from equiclust._errors import ConvergenceWarning, DataWarning
 from equiclust._estimators.archetypes import Archetypes
 from equiclust._estimators.base import Estimator
 from equiclust._estimators.choose_k import choose_k
@@ -31,6 +31,7 @@ __all__ = [
     "Archetypes",
     "Comparison",
     "ConvergenceWarning",
+    "DataWarning",
     "Estimator",
     "FuzzyCMeans",
     "KMaxoids",

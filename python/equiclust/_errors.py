@@ -23,6 +23,21 @@ class ConvergenceWarning(UserWarning):
     __module__ = "equiclust"
 
 
+class DataWarning(UserWarning):
+    """The input can be read in two ways. The message names the column, and the way it was read.
+
+    Examples
+    --------
+    >>> import warnings, polars as pl, equiclust as ec
+    >>> plans = pl.DataFrame({"plan": ["annual", "Annual", "monthly", "monthly"]})
+    >>> with warnings.catch_warnings(action="ignore", category=ec.DataWarning):
+    ...     ec.NashKMeans(3, scale="auto").fit(plans).inertia_
+    0.0
+    """
+
+    __module__ = "equiclust"
+
+
 class NotFittedError(ValueError, AttributeError):
     """A model was used before `fit`."""
 

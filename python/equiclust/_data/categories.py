@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from equiclust._data.memory import require_room
 from equiclust._data.names import unnamed
-from equiclust._errors import warn
+from equiclust._errors import DataWarning, warn
 
 MOST_LEVELS = 32
 """The commonest levels get a feature each. Any others share one."""
@@ -73,7 +73,7 @@ class Category(NamedTuple):
                 f"column {series.name!r} has levels that the fit did not see: "
                 f"{listed(text.filter(unseen).unique().sort().to_list())}; those rows are labelled "
                 "by their other columns",
-                UserWarning,
+                DataWarning,
             )
         return Levels(numbers, self.features)
 

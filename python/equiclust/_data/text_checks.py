@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 
 from equiclust._data.categories import MOST_LEVELS, is_blank, listed
-from equiclust._errors import warn
+from equiclust._errors import DataWarning, warn
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[^\W\d]*\.?"
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(z|utc|[+-]\d\d:?\d*)?"
@@ -73,7 +73,7 @@ def warn_of_spellings(name: str, counts: Counter[str]) -> None:
             f"column {name!r} has levels that differ only in case or surrounding spaces: "
             f"{listed(alike)}; each counts as its own. To join them, use "
             f"pl.col({name!r}).str.strip_chars().str.to_lowercase()",
-            UserWarning,
+            DataWarning,
         )
     if marks := [
         text for key in sorted(_MAYBE_BLANK & spellings.keys()) for text in spellings[key]
@@ -81,7 +81,7 @@ def warn_of_spellings(name: str, counts: Counter[str]) -> None:
         warn(
             f"column {name!r} has the level {listed(marks)}, which may mean a missing value; if it "
             "does, make it null or read it with null_values=",
-            UserWarning,
+            DataWarning,
         )
 
 
