@@ -24,6 +24,8 @@ class Members:
     """-1 for a row that has none."""
     weights: NDArray[np.int64]
     """As the smallest whole numbers, whose sums do not depend on the rows' order."""
+    least_rows: int = 1
+    """No figure, threshold or level may come from fewer."""
 
     @classmethod
     def of(cls, fitted: Fitted, rows: Rows, job: Job) -> Members:
