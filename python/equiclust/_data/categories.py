@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.memory import require_room
-from equiclust._data.names import unnamed
+from equiclust._data.level_values import as_text as as_text
+from equiclust._data.level_values import as_values, is_value_type, respelled
 from equiclust._errors import DataWarning, warn
 
 MOST_LEVELS = 32
@@ -25,8 +25,6 @@ UNSEEN = -1
 BLANKS = frozenset({"", "n/a", "#n/a", "null", "nan"})
 SPACES = " \t\n\r\xa0"
 _LISTED = 5
-# While Polars counts or looks up text, each value takes the room of this many numbers.
-_VALUES_PER_TEXT = 8
 
 
 class Levels(NamedTuple):
@@ -43,79 +41,95 @@ class Levels(NamedTuple):
 
 
 class Category(NamedTuple):
-    """The levels that a fit saw, in order."""
+    """The levels that have a feature each, in order."""
 
     levels: tuple[str, ...] = ()
+    pooled: int = 0
+    """How many other levels the fit saw. If any, all others share the last feature, seen or not."""
     rare: tuple[str, ...] = ()
-    """These share the last feature."""
+    """A file from release 0.2 lists the pooled levels, and then no other level joins them."""
 
     @classmethod
     def of(cls, counts: Counter[str], most: int = MOST_LEVELS) -> Category:
         by_count = sorted((-count, text) for text, count in counts.items() if not is_blank(text))
         texts = [text for _, text in by_count]
-        return cls(tuple(sorted(texts[:most])), tuple(sorted(texts[most:])))
+        if len(texts) > most:
+            # A value that only one row has may identify it, and the model would keep its text.
+            texts = [text for text in texts[:most] if counts[text] > 1]
+        return cls(tuple(sorted(texts)), len(by_count) - len(texts))
 
     @property
     def features(self) -> int:
-        return max(1, len(self.levels) + bool(self.rare))
+        return max(1, len(self.levels) + bool(self.pooled))
+
+    @property
+    def pools_others(self) -> bool:
+        """Whether a level that is not listed has the last feature, so that none is unseen."""
+        return bool(self.pooled) and not self.rare
 
     def encode(self, series: pl.Series, counted: NDArray[np.bool_] | None = None) -> Levels:
         """Warns of unseen levels, in the `counted` rows or else in any."""
-        numbers = self.numbers(text := as_text(series))
-        unseen = numbers == UNSEEN
+        numbers = self.numbers(series)
+        unseen = numbers == UNSEEN if counted is None else (numbers == UNSEEN) & counted
         if unseen.any():
-            texts = text.filter(unseen)
-            blanks = [value for value in texts.unique() if is_blank(value)]
-            numbers[np.flatnonzero(unseen)[texts.is_in(blanks).to_numpy()]] = np.nan
-            unseen = numbers == UNSEEN if counted is None else (numbers == UNSEEN) & counted
-        if unseen.any():
+            texts = as_text(series.filter(unseen)).unique().sort()
             warn(
                 f"column {series.name!r} has levels that the fit did not see: "
-                f"{listed(text.filter(unseen).unique().sort().to_list())}; those rows are labelled "
-                "by their other columns",
+                f"{listed(texts.to_list())}; those rows are labelled by their other columns",
                 DataWarning,
             )
         return Levels(numbers, self.features)
 
-    def numbers(self, text: pl.Series) -> NDArray[np.float32]:
+    def numbers(self, series: pl.Series) -> NDArray[np.float32]:
+        """As in `Levels`. Numbers and Booleans match by value, whatever their type."""
+        text = as_text(series)
         known = self.levels + self.rare
-        places = text.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Float32)
-        numbers = np.minimum(places.fill_null(UNSEEN).to_numpy(), len(self.levels))
-        if text.has_nulls():
-            numbers[text.is_null().to_numpy()] = np.nan
-        return np.asarray(numbers, np.float32)
+        numbers = _places(text, known, len(self.levels))
+        if (numbers == UNSEEN).any() and is_value_type(series.dtype):
+            spellings = respelled(pl.Series(known, dtype=pl.String), series.dtype)
+            by_value = _places(text, spellings.to_list(), len(self.levels))
+            numbers = np.where(numbers == UNSEEN, by_value, numbers)
+        if (others := numbers == UNSEEN).any():
+            texts = text.filter(others)
+            distinct = texts.unique()
+            marks = distinct.str.strip_chars(SPACES).str.to_lowercase()
+            blanks = distinct.filter(marks.is_in(list(BLANKS))).to_list()
+            other = len(self.levels) if self.pools_others else UNSEEN
+            numbers[others] = np.where(texts.is_in(blanks).to_numpy(), np.nan, other)
+        return numbers
 
     def renumber(self, levels: Levels, own: Category) -> Levels:
-        """From the numbers of a category that has no rare levels."""
+        """From the numbers of a category that pools no levels."""
         # The last two places serve `UNSEEN` and, in its stead, NaN.
         table = np.r_[self.numbers(pl.Series(own.levels, dtype=pl.String)), np.nan, UNSEEN]
         places = np.nan_to_num(levels.numbers, nan=UNSEEN - 1).astype(np.intp)
         return Levels(table.astype(np.float32)[places], self.features)
 
     def commonest(self, name: str, shares: NDArray[Any], dtype: Any) -> pl.Series:
-        """Each row's level with the largest share, or null if it has none but rare ones."""
-        named = shares[:, : max(1, len(self.levels))]
-        places = zip(named.argmax(axis=1), named.max(axis=1) > 0, strict=True)
-        texts = [self.levels[place] if has_any else None for place, has_any in places]
-        text = pl.Series(name, texts, pl.String)
-        return text == "true" if dtype == pl.Boolean else text.cast(dtype, strict=False)
+        """Each row's level with the largest share, or null if it has none but pooled ones."""
+        texts = [None, *self.levels]
+        # Of equal shares the first wins, so a row with none gets the null.
+        named = np.column_stack([np.zeros(len(shares)), shares[:, : len(self.levels)]])
+        return as_values(pl.Series(name, [texts[j] for j in named.argmax(1)], pl.String), dtype)
+
+
+def _places(text: pl.Series, known: Sequence[str | None], last: int) -> NDArray[np.float32]:
+    """Each text's first place among the known ones but at most `last`, or `UNSEEN`, or NaN."""
+    places = {level: min(j, last) for j, level in [*enumerate(known)][::-1] if level is not None}
+    found = text.cast(pl.Enum(list(places)), strict=False).to_physical().cast(pl.Int32)
+    table = np.array([*places.values(), UNSEEN], np.float32)
+    numbers: NDArray[np.float32] = table[found.fill_null(-1).to_numpy()]
+    if text.has_nulls():
+        numbers[text.is_null().to_numpy()] = np.nan
+    return numbers
 
 
 def is_category_type(dtype: Any) -> bool:
-    return dtype in (pl.String, pl.Categorical, pl.Enum)
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
 
 
 def is_blank(text: str) -> bool:
     return text.strip(SPACES).lower() in BLANKS
-
-
-def as_text(series: pl.Series) -> pl.Series:
-    """The same text for a whole number, whether it is an integer or a float."""
-    require_room(values=_VALUES_PER_TEXT * len(series))
-    series = unnamed(series)
-    if series.dtype.is_float():
-        return (series.fill_nan(None) + 0).cast(pl.String).str.strip_suffix(".0")
-    return series.cast(pl.String)
 
 
 def count_levels(series: pl.Series, counted: NDArray[np.bool_] | None) -> Counter[str]:

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from equiclust._data.arrays import readable
+from equiclust._data.level_values import as_category, is_value_type
 from equiclust._data.memory import require_room
 
 # What Polars and PyArrow raise for a column that Polars has no type for.
@@ -157,5 +158,13 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, readable(column.to_numpy()), nan_to_null=True)
     if column.dtype == "category":
-        return pl.Series(name, column.astype("string"), pl.String).cast(pl.Categorical)
+        codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.UInt32, strict=False)
+        return _levels(column.cat.categories.to_series()).gather(codes).alias(name)
     return pl.Series(name, column, nan_to_null=True)
+
+
+def _levels(categories: Any) -> pl.Series:
+    values = to_series("", categories)
+    if is_value_type(values.dtype):
+        return as_category(values)
+    return pl.Series("", categories.astype("string"), pl.String).cast(pl.Categorical)

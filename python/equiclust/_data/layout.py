@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from equiclust._data.column import Column
 from equiclust._data.columns import blanked, list_lengths
+from equiclust._data.level_values import comparable, value_type
 from equiclust._data.memory import require_room
 from equiclust._data.names import missing_columns
 from equiclust._data.parts import Part, as_parts
@@ -46,7 +47,8 @@ class Layout:
                 found[Column.of(series.name, None, series, scale)] = series
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
         guessed = frozenset(column for column in lists if found[column].count() == 0)
-        return cls(tuple(found), guessed, tuple(series.dtype for series in found.values()))
+        types = tuple(value_type(series.dtype) for series in found.values())
+        return cls(tuple(found), guessed, types)
 
     def completed_by(self, other: Layout) -> Layout:
         """Takes the widths that this layout guessed from that of other rows of the same table."""
@@ -68,6 +70,16 @@ class Layout:
                 )
             columns.append(theirs or ours)
         return replace(self, columns=tuple(columns), guessed=frozenset(guessed))
+
+    def without_rare_levels(self) -> Layout:
+        """For a new model, which should not inherit the list that an older file holds."""
+        columns = (
+            column._replace(category=column.category._replace(rare=()))
+            if column.category
+            else column
+            for column in self.columns
+        )
+        return replace(self, columns=tuple(columns)) if self.has_categories else self
 
     def require_widths(self) -> None:
         """Refuses a whole table in which a list never showed its width."""
@@ -200,7 +212,7 @@ class Layout:
         require_room(columns=frame.width + len(self.columns))
         available = {series.name: series for series in frame.get_columns()}
         fields: dict[str, dict[str, pl.Series]] = {}
-        for column in self.columns:
+        for number, column in enumerate(self.columns):
             series = available.get(column.name)
             if series is not None and column.field is not None:
                 # `struct.field` would read some names as patterns.
@@ -209,4 +221,4 @@ class Layout:
                 series = fields.get(column.name, {}).get(column.field)
             if series is None:
                 raise missing_columns([column.title])
-            yield series
+            yield comparable(series, self.type_of(number)) if column.kind == "category" else series

@@ -45,7 +45,7 @@ _KEYS = {
 }
 _OPTIONAL_KEYS = {
     "model": "types",
-    "feature": "kind levels rare",
+    "feature": "kind levels pooled rare",
     "scaling": "curves feature_weights",
     "clusters": "prices components component_ids",
     "training": "presence null_counts left_out working_means working_deviation mean_shares "
@@ -148,14 +148,20 @@ def _encode_column(column: Column) -> dict[str, Any]:
     plain = {"name": column.name, "field": column.field, "width": column.width}
     if column.kind == "number":
         return plain
-    return plain | {"kind": column.kind} | (column.category._asdict() if column.category else {})
+    plain["kind"] = column.kind
+    if not (category := column.category):
+        return plain
+    others = {"pooled": category.pooled} if category.pools_others else {"rare": category.rare}
+    return {**plain, "levels": category.levels, **others}
 
 
 def _decode_column(feature: dict[str, Any]) -> Column:
     kind = choice("a feature's kind", feature.get("kind", "number"), get_args(Kind))
     category = None
     if kind == "category":
-        category = Category(tuple(feature["levels"]), tuple(feature["rare"]))
+        rare = tuple(feature.get("rare", ()))
+        pooled = integer("pooled", feature.get("pooled", len(rare)), len(rare), 2**63)
+        category = Category(tuple(feature["levels"]), pooled, rare)
     return Column(feature["name"], feature["field"], feature["width"], kind, category)
 
 
