@@ -193,7 +193,7 @@ def test_odd_pandas_columns_matter_only_where_they_are_used():
     table = TABLE.to_pandas().assign(odd=[1, "x"] * 150, zip=pd.Categorical([10001, 94110] * 150))
     eligible = pd.Series([True, pd.NA] * 150, dtype="boolean")
     model = ec.KMaxoids(2).fit(table, features=["x", "y"], eligible=eligible)
-    assert model.predict(table).equals(model.labels_)
+    assert np.array_equal(model.predict(table), model.labels_)
     assert not (model.prototype_indices_ % 2).any()
     for name in ("odd", "zip"):
         with pytest.raises(TypeError, match=f"column '{name}'"):

@@ -66,7 +66,7 @@ def test_a_selector_sees_the_columns_that_are_not_read(convert, options, feature
     distances = model.fit_transform(convert(table), **options)
     assert model.feature_names_in_.tolist() == features
     assert np.array_equal(distances, ec.NashKMeans(3).fit(table, **options).transform(table))
-    assert ec.NashKMeans(3).fit(convert(table), **options).labels_.equals(model.labels_)
+    assert np.array_equal(ec.NashKMeans(3).fit(convert(table), **options).labels_, model.labels_)
 
 
 def test_a_columns_own_name_is_not_read_as_a_pattern():

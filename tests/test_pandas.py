@@ -1,4 +1,4 @@
-"""pandas in gives pandas out, on the input's index."""
+"""pandas input, whose results go by position as in scikit-learn."""
 
 import pickle
 
@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from numpy.testing import assert_array_equal
 from oracles import frame, normal
-from pandas.testing import assert_frame_equal, assert_series_equal
+from pandas.testing import assert_frame_equal
 
 TABLE = frame(np.exp(normal(300, 3)))
 SHUFFLED = np.random.default_rng(0).permutation(300)
@@ -22,42 +23,56 @@ INDEXES = {
 
 @pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
 @pytest.mark.parametrize("convert", [pd.DataFrame.copy, pd.DataFrame.convert_dtypes])
-def test_labels_and_per_row_tables_line_up_with_the_input(method, index, convert):
+def test_results_are_arrays_but_for_a_mixture_or_a_chosen_output(method, index, convert):
     df = convert(TABLE.to_pandas().set_index(index))
     expected, model = method(3).fit(TABLE), method(3).fit(df)
-    labels = pd.Series(expected.labels_.to_numpy().astype(np.int32), index)
     for found in (
         model.labels_,
         model.predict(df),
         method(3).fit_predict(df),
         pickle.loads(pickle.dumps(model)).labels_,
     ):
-        assert_series_equal(found, labels)
-    assert pd.DataFrame(model.labels_, columns=["segment"])["segment"].equals(labels)
-    assert df[model.labels_ == 0].equals(df[labels.to_numpy() == 0])
-    assert df.groupby(model.labels_).size().tolist() == model.prototypes_["cluster_size"].to_list()
+        assert type(found) is np.ndarray
+        assert_array_equal(found, expected.labels_.to_numpy().astype(np.int32), strict=True)
     for name in (
         "transform",
         "fit_transform",
-        "mixture",
         *["predict_proba"] * hasattr(model, "predict_proba"),
     ):
-        table = getattr(expected, name)(TABLE).to_pandas().set_index(index)
-        if "transform" in name:
-            table.columns = model.get_feature_names_out().tolist()
-        assert_frame_equal(getattr(model, name)(df), table)
+        found = getattr(model, name)(df)
+        assert type(found) is np.ndarray
+        assert_array_equal(found, getattr(expected, name)(TABLE))
+    assert_frame_equal(model.mixture(df), expected.mixture(TABLE).to_pandas().set_index(index))
+    assert_frame_equal(
+        model.set_output(transform="pandas").transform(df),
+        pd.DataFrame(expected.transform(TABLE).to_numpy(), index, model.get_feature_names_out()),
+    )
     assert model.prototypes_.equals(expected.prototypes_)
 
 
-def test_names_are_categories_and_a_row_without_a_label_is_missing():
+def test_labels_of_a_rebuilt_frame_land_on_their_rows(method):
+    df = TABLE.to_pandas().query("x > 1")
+    rebuilt, expected = pd.DataFrame(df.to_numpy()), method(2).fit_predict(df.to_numpy())
+    df["number"] = (model := method(2)).fit_predict(rebuilt)
+    df["name"] = model.rename({0: "Most", 1: "Few"}).predict(rebuilt)
+    assert df["number"].tolist() == expected.tolist()
+    assert df["name"].tolist() == [["Most", "Few"][label] for label in expected]
+
+
+def test_a_row_without_a_label_has_minus_one_or_no_name():
     df = TABLE.to_pandas().set_index(INDEXES["text"])
     df.iloc[5] = np.nan
     model = ec.NashKMeans(2).fit(df)
-    assert model.labels_.isna().sum() == 1
-    assert len(df[model.labels_ == 0]) + len(df[model.labels_ == 1]) == 299
-    labels = model.rename({0: "Most", 1: "Few"}).labels_
-    assert labels.cat.categories.tolist() == model.mixture(df).columns.tolist() == ["Most", "Few"]
-    assert pd.isna(labels.iloc[5])
+    assert np.flatnonzero(model.labels_ == -1).tolist() == [5]
+    model.rename({0: "Most", 1: "Few"})
+    for labels in (
+        model.labels_,
+        pickle.loads(pickle.dumps(model)).labels_,
+        model.refit(df).labels_,
+    ):
+        assert type(labels) is pd.Categorical
+        assert labels.categories.tolist() == model.mixture(df).columns.tolist() == ["Most", "Few"]
+        assert np.flatnonzero(labels.isna()).tolist() == [5]
 
 
 @pytest.mark.parametrize("index", ["text", "two levels"])
@@ -67,7 +82,7 @@ def test_the_id_may_be_the_index(index, tmp_path):
     model = ec.KMaxoids(3).fit(df, id="customer")
     assert model.feature_names_in_.tolist() == ["x", "y", "z"]
     assert model.prototypes_["customer"].to_list() == ids[model.prototype_indices_].tolist()
-    assert model.refit(df).labels_.index.equals(df.index)
+    assert model.refit(df).prototypes_.equals(model.prototypes_)
     assert model.exemplars(df)["customer"].is_in(ids.tolist()).all()
     assert (
         model.compare(df, df[10:], id="customer")

@@ -14,7 +14,7 @@ from oracles import blobs, by_expression, frame, normal, squared_distances
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -81,6 +81,26 @@ def test_names_pass_through_pipelines_and_numbered_columns():
     assert pipeline.get_feature_names_out().tolist() == ["nashkmeans0", "nashkmeans1"]
     step = make_column_transformer((ec.NashKMeans(2, init=pd.DataFrame(X[:2, :2])), [0, 1]))
     assert step.set_output(transform="pandas").fit_transform(pd.DataFrame(X)).shape == (300, 2)
+
+
+@pytest.mark.parametrize("output", [None, "default", "pandas", "polars"])
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_arrow])
+def test_a_pipeline_names_the_columns_that_it_gives_for_polars(method, convert, output):
+    table = convert(frame(X))
+    for steps in ([method(2)], [method(2), StandardScaler()]):
+        pipeline = make_pipeline(*steps).set_output(transform=output).fit(table)
+        names = [f"{method.__name__.lower()}{cluster}" for cluster in range(2)]
+        assert pipeline.get_feature_names_out().tolist() == names
+        assert list(getattr(pipeline.transform(table), "columns", names)) == names
+
+
+def test_either_package_catches_the_error_of_an_unfitted_model(method):
+    with pytest.raises(ec.NotFittedError, match=f"{method.__name__} is not fitted") as caught:
+        method(2).predict(X)
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert isinstance(error, ec.NotFittedError)
+        assert isinstance(error, NotFittedError)
+        assert error.args == caught.value.args
 
 
 def test_a_copy_and_a_refit_keep_their_configuration():

@@ -9,7 +9,7 @@ from equiclust.typing import ArrowStream, PandasTable
 from numpy.typing import NDArray
 
 
-def pandas_gives_pandas(X: PandasTable) -> None:
+def pandas_gives_an_array_or_a_categorical(X: PandasTable) -> None:
     assert_type(ec.NashKMeans(3).fit_predict(X), Any)
 
 

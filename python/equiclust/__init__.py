@@ -4,7 +4,7 @@ import os as _os
 
 from equiclust import _core, plot
 from equiclust import typing as typing
-from equiclust._errors import ConvergenceWarning, DataWarning
+from equiclust._errors import ConvergenceWarning, DataWarning, NotFittedError
 from equiclust._estimators.archetypes import Archetypes
 from equiclust._estimators.base import Estimator
 from equiclust._estimators.choose_k import choose_k
@@ -37,6 +37,7 @@ __all__ = [
     "KMaxoids",
     "KMedoids",
     "NashKMeans",
+    "NotFittedError",
     "archetypes",
     "arg_maxoid",
     "arg_medoid",

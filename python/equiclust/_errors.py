@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import warnings
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 
 class ConvergenceWarning(UserWarning):
@@ -39,13 +41,34 @@ class DataWarning(UserWarning):
 
 
 class NotFittedError(ValueError, AttributeError):
-    """A model was used before `fit`."""
+    """A model was used before `fit`. scikit-learn's class of this name catches it too.
+
+    Examples
+    --------
+    >>> import equiclust as ec
+    >>> try:
+    ...     ec.NashKMeans(2).predict([[0]])
+    ... except ec.NotFittedError as error:
+    ...     print(error)
+    this NashKMeans is not fitted yet; call fit first
+    """
+
+    __module__ = "equiclust"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The class that is also scikit-learn's cannot be found by its name.
+        return not_fitted, self.args, vars(self)
 
 
-def not_fitted(name: str) -> Exception:
-    """The error for an unfitted model, of scikit-learn's type if that package is in use."""
-    kind = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", NotFittedError)
-    return kind(f"this {name} is not fitted yet; call fit first")
+def not_fitted(*arguments: object) -> NotFittedError:
+    """It is also scikit-learn's error if that package, which is slow to import, is in use."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
+    return (NotFittedError if theirs is None else _also(theirs))(*arguments)
+
+
+@functools.cache
+def _also(theirs: type) -> type[NotFittedError]:
+    return type("NotFittedError", (NotFittedError, theirs), {"__module__": "equiclust"})
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -49,7 +49,7 @@ NativeFrame: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream
 """Rows with named columns, whose results are Polars objects."""
 
 Frame: TypeAlias = NativeFrame | PandasTable
-"""Rows with named columns. Per-row results for pandas are pandas objects."""
+"""Rows with named columns. Per-row results for pandas go by position, as in scikit-learn."""
 
 Data: TypeAlias = Frame | ArrayLike
 """A frame or a 2-D array. Results for an array are arrays."""

@@ -52,7 +52,7 @@ class Archetypes(ExtremeEstimator):
 
     Attributes
     ----------
-    labels_ : polars.Series, pandas.Series or numpy.ndarray
+    labels_ : polars.Series or numpy.ndarray
         Each training row's cluster. Without a start, they are numbered by falling weight.
     prototypes_ : polars.DataFrame
         A row per cluster, with its size, its share and its prototype.

@@ -56,7 +56,8 @@ _NOT_FOR_CENTRES = {
 class Estimator(Scoring, Explaining):
     """The base of the estimators, for annotations and `isinstance`.
 
-    Arrays in give arrays out, pandas gives pandas, and other frames give Polars.
+    Per-row results are arrays for an array or pandas, as in scikit-learn, and Polars for other
+    frames.
 
     Examples
     --------
@@ -236,7 +237,7 @@ class Estimator(Scoring, Explaining):
 
         Returns
         -------
-        polars.Series, pandas.Series or numpy.ndarray
+        polars.Series or numpy.ndarray
             `labels_`.
 
         Examples
@@ -274,7 +275,7 @@ class Estimator(Scoring, Explaining):
         Returns
         -------
         polars.DataFrame, pandas.DataFrame or numpy.ndarray
-            A column per cluster, in a table of the kind that `X` is.
+            As from `transform`.
 
         Examples
         --------
@@ -374,8 +375,8 @@ class Estimator(Scoring, Explaining):
         outcome = fit_anywhere(X, selection, settings, memory_limit, client)
         require_clusters(outcome.fit, settings)
         warn_if_unsound(outcome.fit, settings)
-        fitted, index = Fitted.of(outcome, settings), pandas_index(X)
-        self._keep(fitted, selection.memorable(), outcome.labels, index, settings.random_state)
+        fitted = Fitted.of(outcome, settings)
+        self._keep(fitted, selection.memorable(), outcome.labels, X, settings.random_state)
         return self
 
 

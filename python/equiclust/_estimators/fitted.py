@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.arrays import readable
+from equiclust._data.foreign import pandas_index
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
 from equiclust._engine.job import Job
@@ -17,13 +18,22 @@ from equiclust._engine.options import check_option
 from equiclust._errors import not_fitted
 from equiclust._estimators.sklearn_protocol import PipelineStep
 from equiclust._explain.preprocessing import preprocessing_table
-from equiclust._model.pandas_results import pandas_labels
+from equiclust._model.pandas_results import named_labels
 from equiclust._model.state import Fitted
 from equiclust._model.tables import label_series, prototypes_table
 from equiclust.typing import (
     Data,
     PerRow,
 )
+
+Library: TypeAlias = Literal["numpy", "pandas", "polars"]
+"""Whose habits the results for some input follow."""
+
+
+def library_of(X: object, is_frame: bool) -> Library:
+    if pandas_index(X) is not None:
+        return "pandas"
+    return "polars" if is_frame else "numpy"
 
 
 class FittedEstimator(PipelineStep):
@@ -34,14 +44,14 @@ class FittedEstimator(PipelineStep):
 
     @property
     def labels_(self) -> Any:
-        """Each training row's cluster: a Polars or pandas series, or an array, like the input."""
-        fitted = self._state
+        """Each training row's cluster, in the form that `predict` gives for those rows."""
+        self._require_fit()
         if self._labels is None:
             raise AttributeError(
                 "labels_ is not kept in a model file, or by from_centers or a fit with "
                 "memory_limit= or client=; use predict_expr()"
             )
-        return self._as_labels(readable(self._labels), fitted.from_frame, self._index)
+        return self._as_labels(readable(self._labels), self._library)
 
     @property
     def prototypes_(self) -> pl.DataFrame:
@@ -99,10 +109,13 @@ class FittedEstimator(PipelineStep):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
+
     @property
     def _state(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(type(self).__name__)
+        self._require_fit()
         return self._fitted
 
     def _of_rows(self, attribute: str) -> Fitted:
@@ -116,11 +129,11 @@ class FittedEstimator(PipelineStep):
         fitted: Fitted,
         selection: Selection,
         labels: NDArray[np.uint32] | None,
-        index: Any = None,
+        X: object = None,
         seed: int = 0,
     ) -> None:
-        """Makes this a fitted model. `refit` reads its rows with the `selection`."""
-        self._index = index
+        """Makes this a fitted model of `X`. `refit` reads its rows with the `selection`."""
+        self._library = library_of(X, fitted.from_frame)
         self._seed = seed
         self._fitted = fitted
         self._selection = selection
@@ -134,11 +147,9 @@ class FittedEstimator(PipelineStep):
     def _job(self) -> Job:
         return Job(self._state.layout.names, check_option("n_threads", self.n_threads))
 
-    def _as_labels(self, labels: NDArray[np.uint32], framed: bool, index: Any) -> Any:
-        """`index` is that of a pandas input."""
-        if index is not None:
-            return pandas_labels(labels.view(np.int32), self._state.names, index)
-        if framed:
+    def _as_labels(self, labels: NDArray[np.uint32], library: Library) -> Any:
+        if library == "polars":
             return label_series(labels, self._state.label_type)
         # As a signed number, the core's mark for no label is -1.
-        return labels.view(np.int32)
+        numbers, names = labels.view(np.int32), self._state.names
+        return named_labels(numbers, names) if names and library == "pandas" else numbers

@@ -62,7 +62,7 @@ class FuzzyCMeans(Estimator):
 
     Attributes
     ----------
-    labels_ : polars.Series, pandas.Series or numpy.ndarray
+    labels_ : polars.Series or numpy.ndarray
         Each training row's cluster. Without a start, they are numbered by falling weight.
     prototypes_ : polars.DataFrame
         A row per cluster, with its size, its share and its prototype.
@@ -155,8 +155,8 @@ class FuzzyCMeans(Estimator):
 
         Returns
         -------
-        polars.DataFrame, pandas.DataFrame or numpy.ndarray
-            A column per cluster, in a table of the kind that `X` is.
+        polars.DataFrame or numpy.ndarray
+            A column per cluster: an array for an array or pandas, and Polars for other frames.
 
         Examples
         --------

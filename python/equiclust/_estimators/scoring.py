@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust._data.foreign import pandas_index
-from equiclust._estimators.fitted import FittedEstimator
+from equiclust._estimators.fitted import FittedEstimator, Library, library_of
 from equiclust._expressions.prediction import prediction
 from equiclust._model.details import Nearest
 from equiclust._model.pandas_results import pandas_table
@@ -41,8 +41,9 @@ class Scoring(FittedEstimator):
 
         Returns
         -------
-        polars.Series, pandas.Series or numpy.ndarray
-            Of the kind that `X` is, on its index for pandas. A row with no label has null or -1.
+        polars.Series, numpy.ndarray or pandas.Categorical
+            An array for an array or pandas, where a row with no label has -1, and otherwise a
+            series, where it has null. For pandas, named clusters give a Categorical.
 
         Examples
         --------
@@ -53,7 +54,7 @@ class Scoring(FittedEstimator):
         """
         rows = self._read(X)
         labels = self._state.model.predict(rows.parts, self._job())
-        return self._as_labels(labels, rows.frame is not None, pandas_index(X))
+        return self._as_labels(labels, library_of(X, rows.frame is not None))
 
     def predict_expr(self, output: Literal["label", "details"] = "label") -> pl.Expr:
         """Give `predict` as an expression that streams.
@@ -95,7 +96,9 @@ class Scoring(FittedEstimator):
         Returns
         -------
         polars.DataFrame, pandas.DataFrame or numpy.ndarray
-            A column per cluster, in a table of the kind that `X` is.
+            A column per cluster: an array for an array or pandas, and Polars for other frames,
+            unless `set_output` has chosen. They are named by `get_feature_names_out`, but the
+            default Polars frame has any names from `rename`.
 
         Examples
         --------
@@ -104,17 +107,17 @@ class Scoring(FittedEstimator):
         >>> model.transform([[3]]).tolist()
         [[2.0, 8.0]]
         """
-        container = self._output_container() or (None if pandas_index(X) is None else "pandas")
-        if container is None:
-            return self._per_cluster(X, "distances")
-        values, _ = self._measure(X, "distances")
+        values, library = self._measure(X, "distances")
+        # The next step of a Pipeline refuses names other than those of the columns it was given.
         names = self.get_feature_names_out().tolist()
+        if (container := self._output_container()) is None and library == "polars":
+            return per_cluster_table(values, self._state.names or names)
         if container == "pandas":
             return pandas_table(values, names, pandas_index(X))
         return per_cluster_table(values, names) if container == "polars" else values
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """Name the columns of `transform` for scikit-learn, and in pandas.
+        """Name the columns of `transform`, for scikit-learn.
 
         Parameters
         ----------
@@ -188,7 +191,7 @@ class Scoring(FittedEstimator):
         Returns
         -------
         polars.DataFrame, pandas.DataFrame or numpy.ndarray
-            A column per cluster, in a table of the kind that `X` is.
+            A column per cluster, in a table of the kind that `X` is, on its index for pandas.
 
         Examples
         --------
@@ -197,7 +200,9 @@ class Scoring(FittedEstimator):
         >>> model.mixture([[3], [20]]).round(2).tolist()
         [[0.8, 0.2], [0.0, 1.0]]
         """
-        return self._per_cluster(X, "mixture")
+        if (index := pandas_index(X)) is None:
+            return self._per_cluster(X, "mixture")
+        return pandas_table(self._per_cluster(X, "mixture"), cluster_columns(self._state), index)
 
     def explained_variance(self, X: Data, sample_weight: PerRow | None = None) -> float:
         """Measure how well the rows are explained as mixes of the prototypes.
@@ -226,14 +231,14 @@ class Scoring(FittedEstimator):
         rows = self._read(X, weights=sample_weight)
         return self._state.model.explained_variance(rows.parts, self._job())
 
-    def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], bool]:
-        """A value for each row and cluster, and whether `X` is a frame."""
+    def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], Library]:
+        """A value for each row and cluster."""
         fitted, rows = self._state, self._read(X)
         values = fitted.model.measure(rows.parts, what, self._job(), fitted.fuzziness)
-        return values.reshape(-1, fitted.clusters), rows.frame is not None
+        return values.reshape(-1, fitted.clusters), library_of(X, rows.frame is not None)
 
     def _per_cluster(self, X: Data, what: str) -> Any:
-        values, framed = self._measure(X, what)
-        if (index := pandas_index(X)) is not None:
-            return pandas_table(values, cluster_columns(self._state), index)
-        return per_cluster_table(values, cluster_columns(self._state)) if framed else values
+        values, library = self._measure(X, what)
+        if library == "polars":
+            return per_cluster_table(values, cluster_columns(self._state))
+        return values

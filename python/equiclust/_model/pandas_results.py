@@ -1,4 +1,4 @@
-"""Per-row results as pandas objects, on the input's index."""
+"""The results that are pandas objects."""
 
 from __future__ import annotations
 
@@ -9,17 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def pandas_labels(labels: NDArray[np.int32], names: Sequence[str] | None, index: Any) -> Any:
-    """A row without a label is missing, which `groupby` drops and no comparison matches."""
+def named_labels(labels: NDArray[np.int32], names: Sequence[str]) -> Any:
+    """A Categorical has no index, so pandas assigns it by position, as it does an array."""
     import pandas as pd
 
-    values: Any = labels.copy()
-    if names is not None:
-        values = pd.Categorical.from_codes(values, pd.Index(names))
-    elif (labels < 0).any():
-        values = pd.arrays.IntegerArray(values, labels < 0)
-    # With a name, `pd.DataFrame(labels, columns=["segment"])` would silently be empty.
-    return pd.Series(values, index)
+    return pd.Categorical.from_codes(labels, pd.Index(names))
 
 
 def pandas_table(values: NDArray[np.float64], columns: Sequence[str], index: Any) -> Any:
