@@ -40,6 +40,16 @@ def test_scikit_learns_checks(method):
     assert "check_clustering" in {r["check_name"] for r in results if r["status"] == "passed"}
 
 
+def test_scikit_learns_checks_at_the_default_k_fail_only_as_the_manual_says(method):
+    with pytest.warns(UserWarning, match="does not inherit from"):
+        results = check_estimator(method(), on_skip=None, on_fail=None)
+    failed = {r["check_name"]: str(r["exception"]) for r in results if r["status"] == "failed"}
+    for name in ("check_sample_weights_shape", "check_sample_weights_not_overwritten"):
+        assert "only 4 distinct rows" in failed.pop(name)
+    of_probabilities = {"check_estimator_sparse_array", "check_estimator_sparse_matrix"}
+    assert failed.keys() == (of_probabilities if method is ec.FuzzyCMeans else set())
+
+
 def test_a_subclass_may_fix_options_in_its_own_constructor():
     class Segments(ec.NashKMeans):
         def __init__(self, n_clusters=3):

@@ -17,6 +17,8 @@ PRIVATE = "it reads scikit-learn's private parts"
 # docs/scikit-learn.md gives these differences.
 DIFFERENT = {
     "test_kmeans_init_auto_with_initial_centroids": PRIVATE,
+    "test_kmeans_blas_limited_in_openmp_loop": PRIVATE,
+    "test_kmeans_tol_scaled_by_mean_feature_variance": PRIVATE,
     "test_n_init_auto": PRIVATE,
     "test_sample_weight_init": PRIVATE,
     "test_sample_weight_zero": PRIVATE,

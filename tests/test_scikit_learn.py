@@ -13,9 +13,10 @@ from large_tables import PLAIN, assert_same
 from oracles import blobs, by_expression, frame, normal, squared_distances
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
-from sklearn.model_selection import cross_validate
+from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import estimator_checks
@@ -34,7 +35,8 @@ def routing():
 def test_routed_weights_arrive_and_are_never_dropped_silently(method):
     scaler = StandardScaler().set_fit_request(sample_weight=False)
     with pytest.raises(UnsetMetadataPassedError):
-        make_pipeline(scaler, method(3)).fit(X, sample_weight=WEIGHTS)
+        unset = method(3).set_fit_request(sample_weight=None)
+        make_pipeline(scaler, unset).fit(X, sample_weight=WEIGHTS)
     model = method(3).set_fit_request(sample_weight="w").set_score_request(sample_weight="w")
     pipeline = clone(pickle.loads(pickle.dumps(make_pipeline(scaler, model))))
     rows = StandardScaler().fit_transform(X)
@@ -44,6 +46,34 @@ def test_routed_weights_arrive_and_are_never_dropped_silently(method):
     everything = [(np.arange(300), np.arange(300))]
     scores = cross_validate(model, rows, params={"w": WEIGHTS}, cv=everything)
     assert scores["test_score"] == [expected.score(rows, sample_weight=WEIGHTS)]
+
+
+@pytest.mark.usefixtures("routing")
+@pytest.mark.parametrize("automatic", [True, False])
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda model, **weights: make_pipeline(model).fit(X, **weights).score(X, **weights),
+        lambda model, **weights: cross_validate(model, X, params=weights, cv=2)["test_score"][0],
+        lambda model, **weights: (
+            GridSearchCV(model.set_fit_request(sample_weight=True), {}, cv=2)
+            .fit(X, **weights)
+            .best_score_
+        ),
+    ],
+    ids=["pipeline", "cross_validate", "search"],
+)
+def test_weights_that_were_not_requested_count_or_are_refused_as_for_kmeans(method, run, automatic):
+    def outcome(kind):
+        try:
+            return run(kind(2), sample_weight=np.full(300, 2.0)) / run(kind(2))
+        except UnsetMetadataPassedError:
+            return "refused"
+
+    # scikit-learn has had this setting since 1.10.
+    setting = {"enable_metadata_auto_requests"} & sklearn.get_config().keys()
+    with sklearn.config_context(**dict.fromkeys(setting, automatic)):
+        assert outcome(method) == ("refused" if outcome(KMeans) == "refused" else pytest.approx(2))
 
 
 def test_a_request_without_routing_is_refused():

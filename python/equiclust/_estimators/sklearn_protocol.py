@@ -53,7 +53,8 @@ class PipelineStep(Parameters):
         ----------
         **requests
             For an argument such as `sample_weight`: True to get it, False to do without, or another
-            name to get it by. Under None, the default, passing it is an error.
+            name to get it by. Under None, passing it is an error. That is the default, but from
+            scikit-learn 1.10 on `sample_weight` is requested as `KMeans` requests it.
 
         Returns
         -------
@@ -100,8 +101,8 @@ class PipelineStep(Parameters):
         Examples
         --------
         >>> import equiclust as ec
-        >>> ec.NashKMeans(2).get_metadata_routing().score.requests
-        {'sample_weight': None}
+        >>> list(ec.NashKMeans(2).get_metadata_routing().score.requests)
+        ['sample_weight']
         """
         from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -109,10 +110,18 @@ class PipelineStep(Parameters):
             MetadataRequest(owner=type(self).__name__),
             vars(self).get("_requests", {}),
         )
+        defaults = (
+            {"sample_weight": True} if _global_setting("enable_metadata_auto_requests") else {}
+        )
         for method in ("fit", "score"):
             for name in self._metadata_of(method):
-                getattr(routing, method).add_request(param=name, alias=requests.get((method, name)))
+                alias = requests.get((method, name), defaults.get(name))
+                getattr(routing, method).add_request(param=name, alias=alias)
         return routing
+
+    def _get_default_requests(self) -> Any:
+        """The default scorer of scikit-learn 1.6 and 1.7 looks here, or else drops the weights."""
+        return self.get_metadata_routing()
 
     def _metadata_of(self, method: str) -> list[str]:
         return [
@@ -166,4 +175,4 @@ class PipelineStep(Parameters):
 
 def _global_setting(name: str) -> Any:
     sklearn = sys.modules.get("sklearn")
-    return sklearn and sklearn.get_config()[name]
+    return sklearn and sklearn.get_config().get(name)
