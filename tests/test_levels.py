@@ -78,6 +78,8 @@ def with_code(values, dtype=None):
     [
         ([10, 20], "int64", ["float64", "Int8", "float16", "object"]),
         ([True, False], "bool", ["boolean", "float64", "object"]),
+        ([0.1, 2.0], "float64", ["float32", "Float64"]),
+        ([0.1, 2.0], "float32", ["float64"]),
     ],
 )
 def test_a_pandas_category_matches_by_value(values, first, later, method, tmp_path):
@@ -121,3 +123,18 @@ def test_named_categories_are_categories():
     named = table.cast({"plan": pl.Categorical(pl.Categories("plans"))})
     assert fit(named).labels_.equals(fit(table).labels_)
     assert "plan" in fit(table[["x"]]).describe(named)["column"]
+
+
+@pytest.mark.parametrize("estimator", [ec.NashKMeans, ec.KMedoids])
+def test_a_cluster_of_pooled_levels_can_be_a_start(estimator):
+    model = fit(ADDRESSES, 2, estimator, feature_weights={"address": 9})
+    again = fit(ADDRESSES, 2, estimator, feature_weights={"address": 9}, init=model.prototypes_)
+    assert model.prototypes_["address"].has_nulls() == (estimator is not ec.KMedoids)
+    assert again.labels_.equals(model.labels_)
+
+
+def test_a_start_may_lack_a_level_where_the_new_rows_pool_none():
+    start = fit(ADDRESSES, 2, feature_weights={"address": 9}).prototypes_
+    later = ADDRESSES.with_columns(pl.col("address").str.replace(r"\d+ ", ""))
+    model = fit(later, 2, feature_weights={"address": 9}, init=start)
+    assert model.prototypes_["address"].to_list() == ["none", "Elm Street"]

@@ -12,6 +12,10 @@ from numpy.typing import NDArray
 from equiclust import _core
 
 _MOST_DENSE_BYTES = 4_000_000_000
+_NO_NUMBERS = (
+    "but an array's features must be numeric; for categories and dates, pass the frame itself and "
+    'not its values, and fit with scale="auto"'
+)
 
 
 def readable(array: NDArray[Any]) -> NDArray[Any]:
@@ -70,10 +74,13 @@ def _readable_numbers(matrix: NDArray[Any]) -> NDArray[Any]:
             "Complex data not supported; pass the real and imaginary parts as features"
         )
     if kind not in "biufO":
-        raise TypeError(f"X holds {matrix.dtype}, but features must be numeric; use astype(float)")
+        raise TypeError(f"X holds {matrix.dtype}, {_NO_NUMBERS}")
     if kind == "O" and (pandas := sys.modules.get("pandas")):
         # `to_numpy` of nullable columns leaves `pd.NA` in their gaps.
         matrix = np.where(pandas.isna(matrix), np.nan, matrix)
     if kind == "O" or (kind == "f" and size not in (4, 8)):
-        return matrix.astype(np.float32 if size == 2 else np.float64)
+        try:
+            return matrix.astype(np.float32 if size == 2 else np.float64)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"X holds text or other objects ({error}), {_NO_NUMBERS}") from None
     return readable(matrix)

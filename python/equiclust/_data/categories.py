@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from equiclust._data.level_values import as_text as as_text
 from equiclust._data.level_values import as_values, is_value_type, respelled
-from equiclust._errors import DataWarning, warn
+from equiclust._data.notices import warn_once
 
 MOST_LEVELS = 32
 """The commonest levels get a feature each. Any others share one."""
 MOST_VALUES = 100_000
-"""A column with more distinct values is refused, so that counting them takes little memory."""
+"""A column with more distinct values is refused, so counting can stop just past this."""
 UNSEEN = -1
 """The number of a level that the fit did not see."""
 
@@ -73,10 +73,10 @@ class Category(NamedTuple):
         unseen = numbers == UNSEEN if counted is None else (numbers == UNSEEN) & counted
         if unseen.any():
             texts = as_text(series.filter(unseen)).unique().sort()
-            warn(
+            warn_once(
+                ("unseen", series.name),
                 f"column {series.name!r} has levels that the fit did not see: "
                 f"{listed(texts.to_list())}; those rows are labelled by their other columns",
-                DataWarning,
             )
         return Levels(numbers, self.features)
 
@@ -92,8 +92,7 @@ class Category(NamedTuple):
         if (others := numbers == UNSEEN).any():
             texts = text.filter(others)
             distinct = texts.unique()
-            marks = distinct.str.strip_chars(SPACES).str.to_lowercase()
-            blanks = distinct.filter(marks.is_in(list(BLANKS))).to_list()
+            blanks = distinct.filter(_are_blank(distinct)).to_list()
             other = len(self.levels) if self.pools_others else UNSEEN
             numbers[others] = np.where(texts.is_in(blanks).to_numpy(), np.nan, other)
         return numbers
@@ -132,27 +131,29 @@ def is_blank(text: str) -> bool:
     return text.strip(SPACES).lower() in BLANKS
 
 
+def is_all_blank(series: pl.Series) -> bool:
+    """Whether a column of text has no value. That is how a reader types an empty column."""
+    return _are_blank(as_text(series).unique()).all()
+
+
+def _are_blank(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars(SPACES).str.to_lowercase().is_in(list(BLANKS))
+
+
 def count_levels(series: pl.Series, counted: NDArray[np.bool_] | None) -> Counter[str]:
     text = as_text(series) if counted is None else as_text(series).filter(counted)
     counts = text.drop_nulls().alias("text").value_counts()
-    require_few_values(series.name, len(counts))
+    if len(counts) > MOST_VALUES:
+        counts = counts.top_k(MOST_VALUES + 1, by=["count", "text"])
     return Counter(dict(counts.iter_rows()))
 
 
-def add_counts(name: str, counts: Iterable[Counter[str]]) -> Counter[str]:
+def add_counts(counts: Iterable[Counter[str]]) -> Counter[str]:
     total: Counter[str] = Counter()
     for some in counts:
-        total.update(some)
-        require_few_values(name, len(total))
+        if len(total) <= MOST_VALUES:
+            total.update(some)
     return total
-
-
-def require_few_values(name: str, distinct: int) -> None:
-    if distinct > MOST_VALUES:
-        raise ValueError(
-            f"column {name!r} has over {MOST_VALUES:,} distinct values, as an id or free text "
-            "does; pass it as id=, or leave it out with features="
-        )
 
 
 def listed(texts: Sequence[str]) -> str:

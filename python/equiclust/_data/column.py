@@ -9,8 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.categories import Category, Levels, is_category_type
-from equiclust._data.columns import shaped, width_of
+from equiclust._data.categories import (
+    Category,
+    Levels,
+    count_levels,
+    is_all_blank,
+    is_category_type,
+)
+from equiclust._data.columns import shaped, type_name, width_of, without_extension
+from equiclust._data.level_values import comparable
+from equiclust._data.text_checks import Text
 from equiclust._data.times import as_seconds, from_seconds, kind_of_time
 from equiclust.typing import Scale
 
@@ -68,6 +76,14 @@ class Column(NamedTuple):
     def own_scale(self, scale: Scale) -> str | None:
         return self.entry(scale, "auto") if isinstance(scale, Mapping) else scale
 
+    def as_read(self, series: pl.Series, fitted: pl.DataType | None) -> pl.Series:
+        """The column's values, free of how this table stores them. A fit saw the type `fitted`."""
+        if self.kind == "category":
+            return comparable(series, fitted)
+        if is_category_type(series.dtype) and is_all_blank(series):
+            return pl.Series(series.name, dtype=pl.Null).clear(len(series))
+        return without_extension(series)
+
     def encode(self, series: pl.Series, counted: NDArray[np.bool_] | None) -> pl.Series | Levels:
         """Checks the column's type and width. `counted` is as in `Category.encode`."""
         dtype = series.dtype
@@ -80,9 +96,10 @@ class Column(NamedTuple):
             return pl.Series(series.name, dtype=pl.Float64).clear(len(series))
         if dtype.is_temporal() and kind_of_time(dtype) == self.kind:
             return as_seconds(series)
+        text = Text(series.name, count_levels(series, None)) if dtype == pl.String else None
         raise TypeError(
-            f"column {series.name!r} is {dtype}, but the model needs a {self.kind} there; "
-            "convert it as you did for the fit"
+            f"column {series.name!r} is {type_name(dtype)}, but the model needs a {self.kind} "
+            f"there; {(text and text.unconverted()) or 'convert it as you did for the fit'}"
         )
 
     def decode(self, features: NDArray[Any], dtype: pl.DataType | None) -> pl.Series:

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from equiclust._data.categories import is_category_type
+from equiclust._data.categories import count_levels, is_all_blank, is_category_type
 from equiclust._data.memory import require_room
 from equiclust._data.names import unnamed
+from equiclust._data.text_checks import Text
 
 # The core reads these types in place. Other numbers are cast to Float64.
 NATIVE_TYPES = frozenset(
@@ -17,6 +18,7 @@ NATIVE_TYPES = frozenset(
 )
 # Joining chunks, casting and filling nulls may each make a copy of a column.
 STEPS_OF_A_COPY = 3
+TENSOR = "arrow.fixed_shape_tensor"
 
 
 def list_lengths(lists: pl.Series) -> pl.Series:
@@ -33,13 +35,36 @@ def width_of(series: pl.Series) -> int | None:
     elif isinstance(dtype, pl.List):
         lengths = list_lengths(series).drop_nulls()
         width = lengths[0] if len(lengths) else 1
+    elif is_category_type(dtype) and len(series) and is_all_blank(series):
+        return None
     else:
+        _require_converted(series)
         _check_numeric(series.name, dtype)
         return None
     _check_numeric(series.name, dtype.inner)
     if width == 0:
         raise ValueError(f"column {series.name!r} starts with an empty row; make it null instead")
     return width
+
+
+def _require_converted(series: pl.Series) -> None:
+    """Says how to convert numbers or dates that are text."""
+    if series.dtype == pl.String and (
+        advice := Text(series.name, count_levels(series, None)).unconverted()
+    ):
+        raise TypeError(advice)
+
+
+def type_name(dtype: Any) -> str:
+    """An Enum would list all its levels."""
+    return str(dtype.base_type() if is_category_type(dtype) else dtype)
+
+
+def without_extension(series: pl.Series) -> pl.Series:
+    """An Arrow tensor as the Array that holds its values, and any other column as it is."""
+    dtype = series.dtype
+    is_tensor = isinstance(dtype, pl.Extension) and dtype.ext_name() == TENSOR
+    return unnamed(series).ext.storage().alias(series.name) if is_tensor else series
 
 
 def _check_numeric(name: str, dtype: Any) -> None:
@@ -51,7 +76,7 @@ def _check_numeric(name: str, dtype: Any) -> None:
     if dtype.is_temporal() or is_category_type(dtype):
         way_out = 'fit with scale="auto" to use categories and dates, or cast it to a number'
     raise TypeError(
-        f"column {name!r} is {dtype}, but here features must be numeric; "
+        f"column {name!r} is {type_name(dtype)}, but here features must be numeric; "
         f"{way_out}, or leave it out with features="
     )
 

@@ -5,6 +5,8 @@ Of a pandas or PyArrow table, only the columns that are asked for are converted.
 
 from __future__ import annotations
 
+import importlib
+import re
 import sys
 from collections.abc import Collection
 from typing import Any
@@ -13,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from equiclust._data.arrays import readable
+from equiclust._data.columns import TENSOR
 from equiclust._data.level_values import as_category, is_value_type
 from equiclust._data.memory import require_room
 
@@ -28,6 +31,8 @@ _NO_SUCH_TYPE = (
 
 # What Polars keeps for each string beside its text.
 _VIEW_BYTES = 16
+# Polars has no zone for an offset that is no whole number of hours. Zones change no result.
+_ODD_OFFSET = re.compile(r"[+-]\d\d:?(?!00)\d\d")
 
 
 class ForeignTable:
@@ -127,10 +132,11 @@ def in_memory(frame: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
 
 def to_series(name: str, column: Any) -> pl.Series:
     """A column that Polars has no type for becomes Object, which is an error only if it is used."""
+    column = _as_arrow(column)
     # The column is copied, and may be copied once more on its way.
     require_room(nbytes=2 * _size(column))
     try:
-        return _from_pandas(name, column) if _is_pandas(column) else pl.Series(name, column)
+        return _from_pandas(name, column) if _is_pandas(column) else _from_arrow(name, column)
     except _NO_SUCH_TYPE:
         values = column.to_list() if _is_pandas(column) else column.to_pylist()
         return pl.Series(name, values, pl.Object)
@@ -140,11 +146,38 @@ def _is_pandas(column: Any) -> bool:
     return hasattr(column, "iloc")
 
 
+def _as_arrow(column: Any) -> Any:
+    """Arrow's own array for a pandas column that holds one, or whose times may have a zone."""
+    if not _is_pandas(column):
+        return column
+    pandas = sys.modules["pandas"]
+    if isinstance(column.dtype, pandas.ArrowDtype | pandas.DatetimeTZDtype) or (
+        column.dtype == object and pandas.api.types.infer_dtype(column) == "datetime"
+    ):
+        return importlib.import_module("pyarrow").array(column)
+    return column
+
+
+def _from_arrow(name: str, column: Any) -> pl.Series:
+    dtype = column.type
+    if getattr(dtype, "extension_name", None) == TENSOR:
+        column = column.cast(dtype.storage_type)
+    elif _ODD_OFFSET.fullmatch(getattr(dtype, "tz", None) or ""):
+        column = column.cast(sys.modules["pyarrow"].timestamp(dtype.unit, "UTC"))
+    return pl.Series(name, column)
+
+
 def _size(column: Any) -> int:
     """About the bytes of the column in Polars."""
     if not _is_pandas(column):
-        is_plain = sys.modules["pyarrow"].types.is_primitive(column.type)
-        return int(column.nbytes) + (0 if is_plain else _VIEW_BYTES * len(column))
+        views = 0 if sys.modules["pyarrow"].types.is_primitive(column.type) else len(column)
+        try:
+            return int(column.nbytes) + _VIEW_BYTES * views
+        except TypeError:
+            # Before release 24, PyArrow cannot measure string views. Polars shares their text.
+            return _VIEW_BYTES * views
+    if isinstance(column.dtype, sys.modules["pandas"].ArrowDtype):
+        return _size(_as_arrow(column))
     if column.dtype.kind != "O":
         return int(column.nbytes)
     return int(column.memory_usage(index=False, deep=True)) + _VIEW_BYTES * len(column)

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from equiclust._data.column import Column
 from equiclust._data.columns import blanked, list_lengths
-from equiclust._data.level_values import comparable, value_type
+from equiclust._data.level_values import value_type
 from equiclust._data.memory import require_room
 from equiclust._data.names import missing_columns
 from equiclust._data.parts import Part, as_parts
+from equiclust._data.review import reviewed_columns
 from equiclust.typing import Scale
 
 
@@ -38,13 +39,7 @@ class Layout:
         if frame.width == 0:
             raise ValueError("there are no feature columns; name some with features=")
         require_room(columns=frame.width)
-        found: dict[Column, pl.Series] = {}
-        for series in frame.get_columns():
-            if isinstance(series.dtype, pl.Struct):
-                members = series.struct.unnest().get_columns()
-                found |= {Column.of(series.name, one.name, one, scale): one for one in members}
-            else:
-                found[Column.of(series.name, None, series, scale)] = series
+        found = reviewed_columns(frame, scale)
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
         guessed = frozenset(column for column in lists if found[column].count() == 0)
         types = tuple(value_type(series.dtype) for series in found.values())
@@ -220,5 +215,5 @@ class Layout:
                     fields[column.name] = series.struct.unnest().to_dict()
                 series = fields.get(column.name, {}).get(column.field)
             if series is None:
-                raise missing_columns([column.title])
-            yield comparable(series, self.type_of(number)) if column.kind == "category" else series
+                raise missing_columns([column.title], available)
+            yield column.as_read(series, self.type_of(number))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from equiclust._data.categories import MOST_VALUES, Category, add_counts, count_levels
 from equiclust._data.column import Column, Key
 from equiclust._data.layout import Layout
-from equiclust._data.text_checks import check_category, warn_of_spellings
+from equiclust._data.review import review_levels
 from equiclust.typing import Scale
 
 Tally: TypeAlias = dict[Key, Counter[str]]
@@ -32,10 +32,7 @@ def tally_of(layout: Layout, frame: pl.DataFrame, weights: NDArray[np.float64] |
 
 def add_tallies(tallies: Sequence[Tally]) -> Tally:
     keys = dict.fromkeys(key for tally in tallies for key in tally)
-    return {
-        key: add_counts(key[1] or key[0], (tally[key] for tally in tallies if key in tally))
-        for key in keys
-    }
+    return {key: add_counts(tally[key] for tally in tallies if key in tally) for key in keys}
 
 
 def learnt(layout: Layout, tally: Tally, scale: Scale, *, in_group: bool = False) -> Layout:
@@ -45,13 +42,11 @@ def learnt(layout: Layout, tally: Tally, scale: Scale, *, in_group: bool = False
         if column.kind != "category":
             return column
         counts = tally.get(column.key, Counter())
-        if column.own_scale(scale) != "category":
-            check_category(column.title, counts, in_group=in_group)
-        warn_of_spellings(column.title, counts)
         return column._replace(category=Category.of(counts))
 
     if not layout.has_categories:
         return layout
+    review_levels(layout.columns, layout.types, tally, scale, in_group=in_group)
     return replace(layout, columns=tuple(map(learn, layout.columns)))
 
 

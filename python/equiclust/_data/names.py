@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 import polars as pl
 import polars.selectors as cs
 
+from equiclust._data.headers import misplaced_header, wrong_separator
+
 
 def is_pattern(name: str) -> bool:
     return name == "*" or (name.startswith("^") and name.endswith("$"))
@@ -20,8 +22,10 @@ def named(names: Collection[str]) -> cs.Selector:
     return selector
 
 
-def missing_columns(names: Iterable[str]) -> ValueError:
-    return ValueError(f"the frame has no column {', '.join(map(repr, names))}; add or rename it")
+def missing_columns(names: Iterable[str], present: Collection[str] = ()) -> ValueError:
+    """The columns that are `present` may show that a file was misread."""
+    way_out = wrong_separator(present) or misplaced_header(present) or "add or rename it"
+    return ValueError(f"the frame has no column {', '.join(map(repr, names))}; {way_out}")
 
 
 def unnamed(series: pl.Series) -> pl.Series:

@@ -7,9 +7,41 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from equiclust._data.categories import MOST_VALUES, count_levels
 from equiclust._data.column import Column, Key
-from equiclust._data.text_checks import check_category, warn_of_spellings
+from equiclust._data.columns import without_extension
+from equiclust._data.misread import require_table
+from equiclust._data.text_checks import Text, too_many_values, warn_of_spellings
 from equiclust.typing import Scale
+
+_MOST_LISTED = 20
+
+
+def reviewed_columns(frame: pl.DataFrame, scale: Scale) -> dict[Column, pl.Series]:
+    """Every column of features, with a struct's fields as columns, unless any has a bad type."""
+    given: list[tuple[Key, pl.Series]] = []
+    for series in frame.get_columns():
+        if isinstance(series.dtype, pl.Struct):
+            given += [((series.name, one.name), one) for one in series.struct.unnest()]
+        else:
+            given.append(((series.name, None), series))
+    texts = [
+        s for key, s in given if s.dtype == pl.String and not _is_declared(Column(*key), scale)
+    ]
+    require_table([series for _, series in given], texts)
+    found = {}
+    errors: list[Exception] = []
+    for key, stored in given:
+        series = without_extension(stored)
+        try:
+            found[Column.of(*key, series, scale)] = series
+        except (TypeError, ValueError) as error:
+            errors.append(error)
+    if errors:
+        # The levels will not be reviewed later, so these rows have to speak for the table.
+        tally = {c.key: count_levels(s, None) for c, s in found.items() if c.kind == "category"}
+        review_levels(list(found), [s.dtype for s in found.values()], tally, scale, also=errors)
+    return found
 
 
 def review_levels(
@@ -19,10 +51,42 @@ def review_levels(
     scale: Scale,
     *,
     in_group: bool = False,
+    also: Sequence[Exception] = (),
 ) -> None:
-    """Refuses, in one error, all text that is no category. Warns of levels that are in doubt."""
-    for column, dtype in zip(columns, types, strict=True):
-        if counts := tally.get(column.key):
-            if column.own_scale(scale) != "category" and dtype in (pl.String, pl.Categorical):
-                check_category(column.title, counts, in_group=in_group)
-            warn_of_spellings(column.title, counts)
+    """Refuses all text that is no category, in one error with those `also` found in other columns.
+
+    Otherwise it warns of levels that are in doubt.
+    """
+    errors = list(also)
+    plain = []
+    counted = [(c, t, tally[c.key]) for c, t in zip(columns, types, strict=True) if c.key in tally]
+    for column, dtype, counts in counted:
+        if dtype == pl.Enum or _is_declared(column, scale):
+            fault = too_many_values(column.title) if len(counts) > MOST_VALUES else None
+        elif dtype == pl.String:
+            plain.append(Text(column.title, counts))
+            fault = plain[-1].fault(in_group=in_group)
+        else:
+            # Ids and free text are often stored as categories too, to save memory.
+            fault = Text(column.title, counts).as_id(in_group=True)
+        errors += [ValueError(fault)] if fault else []
+    if errors:
+        raise _joined(errors)
+    for text in plain:
+        text.warn_of_units()
+    for column, _, counts in counted:
+        warn_of_spellings(column.title, counts)
+
+
+def _is_declared(column: Column, scale: Scale) -> bool:
+    return column.own_scale(scale) == "category"
+
+
+def _joined(errors: Sequence[Exception]) -> Exception:
+    if len(errors) == 1:
+        return errors[0]
+    lines = [f"{len(errors):,} columns cannot be features as they are:"]
+    lines += [f"- {error}" for error in errors[:_MOST_LISTED]]
+    if len(errors) > _MOST_LISTED:
+        lines.append(f"- and {len(errors) - _MOST_LISTED:,} more")
+    return type(errors[0])("\n".join(lines))

@@ -5,28 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
-from equiclust._data.categories import MOST_LEVELS, is_blank, listed
-from equiclust._errors import DataWarning, warn
+from equiclust._data.categories import MOST_LEVELS, MOST_VALUES, is_blank, listed
+from equiclust._data.notices import warn_once
+from equiclust._data.text_dates import date_advice, is_date
+from equiclust._data.text_numbers import are_units, number_advice, unit_of
 
-_MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[^\W\d]*\.?"
-_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(z|utc|[+-]\d\d:?\d*)?"
-_DAYS = (
-    r"\d{1,4}[-/.]\s?\d{1,2}[-/.]\s?\d{1,4}",
-    rf"\d{{1,2}}(st|nd|rd|th)?\.?[-\s]?{_MONTH},?[-\s]?\d{{2,4}}",
-    rf"{_MONTH}\s\d{{1,2}}(st|nd|rd|th)?,?\s\d{{2,4}}",
-    r"\d{4}年\d{1,2}月\d{1,2}日",
-)
-_DATE = re.compile(rf"([^\W\d]+,?\s)?({'|'.join(_DAYS)})([t,\s]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
-# With any grouping and decimal mark, a currency, a percent sign or an accountant's brackets.
-_NUMBER = re.compile(
-    r"[-+−(']?\s*[$€£¥₹]?\s*[-+−]?(\d[\d.,'’_\s]*|[.,]\d+)(e[-+]?\d+)?\s*[$€£¥₹%]?\s*[-)]?",
-    re.IGNORECASE,
-)
-_CODE = re.compile(r"-?\d+")
+_CODE = re.compile(r"-?[0-9]+")
+_DIGIT = re.compile(r"[0-9]")
 # Each may mean a missing value, or be a real level.
 _MAYBE_BLANK = frozenset(
     {"na", "n.a.", "-", "--", "–", "—", "?", ".", "nil", "<na>", "<null>", "\\n"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
+# Beside numbers, these mean a missing value too.
+_NO_NUMBER = frozenset({"none", "missing", "unknown"})
 
 # A column is taken for numbers or dates if this share of its rows read as such.
 _MOSTLY = 0.8
@@ -36,31 +28,96 @@ _MOST_CODES = 20
 _LEAST_FOR_ID = 8
 
 
-def check_category(name: str, counts: Counter[str], *, in_group: bool) -> None:
-    """Raises unless these are a category's levels. A small group may well repeat none of them."""
-    real = {text: rows for text, rows in counts.items() if not _may_be_blank(text)}
-    as_category = f'for codes, pass scale={{{name!r}: "category"}}'
-    if example := _mostly(_DATE, real):
-        raise ValueError(
-            f"column {name!r} holds dates or times as text, such as {example!r}; convert it with "
-            f"pl.col({name!r}).str.to_datetime(format) or read it with try_parse_dates=True"
-        )
-    are_codes = len(counts) <= _MOST_CODES and all(map(_is_code, counts))
-    if not are_codes and (example := _mostly(_NUMBER, real)):
-        odd = sorted(text for text in counts if not _NUMBER.fullmatch(text.strip()))
-        raise ValueError(
-            f"column {name!r} holds numbers as text, such as {example!r}"
-            + (f", beside {listed(odd)}" if odd else "")
-            + "; cast it to Float64, or read it with decimal_comma= and null_values=. "
-            f"For an id, pass id=, and {as_category}"
-        )
-    distinct, rows = len(real), sum(real.values())
-    never_repeats = not in_group and distinct == rows >= _LEAST_FOR_ID
-    if never_repeats or (distinct > MOST_LEVELS * (1 + in_group) and 2 * distinct > rows):
-        raise ValueError(
-            f"column {name!r} has {distinct:,} distinct values in {rows:,} rows, as an id or free "
-            f"text does; pass it as id=, or leave it out with features=, or {as_category}"
-        )
+class Text:
+    """A column's distinct texts, and the rows that have each."""
+
+    def __init__(self, name: str, counts: Counter[str]) -> None:
+        self._name = name
+        self._counts = counts
+        self._real = {text: rows for text, rows in counts.items() if not may_be_blank(text)}
+        self._rows = sum(self._real.values())
+        self._with_digits = self._if_most([text for text in self._real if _DIGIT.search(text)])
+        self._units = {
+            text: unit for text in self._with_digits if (unit := unit_of(text)) is not None
+        }
+
+    def fault(self, *, in_group: bool) -> str | None:
+        """Why these are no category's levels. A small group may well repeat none of them."""
+        as_id = self.as_id(in_group=in_group)
+        if self.are_codes() and not as_id:
+            return None
+        if converted := self.unconverted(with_units=as_id is not None):
+            return f"{converted}. For an id, pass id=, and {self._as_category()}"
+        return as_id
+
+    def unconverted(self, *, with_units: bool = True) -> str | None:
+        """Says how to convert the column, if it holds numbers or dates."""
+        if found := self._if_most(list(filter(is_date, self._with_digits))):
+            kind, advice = "dates or times", date_advice(self._name, found)
+        elif found := self._numbers() or (self._amounts() if with_units else []):
+            kind, advice = "numbers", number_advice(self._name, found)
+        else:
+            return None
+        example = max(found, key=lambda text: (len(text), text))
+        odd = sorted(self._counts.keys() - set(found))
+        beside = f", beside {listed(odd)}" if odd else ""
+        return f"column {self._name!r} holds {kind} as text, such as {example!r}{beside}; {advice}"
+
+    def as_id(self, *, in_group: bool) -> str | None:
+        distinct, rows = len(self._real), self._rows
+        never_repeats = not in_group and distinct == rows >= _LEAST_FOR_ID
+        if len(self._counts) > MOST_VALUES:
+            return too_many_values(self._name)
+        if never_repeats or (distinct > MOST_LEVELS * (1 + in_group) and 2 * distinct > rows):
+            return (
+                f"column {self._name!r} has {distinct:,} distinct values in {rows:,} rows, as an "
+                "id or free text does; pass it as id=, or leave it out with features=, or "
+                + self._as_category()
+            )
+        return None
+
+    def are_codes(self) -> bool:
+        """A few plain whole numbers, which no mark for a missing value has kept from being read as
+        numbers: either there is none, or there is also a level such as "5+" or "rotary".
+        """
+        numbers = {text for text, unit in self._units.items() if not unit}
+        if not numbers or len(self._counts) > _MOST_CODES or not all(map(_CODE.fullmatch, numbers)):
+            return False
+        words = self._real.keys() - numbers
+        has_level = any(word.strip().casefold() not in _NO_NUMBER for word in words)
+        return has_level or self._counts.keys() <= {"", *numbers}
+
+    def warn_of_units(self) -> None:
+        if len(amounts := self._amounts()) > 1:
+            units = sorted({self._units[text] for text in amounts} - {""})
+            warn_once(
+                ("units", self._name),
+                f"column {self._name!r} holds numbers in {listed(units)} as text, so each is a "
+                f"level of a category; for numbers, {number_advice(self._name, amounts)}, and "
+                + self._as_category(),
+            )
+
+    def _numbers(self) -> list[str]:
+        return self._if_most([text for text, unit in self._units.items() if not unit])
+
+    def _amounts(self) -> list[str]:
+        """Numbers with a unit."""
+        units = set(self._units.values()) - {""}
+        is_measured = units and are_units(units) and not self._numbers()
+        return self._if_most(list(self._units)) if is_measured else []
+
+    def _if_most(self, texts: list[str]) -> list[str]:
+        return texts if sum(self._real[text] for text in texts) >= _MOSTLY * self._rows else []
+
+    def _as_category(self) -> str:
+        return f'for codes, pass scale={{{self._name!r}: "category"}}'
+
+
+def too_many_values(name: str) -> str:
+    return (
+        f"column {name!r} has over {MOST_VALUES:,} distinct values, as an id or free text does; "
+        "pass it as id=, or leave it out with features="
+    )
 
 
 def warn_of_spellings(name: str, counts: Counter[str]) -> None:
@@ -69,35 +126,21 @@ def warn_of_spellings(name: str, counts: Counter[str]) -> None:
     for text in sorted(text for text in counts if not is_blank(text)):
         spellings[text.strip().casefold()].append(text)
     if alike := [text for texts in spellings.values() if len(texts) > 1 for text in texts]:
-        warn(
+        warn_once(
+            ("spellings", name),
             f"column {name!r} has levels that differ only in case or surrounding spaces: "
             f"{listed(alike)}; each counts as its own. To join them, use "
             f"pl.col({name!r}).str.strip_chars().str.to_lowercase()",
-            DataWarning,
         )
     if marks := [
         text for key in sorted(_MAYBE_BLANK & spellings.keys()) for text in spellings[key]
     ]:
-        warn(
+        warn_once(
+            ("blank", name),
             f"column {name!r} has the level {listed(marks)}, which may mean a missing value; if it "
             "does, make it null or read it with null_values=",
-            DataWarning,
         )
 
 
-def _is_code(text: str) -> bool:
-    """A plain whole number, or a band such as "5+" that stands beside those."""
-    is_band = not _NUMBER.fullmatch(text.strip()) and any(map(str.isdigit, text))
-    return text == "" or is_band or _CODE.fullmatch(text) is not None
-
-
-def _may_be_blank(text: str) -> bool:
+def may_be_blank(text: str) -> bool:
     return is_blank(text) or text.strip().casefold() in _MAYBE_BLANK
-
-
-def _mostly(pattern: re.Pattern[str], counts: dict[str, int]) -> str | None:
-    """The longest text that matches, if most rows do."""
-    matching = [text for text in counts if len(text) < 64 and pattern.fullmatch(text.strip())]
-    if matching and sum(counts[text] for text in matching) >= _MOSTLY * sum(counts.values()):
-        return max(matching, key=lambda text: (len(text), text))
-    return None

@@ -80,7 +80,10 @@ def flat_start(init: NDArray[Any] | pl.DataFrame, layout: Layout, rows: int) -> 
     """A checked start as the core takes it, for a table of this shape."""
     if isinstance(init, pl.DataFrame):
         # A prototype of rows with gaps may have gaps itself. The core refuses them for other rows.
+        are_rows = _has_summary(init) and "row_index" in init
         init = _features_of(init, layout)
+        if layout.has_categories and not are_rows:
+            _fill_levels(init, layout)
     if init.ndim == 1 and len(init) != rows:
         raise ValueError(f"init has {len(init)} labels for {rows} rows; give one per row")
     if init.ndim == 2 and init.shape[1] != layout.width:
@@ -104,6 +107,15 @@ def _features_of(frame: pl.DataFrame, layout: Layout) -> NDArray[np.float64]:
         return (Layout.of(frame) if by_position else layout).matrix(frame)
     except ValueError as error:
         raise ValueError(f"in init, {error}") from None
+
+
+def _fill_levels(start: NDArray[np.float64], layout: Layout) -> None:
+    """A mean shows a null for pooled levels. With no pool, it starts equally far from all."""
+    for column, span in zip(layout.columns, layout.spans, strict=True):
+        if (category := column.category) and (category.levels or category.pooled):
+            shares = np.eye(category.features)
+            unnamed = np.isnan(start[:, span.start])
+            start[unnamed, span] = shares[-1] if category.pooled else shares.mean(axis=0)
 
 
 def _without_suffixes(names: list[str]) -> list[str]:
