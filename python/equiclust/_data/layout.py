@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -34,12 +34,17 @@ class Layout:
     """The type that each column had. There are none for an array."""
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, scale: Scale = None) -> Layout:
+    def of(
+        cls,
+        frame: pl.DataFrame,
+        scale: Scale = None,
+        also: Callable[[], Sequence[Exception]] = tuple,
+    ) -> Layout:
         """Every column of the frame. The levels of its categories are still to be learnt."""
         if frame.width == 0:
             raise ValueError("there are no feature columns; name some with features=")
         require_room(columns=frame.width)
-        found = reviewed_columns(frame, scale)
+        found = reviewed_columns(frame, scale, also)
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
         guessed = frozenset(column for column in lists if found[column].count() == 0)
         types = tuple(value_type(series.dtype) for series in found.values())

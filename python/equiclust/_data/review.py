@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
@@ -17,8 +17,13 @@ from equiclust.typing import Scale
 _MOST_LISTED = 20
 
 
-def reviewed_columns(frame: pl.DataFrame, scale: Scale) -> dict[Column, pl.Series]:
-    """Every column of features, with a struct's fields as columns, unless any has a bad type."""
+def reviewed_columns(
+    frame: pl.DataFrame, scale: Scale, also: Callable[[], Sequence[Exception]]
+) -> dict[Column, pl.Series]:
+    """Every column of features, with a struct's fields as columns, unless any has a bad type.
+
+    Then the error lists what `also` finds, too.
+    """
     given: list[tuple[Key, pl.Series]] = []
     for series in frame.get_columns():
         if isinstance(series.dtype, pl.Struct):
@@ -40,7 +45,9 @@ def reviewed_columns(frame: pl.DataFrame, scale: Scale) -> dict[Column, pl.Serie
     if errors:
         # The levels will not be reviewed later, so these rows have to speak for the table.
         tally = {c.key: count_levels(s, None) for c, s in found.items() if c.kind == "category"}
-        review_levels(list(found), [s.dtype for s in found.values()], tally, scale, also=errors)
+        review_levels(
+            list(found), [s.dtype for s in found.values()], tally, scale, also=[*errors, *also()]
+        )
     return found
 
 

@@ -86,6 +86,8 @@ def _format(text: str, order: str) -> str:
         order = "ymd"
     elif re.search(_MONTH, text, re.IGNORECASE):
         order = "dy"
+    elif order == "ymd" and re.search(r"[-/.]\s?\d{4}", text.partition(":")[0]):
+        order = "dmy"
     fields: Iterator[str] = iter(order)
 
     def directive(part: re.Match[str]) -> str:
