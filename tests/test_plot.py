@@ -14,7 +14,7 @@ HOSTILE = "</script><img src=x>"
 
 
 def charts(model, table):
-    width = model.n_features_in_
+    width = model.cluster_centers_.shape[1]
     return [
         ec.plot.profile(model),
         ec.plot.scatter(model, table),
@@ -57,6 +57,24 @@ def test_any_name_can_be_drawn(name, shown, tmp_path):
     ec.plot.scatter(ec.NashKMeans(2).fit(table, id="id"), table).save(tmp_path / "chart.svg")
     text = "".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
     assert text.count(shown) == 2, "each axis has its title"
+
+
+@pytest.mark.parametrize("name", ["constructor", "toString", "valueOf", "__proto__"])
+def test_a_name_that_javascript_objects_have_is_drawn_as_any_other(name, tmp_path):
+    def drawn(name):
+        table = pl.DataFrame(normal(30), [name, "y"], orient="row").with_columns(id=pl.lit(name))
+        levels = table.with_columns(kind=pl.when(pl.col("y") > 0).then("id").otherwise(pl.lit("b")))
+        models = [
+            (ec.KMaxoids(2).fit(table, id="id").rename({0: name}), table),
+            (ec.NashKMeans(2, scale="auto").fit(levels, id="id").rename({1: name}), levels),
+        ]
+        for model, rows in models:
+            for chart in charts(model, rows):
+                chart.save(tmp_path / "chart.svg")
+                root = ElementTree.parse(tmp_path / "chart.svg").getroot()
+                yield len(list(root.iter())), "".join(root.itertext()).count(name)
+
+    assert list(drawn(name)) == list(drawn("c" * len(name)))
 
 
 def test_a_scatter_of_a_million_rows_samples_every_cluster(tmp_path):

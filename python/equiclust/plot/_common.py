@@ -17,6 +17,12 @@ _NOT_IN_XML = {
     code: f"\\u{code:04x}" for code in (*range(0x20), 0xFFFE, 0xFFFF) if chr(code) not in "\t\n\r"
 }
 
+# Vega groups values as the keys of a plain JavaScript object, which already has these.
+_INHERITED = re.compile(
+    "constructor|toString|toLocaleString|valueOf|hasOwnProperty|isPrototypeOf|"
+    "propertyIsEnumerable|__proto__|__(define|lookup)[GS]etter__"
+)
+
 
 def import_altair() -> Any:
     try:
@@ -42,12 +48,15 @@ def chart_data(table: pl.DataFrame) -> dict[str, Any]:
 
 
 def inert(value: Any) -> Any:
-    """Keeps users' text from opening or closing a tag, since Altair puts it unescaped in a script.
+    """Keeps users' text from opening or closing a tag, since Altair puts it unescaped in a script,
+    and from being taken for a member of a JavaScript object.
 
     The word joiner is invisible, and travels with the chart however it is combined or saved.
     """
     if not isinstance(value, str):
         return value
+    if _INHERITED.fullmatch(value):
+        return value + "\u2060"
     return re.sub("<(?=[a-zA-Z/!?])", "<\u2060", value).translate(_NOT_IN_XML)
 
 
