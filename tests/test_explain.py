@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 
 import equiclust as ec
@@ -40,6 +41,16 @@ def test_a_summary_describes_the_members_and_only_names_an_extreme_prototype():
     assert "errors 7.07 ↑ (7)" in largest
     assert "700" not in largest
     assert "700" in ec.plot.profile(model, of="prototype").to_json()
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("scale", ["auto", "log"])
+def test_a_column_with_huge_values_has_one_typical_value_in_every_line(method, scale, k):
+    table = frame(np.random.default_rng(0).uniform(5e5, 3e6, (900, 2)))
+    table[[0, 1, 2], "x"] = [1e9, 1e9, 1e14]
+    text = repr(method(k, scale=scale).fit(table))
+    [overall] = set(re.findall(r"\bx [^(]*\(([^)]*)\)", text))
+    assert 1.4e6 < float(overall.replace(",", "")) < 2e6
 
 
 def test_under_shares_a_summary_gives_shares_whatever_the_rows_totals():
@@ -201,6 +212,30 @@ def test_choose_k_takes_a_pipeline_and_leaves_it_unfitted():
     expected = ec.choose_k(ec.NashKMeans(), StandardScaler().fit_transform(X), [2, 3])
     assert ec.choose_k(pipeline, X, [2, 3]).equals(expected)
     assert not hasattr(pipeline[0], "mean_")
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+def test_choose_k_gives_the_k_that_are_possible(method, copies):
+    rows = np.repeat(X[:6], copies, axis=0)
+    for estimator in (method(), make_pipeline(StandardScaler(), method())):
+        with pytest.warns(UserWarning, match="k = 7 to 10 cannot be .* 6 distinct rows") as said:
+            table = ec.choose_k(estimator, rows, range(2, 11))
+        assert (len(said), table["k"].to_list()) == (1, [2, 3, 4, 5, 6])
+        assert table["recommended"].sum() == 1
+        assert table["stability"][-1] == (None if copies == 1 else 1)
+    with pytest.raises(ValueError, match="only 6 distinct rows"):
+        ec.choose_k(method(), rows, [7, 8])
+
+
+def test_choose_k_with_few_eligible_rows_or_size_limits():
+    rows, truth = three_blobs()
+    eligible = np.diff(truth, prepend=-1) != 0
+    with pytest.warns(UserWarning, match="k = 4 to 5 cannot be .* eligible"):
+        table = ec.choose_k(ec.KMaxoids(), rows, range(2, 6), eligible=eligible)
+    assert table["k", "recommended"].rows() == [(2, False), (3, True)]
+    with pytest.warns(UserWarning, match="k = 2, 6 to 7 cannot be"):
+        table = ec.choose_k(ec.NashKMeans(min_share=0.18, max_share=0.4), rows, range(2, 8))
+    assert table["k"].to_list() == [3, 4, 5]
 
 
 def test_choose_k_finds_the_true_number():

@@ -12,7 +12,8 @@ import polars as pl
 from equiclust._data.selection import Selection
 from equiclust._engine.fit import Outcome, fit_parts, require_clusters, warn_if_unsound
 from equiclust._engine.job import Job
-from equiclust._engine.settings import Settings
+from equiclust._engine.options import check_option
+from equiclust._errors import warn
 from equiclust._estimators.base import Estimator
 from equiclust._explain.quality import Draw, agreements, silhouette
 from equiclust._explain.recommendation import recommended
@@ -52,7 +53,8 @@ def choose_k(
     X
         A frame or a 2-D array.
     ks
-        The numbers of clusters to try.
+        The numbers of clusters to try. Those that cannot be fitted, for want of distinct rows or
+        under size limits, are left out with a warning.
     features, id, sample_weight, eligible
         As in the estimator's `fit`.
 
@@ -62,8 +64,8 @@ def choose_k(
         A row for each `k`, with its `inertia`; the `silhouette` of a sample that covers every
         cluster; the `smallest_share` of any cluster; and `stability`, the mean adjusted Rand index
         between the clusters and those of fits to random halves of the rows, with the
-        `stability_spread` from the least to the greatest. `Archetypes` add their
-        `explained_variance`. One row is `recommended`.
+        `stability_spread` from the least to the greatest. Both are null if no half has enough
+        distinct rows. `Archetypes` add their `explained_variance`. One row is `recommended`.
 
     Examples
     --------
@@ -84,14 +86,21 @@ def choose_k(
                 "the Pipeline gives an array, which has no named columns; "
                 'use its set_output(transform="polars")'
             )
-    trials = _settings_for_each(estimator, ks)
+    ks = _checked(estimator, ks)
     estimator._method.check_eligible(eligible)
-    rows = Selection(features, id, sample_weight, eligible, scale=trials[0].scale).read(X)
+    scale = check_option("scale", estimator.scale)
+    rows = Selection(features, id, sample_weight, eligible, scale=scale).read(X)
     figures, sizes = [], []
+    refusals: dict[int, ValueError] = {}
     draw = None
-    for settings in trials:
-        fit, labels = fit_parts(rows.parts, rows.layout, settings)
-        require_clusters(fit, settings)
+    for k in ks:
+        try:
+            settings = estimator._settings(n_clusters=k)
+            fit, labels = fit_parts(rows.parts, rows.layout, settings)
+            require_clusters(fit, settings)
+        except ValueError as refusal:
+            refusals[k] = refusal
+            continue
         warn_if_unsound(fit, settings)
         fitted = Fitted.of(Outcome(fit, rows.layout), settings)
         job = Job(rows.layout.names, settings.n_threads)
@@ -110,16 +119,27 @@ def choose_k(
                 "explained_variance": fitted.explained_variance,
             }
         )
+    if refusals:
+        first = refusals[min(refusals)]
+        if not figures:
+            raise first
+        warn(f"k = {_runs(sorted(refusals))} cannot be fitted: {first}", UserWarning)
     own = {"explained_variance": pl.Float64} if estimator._method.mixes else {}
     table = pl.DataFrame(figures, _SCHEMA | own)
     return table.with_columns(recommended(table, sizes))
 
 
-def _settings_for_each(estimator: Estimator, ks: Iterable[int]) -> list[Settings]:
+def _checked(estimator: Estimator, ks: Iterable[int]) -> list[int]:
     if not isinstance(estimator, Estimator):
         raise TypeError(f"choose_k needs an estimator such as NashKMeans(), not {estimator!r}")
     if estimator.init is not None and not isinstance(estimator.init, str):
         raise ValueError("init fixes the number of clusters; leave it out for choose_k")
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
         raise ValueError("ks must list the numbers of clusters to try, such as range(2, 11)")
-    return [estimator._settings(n_clusters=k) for k in ks]
+    return [check_option("n_clusters", k) for k in ks]
+
+
+def _runs(ks: list[int]) -> str:
+    """Such as "2, 7 to 10"."""
+    runs = np.split(ks, np.flatnonzero(np.diff(ks) > 1) + 1)
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -78,7 +78,7 @@ def _sample(fitted: Fitted, labels: NDArray[np.uint32], draw: Draw) -> NDArray[n
     # NumPy sorts small integers in linear time.
     shuffled = labels.astype(np.min_scalar_type(fitted.clusters))[draw.order]
     by_cluster = draw.order[np.argsort(shuffled, kind="stable")]
-    clusters = np.split(by_cluster, np.cumsum(fitted.sizes[:-1]))
+    clusters = np.split(by_cluster, np.cumsum(np.bincount(shuffled, None, fitted.clusters))[:-1])
     picks = []
     for members, share in zip(clusters, fitted.shares, strict=True):
         count = max(_LEAST_PER_CLUSTER, round(_SILHOUETTE_ROWS * share))
@@ -98,7 +98,7 @@ def agreements(
     rows: Rows, settings: Settings, labels: NDArray[np.uint32], draw: Draw
 ) -> list[float]:
     """The agreement of the labels with those of each of several fits to random halves of the
-    rows.
+    rows. A half that cannot be given as many clusters says nothing of them.
     """
     job = Job(rows.layout.names, settings.n_threads)
     found = []
@@ -112,7 +112,7 @@ def agreements(
         # Half the rows may be unable to meet size limits that all of them can.
         with contextlib.suppress(ValueError):
             result = _core.fit(half.parts, options, job, lenient=True)
-        if result:
+        if result and result[0].clusters == settings.n_clusters:
             _, other_labels = result
             found.append(_adjusted_rand(labels[present], other_labels[present]))
     return found

@@ -45,7 +45,9 @@ def _at_the_last_peak(figures: pl.DataFrame) -> int:
     groups.
     """
     silhouettes = figures["silhouette"].fill_null(-1).to_numpy()
-    scores = silhouettes * figures["stability"].fill_null(0).clip(0).to_numpy()
+    # A stability that could not be measured counts as the lowest that could.
+    stabilities = figures["stability"].fill_null(strategy="min").fill_null(1)
+    scores = silhouettes * stabilities.clip(0).to_numpy()
     chosen = int(scores.argmax())
     while chosen + 1 < len(scores):
         later = silhouettes[chosen + 1 :]

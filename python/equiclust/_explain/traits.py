@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._data.layout import Layout
+from equiclust._engine.scaling import ON_SPHERE
 from equiclust._explain.amounts import format_share, format_value
 from equiclust._model.state import Fitted
 from equiclust.typing import Subject
@@ -29,6 +30,8 @@ class Traits(NamedTuple):
     z_scores: _Floats
     values: _Floats
     overall: _Floats
+    spreads: _Floats
+    """Of each feature, in the units of the values. They say how many digits are worth showing."""
     is_typical: NDArray[np.bool_]
     """Where the two values are means along the scale's curve, since the plain means mislead."""
 
@@ -36,7 +39,7 @@ class Traits(NamedTuple):
     def of(cls, fitted: Fitted, subject: Subject, top: int, clusters: int) -> Traits:
         """Of the first `clusters` clusters."""
         contrast = _members if subject == "members" else _prototypes
-        z_scores, values, overall, is_typical = contrast(fitted, clusters)
+        z_scores, values, overall = contrast(fitted, clusters)
         values = fitted.where_present(values)
         z_scores = np.where(np.isnan(values), 0, z_scores)
         sizes = np.abs(z_scores)
@@ -46,8 +49,13 @@ class Traits(NamedTuple):
         if fitted.layout.has_categories:
             _keep_one_level(fitted.layout, np.nan_to_num(values - overall), sizes)
         features = _largest(sizes, min(top, len(fitted.layout.given_names)))
-        every = np.broadcast_arrays(z_scores, values, overall, is_typical)
-        return cls(fitted, subject, features, *(np.take_along_axis(a, features, 1) for a in every))
+        # Under "unit" the values are not in input units.
+        spreads = fitted.overall_deviation * (fitted.scale != "unit")
+        every = np.broadcast_arrays(z_scores, values, overall, spreads, False)
+        traits = cls(
+            fitted, subject, features, *(np.take_along_axis(a, features, 1) for a in every)
+        )
+        return _typical_where_means_mislead(traits) if subject == "members" else traits
 
     @property
     def are_shares(self) -> bool:
@@ -75,8 +83,7 @@ class Traits(NamedTuple):
             return format_share(self.values[at]), format_share(self.overall[at])
         layout, feature = self.fitted.layout, self.features[at]
         of_row = self.subject == "prototype" and self.fitted.positions is not None
-        # Under "unit" the values are not in input units.
-        spread = 0 if self.fitted.scale == "unit" else self.fitted.overall_deviation[feature]
+        spread = self.spreads[at]
         value = format_value(layout, feature, self.values[at], spread, of_row=of_row)
         if value and self.is_typical[at]:
             value = f"typically {value}"
@@ -111,43 +118,53 @@ def _z_scores(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
     return z_scores
 
 
-def _members(fitted: Fitted, clusters: int) -> tuple[NDArray[Any], ...]:
+def _members(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
     means, overall, working = fitted.means[:clusters], fitted.overall_mean, fitted.working
     if working is None:
-        return _z_scores(means, overall, fitted.overall_deviation), means, overall, np.array(False)
+        return _z_scores(means, overall, fitted.overall_deviation), means, overall
     z_scores = _z_scores(working.means[:clusters], working.means[-1], working.deviation)
     if working.shares is not None:
-        return z_scores, working.shares[:clusters], working.shares[-1], np.array(False)
-    typical, typical_overall = map(
-        fitted.in_input_units, (working.means[:clusters], working.means[-1])
-    )
+        return z_scores, working.shares[:clusters], working.shares[-1]
     if fitted.scale == "unit":
-        return z_scores, typical, typical_overall, np.array(False)
-    # A few very large values can put a plain mean on the wrong side of the overall one.
-    misleads = np.sign(z_scores) * np.sign(means - overall) < 0
-    return (
-        z_scores,
-        np.where(misleads, typical, means),
-        np.where(misleads, typical_overall, overall),
-        misleads,
+        means, overall = map(fitted.in_input_units, (working.means[:clusters], working.means[-1]))
+    return z_scores, means, overall
+
+
+def _typical_where_means_mislead(traits: Traits) -> Traits:
+    """A few very large values can put a plain mean far from most rows, or on the wrong side of the
+    overall one. A feature then changes in all its lines, so that it has one overall value.
+    """
+    fitted, features, working = traits.fitted, traits.features, traits.fitted.working
+    if working is None or fitted.scale in ON_SPHERE:
+        return traits
+    steps = np.outer([-1, 0, 1], working.deviation)
+    low, middle, high = fitted.in_input_units(working.means[-1] + steps)
+    typical = fitted.in_input_units(working.means[: len(features)])
+    misleads = (fitted.overall_mean < low) | (fitted.overall_mean > high)
+    is_reversed = np.sign(traits.z_scores) * np.sign(traits.values - traits.overall) < 0
+    misleads[features[is_reversed]] = True
+    # Without a curve, the two kinds of mean differ only by rounding.
+    misleads &= (low < high) & (np.abs(middle - fitted.overall_mean) > _ROUNDING * (high - low))
+    is_typical = misleads[features]
+    own = np.take_along_axis(fitted.where_present(typical), features, 1)
+    return traits._replace(
+        values=np.where(is_typical, own, traits.values),
+        overall=np.where(is_typical, middle[features], traits.overall),
+        spreads=np.where(is_typical, (high - low)[features] / 2, traits.spreads),
+        is_typical=is_typical,
     )
 
 
-def _prototypes(fitted: Fitted, clusters: int) -> tuple[NDArray[Any], ...]:
+def _prototypes(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
     working = fitted.working
     if working is None or not _uses_working(fitted, "prototype"):
         values, overall = fitted.among_rows[:clusters], fitted.overall_mean
-        return (
-            _z_scores(values, overall, fitted.overall_deviation),
-            values,
-            overall,
-            np.array(False),
-        )
+        return _z_scores(values, overall, fitted.overall_deviation), values, overall
     z_scores = _z_scores(fitted.points[:clusters], working.means[-1], working.deviation)
     overall = (
         fitted.in_input_units(working.means[-1]) if working.shares is None else working.shares[-1]
     )
-    return z_scores, fitted.centres[:clusters], overall, np.array(False)
+    return z_scores, fitted.centres[:clusters], overall
 
 
 def _keep_one_level(
