@@ -49,6 +49,59 @@ def test_a_change_from_miles_to_kilometres_comes_first_and_is_named(spread, zero
     assert "distance: small and large values alike are 1." in repr(found)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: 0.002 * x**1.8,
+        lambda x: x * np.interp(x, np.quantile(x, [0.25, 0.5, 0.75]), [0.056, 0.041, 0.225]),
+        lambda x: -3 * x,
+        lambda x: 3 * x * (np.arange(len(x)) % 2),
+    ],
+    ids=["power", "uneven", "sign", "zeros"],
+)
+@pytest.mark.parametrize("rows", [100, 5000])
+def test_a_change_of_shape_is_no_change_of_unit(change, rows):
+    then, now = np.random.default_rng(0).lognormal(4, 1, (2, rows, 1))
+    now[:, 0] = change(now[:, 0])
+    assert ec.NashKMeans(2).fit(then).compare(then, now).drift["note"].item() is None
+
+
+def test_pooled_levels_are_neither_named_nor_new():
+    then, now = (
+        pl.DataFrame({"address": ["none"] * 600 + [f"{n} {street}" for n in range(400)]})
+        for street in ("High St", "Low Rd")
+    )
+    found = ec.NashKMeans(2, scale="auto").fit(then).compare(then, now)
+    assert found.drift["shift", "before", "note"].row(0) == (0, "none: 60.0%", None)
+
+
+def test_levels_match_by_value_between_the_tables():
+    then = pl.DataFrame({"flag": [True, False] * 20})
+    model = ec.NashKMeans(2, scale={"flag": "category"}).fit(then)
+    assert model.compare(then, then.cast(pl.Float64)).drift["shift", "note"].row(0) == (0, None)
+
+
+def test_dates_that_go_missing_have_not_moved_on():
+    after = AFTER.with_columns(pl.when(pl.int_range(pl.len()) % 10 == 0).then("joined"))
+    assert MODEL.compare(BEFORE, after).drift["note"].is_null().all()
+
+
+@pytest.mark.parametrize("weights", ["w", pl.col("w") * 2], ids=["name", "expression"])
+def test_a_table_without_the_weights_of_the_fit_is_not_passed_in_silence(weights, tmp_path):
+    table = pl.DataFrame({"x": [0, 1, 10, 11], "w": [50, 48, 1, 1]})
+    model, bare = ec.NashKMeans(2).fit(table, features="x", sample_weight=weights), table.drop("w")
+    for side, pair in [("after", (table, bare)), ("before", (bare.to_numpy(), table))]:
+        with pytest.raises(ValueError, match=f"{side} lacks 'w'"):
+            model.compare(*pair)
+    assert model.compare(table, table).sizes["share_after"].to_list() == [0.98, 0.02]
+    assert model.compare(table, bare, sample_weight=1).sizes["change"].to_list() == [0, 0]
+    for call in (model.describe, model.rules, lambda X: model.report(X, tmp_path / "r.html")):
+        with pytest.warns(ec.DataWarning, match="X lacks 'w'"):
+            call(bare)
+    with pytest.warns(ec.DataWarning, match="weights that it did not keep"):
+        model.fit(bare, sample_weight=table["w"]).describe(bare)
+
+
 def test_new_levels_new_gaps_and_later_dates_are_drift():
     after = AFTER.with_columns(
         pl.col("shop").str.to_uppercase(), pl.col("seen").dt.offset_by("2y"), spend=None

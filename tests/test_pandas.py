@@ -90,7 +90,7 @@ def test_the_id_may_be_the_index(index, tmp_path):
         .sum()
         == 10
     )
-    model.report(df, tmp_path / "report.html")
+    model.report(df, tmp_path / "report.html", examples=1)
     assert ">customer<" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

@@ -1,5 +1,6 @@
 """The report, as a file and in a real browser."""
 
+import datetime
 import re
 import shutil
 import sys
@@ -64,15 +65,101 @@ def test_it_opens_offline_fits_the_screen_and_keeps_users_text_as_text(
     assert "category of 3 levels" in text
 
 
-def test_it_holds_no_rows_but_three_examples_of_each_segment(model, tmp_path):
-    page = written(model, TABLE, tmp_path)
+def test_it_holds_rows_only_if_asked(model, tmp_path):
+    assert not re.search(r"c\d{5}|xample", written(model, TABLE, tmp_path))
+    page = written(model, TABLE, tmp_path, examples=3)
     shown = re.findall(r"c\d{5}", page)
     labels = dict(zip(TABLE["customer"], model.labels_.to_physical(), strict=True))
     assert [labels[name] for name in shown] == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]
     assert "example.org" not in page
     places = re.findall(r'c[xy]="([^"]+)"', page)
     assert all(place.endswith(".5") for place in places), "dots stand on a grid"
-    assert page == written(model, TABLE.reverse(), tmp_path)
+    assert page == written(model, TABLE.reverse(), tmp_path, examples=3)
+
+
+def staff(far):
+    """Two groups of 100, and `far` rows far beyond them, whose other values are their own too."""
+    rng = np.random.default_rng(0)
+    group = np.repeat([0, 1, 2], [100, 100, far])
+    table = pl.DataFrame(
+        {
+            "name": [f"person{number}" for number in range(len(group))],
+            "x": rng.normal(np.array([0, 20, 777])[group]),
+            "salary": rng.normal(np.array([3e4, 5e4, 987_654])[group], 3000).round(),
+            "born": rng.integers(0, 9000, len(group)) - 19_000 * (group == 2),
+            "team": np.array(["sales", "works", "board"])[group],
+        }
+    )
+    return table.with_columns(pl.col("born").cast(pl.Date))
+
+
+def text_of(page):
+    return re.sub("<[^>]*>", " ", page.partition("<body>")[2])
+
+
+def assert_has_none_of(rows, page):
+    for name, x, salary, born in rows["name", "x", "salary", "born"].rows():
+        for secret in (name, f" {x:.3g} ", f"{salary:,.0f}", str(born)):
+            assert secret not in text_of(page)
+
+
+@pytest.mark.parametrize("far", [1, 4])
+@pytest.mark.parametrize("weight", [1, 1000])
+def test_a_segment_of_a_few_rows_is_not_described(method, far, weight, tmp_path):
+    table = staff(far).with_columns(w=pl.when(pl.col("x") > 99).then(weight).otherwise(1))
+    model = method(3).fit(table, features="x", id="name")
+    page = written(model, table, tmp_path, sample_weight="w")
+    assert "too few to describe" in page
+    assert "board" not in page
+    assert_has_none_of(table[200:], page)
+    assert not re.search(r"\b(7\d\d|9\d\d,\d+|19[1-4]\d)\b(?!%)", text_of(page))
+    assert "person200" in written(model, table, tmp_path, examples=4)
+
+
+@pytest.mark.parametrize("far", [5, 9])
+def test_a_quartile_is_rounded_until_it_is_no_rows_own(far, tmp_path):
+    table = staff(far).with_columns(fee=pl.when(pl.col("x") > 99).then(19.9).otherwise(0))
+    page = written(ec.NashKMeans(3).fit(table, features="x"), table, tmp_path)
+    assert_has_none_of(table[200:].with_columns(x=1e9), page)
+    assert re.search(r"salary</td><td>9[89]\d,000", page)
+    assert "board: 100.0%" in page
+    assert "<td>19.9</td>" in page, "five rows share this one"
+
+
+def test_a_column_that_few_of_a_segment_have_shows_no_value(tmp_path):
+    row = pl.int_range(pl.len())
+    table = staff(0).with_columns(
+        bonus=pl.when(row < 3).then(4321.0 + row).when(row >= 100).then(50.0),
+        illness=pl.when(row < 3).then(pl.lit("gout")).when(row >= 100).then(pl.lit("none")),
+        left=pl.when(row == 0).then(datetime.date(1955, 5, 5)),
+    )
+    for features in (["x"], ["x", "bonus", "illness"]):
+        model = ec.NashKMeans(2, scale="auto", feature_weights={"x": 100})
+        page = written(model.fit(table, features=features), table, tmp_path)
+        assert "bonus</td><td>missing for 97%" in page
+        assert not re.search("4,?3[0-2]\\d|gout|1955", text_of(page))
+
+
+def test_a_heavy_row_does_not_stand_for_its_segment(tmp_path):
+    is_heavy = pl.int_range(pl.len()) == 0
+    table = staff(0).with_columns(
+        salary=pl.when(is_heavy).then(987_654).otherwise("salary"),
+        team=pl.when(is_heavy).then(pl.lit("board")).otherwise("team"),
+        bonus=pl.when(is_heavy).then(76_543).when(pl.int_range(pl.len()) < 9).then(10),
+        w=pl.when(is_heavy).then(1e6).otherwise(1),
+    )
+    model = ec.NashKMeans(2).fit(table, features="x", sample_weight="w")
+    page = written(model, table, tmp_path)
+    assert not re.search(r"\d{3},\d{3}|[78]\d,\d{3}|board", text_of(page))
+    assert "no row counts for more than 20%" in page
+    assert "100 rows, 100.0% of all" in page
+
+
+def test_every_dot_of_the_scatter_stands_for_five_rows(tmp_path):
+    points = np.repeat([[0.0, 0], [10, 0], [0, 10], [10, 10], [5, 5]], [50, 50, 45, 10, 4], axis=0)
+    model = ec.NashKMeans(1).fit(points)
+    for weights in (None, np.r_[np.ones(155), np.full(4, 20)]):
+        assert written(model, points, tmp_path, sample_weight=weights).count("<circle") == 4
 
 
 @pytest.mark.parametrize("width", [1, 2, 5])
@@ -87,4 +174,4 @@ def test_every_method_reports_on_frames_arrays_and_a_few_rows(method, width, tmp
 def test_without_the_rules_extra_it_warns_and_has_all_else(model, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.tree", None)
     with pytest.warns(UserWarning, match="no rules"):
-        assert "Typical examples" in written(model, TABLE, tmp_path)
+        assert "What sets it apart" in written(model, TABLE, tmp_path)

@@ -7,9 +7,11 @@ from typing import Literal
 
 import polars as pl
 
+from equiclust._data.categories import listed
 from equiclust._data.foreign import as_frame, in_memory
 from equiclust._data.per_row import require_aligned
 from equiclust._data.selection import Selection
+from equiclust._errors import DataWarning, warn
 from equiclust._estimators.fitted import FittedEstimator
 from equiclust._explain.comparison import Comparison, comparison
 from equiclust._explain.describe import description
@@ -76,8 +78,8 @@ class Explaining(FittedEstimator):
         n
             The most rows per cluster.
         kind
-            Central rows are nearest to their prototype. Extreme rows are farthest from the other
-            clusters' extreme rows.
+            Central rows are nearest to the mean of their cluster's members. Extreme rows are
+            farthest from the other clusters' extreme rows.
         eligible
             The rows that may be chosen: a Boolean array, column name or expression.
         trim
@@ -192,7 +194,7 @@ class Explaining(FittedEstimator):
         after: Data,
         id: str | None = None,
         *,
-        sample_weight: str | pl.Expr | None = None,
+        sample_weight: str | pl.Expr | float | None = None,
     ) -> Comparison:
         """Label two tables, and say what changed between them.
 
@@ -203,7 +205,8 @@ class Explaining(FittedEstimator):
         id
             A column that names the rows in both, for `moves`.
         sample_weight
-            Each row's weight. By default, any name or expression of `fit`'s that applies.
+            Each row's weight. By default, any name or expression of `fit`'s, which both tables then
+            need. 1 counts every row alike.
 
         Returns
         -------
@@ -219,11 +222,17 @@ class Explaining(FittedEstimator):
         >>> model.compare(then, now, id="name").moves.rows()
         [(0, 0, 1), (0, 1, 1), (1, None, 1), (None, 1, 1)]
         """
-        then, now = (self._members(X, sample_weight, id) for X in (before, after))
+        sides = (before, "before"), (after, "after")
+        then, now = (self._members(X, sample_weight, id, side) for X, side in sides)
         return comparison(then, now, id)
 
     def report(
-        self, X: Data, path: str | os.PathLike[str], *, sample_weight: PerRow | None = None
+        self,
+        X: Data,
+        path: str | os.PathLike[str],
+        *,
+        examples: int = 0,
+        sample_weight: PerRow | None = None,
     ) -> None:
         """Write one HTML page about the clusters of `X`, which opens offline.
 
@@ -231,10 +240,12 @@ class Explaining(FittedEstimator):
         ----------
         X
             A frame, which is matched to the model by column name, or an array, by position. The
-            page summarises all its columns, and shows the id and some features of three rows per
-            cluster.
+            page summarises all its columns, with no figure or level from fewer than five rows.
         path
             The file. An old one is replaced only once the new one is whole.
+        examples
+            The rows to show for each cluster, with their id and some features. By default the page
+            has no row and no id.
         sample_weight
             Each row's weight. By default, any name or expression of `fit`'s that applies.
 
@@ -249,22 +260,46 @@ class Explaining(FittedEstimator):
         from equiclust._explain.report.page import report_html
 
         id = self._selection.id
-        page = report_html(self._members(X, sample_weight, id), self._call(), id)
+        page = report_html(self._members(X, sample_weight, id), self._call(), id, examples)
         overwrite(path, page.encode())
 
-    def _members(self, X: Data, weights: PerRow | None, id: str | None = None) -> Members:
-        """All the columns of `X` are read, since any may be described."""
+    def _members(
+        self, X: Data, weights: PerRow | None, id: str | None = None, side: str | None = None
+    ) -> Members:
+        """All the columns of `X` are read, since any may be described.
+
+        `side` names one of two tables that are compared.
+        """
         fitted, kept = self._state, self._selection.weights
         named = Selection(
             id=id, weights=kept if weights is None else weights, layout=fitted.layout
         ).named()
+        columns = []
         if (frame := as_frame(X, named)) is not None:
             require_aligned("sample_weight", weights, X)
             X = in_memory(frame)
-            if weights is None and isinstance(kept, str | pl.Expr):
-                needed = [kept] if isinstance(kept, str) else kept.meta.root_names()
-                weights = kept if set(needed) <= set(X.columns) else None
+            columns = X.columns
+        if weights is None:
+            weights = _weights_of_fit(kept, columns, side)
         selection = Selection(
             id=id, weights=weights, layout=fitted.layout, owner=type(self).__name__
         )
         return Members.of(fitted, selection.read(X), self._job())
+
+
+def _weights_of_fit(kept: PerRow | None, columns: list[str], side: str | None) -> PerRow | None:
+    """Those that apply to a table with these columns."""
+    if kept is None:
+        return None
+    cause = "the model was fitted with weights that it did not keep"
+    if isinstance(kept, str | pl.Expr):
+        needed = [kept] if isinstance(kept, str) else kept.meta.root_names()
+        absent = [name for name in dict.fromkeys(needed) if name not in columns]
+        if columns and not absent:
+            return kept
+        cause = f"{side or 'X'} lacks {listed(absent) or 'the columns'}, which weighted the fit"
+        if side:
+            # A change of weights would pass for a change in the rows.
+            raise ValueError(f"{cause}; add it, or pass sample_weight=1 to count all rows alike")
+    warn(f"{cause}, so all rows count alike; pass sample_weight=, or 1 to mean that", DataWarning)
+    return None

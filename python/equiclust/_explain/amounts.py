@@ -9,7 +9,10 @@ import numpy as np
 import polars as pl
 
 from equiclust._data.layout import Layout
-from equiclust._data.times import from_seconds
+from equiclust._data.times import DAY, from_seconds
+
+_CLOCK_STEPS = (DAY, 3600, 60, 1)
+_YEAR = 365 * DAY
 
 
 def format_share(value: float) -> str:
@@ -67,6 +70,22 @@ def format_number(value: float, spread: float, dtype: pl.DataType | None) -> str
     if dtype == pl.Duration:
         return _format_duration(value)
     return _format_moment(from_seconds("", np.array([round(value)]), dtype))
+
+
+def format_rounded(value: float, width: float, spread: float, dtype: pl.DataType) -> str | None:
+    """As `format_number`, without the digits that differ within `width`, but for the first."""
+    width = min(width, abs(value)) if dtype not in (pl.Date, pl.Datetime) else width
+    if not width > 0:
+        return format_number(value, spread, dtype)
+    if not dtype.is_temporal():
+        decimals = math.floor(math.log10(abs(value))) - math.floor(math.log10(width))
+        return format_amount(np.nan_to_num(float(f"{value:.{decimals}e}")), spread)
+    step = next((step for step in _CLOCK_STEPS if step <= width), 0)
+    text = format_number(value - value % step if step else value, spread, dtype)
+    if text and dtype != pl.Duration and width > DAY:
+        # The month, or only the year.
+        return text.rsplit("-", 1 if width < _YEAR else 2)[0]
+    return text
 
 
 def _format_duration(seconds: float) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from equiclust._data.names import unnamed
-from equiclust._explain.amounts import format_number, format_share
+from equiclust._explain.amounts import format_rounded, format_share
 from equiclust._explain.distributions import Numbers, level_totals
-from equiclust._explain.members import Members
+from equiclust._explain.members import Members, totals_by
 from equiclust._explain.variables import Variable, features_of, other_columns
 from equiclust._model.tables import cluster_column
 
@@ -21,6 +22,8 @@ _SHOWN_LEVELS = 10
 _FEW_LEVELS = 32
 # The most cells in a table of clusters × levels.
 _MOST_CELLS = 50_000_000
+# A row with more than this share of the weight would be a quartile.
+_HEAVIEST = 0.25
 
 _SCHEMA = {
     "cluster": pl.UInt32,
@@ -43,7 +46,7 @@ def description(members: Members, id: str | None) -> pl.DataFrame:
         variables += other_columns(rows.frame, rows.by_position or rows.layout, id)
     lines = [
         line | {"column": variable.name, "is_feature": variable.is_feature}
-        for variable in variables
+        for variable in (variables if members.takes_part.any() else [])
         for line in (_levels if variable.has_levels else _quartiles)(members, variable)
     ]
     table = pl.DataFrame(lines, _SCHEMA).fill_nan(None)
@@ -51,19 +54,47 @@ def description(members: Members, id: str | None) -> pl.DataFrame:
     return table.with_columns(cluster=cluster_column(members.fitted).gather(table["cluster"]))
 
 
-def quartiles_text(numbers: Numbers, spread: float, dtype: pl.DataType) -> str | None:
-    """The median, and the range of the middle half."""
+def quartiles_text(
+    numbers: Numbers, spread: float, dtype: pl.DataType, least_rows: int = 1
+) -> str | None:
+    """The median, and the range of the middle half, in the digits that `least_rows` rows share."""
+    if numbers.rows[-1] < least_rows:
+        return None
+    shares = list(_QUARTILES.values())
+    widths = numbers.widths(shares, least_rows)
+    if dtype in (pl.Date, pl.Datetime):
+        # A year beside a month would be hard to read.
+        widths[:] = widths.max()
     low, median, high = (
-        format_number(q, spread, dtype) for q in numbers.quantiles([0.25, 0.5, 0.75])
+        format_rounded(quartile, width, spread, dtype)
+        for quartile, width in zip(numbers.quantiles(shares), widths, strict=True)
     )
     return median if low == high else f"{median} ({low} to {high})"
 
 
+def _may_show(members: Members, is_known: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether enough of each cluster's rows have a value, with none that outweighs the others."""
+    clusters = members.fitted.clusters
+    if members.least_rows == 1:
+        return np.ones(clusters, np.bool_)
+    chosen = members.takes_part & is_known
+    labels, weights = members.labels[chosen], members.weights[chosen]
+    heaviest = np.zeros(clusters, np.int64)
+    np.maximum.at(heaviest, labels, weights)
+    totals = totals_by(labels, weights, clusters)
+    is_even = heaviest <= _HEAVIEST * totals
+    has_rows = np.bincount(labels, minlength=clusters) >= members.least_rows
+    # A cluster's value stands beside that of all rows.
+    shown: NDArray[np.bool_] = has_rows & is_even & (heaviest.max() <= _HEAVIEST * totals.sum())
+    return shown
+
+
 def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]:
     chosen, dtype = members.takes_part, variable.series.dtype
-    values, labels = variable.numbers()[chosen], members.labels[chosen]
+    values = variable.numbers()
+    is_shown = _may_show(members, ~np.isnan(values))
     *clusters, overall = Numbers.by_group(
-        values, labels, members.weights[chosen], members.fitted.clusters
+        values[chosen], members.labels[chosen], members.weights[chosen], members.fitted.clusters
     )
 
     def facts(numbers: Numbers) -> dict[str, float]:
@@ -72,8 +103,11 @@ def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]
         quartiles = numbers.quantiles(list(shown.values()))
         return dict(zip(shown, quartiles, strict=True), null_share=numbers.null_share)
 
+    def text(numbers: Numbers) -> str | None:
+        return quartiles_text(numbers, overall.spread, dtype, members.least_rows)
+
     shared: dict[str, Any] = {f"overall_{name}": value for name, value in facts(overall).items()}
-    shared["overall"] = quartiles_text(overall, overall.spread, dtype)
+    shared["overall"] = text(overall)
     for cluster, own in enumerate(clusters):
         if own.total > 0:
             yield (
@@ -82,7 +116,7 @@ def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]
                 | {
                     "cluster": cluster,
                     "difference": own.distance(overall),
-                    "value": quartiles_text(own, overall.spread, dtype),
+                    "value": text(own) if is_shown[cluster] else None,
                 }
             )
 
@@ -94,9 +128,11 @@ def _levels(members: Members, variable: Variable) -> Iterator[dict[str, Any]]:
     if (is_free_text and not variable.is_feature) or distinct * clusters > _MOST_CELLS:
         return
     places, levels = variable.levels()
-    totals = level_totals(
-        places[chosen], len(levels), members.labels[chosen], members.weights[chosen], clusters
+    totals, counts = (
+        level_totals(places[chosen], len(levels), members.labels[chosen], weights, clusters)
+        for weights in (members.weights[chosen], None)
     )
+    is_named = (counts[:, :-1] >= members.least_rows) & _may_show(members, places >= 0)[:, None]
     overall = totals.sum(axis=0) / totals.sum()
     # A level's share is of the rows that have one.
     known_overall = totals[:, :-1].sum(axis=0) / max(totals[:, :-1].sum(), 1)
@@ -109,7 +145,8 @@ def _levels(members: Members, variable: Variable) -> Iterator[dict[str, Any]]:
             "overall_null_share": overall[-1],
         }
         known = totals[cluster, :-1] / max(totals[cluster, :-1].sum(), 1)
-        commonest = np.argsort(-known, kind="stable")[: min(_SHOWN_LEVELS, np.count_nonzero(known))]
+        order = np.argsort(-known, kind="stable")
+        commonest = order[is_named[cluster, order]][:_SHOWN_LEVELS]
         if len(commonest) == 0:
             yield shared
         for place in commonest:

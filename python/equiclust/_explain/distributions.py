@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,8 @@ class Numbers:
     """From 0, the weight up to each."""
     total: float
     """With the missing ones."""
+    rows: NDArray[np.intp]
+    """From 0, the rows up to each."""
 
     @classmethod
     def by_group(
@@ -47,7 +49,8 @@ class Numbers:
             order = np.argsort(values)
             values, weights = values[order], weights[order]
         is_last = np.r_[values[1:] != values[:-1], True][: len(values)]
-        return cls(values[is_last], np.r_[0.0, np.cumsum(weights)[is_last]], total)
+        reach = np.r_[0.0, np.cumsum(weights)[is_last]]
+        return cls(values[is_last], reach, total, np.r_[0, np.flatnonzero(is_last) + 1])
 
     @property
     def null_share(self) -> float:
@@ -60,15 +63,42 @@ class Numbers:
 
     def quantiles(self, shares: ArrayLike) -> _Floats:
         """Linear between neighbouring rows, where a row of weight w counts as w rows."""
-        places = np.asarray(shares) * (self.reach[-1] - 1)
         if len(self.values) == 0:
-            return np.full(places.shape, np.nan)
+            return np.full(np.shape(shares), np.nan)
+        below, above, part = self._between(shares)
+        low, high = self.values[below], self.values[above]
+        quantiles: _Floats = low + part * (high - low)
+        return quantiles
+
+    def widths(self, shares: ArrayLike, rows: int) -> _Floats:
+        """For each quantile, the narrowest range that holds it and so many rows."""
+        firsts = self.rows[np.stack(self._between(shares)[:2])]
+        starts = np.clip(firsts[..., None] - np.arange(rows), 0, self.rows[-1] - rows)
         low, high = (
-            self.values[np.searchsorted(self.reach[1:], whole, side="right")]
+            self.values[np.searchsorted(self.rows[1:], row, side="right")]
+            for row in (starts, starts + rows - 1)
+        )
+        widths: _Floats = (high - low).min(axis=2).max(axis=0)
+        return widths
+
+    def _between(self, shares: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp], _Floats]:
+        """The places of the values on either side of each quantile, and how far along it lies."""
+        places = np.asarray(shares) * (self.reach[-1] - 1)
+        below, above = (
+            np.searchsorted(self.reach[1:], whole, side="right")
             for whole in (np.floor(places), np.ceil(places))
         )
-        quantiles: _Floats = low + places % 1 * (high - low)
-        return quantiles
+        return below, above, places % 1
+
+    def known(self) -> Numbers:
+        """Without the missing ones."""
+        return replace(self, total=float(self.reach[-1]))
+
+    def signs(self) -> _Floats:
+        """The shares of the weight below 0, at it and above it."""
+        return (
+            np.bincount(np.sign(self.values).astype(int) + 1, np.diff(self.reach), 3) / self.total
+        )
 
     def sizes(self) -> Numbers:
         """The distribution of the values that are not 0, without their signs."""
@@ -88,7 +118,7 @@ def level_totals(
     places: NDArray[np.int64],
     levels: int,
     groups: NDArray[np.int32],
-    weights: NDArray[np.int64],
+    weights: NDArray[np.int64] | None,
     count: int,
 ) -> _Floats:
     """A row for each group, and a column for each level and a last one for no level."""

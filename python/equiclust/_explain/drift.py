@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.categories import as_text
+from equiclust._data.categories import Category
+from equiclust._data.level_values import as_text
 from equiclust._explain.amounts import format_share
 from equiclust._explain.describe import quartiles_text
 from equiclust._explain.distributions import Numbers, level_totals
 from equiclust._explain.members import Members
 from equiclust._explain.variables import Variable, features_of
 
-# A column was rescaled if these quantiles of its sizes all changed by nearly one factor: each
-# ratio's logarithm is within this share of the median one's, and that is over the least.
-_COMPARED = [0.2, 0.35, 0.5, 0.65, 0.8]
-_SAME_FACTOR = 0.5
+# A column was rescaled if these quantiles of its sizes all changed by one factor, and that is over
+# the least. Each may be off by the first of these factors and by chance, but never by the second.
+_COMPARED = np.array([0.15, 0.25, 0.5, 0.75, 0.85])
+_SAME_FACTOR, _OTHER_FACTOR = 1.1, 1.5
 _LEAST_FACTOR = 1.25
+# Its shares of zeros and of each sign stay within this, and chance.
+_SAME_SHARE = 0.05
 # Two samples of one distribution are this many standard errors apart once in a thousand times.
 _BY_CHANCE = 1.95
 
 # Dates that shift this far hardly overlap.
 _MOVED_ON = 0.5
+# New levels get a note if they hold this much more of the rows than is to be expected.
+_NEW_LEVELS = 0.05
 
 _SCHEMA = {
     "feature": pl.String,
@@ -68,20 +74,36 @@ def _numbers(
         "null_share_before": then.null_share,
         "null_share_after": now.null_share,
     }
-    counts = np.bincount(periods[np.abs(values) > 0], minlength=2)
-    if pair[0].column.kind == "date" and line["shift"] > _MOVED_ON:
+    kind = pair[0].column.kind
+    if len(then.values) == 0 or len(now.values) == 0 or kind == "time":
+        return line
+    if kind != "date":
+        return line | _rescaling(then.known(), now.known())
+    if then.known().distance(now.known()) > _MOVED_ON:
         line["note"] = (
             "the dates have moved on, which alone moves rows; cluster on days before a cut-off"
         )
-    if pair[0].column.kind in ("date", "time") or counts.min() == 0:
-        return line
+    return line
+
+
+def _rescaling(then: Numbers, now: Numbers) -> dict[str, Any]:
+    """The typical ratio of the values' sizes, with a note if that is the whole change."""
+    counts = np.array([np.diff(one.rows)[one.values != 0].sum() for one in (then, now)])
+    if counts.min() == 0:
+        return {}
+    chance = _BY_CHANCE * np.sqrt((1 / counts).sum())
+    # No unit changes a sign, or makes a zero.
+    signs_change = np.abs(then.signs() - now.signs()).max() > chance + _SAME_SHARE
     then, now = then.sizes(), now.sizes()
-    logs = np.log(now.quantiles(_COMPARED)) - np.log(then.quantiles(_COMPARED))
-    middle = np.median(logs)
-    is_alike = np.abs(logs - middle).max() <= _SAME_FACTOR * abs(middle)
-    is_real = then.distance(now) > _BY_CHANCE * np.sqrt((1 / counts).sum())
-    line["ratio"] = np.exp(middle)
-    if is_alike and is_real and abs(middle) > np.log(_LEAST_FACTOR):
+    old = np.log(then.quantiles(_COMPARED))
+    low, new, high = np.log(now.quantiles(np.clip(_COMPARED + chance * np.c_[-1:2], 0, 1)))
+    middle = np.median(new - old)
+    scaled, slack = old + middle, np.log(_SAME_FACTOR)
+    is_near = np.abs(scaled - new) <= min(np.log(_OTHER_FACTOR), abs(middle) / 2)
+    is_alike = np.all(is_near & (low - slack <= scaled) & (scaled <= high + slack))
+    is_real = then.distance(now) > chance and abs(middle) > np.log(_LEAST_FACTOR)
+    line = {"ratio": np.exp(middle)}
+    if is_alike and is_real and not signs_change:
         line["note"] = (
             f"small and large values alike are {line['ratio']:.3g} times what they were; "
             "has the unit changed?"
@@ -95,17 +117,41 @@ def _levels(
     periods: NDArray[np.int32],
     weights: NDArray[np.int64],
 ) -> dict[str, Any]:
-    text = pl.concat([as_text(variable.series) for variable in pair])
+    category = pair[0].column.category or Category()
+    text = pl.concat([_as_in_the_fit(variable.series, category) for variable in pair])
     places, levels = Variable("", text, pair[0].column).levels()
-    totals = level_totals(places[chosen], len(levels), periods, weights, 2)
-    then, now = totals / totals.sum(axis=1, keepdims=True)
-    shifts = np.abs(now - then)
-    line = {"shift": shifts.max(), "null_share_before": then[-1], "null_share_after": now[-1]}
+    totals, counts = (
+        level_totals(places[chosen], len(levels), periods, own, 2) for own in (weights, None)
+    )
+    shares = totals / totals.sum(axis=1, keepdims=True)
+    shares, gaps = shares[:, :-1], shares[:, -1]
+    new = shares[1, shares[0] == 0].sum()
+    # About as many rows have a new level as had one to themselves (the Good-Turing estimate).
+    is_single = counts[0, :-1] == 1
+    expected = shares[0, is_single].sum() * (1 + _BY_CHANCE * np.sqrt(2 / max(is_single.sum(), 1)))
+    if category.pooled:
+        is_own = np.array([level in category.levels for level in levels], np.bool_)
+        levels = [*itertools.compress(levels, is_own), "rarer levels"]
+        shares = np.column_stack([shares[:, is_own], shares[:, ~is_own].sum(axis=1)])
+    shifts = np.ptp(shares, axis=0)
+    line = {
+        "shift": shifts.max(initial=np.ptp(gaps)),
+        "null_share_before": gaps[0],
+        "null_share_after": gaps[1],
+    }
     if levels:
-        most = int(shifts[:-1].argmax())
+        most = int(shifts.argmax())
         line["before"], line["after"] = (
-            f"{levels[most]}: {format_share(s[most])}" for s in (then, now)
+            f"{levels[most]}: {format_share(share)}" for share in shares[:, most]
         )
-    if (new := now[:-1][then[:-1] == 0].sum()) >= 0.05:
+    if new >= _NEW_LEVELS + expected:
         line["note"] = f"{new:.0%} of the rows have a level that none had before"
     return line
+
+
+def _as_in_the_fit(series: pl.Series, category: Category) -> pl.Series:
+    """Each row's level, spelt as the model has it, since the two tables' types may differ."""
+    places = np.nan_to_num(category.numbers(series), nan=-1).astype(np.int64)
+    places[places == len(category.levels)] = -1
+    known = pl.Series([*category.levels, None], dtype=pl.String).gather(places)
+    return known.fill_null(as_text(series))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,8 +35,21 @@ class Members:
             raise ValueError("the table has no row with a label and a positive weight")
         _, exponent = np.frexp(weights.max())
         whole = np.ceil(np.ldexp(weights, 52 - len(weights).bit_length() - exponent))
-        units = whole.astype(np.int64)
-        return cls(fitted, rows, job, labels, units // np.gcd.reduce(units))
+        return cls(fitted, rows, job, labels, _reduced(whole.astype(np.int64)))
+
+    def hiding_rows(self, least_rows: int) -> Members:
+        """With no row heavier than one in `least_rows` of its cluster, whose figures would
+        otherwise be its own. So a cluster of fewer rows has no weight left.
+        """
+        weights = np.where(self.takes_part, self.weights, 0)
+        for cluster in range(self.fitted.clusters):
+            rows = np.flatnonzero(self.labels == cluster)
+            own = np.sort(weights[rows])[::-1]
+            # If the j heaviest rows are cut to the limit, the others fill the remaining parts.
+            others = own.sum() - np.r_[0, np.cumsum(own[: least_rows - 1])]
+            limit = (others // (least_rows - np.arange(len(others)))).min()
+            weights[rows] = np.minimum(weights[rows], limit)
+        return replace(self, weights=_reduced(weights), least_rows=least_rows)
 
     @property
     def takes_part(self) -> NDArray[np.bool_]:
@@ -60,8 +73,12 @@ class Members:
         return totals / float(totals.sum())
 
 
+def _reduced(weights: NDArray[np.int64]) -> NDArray[np.int64]:
+    return weights // max(int(np.gcd.reduce(weights)), 1)
+
+
 def totals_by(
-    groups: NDArray[np.integer], weights: NDArray[np.int64], count: int
+    groups: NDArray[np.integer], weights: NDArray[np.int64] | None, count: int
 ) -> NDArray[np.float64]:
     """Exact, since all the weights of `Members` sum to less than 2⁵³."""
     return np.bincount(groups, weights, count).astype(np.float64)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,8 @@ class View:
     """The lines of each title. An axis without any is not drawn."""
     margins: tuple[float, float] = (0.08, 0.08)
     """The share of the points' spread that is left free on each side."""
+    positions: NDArray[np.intp] = field(kw_only=True)
+    """Those of the rows in their table. A heavy row may be drawn several times."""
 
     def bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The corners of a box around everything, with room for labels."""
@@ -54,27 +56,31 @@ def project_sample(members: Members, points: int = _POINTS) -> View:
     if len(names) == 1 and fitted.layout.is_numeric:
         heights = labels + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(labels))
         prototypes = np.column_stack([fitted.among_rows, np.arange(fitted.clusters)])
-        return View(
-            np.column_stack([values, heights]), labels, prototypes, ([names[0]], ["cluster"])
-        )
+        places = np.column_stack([values, heights])
+        return View(places, labels, prototypes, ([names[0]], ["cluster"]), positions=sample)
     if len(names) == 2 and fitted.layout.is_numeric:
         # A row with a gap has no place on these axes.
         drawn = ~np.isnan(values).any(axis=1)
-        return View(values[drawn], labels[drawn], fitted.among_rows, ([names[0]], [names[1]]))
+        axes = [names[0]], [names[1]]
+        return View(values[drawn], labels[drawn], fitted.among_rows, axes, positions=sample[drawn])
     scaled = fitted.model.scaled(values.ravel()).reshape(values.shape)
     # A gap stands at the mean. At its prototype's value it would make the clusters look apart.
     is_present = ~np.isnan(scaled)
     mean = np.nansum(scaled, axis=0) / np.maximum(is_present.sum(axis=0), 1)
     centred = np.where(is_present, scaled - mean, 0)
     plane, shares = _principal_plane(centred)
+    layout, distinct = fitted.layout, np.unique(sample, return_index=True)[1]
+    is_level = np.array([column.kind == "category" for column in layout.columns])[layout.column_of]
+    is_scarce = is_level & ((values[distinct] == 1).sum(axis=0) < members.least_rows)
+    named = np.where(is_scarce, 0, plane)
     first, second = (
-        [f"Principal component {i + 1} ({shares[i]:.0%} of variance)", *_drivers(fitted, plane[i])]
+        [f"Principal component {i + 1} ({shares[i]:.0%} of variance)", *_drivers(fitted, named[i])]
         for i in range(2)
     )
     prototypes = fitted.points / fitted.unit - mean
     if fitted.presence is not None and fitted.positions is None and fitted.components is None:
         prototypes *= fitted.presence
-    return View(centred @ plane.T, labels, prototypes @ plane.T, (first, second))
+    return View(centred @ plane.T, labels, prototypes @ plane.T, (first, second), positions=sample)
 
 
 def sample_members(

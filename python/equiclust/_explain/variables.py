@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.categories import as_text, is_blank, is_category_type
+from equiclust._data.categories import is_blank, is_category_type
 from equiclust._data.column import Column
 from equiclust._data.layout import Layout
+from equiclust._data.level_values import as_text
 from equiclust._data.names import unnamed
 from equiclust._data.rows import Rows, spread
 from equiclust._data.times import as_seconds

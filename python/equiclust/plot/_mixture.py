@@ -59,7 +59,7 @@ def mixture(model: Estimator, X: Data) -> alt.LayerChart:
     tour = _tour(weights.T @ weights)
     angles = 2 * np.pi * np.argsort(tour) / fitted.clusters
     corners = np.column_stack([np.sin(angles), np.cos(angles)]).round(12)
-    view = View(weights @ corners, labels, corners, ([], []), _MARGINS)
+    view = View(weights @ corners, labels, corners, ([], []), _MARGINS, positions=sample[is_mixed])
     edges = np.hstack([corners[tour], corners[np.roll(tour, 1)]])
     outline = altair.Chart(chart_data(pl.DataFrame(edges, ["x", "y", "x2", "y2"], orient="row")))
     outline = outline.mark_rule(color="#bbbbbb").encode(x="x:Q", y="y:Q", x2="x2:Q", y2="y2:Q")

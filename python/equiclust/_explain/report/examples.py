@@ -5,29 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 
 from equiclust._data.names import unnamed
 from equiclust._explain.members import Members
 from equiclust._explain.variables import Variable
-from equiclust._model.details import Nearest
 
 
 def typical_rows(members: Members, features: Iterable[Variable], count: int) -> list[list[int]]:
-    """For each cluster, distinct rows that are near its prototype in the features that they have.
+    """For each cluster, distinct rows that are near its members' mean.
 
-    `exemplars` prefers complete rows, which are not typical where most rows have gaps.
+    The core prefers complete rows, which are not typical where most rows have gaps. So it is not
+    offered those with more values than their cluster's middle row.
     """
     known = np.sum([unnamed(one.series).is_not_null().to_numpy() for one in features], axis=0)
-    distances = Nearest.measure(members.fitted.model, members.rows.parts, members.job).distance
-    scores, hashes = distances**2 / np.maximum(known, 1), members.hashes
-    examples = []
-    for cluster in range(members.fitted.clusters):
-        rows = np.flatnonzero((members.labels == cluster) & (members.weights > 0))
-        rows = rows[known[rows] >= np.median(known[rows])] if len(rows) else rows
-        chosen: list[int] = []
-        while len(rows) and len(chosen) < count:
-            nearest = rows[scores[rows] == scores[rows].min()]
-            chosen.append(int(nearest[hashes[nearest].argmin()]))
-            rows = rows[hashes[rows] != hashes[chosen[-1]]]
-        examples.append(chosen)
-    return examples
+    rows = np.flatnonzero(members.takes_part)
+    table = pl.DataFrame(
+        {"cluster": members.labels[rows], "known": known[rows], "hash": members.hashes[rows]}
+    )
+    usual = pl.col("known").quantile(0.5, "higher").over("cluster")
+    is_offered = (pl.col("known") <= usual) & pl.col("hash").is_first_distinct()
+    eligible = np.zeros(len(known), np.bool_)
+    eligible[rows] = table.select(is_offered).to_series().to_numpy()
+    ends = np.cumsum([part.rows for part in members.rows.parts[:-1]], dtype=int)
+    pieces = zip(members.rows.parts, np.split(eligible, ends), strict=True)
+    parts = [part._replace(eligible=own) for part, own in pieces]
+    counts, positions = members.fitted.model.exemplars(parts, count, False, 0.0, members.job)
+    return [own.tolist() for own in np.split(positions, np.cumsum(counts)[:-1])]

@@ -1,4 +1,4 @@
-"""The report's scatter. It shows how many rows lie in each cell of a grid, and so holds no row."""
+"""The report's scatter. It shows the cells of a grid that several rows lie in, and so no row."""
 
 from __future__ import annotations
 
@@ -10,7 +10,11 @@ from equiclust._explain.palette import colour_of
 from equiclust._explain.projection import project_sample
 from equiclust._explain.report.markup import Markup, badge, heading, tag
 
-_CELLS = (54, 36)
+# The picture's width and height, and the sides of its cells. A coarser grid is taken until the
+# cells with enough rows to be drawn hold this share of the rows.
+_SIZE = np.array([54, 36])
+_CELL_SIDES = (1, 1.5, 2, 3, 4.5, 6, 9, 18)
+_DRAWN_SHARE = 0.8
 _POINTS = 20_000
 # The axes reach this far past all but this share of the rows. A few far ones would squeeze the
 # rest.
@@ -22,33 +26,42 @@ _PIN = (0.07, 0.1)
 
 def scatter(members: Members) -> Markup:
     fitted = members.fitted
-    view = project_sample(members, _POINTS)
-    if len(view.rows) == 0:
-        return tag("p", "No row has both values, so there is nothing to draw.")
-    drawn = np.unique(view.labels)
+    view, least = project_sample(members, _POINTS), members.least_rows
+    is_first = np.zeros(len(view.rows), np.bool_)
+    is_first[np.unique(view.positions, return_index=True)[1]] = True
+    drawn = np.flatnonzero(np.bincount(view.labels[is_first]) >= least)
+    if len(drawn) == 0:
+        return tag("p", "Too few rows have both values to be drawn.")
     middles = np.array([np.median(view.rows[view.labels == cluster], axis=0) for cluster in drawn])
-    inner = np.vstack([np.quantile(view.rows, [_TAIL, 1 - _TAIL], axis=0), middles])
+    ordered = np.sort(view.rows[is_first], axis=0)
+    tail = min(max(least - 1, round(_TAIL * len(ordered))), len(ordered) // 4)
+    inner = np.vstack([ordered[[tail, -1 - tail]], middles])
     spread = np.where(np.ptp(inner, axis=0) > 0, np.ptp(inner, axis=0), 1)
-    places, middles = (
-        ((points - inner.min(axis=0)) / spread + _MARGIN) / (1 + 2 * _MARGIN)
-        for points in (view.rows, middles)
-    )
-    cells = np.clip(places * _CELLS, 0, np.subtract(_CELLS, 1)).astype(np.intp)
-    counts = np.zeros((*_CELLS, fitted.clusters))
+    places = np.clip(((view.rows - inner.min(axis=0)) / spread + _MARGIN) / (1 + 2 * _MARGIN), 0, 1)
+    # A median would be one row's place.
+    middles = np.array([places[view.labels == cluster].mean(axis=0) for cluster in drawn])
+    for side in _CELL_SIDES:
+        across, up = (_SIZE / side).astype(int).tolist()
+        cells = np.minimum(places * (across, up), (across - 1, up - 1)).astype(np.intp)
+        rows = np.zeros((across, up))
+        np.add.at(rows, tuple(cells[is_first].T), 1)
+        if rows[rows >= least].sum() >= _DRAWN_SHARE * rows.sum():
+            break
+    counts = np.zeros((across, up, fitted.clusters))
     np.add.at(counts, (*cells.T, view.labels), 1)
-    totals = counts.sum(axis=2)
-    radii = 0.16 + 0.4 * np.sqrt(totals / totals.max())
+    totals = counts.sum(axis=2) * (rows >= least)
+    radii = (0.16 + 0.4 * np.sqrt(totals / max(totals.max(), 1))) / np.sqrt(side)
     dots = (
         tag(
             "circle",
             cx=x + 0.5,
-            cy=_CELLS[1] - y - 0.5,
+            cy=up - y - 0.5,
             r=f"{radii[x, y]:.2f}",
             fill=colour_of(counts[x, y].argmax()),
         )
         for x, y in np.argwhere(totals)
     )
-    box = f"0 0 {_CELLS[0]} {_CELLS[1]}"
+    box = f"0 0 {across} {up}"
     picture = tag("svg", *dots, viewBox=box, role="img", aria_label="Where the segments lie")
     pins = (
         tag(
@@ -61,16 +74,17 @@ def scatter(members: Members) -> Markup:
         for cluster, (x, y) in zip(drawn.tolist(), _apart(middles), strict=True)
     )
     key = (heading(fitted, cluster) for cluster in drawn.tolist())
-    across, up = ("; ".join(lines) for lines in view.axes)
+    rightwards, upwards = ("; ".join(lines) for lines in view.axes)
     caption = tag(
         "figcaption",
         tag("p", *key, class_="key"),
-        tag("p", tag("b", "Left to right: "), across),
-        tag("p", tag("b", "Bottom to top: "), up),
+        tag("p", tag("b", "Left to right: "), rightwards),
+        tag("p", tag("b", "Bottom to top: "), upwards),
         tag(
             "p",
-            "A larger dot is more rows, in the colour of their commonest segment. Segments "
-            "that overlap here may differ in ways that two directions cannot show.",
+            "A larger dot is more rows, in the colour of their commonest segment. Places "
+            f"with fewer than {least} rows are blank. Segments that overlap here may differ in "
+            "ways that two directions cannot show.",
         ),
     )
     return tag("figure", tag("div", picture, *pins, class_="map"), caption)
