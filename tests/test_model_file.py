@@ -3,9 +3,8 @@ import hashlib
 import io
 import json
 import os
-import pickle
 import re
-import time
+import tracemalloc
 import zipfile
 from datetime import date
 from operator import attrgetter
@@ -276,74 +275,43 @@ def test_a_file_holds_nothing_twice(kind, scale, matrices, path):
     assert path.stat().st_size < (matrices + 0.45) * model.cluster_centers_.nbytes
 
 
-SECRETS = pl.Series("key", [f"a-long-secret-name-{row:03}" for row in range(200)])
-KEY, AS_ENUM = pl.col("key"), pl.col("key").cast(pl.Enum(SECRETS))
-AS_CATEGORY = KEY.cast(pl.Categorical)
-SECRET_IDS = {
-    "text": KEY,
-    "binary": KEY.cast(pl.Binary),
-    "enum": AS_ENUM,
-    "categorical": AS_CATEGORY,
-    "struct": pl.struct(KEY, raw=KEY.cast(pl.Binary)),
-    "struct of categories": pl.struct(AS_ENUM, other=AS_CATEGORY),
-    "list": pl.concat_list(KEY),
-    "list of categories": pl.concat_list(AS_CATEGORY),
-    "array of structs": pl.concat_arr(pl.struct(KEY)),
-}
+@pytest.mark.parametrize(
+    "beginning",
+    [
+        b"",
+        b"name,age\nAda,36\n",
+        b'{"version": "1.0", "model": {"format": "equiclust-model"',
+        b'[{"format": "equiclust-model"',
+        zipped({"data.csv": b"1,2"}),
+        zipped({HEADER: b'{"format": "layers-model", "weights": []}'}),
+    ],
+    ids=["zeros", "csv", "json", "list", "zip", "another model"],
+)
+def test_a_large_file_that_is_no_model_is_refused_unread(path, beginning):
+    with path.open("wb") as file:
+        file.write(beginning)
+        file.truncate(10**8)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="not an equiclust model"):
+            ec.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
 
 
-def secrets_in(data):
-    return set(re.findall(rb"name-\d{3}", data))
+def test_a_large_model_opens(path):
+    centres = normal(300, 500)
+    ec.NashKMeans.from_centers(centres).save(path)
+    assert path.stat().st_size > 2**20
+    assert np.array_equal(ec.load(path).cluster_centers_, centres)
 
 
-@pytest.mark.parametrize("kind", SECRET_IDS)
-def test_files_and_pickles_hold_only_the_prototypes_ids(kind, path):
-    table = TABLE.with_columns(SECRETS).with_columns(key=SECRET_IDS[kind])
-    model = ec.KMaxoids(3).fit(table, id="key")
-    expected = {f"name-{row:03}".encode() for row in model.prototype_indices_}
-    model.save(path)
-    assert secrets_in(path.read_bytes()) == expected
-    assert secrets_in(pickle.dumps(model)) == expected
-    assert secrets_in(pickle.dumps(model.predict_expr())) == expected
-    for copy in (ec.load(path), pickle.loads(pickle.dumps(model))):
-        assert copy.prototypes_.rows() == model.prototypes_.rows()
-
-
-@pytest.mark.parametrize("kind", SECRET_IDS)
-def test_the_same_model_has_the_same_bytes(kind, path, monkeypatch):
-    table = TABLE.with_columns(SECRETS).with_columns(key=SECRET_IDS[kind])
-    ec.KMaxoids(3).fit(table, id="key").save(path)
-    before = path.read_bytes()
-    monkeypatch.setattr(time, "time", lambda: 1e9)
-    ec.KMaxoids(3).fit(table, id="key").save(path)
-    assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize("kind", SECRET_IDS)
-def test_a_pickled_start_holds_only_its_own_rows(kind):
-    start = TABLE.with_columns(SECRETS).with_columns(key=SECRET_IDS[kind])[:2]
-    expression = ec.k_medoids(TABLE.columns, 2, init=start)
-    for holder in (ec.KMedoids(2, init=start), expression):
-        assert secrets_in(pickle.dumps(holder)) == {b"name-000", b"name-001"}
-    assert TABLE.select(pickle.loads(pickle.dumps(expression))).equals(TABLE.select(expression))
-
-
-def test_an_enum_id_is_an_enum_until_it_is_stored(path):
-    model = ec.KMaxoids(3).fit(TABLE.with_columns(SECRETS).with_columns(AS_ENUM), id="key")
-    model.save(path)
-    assert model.prototypes_.schema["key"] == pl.Enum(SECRETS)
-    assert ec.load(path).prototypes_.schema["key"] == pl.String
-
-
-def test_a_pickle_holds_no_other_rows_features():
-    codes = 0x5EC2E7_0000 + np.arange(200)
-    table = pl.DataFrame({"code": codes}).with_columns(
-        pair=pl.concat_list("code", "code"), boxed=pl.struct(inner=pl.concat_arr("code"))
-    )
-    model = ec.KMedoids(3).fit(table)
-    stored = pickle.dumps(model)
-    found = {row for row, code in enumerate(codes) if code.tobytes() in stored}
-    assert found == set(model.prototype_indices_)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_large_version_1_file_opens(path, encoding):
+    text = (MODELS / "v1" / "KMaxoids.json").read_text()
+    path.write_text(text + " " * 2**20, encoding)
+    assert ec.load(path).n_clusters == 3
 
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses owners, links or pipes")

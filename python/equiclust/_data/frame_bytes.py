@@ -1,11 +1,13 @@
 """Small frames as bytes that hold their own rows and no others, for model files and pickles.
 
 A few rows of a table share its string buffers and its categories, and Polars writes those whole.
+It also writes whatever value lay in a place before that became null.
 """
 
 from __future__ import annotations
 
 import hashlib
+import io
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,12 +19,16 @@ from equiclust._data.memory import require_room
 
 def frame_to_bytes(frame: pl.DataFrame) -> bytes:
     """An Arrow IPC stream. An Enum becomes String, since its type lists every value."""
-    columns = []
-    for series in frame.get_columns():
-        if series.dtype == pl.Object:
-            raise TypeError(f"the column {series.name!r} holds Python objects; cast it to String")
-        columns.append(_recoded(series, _own_categories))
-    return _stream(pl.DataFrame(columns))
+    return _stream(pl.DataFrame([_recoded(series, _own_categories) for series in frame]))
+
+
+def frame_to_exact_bytes(frame: pl.DataFrame) -> bytes:
+    """As `frame_to_bytes`, but slower: the bytes depend only on the values that the frame shows."""
+    require_room(nbytes=3 * int(frame.estimated_size()), columns=frame.width)
+    # Parquet stores no value for a null, and no chunks.
+    plain = pl.DataFrame([_recoded(series, _global_categories) for series in frame])
+    plain.write_parquet(buffer := io.BytesIO(), compression="uncompressed", statistics=False)
+    return frame_to_bytes(pl.read_parquet(buffer.getvalue()).rechunk())
 
 
 def frame_from_bytes(stream: bytes) -> pl.DataFrame:
@@ -42,8 +48,8 @@ class Pickled:
 
     def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
         if isinstance(self._data, pl.Series):
-            return _decode_series, (frame_to_bytes(self._data.to_frame()),)
-        return frame_from_bytes, (frame_to_bytes(self._data),)
+            return _decode_series, (frame_to_exact_bytes(self._data.to_frame()),)
+        return frame_from_bytes, (frame_to_exact_bytes(self._data),)
 
 
 def _decode_series(stream: bytes) -> pl.Series:
@@ -73,6 +79,8 @@ def _recoded(
     keep_enums: bool = False,
 ) -> pl.Series:
     """The series with each Categorical in it, at any depth, built afresh from its text."""
+    if series.dtype == pl.Object:
+        raise TypeError(f"the column {series.name!r} holds Python objects; cast it to String")
 
     def retyped(dtype: Any, new: Callable[[], pl.DataType]) -> Any:
         match dtype:

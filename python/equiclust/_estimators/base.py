@@ -13,7 +13,6 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust._data.foreign import as_frame, by_position, in_memory, pandas_index
-from equiclust._data.frame_bytes import Pickled
 from equiclust._data.selection import FORGOTTEN, Selection
 from equiclust._engine.back_ends import fit_anywhere
 from equiclust._engine.fit import fit_in_memory, require_clusters, warn_if_unsound
@@ -21,6 +20,7 @@ from equiclust._engine.settings import Settings
 from equiclust._engine.start import check_init, without_summary
 from equiclust._errors import warn
 from equiclust._estimators.explaining import Explaining
+from equiclust._estimators.pickling import Pickling
 from equiclust._estimators.scoring import Scoring
 from equiclust._explain.display import summary_html, summary_text
 from equiclust._model.file import write_model
@@ -29,7 +29,6 @@ from equiclust.typing import (
     Data,
     Features,
     FeatureWeights,
-    Init,
     Missing,
     NativeFrame,
     PandasTable,
@@ -53,7 +52,7 @@ _NOT_FOR_CENTRES = {
 }
 
 
-class Estimator(Scoring, Explaining):
+class Estimator(Scoring, Explaining, Pickling):
     """The base of the estimators, for annotations and `isinstance`.
 
     Per-row results are arrays for an array or pandas, as in scikit-learn, and Polars for other
@@ -69,7 +68,6 @@ class Estimator(Scoring, Explaining):
     __module__ = "equiclust"
 
     n_clusters: int
-    init: Init
     scale: Scale
     feature_weights: FeatureWeights
     missing: Missing
@@ -204,7 +202,7 @@ class Estimator(Scoring, Explaining):
             id=self._selection.id,
             weights=_given_or_kept("weights", sample_weight, self._selection.weights),
             eligible=_given_or_kept("eligible", eligible, self._selection.eligible),
-            layout=old.layout,
+            layout=old.layout.without_rare_levels(),
         )
         new = self._unfitted(self.get_params())
         new.set_params(n_clusters=old.clusters, init=None)
@@ -340,16 +338,6 @@ class Estimator(Scoring, Explaining):
         is_seed = isinstance(self.random_state, numbers.Integral)
         seed = self.random_state if is_seed else self._seed
         write_model(path, self._settings(random_state=seed), fitted, self._selection)
-
-    def __getstate__(self) -> dict[str, Any]:
-        if isinstance(self.init, pl.DataFrame):
-            return vars(self) | {"init": Pickled(self.init)}
-        return vars(self)
-
-    def __copy__(self) -> Self:
-        new = object.__new__(type(self))
-        vars(new).update(vars(self))
-        return new
 
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():

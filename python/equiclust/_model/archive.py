@@ -16,7 +16,7 @@ import polars as pl
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
+from equiclust._data.frame_bytes import frame_from_bytes, frame_to_exact_bytes
 from equiclust._model.envelope import VERSION, BadFileError, edited, opened, sealed
 
 SIGNATURE = b"PK"
@@ -56,7 +56,7 @@ def _set_aside(value: Any, path: str, members: dict[str, bytes]) -> Any:
     if isinstance(value, np.ndarray):
         name, data = f"{path}.npy", _array_to_bytes(value)
     elif isinstance(value, pl.DataFrame):
-        name, data = f"{path}.arrows", frame_to_bytes(value)
+        name, data = f"{path}.arrows", frame_to_exact_bytes(value)
     else:
         return value
     members[name] = data

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+import re
 
 import polars as pl
 
@@ -12,10 +12,17 @@ from equiclust._data.selection import Selection
 from equiclust._engine.settings import Settings
 from equiclust._model.archive import SIGNATURE, pack, unpack
 from equiclust._model.contents import SavedModel, decode, encode
-from equiclust._model.envelope import BadFileError
+from equiclust._model.envelope import FORMAT, BadFileError
 from equiclust._model.overwrite import overwrite
 from equiclust._model.state import Fitted
 from equiclust._model.version_1 import read_version_1
+
+# A file of up to this many bytes is read whole, so that its error can name the exact fault.
+_HEAD = 2**20
+# The format's name comes before any nested value: in a zip's first member, or after any BOM.
+_BEGINNING = re.compile(
+    rb'(PK.{,28}model\.json)?[^\w{\[]*\{[^{\[]*"%b"' % FORMAT.encode(), re.DOTALL
+)
 
 
 def write_model(
@@ -26,7 +33,12 @@ def write_model(
 
 def read_model(path: str | os.PathLike[str]) -> SavedModel:
     """The content tells the version, since a file may have any name."""
-    data = Path(path).read_bytes()
+    with open(path, "rb") as file:
+        data = file.read(_HEAD)
+        # Without its zero bytes, JSON in UTF-16 reads as it does in UTF-8.
+        if len(data) == _HEAD and not _BEGINNING.match(data.replace(b"\0", b"")):
+            raise ValueError(f"{path} is not an equiclust model: it does not begin as one does")
+        data += file.read()
     try:
         return decode(unpack(data) if data.startswith(SIGNATURE) else read_version_1(data))
     except BadFileError as error:

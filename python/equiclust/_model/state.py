@@ -224,8 +224,15 @@ class Fitted:
         """The typical distance is a floor, or a cluster of one row would reject all others."""
         return _core.OUTLIER_FACTOR * np.maximum(self.radii, self.typical_distance)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Fitted:
+        """It never changes, and a copy by way of `__getstate__` would lose its Enums."""
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
+        # As in a model file, since an Enum lists levels that the model has no use for.
+        types = (pl.String() if isinstance(one, pl.Enum) else one for one in self.layout.types)
+        state["layout"] = replace(self.layout, types=tuple(types))
         tables = {"ids": self.ids, "rows": self.rows, "component_ids": self.component_ids}
         return state | {name: Pickled(table) for name, table in tables.items() if table is not None}
 
