@@ -138,3 +138,17 @@ def test_a_start_may_lack_a_level_where_the_new_rows_pool_none():
     later = ADDRESSES.with_columns(pl.col("address").str.replace(r"\d+ ", ""))
     model = fit(later, 2, feature_weights={"address": 9}, init=start)
     assert model.prototypes_["address"].to_list() == ["none", "Elm Street"]
+
+
+def test_a_refit_does_not_inherit_a_list_of_rare_levels():
+    rows = pl.DataFrame({"x": np.arange(9.0), "shop": ["s01", "r3", "new"] * 3})
+    assert b"r7" in pickle.dumps(ec.load(LISTED)._state.layout)
+    model = ec.load(LISTED).refit(rows)
+    assert b"r7" not in pickle.dumps(model._state.layout)
+    _, rare, new = distances(model, rows[:3].with_columns(x=0.0)).tolist()
+    assert rare == new
+
+
+def test_two_spellings_in_the_pool_are_one_level_and_get_no_warning():
+    table = ADDRESSES.with_columns(pl.col("address").replace("1 Elm Street", "2 ELM STREET"))
+    assert fit(table).labels_.equals(fit(ADDRESSES).labels_)

@@ -46,6 +46,8 @@ def test_a_blank_column_is_missing_to_a_fit_of_numbers():
     assert ec.NashKMeans(3).fit(blank).labels_.equals(ec.NashKMeans(3).fit(null).labels_)
 
 
+# An older PyArrow makes pandas 3.1 warn.
+@pytest.mark.filterwarnings("ignore:Series.values returning an ndarray")
 @pytest.mark.parametrize("minutes", [330, -210, 345])
 def test_times_at_any_offset_are_times(minutes):
     table = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=40, freq="h", tz="UTC")})

@@ -202,3 +202,15 @@ def test_first_rows_that_are_not_data_are_named(start, option, scale):
 def test_a_word_among_a_first_rows_numbers_is_no_header():
     table = pl.read_csv(io.StringIO(f"{HEADER}\nheavy,3,annual\n{BODY}"))
     assert "'weight' holds numbers as text, such as '9.75', beside 'heavy'" in refusal(table)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [" Süd end", "su\u0308d end", "süd end.", "süd\tend", "süd  end", "ｓüd end", "süd end\0"],
+)
+def test_levels_that_look_alike_are_named_with_a_way_to_join_them(other):
+    texts = ["süd end", other, "north"]
+    with pytest.warns(ec.DataWarning, match="'odd' has levels that differ only in") as caught:
+        fit(table_of(texts))
+    joined = [readings(str(warning.message), texts) for warning in caught]
+    assert joined == [[["süd end", "süd end", "north"]]]

@@ -16,7 +16,7 @@ from equiclust._data.categories import (
     is_all_blank,
     is_category_type,
 )
-from equiclust._data.columns import shaped, type_name, width_of, without_extension
+from equiclust._data.columns import NATIVE_TYPES, shaped, type_name, width_of, without_extension
 from equiclust._data.level_values import comparable
 from equiclust._data.text_checks import Text
 from equiclust._data.times import as_seconds, from_seconds, kind_of_time
@@ -80,7 +80,9 @@ class Column(NamedTuple):
         """The column's values, free of how this table stores them. A fit saw the type `fitted`."""
         if self.kind == "category":
             return comparable(series, fitted)
-        if is_category_type(series.dtype) and is_all_blank(series):
+        if type(dtype := series.dtype) in NATIVE_TYPES:
+            return series
+        if is_category_type(dtype) and is_all_blank(series):
             return pl.Series(series.name, dtype=pl.Null).clear(len(series))
         return without_extension(series)
 

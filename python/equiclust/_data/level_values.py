@@ -63,7 +63,9 @@ def value_type(dtype: pl.DataType) -> pl.DataType:
 def comparable(series: pl.Series, fitted: pl.DataType | None) -> pl.Series:
     """A category's values, rounded as those were that a fit saw in the type `fitted`."""
     if (dtype := value_type(series.dtype)) != series.dtype:
-        series = as_values(series.cast(pl.String), dtype)
+        require_room(values=_VALUES_PER_TEXT * len(series))
+        text = series.cast(pl.String)
+        series = text == "true" if dtype == pl.Boolean else text.cast(dtype)
     if fitted in (pl.Float16, pl.Float32) and dtype.is_numeric() and dtype != pl.Float16:
         return _without_decimals(series).cast(fitted)
     return series

@@ -9,7 +9,7 @@ import polars as pl
 
 from equiclust._data.categories import MOST_VALUES, count_levels
 from equiclust._data.column import Column, Key
-from equiclust._data.columns import without_extension
+from equiclust._data.columns import NATIVE_TYPES, without_extension
 from equiclust._data.misread import require_table
 from equiclust._data.text_checks import Text, too_many_values, warn_of_spellings
 from equiclust.typing import Scale
@@ -24,20 +24,19 @@ def reviewed_columns(
 
     Then the error lists what `also` finds, too.
     """
-    given: list[tuple[Key, pl.Series]] = []
-    for series in frame.get_columns():
-        if isinstance(series.dtype, pl.Struct):
-            given += [((series.name, one.name), one) for one in series.struct.unnest()]
-        else:
-            given.append(((series.name, None), series))
-    texts = [
-        s for key, s in given if s.dtype == pl.String and not _is_declared(Column(*key), scale)
-    ]
-    require_table([series for _, series in given], texts)
+    given: dict[Key, pl.Series] = {}
+    texts = []
+    for whole in frame.get_columns():
+        is_struct = isinstance(whole.dtype, pl.Struct)
+        for series in whole.struct.unnest() if is_struct else [whole]:
+            key, dtype = (whole.name, series.name if is_struct else None), type(series.dtype)
+            given[key] = series if dtype in NATIVE_TYPES else without_extension(series)
+            if dtype is pl.String and not _is_declared(Column(*key), scale):
+                texts.append(series)
+    require_table(list(given.values()), texts)
     found = {}
     errors: list[Exception] = []
-    for key, stored in given:
-        series = without_extension(stored)
+    for key, series in given.items():
         try:
             found[Column.of(*key, series, scale)] = series
         except (TypeError, ValueError) as error:

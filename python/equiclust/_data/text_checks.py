@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
-from equiclust._data.categories import MOST_LEVELS, MOST_VALUES, is_blank, listed
+from equiclust._data.categories import MOST_LEVELS, MOST_VALUES, Category, is_blank, listed
 from equiclust._data.notices import warn_once
 from equiclust._data.text_dates import date_advice, is_date
 from equiclust._data.text_numbers import are_units, number_advice, unit_of
@@ -61,6 +63,8 @@ class Text:
         example = max(found, key=lambda text: (len(text), text))
         odd = sorted(self._counts.keys() - set(found))
         beside = f", beside {listed(odd)}" if odd else ""
+        if "`" in advice and not all(map(may_be_blank, odd)):
+            advice += ". Other text becomes null"
         return f"column {self._name!r} holds {kind} as text, such as {example!r}{beside}; {advice}"
 
     def as_id(self, *, in_group: bool) -> str | None:
@@ -84,7 +88,7 @@ class Text:
         if not numbers or len(self._counts) > _MOST_CODES or not all(map(_CODE.fullmatch, numbers)):
             return False
         words = self._real.keys() - numbers
-        has_level = any(word.strip().casefold() not in _NO_NUMBER for word in words)
+        has_level = any(_folded(word) not in _NO_NUMBER for word in words)
         return has_level or self._counts.keys() <= {"", *numbers}
 
     def warn_of_units(self) -> None:
@@ -122,19 +126,21 @@ def too_many_values(name: str) -> str:
 
 def warn_of_spellings(name: str, counts: Counter[str]) -> None:
     """Names the levels that may be one, or none."""
-    spellings = defaultdict(list)
-    for text in sorted(text for text in counts if not is_blank(text)):
-        spellings[text.strip().casefold()].append(text)
-    if alike := [text for texts in spellings.values() if len(texts) > 1 for text in texts]:
+    levels = sorted(text for text in counts if not is_blank(text))
+    if alike := _alike(levels, _as_it_looks, counts):
+        how, steps = "case or surrounding spaces", "strip_chars()"
+        if alike != _alike(levels, _folded, counts):
+            how = "case, spaces, a final point or Unicode form"
+            steps = (
+                r'normalize("NFKC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()'
+                '.str.strip_chars_end(".")'
+            )
         warn_once(
             ("spellings", name),
-            f"column {name!r} has levels that differ only in case or surrounding spaces: "
-            f"{listed(alike)}; each counts as its own. To join them, use "
-            f"pl.col({name!r}).str.strip_chars().str.to_lowercase()",
+            f"column {name!r} has levels that differ only in {how}: {listed(alike)}; each counts "
+            f"as its own. To join them, use `pl.col({name!r}).str.{steps}.str.to_lowercase()`",
         )
-    if marks := [
-        text for key in sorted(_MAYBE_BLANK & spellings.keys()) for text in spellings[key]
-    ]:
+    if marks := [text for text in levels if _folded(text) in _MAYBE_BLANK]:
         warn_once(
             ("blank", name),
             f"column {name!r} has the level {listed(marks)}, which may mean a missing value; if it "
@@ -142,5 +148,24 @@ def warn_of_spellings(name: str, counts: Counter[str]) -> None:
         )
 
 
+def _alike(levels: list[str], key: Callable[[str], str], counts: Counter[str]) -> list[str]:
+    """The levels that share a key, unless the fit pools them all anyway."""
+    spellings = defaultdict(list)
+    for text in levels:
+        spellings[key(text)].append(text)
+    groups = [texts for texts in spellings.values() if len(texts) > 1]
+    kept = set(Category.of(counts).levels if groups else ())
+    return [text for texts in groups if not kept.isdisjoint(texts) for text in texts]
+
+
+def _folded(text: str) -> str:
+    return text.strip().casefold()
+
+
+def _as_it_looks(text: str) -> str:
+    words = unicodedata.normalize("NFKC", text).replace("\0", " ").split()
+    return " ".join(words).rstrip(".").casefold()
+
+
 def may_be_blank(text: str) -> bool:
-    return is_blank(text) or text.strip().casefold() in _MAYBE_BLANK
+    return is_blank(text) or _folded(text) in _MAYBE_BLANK
