@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from equiclust._data.names import unnamed
 from equiclust._data.times import from_seconds
@@ -19,8 +20,8 @@ from equiclust._explain.sql.levels import LevelTests
 
 # A list of the allowed levels is clearer than one of the others, up to this length.
 _FEW_LEVELS = 2
-
-_Levels = tuple[str, ...]
+# A threshold in SQL lies this share off a value: more than a 32-bit float is rounded by.
+_CLEARANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Condition:
     subject: Subject
     low: float = -math.inf
     high: float = math.inf
-    only: tuple[_Levels, ...] | None = None
-    excluded: tuple[_Levels, ...] = ()
+    excluded: frozenset[int] = frozenset()
+    """Places among the subject's levels, of which the last stands for all others."""
     allows_gap: bool = True
 
     def given(self, question: Question, answer: bool) -> Condition:
@@ -41,8 +42,9 @@ class Condition:
             if answer:
                 return replace(new, high=min(self.high, question.value))
             return replace(new, low=max(self.low, question.value))
-        asked = (levels[int(question.value)],) if question.value >= 0 else ()
-        return replace(new, only=asked) if answer else replace(new, excluded=self.excluded + asked)
+        asked = {int(question.value)} if question.value >= 0 else set()
+        others = set(range(len(levels) + 1)) - asked
+        return replace(new, excluded=self.excluded | (others if answer else asked))
 
     def text(self) -> str:
         name = self.subject.variable.name
@@ -56,36 +58,42 @@ class Condition:
     def sql(self) -> str:
         """Also rows that the table did not have meet exactly one rule."""
         variable = self.subject.variable
-        column, dtype = DUCKDB.column(variable.column, variable.place), variable.series.dtype
-        if self.subject.levels is not None:
-            levels = LevelTests(DUCKDB, column, dtype)
-            is_missing = levels.is_missing()
-            tests = [levels.among(sum(self.only, ()))] if self.only else []
-            tests += [levels.among(sum(self.excluded, ()), negated=True)] * bool(
-                self.excluded and not tests
-            )
-            tests += [f"NOT ({is_missing})"] * (not self.only and not self.allows_gap)
-        else:
-            if dtype == pl.Float32:
-                column = f"CAST({column} AS DOUBLE PRECISION)"
-            # A database takes NaN for the largest number.
-            column = f"NULLIF({column}, 'NaN')" if _has_nan(variable.series) else column
-            is_missing = f"{column} IS NULL"
-            ends = ((">=", self.low), ("<", self.high))
-            tests = [
-                f"{column} {sign} {_literal(end, dtype)}"
-                for sign, end in ends
-                if math.isfinite(end)
-            ]
-            tests = tests or [f"{column} IS NOT NULL"]
+        column = DUCKDB.column(variable.column, variable.place)
+        is_missing, tests = (
+            self._range_sql(column) if self.subject.levels is None else self._levels_sql(column)
+        )
         if self._allows_no_value():
             return is_missing
         return (
             f"({' AND '.join(tests)} OR {is_missing})" if self.allows_gap else " AND ".join(tests)
         )
 
+    def _range_sql(self, column: str) -> tuple[str, list[str]]:
+        series = self.subject.variable.series
+        if series.dtype == pl.Float32:
+            column = f"CAST({column} AS DOUBLE PRECISION)"
+        # A database takes NaN for the largest number.
+        column = f"NULLIF({column}, 'NaN')" if _has_nan(series) else column
+        ends = [end for end in ((">=", self.low), ("<", self.high)) if math.isfinite(end[1])]
+        tests = [f"{column} {sign} {_literal(end, self.subject)}" for sign, end in ends]
+        return f"{column} IS NULL", tests or [f"{column} IS NOT NULL"]
+
+    def _levels_sql(self, column: str) -> tuple[str, list[str]]:
+        """The other levels are never listed, since they may be private."""
+        levels = self.subject.levels or []
+        sql = LevelTests(DUCKDB, column, self.subject.variable.series.dtype, levels)
+        if len(levels) in self.excluded:
+            allowed = [level for j, level in enumerate(levels) if j not in self.excluded]
+            return sql.is_missing(), [sql.among(allowed)] if allowed else []
+        excluded = [levels[j] for j in sorted(self.excluded)]
+        tests = [f"NOT ({sql.among(excluded)})"] if excluded else []
+        if not (tests and self.allows_gap):
+            tests.append(f"NOT ({sql.is_missing()})")
+        return sql.is_missing(), tests
+
     def _allows_no_value(self) -> bool:
-        return self.only == () or self.low >= self.high
+        levels = self.subject.levels
+        return self.low >= self.high if levels is None else len(self.excluded) > len(levels)
 
     def _range_text(self, name: str) -> str | None:
         dtype = self.subject.variable.series.dtype
@@ -97,19 +105,18 @@ class Condition:
         return f"{name} ≥ {low}" if low else high and f"{name} < {high}"
 
     def _levels_text(self, name: str) -> str | None:
-        others = [level for level in self.subject.levels or () if level not in self.excluded]
-        allowed = self.only or (others if self.excluded and len(others) <= _FEW_LEVELS else ())
-        if allowed:
-            return f"{name} is {_either(allowed)}"
-        return f"{name} is not {_either(self.excluded)}" if self.excluded else None
+        if not self.excluded:
+            return None
+        seen = set(range(len(self.subject.levels or ()) + bool(self.subject.others)))
+        if 0 < len(allowed := seen - self.excluded) <= _FEW_LEVELS:
+            return f"{name} is {self._either(allowed)}"
+        return f"{name} is not {self._either(seen & self.excluded)}"
 
-
-def _either(groups: Sequence[_Levels]) -> str:
-    texts = (
-        " or ".join(group) if len(group) <= _FEW_LEVELS else f"one of {len(group):,} rarer levels"
-        for group in groups
-    )
-    return " or ".join(texts)
+    def _either(self, places: Set[int]) -> str:
+        others = self.subject.others
+        rest = "a rarer level" if others == 1 else f"one of {others:,} rarer levels"
+        texts = [*(self.subject.levels or ()), rest]
+        return " or ".join(texts[place] for place in sorted(places))
 
 
 def _has_nan(series: pl.Series) -> bool:
@@ -118,6 +125,7 @@ def _has_nan(series: pl.Series) -> bool:
 
 def _spelt(value: float, dtype: pl.DataType) -> str:
     if not dtype.is_temporal():
+        value = float(str(np.float32(value))) if dtype == pl.Float32 else value
         comma = thousands_mark(value)
         return (
             f"{value:{comma}.0f}"
@@ -135,7 +143,25 @@ def _moment(seconds: float, dtype: pl.DataType) -> str:
     return str(moment)
 
 
-def _literal(value: float, dtype: pl.DataType) -> str:
+def _clear_of(values: NDArray[np.float64], threshold: float) -> float:
+    """A threshold that divides these values alike, whether a database keeps 32 or 64 bits."""
+    above = int(np.searchsorted(values, threshold))
+    sides = values[above - 1 : above + 1]
+    with np.errstate(over="ignore"):
+        narrow = np.float32(threshold)
+        clear = sides[sides.astype(np.float32) != narrow]
+    if len(clear) != 1 or float(narrow) == float(str(narrow)) == threshold:
+        return threshold
+    room, step = clear[0] / 2 - threshold / 2, _CLEARANCE * abs(threshold)
+    if abs(room) < 2 * step:
+        return float(threshold + room)
+    return float(f"{threshold + math.copysign(step, room):.7g}")
+
+
+def _literal(value: float, subject: Subject) -> str:
+    dtype = subject.variable.series.dtype
+    if dtype.is_float() and (clear := _clear_of(subject.distinct, value)) != value:
+        value, dtype = clear, pl.Float64()
     if dtype == pl.Duration:
         return f"INTERVAL '{value:f} seconds'"
     if dtype.is_temporal():

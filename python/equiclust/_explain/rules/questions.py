@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.categories import MOST_LEVELS
-from equiclust._explain.members import totals_by
+from equiclust._data.categories import MOST_LEVELS, UNSEEN
+from equiclust._explain.members import Members, totals_by
 from equiclust._explain.variables import Variable
 
 
@@ -20,14 +21,35 @@ class Subject:
     variable: Variable
     values: NDArray[np.float64]
     """Numbers, seconds or places among the levels, with NaN for a missing one."""
-    levels: list[tuple[str, ...]] | None
-    """Each alone, but for those that the model takes as one."""
-    has_gaps: bool
+    levels: list[str] | None = None
+    """Those that a rule may name. All others share the place after them."""
+    others: int = 0
+    """How many such others the rows have."""
 
     @classmethod
-    def of(cls, variable: Variable) -> Subject:
-        values, levels = _pooled(variable) if variable.has_levels else (variable.numbers(), None)
-        return cls(variable, values, levels, bool(np.isnan(values).any()))
+    def of(cls, variable: Variable, members: Members) -> Subject:
+        if not variable.has_levels:
+            return cls(variable, variable.numbers())
+        places, texts = variable.levels()
+        is_named = np.ones(len(texts), bool)
+        if members.least_rows > 1:
+            counts = np.bincount(places[members.takes_part] + 1, minlength=len(texts) + 1)
+            is_named &= counts[1:] >= members.least_rows
+        if (category := variable.column.category) and category.pooled:
+            numbers = category.numbers(variable.series)
+            is_named[places[(numbers == len(category.levels)) | (numbers == UNSEEN)]] = False
+        levels = list(itertools.compress(texts, is_named))
+        values = np.r_[np.where(is_named, np.cumsum(is_named) - 1, len(levels)), np.nan][places]
+        return cls(variable, values, levels, len(texts) - len(levels))
+
+    @functools.cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.values).any())
+
+    @functools.cached_property
+    def distinct(self) -> NDArray[np.float64]:
+        """In rising order."""
+        return np.unique(self.values[~np.isnan(self.values)])
 
     def questions(self, weights: NDArray[np.int64]) -> list[Question]:
         """One for each column of the tree's input. Thresholds are still to be chosen."""
@@ -52,15 +74,3 @@ class Question:
         values = self.subject.values[rows]
         answers = values < self.value if self.subject.levels is None else values == self.value
         return answers | np.isnan(values) if self.gap_says_yes else answers
-
-
-def _pooled(variable: Variable) -> tuple[NDArray[np.float64], list[tuple[str, ...]]]:
-    """Each row's place among the levels, of which the model's rare ones share the last."""
-    places, texts = variable.levels()
-    rare = variable.column.category.rare if variable.column.category else ()
-    is_rare = pl.Series(texts, dtype=pl.String).is_in(list(rare)).to_numpy()
-    levels: list[tuple[str, ...]] = [
-        (text,) for text, pooled in zip(texts, is_rare, strict=True) if not pooled
-    ]
-    numbers = np.where(is_rare, len(levels), np.cumsum(~is_rare) - 1)
-    return np.r_[numbers, np.nan][places], levels + [rare] * bool(rare)

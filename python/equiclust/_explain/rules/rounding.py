@@ -80,6 +80,9 @@ def _roundest(
     for step in _steps(max(abs(low), abs(high)), dtype):
         # Printing and reading a multiple gives the float that its text means.
         near = [float(f"{(middle // step + side) * step:.15g}") + 0.0 for side in (0, 1)]
+        if dtype == pl.Float32:
+            # Or a row that shows 1.8 could meet "below 1.8".
+            near = pl.Series(near).cast(dtype).to_list()
         losses = [
             (kept - gains[values < at].sum(), abs(at - middle), at)
             for at in near

@@ -10,7 +10,7 @@ from equiclust._explain.members import Members
 from equiclust._explain.rules.conditions import Condition
 from equiclust._explain.rules.questions import Subject
 from equiclust._explain.rules.rounding import round_thresholds
-from equiclust._explain.rules.tree import best_tree, prune
+from equiclust._explain.rules.tree import best_tree, drop_narrow_questions, prune
 from equiclust._explain.variables import features_of
 from equiclust._model.tables import cluster_column
 
@@ -31,9 +31,10 @@ def rules_table(members: Members, max_rules: int | None) -> pl.DataFrame:
     if max_rules is None:
         max_rules = min(_RULES_PER_CLUSTER * members.fitted.clusters, _MOST_RULES)
     leaves = integer("max_rules", max_rules, 1, _MOST_RULES)
-    subjects = list(map(Subject.of, features_of(members.rows)))
+    subjects = [Subject.of(variable, members) for variable in features_of(members.rows)]
     root, lead = best_tree(members, subjects, leaves)
     round_thresholds(root, members, lead)
+    drop_narrow_questions(root, members)
     # Rounding can leave a question that no longer helps.
     prune(root.vote(members), leaves)
 

@@ -97,9 +97,26 @@ def prune(nodes: list[Node], leaves: int) -> float:
     return float(best[nodes[0]].max())
 
 
+def drop_narrow_questions(root: Node, members: Members) -> None:
+    """Removes each question that sets apart fewer than the least rows, or as few known values."""
+    if members.least_rows == 1:
+        return
+    for node, rows in root.walk(np.flatnonzero(members.takes_part)):
+        while question := node.question:
+            says_yes, is_known = question.ask(rows), ~np.isnan(question.subject.values[rows])
+            counts = np.r_[np.bincount(says_yes, minlength=2), np.bincount(says_yes[is_known])]
+            if not np.any((counts > 0) & (counts < members.least_rows)):
+                break
+            larger = node.children[int(counts[0] > counts[1])]
+            node.question, node.children = larger.question, larger.children
+
+
 def _grown(members: Members, subjects: list[Subject], leaves: int) -> Node:
     questions = [one for subject in subjects for one in subject.questions(members.weights)]
     rows, weights = _sample(members, subjects, max(_LEAST_SAMPLE, _SAMPLE_VALUES // len(questions)))
+    # scikit-learn warns if over half of the rows have different labels. It skips those of weight 0.
+    spare = max(0, 2 * len(np.unique(members.labels[rows])) - len(rows))
+    rows, weights = np.pad(rows, (0, spare), "edge"), np.pad(weights, (0, spare))
     # The tree works in float32, so it gets ranks in place of numbers.
     ranked = [_ranked(question, rows) for question in questions]
     matrix = np.column_stack([ranks for _, ranks in ranked])

@@ -1,8 +1,4 @@
-"""One SQL expression that labels a row as `predict` does.
-
-It is a subquery in three layers: the row's numbers and levels, its features in the scaled space,
-and its cost in each cluster, which come from a table of VALUES.
-"""
+"""One SQL expression that labels a row as `predict` does."""
 
 from __future__ import annotations
 
@@ -11,12 +7,16 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from equiclust import _core
 from equiclust._checks import choice
+from equiclust._data.categories import UNSEEN
 from equiclust._data.column import Column
+from equiclust._data.parts import Part
+from equiclust._engine.job import Job
 from equiclust._engine.scaling import ON_SPHERE
-from equiclust._explain.sql.dialects import DIALECTS, Dialect, double
+from equiclust._explain.sql.curves import LARGEST, curve_of
+from equiclust._explain.sql.dialects import DIALECTS, SMALLEST, Dialect, clamped, double, joined
 from equiclust._explain.sql.levels import LevelTests
+from equiclust._explain.sql.query import Query
 from equiclust._model.state import Fitted
 
 # PostgreSQL's tables have at most 1,664 columns.
@@ -24,9 +24,8 @@ _MOST_FEATURES = 1_500
 # More make a text of over a few megabytes.
 _MOST_NUMBERS = 200_000
 
-# A row with a larger value in the scaled space gets no label, or its square could overflow.
-_FARTHEST = 1e150
-_UNSEEN = -1
+# Equal costs differ by less than this share, however a database rounds them.
+_TIED = 2.0**-44
 
 
 def assignment_sql(fitted: Fitted, dialect: str) -> str:
@@ -46,7 +45,7 @@ def _check_expressible(fitted: Fitted, dialect: Dialect) -> None:
     if layout.width > _MOST_FEATURES or fitted.points.size + levels > _MOST_NUMBERS:
         raise ValueError(
             f"this model is too large for SQL, which takes {_MOST_FEATURES:,} features and "
-            f"{_MOST_NUMBERS:,} clusters × features or rare levels; use predict_expr()"
+            f"{_MOST_NUMBERS:,} clusters × features; use predict_expr()"
         )
     if dialect.name != "postgres" and len({name.lower() for name in layout.inputs}) < len(
         layout.inputs
@@ -57,156 +56,145 @@ def _check_expressible(fitted: Fitted, dialect: Dialect) -> None:
 
 
 class _Assignment:
-    """Collects each layer's parts, a feature at a time."""
+    """Reads a row, takes it to the space of the points, and prices it in each cluster."""
 
     def __init__(self, fitted: Fitted, dialect: Dialect) -> None:
         self.fitted = fitted
         self.dialect = dialect
-        self.prefix = "ec_"
-        # No alias may hide one of the user's columns.
-        while any(name.lower().startswith(self.prefix) for name in fitted.layout.inputs):
-            self.prefix += "_"
-        self.inputs: dict[str, str] = {}
-        self.features: dict[str, str] = {}
-        self.centres: dict[str, NDArray[np.float64]] = {}
-        self.usable: list[str] = []
+        self.query = Query(dialect, fitted.layout.inputs)
+        self.numbers: dict[int, str] = {}
+        """The name of each feature that is no category's."""
         self.present: list[str] = []
         self.terms: list[str] = []
 
     def sql(self) -> str:
-        fitted, layout = self.fitted, self.fitted.layout
+        fitted, layout, query = self.fitted, self.fitted.layout, self.query
         for number, (column, span) in enumerate(zip(layout.columns, layout.spans, strict=True)):
-            if column.category:
-                self._add_category(number, column, span)
-            else:
-                for place, feature in enumerate(range(span.start, span.stop)):
-                    self._add_number(number, feature, None if column.width is None else place)
-        cost = self._cosine_cost() if fitted.scale in ON_SPHERE else _joined(" + ", self.terms)
+            (self._read_category if column.category else self._read_numbers)(number, column, span)
+        query.usable.append(joined(" OR ", self.present))
+        query.step(dict(self._constant(*one) for one in fitted.constants if one[0] in self.numbers))
+        cost = self._sphere_cost() if fitted.scale in ON_SPHERE else self._plain_cost()
         # A tie goes to the smaller coordinates or, under prices, to the lower number.
-        ranks = np.argsort(np.lexsort(fitted.points.T[::-1]))
-        if fitted.prices is not None:
-            ranks = np.arange(fitted.clusters)
-            cost += f" + {self._centre('price', fitted.prices / fitted.unit / fitted.unit)}"
-        self.usable.append(_joined(" OR ", self.present))
-        rank = self._centre("rank", ranks.astype(np.float64))
-        p, once = self.prefix, self.dialect.once
-        return (
-            f"(WITH {p}centres({p}label, {', '.join(self.centres)}) AS (VALUES\n{self._values()})\n"
-            f"SELECT {p}label FROM (\n"
-            f"  SELECT\n{_listed(self.features, 4)}\n"
-            f"  FROM (SELECT\n{_listed(self.inputs, 4)}{once}) AS {p}inputs\n"
-            f"  WHERE {_joined(' AND ', self.usable)}{once}\n"
-            f") AS {p}features CROSS JOIN {p}centres\n"
-            f"ORDER BY {cost}, {rank} LIMIT 1)"
-        )
+        if fitted.prices is None:
+            order = np.lexsort(fitted.points.T[::-1])
+            cost = f"{cost} * {query.centre(1 + _TIED * np.argsort(order))}"
+        else:
+            order = np.arange(fitted.clusters)
+            unit = fitted.unit if fitted.scale in ON_SPHERE else 1
+            cost = f"{cost} + {query.centre(fitted.prices / unit / unit)}"
+        names = fitted.titles if fitted.names is None else map(self.dialect.text, fitted.names)
+        return query.cheapest(cost, list(names), order)
 
-    def _values(self) -> str:
-        fitted = self.fitted
-        labels = fitted.titles if fitted.names is None else map(self.dialect.text, fitted.names)
-        rows = [list(map(double, row)) for row in np.column_stack(list(self.centres.values()))]
-        # The first row sets the columns' type.
-        rows[0] = [f"CAST({number} AS DOUBLE PRECISION)" for number in rows[0]]
-        return ",\n".join(
-            f"  ({label}, {', '.join(row)})" for label, row in zip(labels, rows, strict=True)
-        )
-
-    def _centre(self, name: object, values: NDArray[np.float64]) -> str:
-        """Adds a column to the table of clusters, and returns its name."""
-        self.centres[alias := f"{self.prefix}c{name}"] = values
-        return alias
-
-    def _add_category(self, number: int, column: Column, span: slice) -> None:
+    def _read_category(self, number: int, column: Column, span: slice) -> None:
         """A level's cost in each cluster is worked out here, and only looked up in SQL."""
-        fitted, category = self.fitted, column.category
+        fitted, query, category = self.fitted, self.query, column.category
         assert category is not None
-        tests = LevelTests(self.dialect, self.dialect.column(column), fitted.layout.type_of(number))
+        raw, dtype = self.dialect.column(column), fitted.layout.type_of(number)
+        tests = LevelTests(self.dialect, raw, dtype, category.levels + category.rare)
         groups = [(level,) for level in category.levels] + [category.rare] * bool(category.rare)
         cases = "".join(f" WHEN {tests.among(levels)} THEN {j}" for j, levels in enumerate(groups))
-        level = f"{self.prefix}x{span.start}"
-        self.inputs[level] = f"CASE{cases} WHEN NOT ({tests.is_missing()}) THEN {_UNSEEN} END"
-        self.features[level] = level
-        self.present.append(f"{level} > {_UNSEEN}")
+        other = len(category.levels) if category.pools_others else UNSEEN
+        name = f"x{span.start}"
+        query.steps[0][name] = f"CASE{cases} WHEN NOT ({tests.is_missing()}) THEN {other} END"
+        level = query.value(name)
+        self.present.append(f"{level} > {UNSEEN}")
         if fitted.missing != "partial":
-            self.usable.append(f"{level} IS NOT NULL")
+            query.usable.append(f"{level} IS NOT NULL")
         places = (np.eye(category.features) - fitted.origin[span]) * fitted.factor[span]
         lookups = ""
         for j, place in enumerate(places):
-            costs = (((place - fitted.points[:, span]) / fitted.unit) ** 2).sum(axis=1)
-            lookups += f" WHEN {j} THEN {self._centre(span.start + j, costs)}"
+            costs = ((place - fitted.points[:, span]) ** 2).sum(axis=1)
+            lookups += f" WHEN {j} THEN {query.centre(costs)}"
         self.terms.append(f"CASE {level}{lookups} ELSE 0 END")
 
-    def _add_number(self, number: int, feature: int, place: int | None) -> None:
-        fitted, dialect = self.fitted, self.dialect
-        column = fitted.layout.columns[number]
-        raw = dialect.column(column, place)
-        x, z = f"{self.prefix}x{feature}", f"{self.prefix}z{feature}"
-        is_time = column.kind != "number"
-        self.inputs[x] = (
-            dialect.seconds(raw, column)
-            if is_time
-            else dialect.number(raw, fitted.layout.type_of(number))
+    def _read_numbers(self, number: int, column: Column, span: slice) -> None:
+        dialect, query, dtype = self.dialect, self.query, self.fitted.layout.type_of(number)
+        for place, feature in enumerate(range(span.start, span.stop)):
+            raw = dialect.column(column, None if column.width is None else place)
+            is_time = column.kind != "number"
+            value = dialect.seconds(raw, column) if is_time else dialect.number(raw, dtype)
+            if place == 0 and column.width is not None:
+                # An array of another length is refused, as an infinite value is.
+                is_ragged = f"array_length({dialect.column(column)}, 1) <> {column.width}"
+                value = f"CASE WHEN {is_ragged} THEN {dialect.infinity} ELSE {value} END"
+            name = self.numbers[feature] = f"x{feature}"
+            query.steps[0][name] = value
+            self.present.append(f"{query.value(name)} IS NOT NULL")
+
+    def _require(self, x: str, low: float, high: float) -> None:
+        if_missing = "TRUE" if self.fitted.missing == "partial" else "FALSE"
+        is_within = f"{x} BETWEEN {double(low)} AND {double(high)}"
+        self.query.usable.append(f"COALESCE({is_within}, {if_missing})")
+
+    def _constant(self, feature: int, value: float, tolerance: float) -> tuple[str, str]:
+        x = self.query.value(name := self.numbers[feature])
+        is_near = f"{x} BETWEEN {double(value - tolerance)} AND {double(value + tolerance)}"
+        return name, f"CASE WHEN {is_near} THEN {double(value)} ELSE {x} END"
+
+    def _plain_cost(self) -> str:
+        """The squared distance, less the row's own to the box that holds the centres.
+
+        With b the row's nearest place in that box, a term is (x - c)² - (x - b)². So a value far
+        outside does not round away the differences between the centres.
+        """
+        query, points = self.query, _flushed(self.fitted.points)
+        steps: list[dict[str, str]] = [{}, {}, {}, {}]
+        has_room = len(query.steps[0]) + len(self.numbers) <= _MOST_FEATURES
+        for feature, name in self.numbers.items():
+            x, centres = query.value(name), points[:, feature]
+            curve = curve_of(self.fitted, feature, x, self.dialect)
+            self._require(x, curve.low, curve.high)
+            for step, sql in zip(steps, curve.steps, strict=False):
+                step[name] = sql
+            b, c = clamped(x, centres.min(), centres.max()), query.centre(centres)
+            if has_room:
+                steps[-1][f"b{feature}"], b = b, query.value(f"b{feature}")
+            self.terms.append(f"COALESCE(({b} - {c}) * ({x} + {x} - {b} - {c}), 0)")
+        for step in steps:
+            query.step(step)
+        return joined(" + ", self.terms)
+
+    def _sphere_cost(self) -> str:
+        fitted, query = self.fitted, self.query
+        values = {name: query.value(name) for name in self.numbers.values()}
+        for x in values.values():
+            self._require(x, 0 if fitted.scale == "share" else -LARGEST, LARGEST)
+        total, length = query.value("total"), query.value("length")
+        query.step({"total": _sum(f"abs({x})" for x in values.values())})
+        # Roots compare a share with `SMALLEST`, where a quotient or a product could underflow.
+        least = f"{double(SMALLEST**0.5)} * sqrt({total})"
+        share = f"CASE WHEN sqrt(abs({{0}})) <= {least} THEN 0 ELSE {{0}} / {total} END"
+        query.step({name: share.format(x) for name, x in values.items()})
+        if fitted.scale == "share":
+            query.step({name: f"sqrt({x})" for name, x in values.items()})
+        else:
+            squares = _sum(f"{x} * {x}" for x in values.values())
+            query.step({"length": f"CASE WHEN {total} > 0 THEN sqrt({squares}) ELSE 1 END"})
+            query.step({name: f"{x} / {length}" for name, x in values.items()})
+        query.step({"complete": joined(" AND ", self.present)})
+
+        points = _flushed(fitted.points / fitted.factor + fitted.origin)
+        pairs = [(x, query.centre(c)) for x, c in zip(values.values(), points.T, strict=True)]
+        distance = joined(" + ", (f"({x} - {c}) * ({x} - {c})" for x, c in pairs))
+        # For a row with gaps, each centre is stretched over the features that the row has.
+        dot = _sum(f"{x} * {c}" for x, c in pairs)
+        part = _sum(f"{c} * {c} + 0 * {x}" for x, c in pairs)
+        whole = query.centre((points**2).sum(axis=1))
+        stretched = f"2 + COALESCE({whole} - 2 * {dot} * sqrt({whole} / NULLIF({part}, 0)), 0)"
+        # A row of zeros is equally far from the centres, so only `predict` can say where it goes.
+        zeros = Part(1, [np.zeros((1, len(pairs)))])
+        [label] = fitted.model.predict([zeros], Job(fitted.layout.names, threads=1))
+        elsewhere = np.where(np.arange(fitted.clusters) == label, 0.0, LARGEST)
+        return (
+            f"CASE WHEN NOT {query.value('complete')} THEN {stretched}"
+            f" WHEN {total} > 0 THEN {distance} ELSE {query.centre(elsewhere)} END"
         )
-        value = x
-        for _, constant, tolerance in (c for c in fitted.constants if c[0] == feature):
-            is_near = f"abs({x} - {double(constant)}) <= {double(tolerance)}"
-            value = f"(CASE WHEN {is_near} THEN {double(constant)} ELSE {x} END)"
-        factor = float(fitted.factor[feature]) / fitted.unit
-        curved, domain = self._curve(feature, value, factor)
-        self.present.append(f"{x} IS NOT NULL")
-        self.usable.append(
-            f"COALESCE({domain}, {'TRUE' if fitted.missing == 'partial' else 'FALSE'})"
-        )
-        if fitted.scale in ON_SPHERE:
-            self.features[z] = curved
-            return
-        self.features[z] = f"({curved} - {double(fitted.origin[feature])}) * {double(factor)}"
-        gap = f"({z} - {self._centre(feature, fitted.points[:, feature] / fitted.unit)})"
-        self.terms.append(f"COALESCE({gap} * {gap}, 0)")
-
-    def _curve(self, feature: int, x: str, factor: float) -> tuple[str, str]:
-        """The value after its curve, and whether it is in that curve's domain."""
-        fitted, clamp = self.fitted, self.dialect.clamp
-        has_own = bool(fitted.curves) or not fitted.layout.is_numeric
-        name, numbers = (
-            fitted.curves[feature] if fitted.curves else (None if has_own else fitted.scale, [])
-        )
-        is_finite = f"abs({x}) <= {double(np.finfo(float).max)}"
-        if name == "bend":
-            centre, spread, low, high = numbers
-            free = f"asinh(({x} - {double(centre)}) / {double(spread)})"
-            outer, inner = double(_core.OUTER_SLOPE), double(1 - _core.OUTER_SLOPE)
-            return f"({outer} * {free} + {inner} * {clamp(free, low, high)})", is_finite
-        if name == "between":
-            low, high = numbers
-            end, step = clamp(x, low, high), double(high - low or max(abs(high), 1))
-            return f"({end} + {step} * asinh(({x} - {end}) / {step}))", is_finite
-        if name == "log":
-            return f"ln(1 + {x})", f"{x} > -1 AND {is_finite}"
-        if name == "share":
-            return f"sqrt({x})", f"{x} BETWEEN 0 AND {double(_FARTHEST)}"
-        return x, f"abs({x}) <= {double(min(_FARTHEST / factor, 1e300))}"
-
-    def _cosine_cost(self) -> str:
-        """The squared distance less 1. A centre is stretched over the features that a row has."""
-        fitted = self.fitted
-        points = fitted.points / fitted.factor + fitted.origin
-        pairs = [(z, self._centre(j, points[:, j])) for j, z in enumerate(self.features)]
-        dot = _joined(" + ", (f"COALESCE({z} * {c}, 0)" for z, c in pairs))
-        length = _joined(" + ", (f"COALESCE({z} * {z}, 0)" for z, _ in pairs))
-        part = _joined(" + ", (f"COALESCE({c} * {c} + 0 * {z}, 0)" for z, c in pairs))
-        whole = self._centre("length", (points**2).sum(axis=1))
-        cosine = f"COALESCE({dot} / NULLIF(sqrt({length}), 0), 0)"
-        return f"COALESCE({whole} - 2 * {cosine} * sqrt({whole} / NULLIF({part}, 0)), 0)"
 
 
-def _listed(columns: dict[str, str], indent: int) -> str:
-    lines = (name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())
-    return ",\n".join(" " * indent + line for line in lines)
+def _sum(terms: Iterable[str]) -> str:
+    """Of those that are not NULL."""
+    return joined(" + ", (f"COALESCE({term}, 0)" for term in terms))
 
 
-def _joined(operator: str, terms: Iterable[str], most: int = 32) -> str:
-    """In brackets, and in groups, since databases limit how deeply operators may nest."""
-    listed = list(terms)
-    if len(listed) > most:
-        listed = [_joined(operator, listed[at : at + most]) for at in range(0, len(listed), most)]
-    return f"({operator.join(listed)})"
+def _flushed(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.where(np.abs(values) < SMALLEST, 0.0, values)
