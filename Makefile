@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
-OLDEST_POLARS := $(shell sed -n 's/.*"polars>=\([0-9.]*\)".*/\1/p' pyproject.toml)
+LOWER_BOUNDS := $(subst >=,==,$(shell grep -o '"[a-z][^"]*>=[0-9.]*"' pyproject.toml))
 
 export VIRTUAL_ENV := $(VENV)
 export PYO3_PYTHON := $(BIN)/python
@@ -25,20 +25,22 @@ quick: $(VENV)/.build-group $(VENV)/.test-group
 	$(BIN)/maturin develop --profile quick
 	$(BIN)/python -m pytest -q -x $(T)
 
+# A test that needs a missing program is skipped. .ci/install-programs installs them.
 test: build $(VENV)/.test-group
-	.ci/install-programs
 	cargo test
 	$(BIN)/python -m pytest -q
 
-# The tests of frames, disk and Dask again, on the oldest Polars that pyproject.toml allows.
-test-oldest: build $(VENV)/.test-group
-	$(PIP) --upgrade --target $(VENV)/oldest "polars==$(OLDEST_POLARS)"
+# The tests that lean on other packages again, with every lower bound in pyproject.toml at once.
+LEANING := beyond_memory compare dask_faults describe disk estimators expressions inputs \
+	model_file pandas plot raw_tables real_tables rules scikit_learn sql stored_values
+test-oldest: build $(VENV)/.test-group $(VENV)/.oldest
+	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q $(LEANING:%=tests/test_%.py)
+
+$(VENV)/.oldest: pyproject.toml | $(BIN)/python
+	rm -rf $(VENV)/oldest
+	$(PIP) --no-warn-conflicts --target $(VENV)/oldest $(LOWER_BOUNDS)
 	@# Without this file, the newer runtime package in .venv would be imported instead.
-	touch $(VENV)/oldest/_polars_runtime_32/__init__.py
-	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q \
-		tests/test_expressions.py tests/test_real_tables.py tests/test_model_file.py \
-		tests/test_disk.py tests/test_beyond_memory.py tests/test_dask_faults.py \
-		tests/test_describe.py tests/test_compare.py tests/test_rules.py
+	touch $(VENV)/oldest/_polars_runtime_32/__init__.py $@
 
 lint: build $(VENV)/.test-group $(VENV)/.lint-group
 	cargo fmt --all --check

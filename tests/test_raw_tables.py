@@ -23,7 +23,8 @@ def customers(rows=900, seed=0):
             "spend": np.round(np.exp(2.0 * kind + rng.normal(2, 0.2, rows)), 2),
             "region": np.array(["north", "south", "west"])[kind],
             "member": kind == 1,
-            "joined": (np.datetime64("2020-01-01") + 500 * kind + rng.integers(60, size=rows)),
+            "joined": np.datetime64("2020-01-01")
+            + (500 * kind + rng.integers(60, size=rows)).astype("m8[D]"),
             "seen": start
             + (kind * 40 + rng.integers(5, size=rows)) * np.timedelta64(86_400_123, "ms"),
             "wait": (kind * 600 + rng.integers(60, size=rows)) * np.timedelta64(1000, "ms"),
