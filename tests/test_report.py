@@ -2,12 +2,12 @@
 
 import datetime
 import re
-import shutil
 import sys
 
 import equiclust as ec
 import numpy as np
 import polars as pl
+import programs
 import pytest
 from customers import HOSTILE, customers
 from oracles import frame, normal
@@ -31,8 +31,7 @@ def model():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    assert program, "Chromium is missing; run .ci/install-programs"
+    program = programs.chromium()
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=program) as opened,
@@ -140,6 +139,21 @@ def test_a_column_that_few_of_a_segment_have_shows_no_value(tmp_path):
         assert not re.search("4,?3[0-2]\\d|gout|1955", text_of(page))
 
 
+@pytest.mark.parametrize("rare", [1, 4])
+def test_a_level_of_a_few_rows_is_not_named_even_in_a_feature(rare, tmp_path):
+    table = pl.DataFrame(
+        {
+            "x": np.r_[np.zeros(12), np.ones(12 + rare)] + normal(24 + rare, 1)[:, 0] / 100,
+            "faith": ["common"] * 12 + ["usual"] * 12 + ["Zoroastrian"] * rare,
+        }
+    )
+    for k, features in [(2, "faith"), (3, "faith"), (2, ["x", "faith"]), (3, ["x", "faith"])]:
+        model = ec.NashKMeans(k, scale="auto").fit(table, features=features)
+        page = written(model, table, tmp_path)
+        assert "common" in page
+        assert "Zoroastrian" not in page
+
+
 def test_a_heavy_row_does_not_stand_for_its_segment(tmp_path):
     is_heavy = pl.int_range(pl.len()) == 0
     table = staff(0).with_columns(
@@ -153,6 +167,24 @@ def test_a_heavy_row_does_not_stand_for_its_segment(tmp_path):
     assert not re.search(r"\d{3},\d{3}|[78]\d,\d{3}|board", text_of(page))
     assert "no row counts for more than 20%" in page
     assert "100 rows, 100.0% of all" in page
+
+
+def test_a_few_far_rows_are_no_quartile(tmp_path):
+    is_far = pl.int_range(pl.len()) < 4
+    table = staff(0).with_columns(
+        salary=pl.when(is_far).then(987_654).otherwise("salary"), w=1 + 1000 * is_far
+    )
+    page = written(ec.NashKMeans(2).fit(table, features="x"), table, tmp_path, sample_weight="w")
+    assert "sales: 100.0%" in page
+    assert not re.search(r"\d{3},\d{3}", text_of(page))
+
+
+def test_no_rule_sets_apart_a_few_rows(tmp_path):
+    table = frame(normal(60, 3))
+    model = ec.NashKMeans(6).fit(table)
+    assert model.rules(table)["rows"].min() < 5
+    counts = re.findall(r"Of the (\d+) rows", written(model, table, tmp_path))
+    assert min(map(int, counts)) >= 5
 
 
 def test_every_dot_of_the_scatter_stands_for_five_rows(tmp_path):

@@ -55,13 +55,18 @@ def description(members: Members, id: str | None) -> pl.DataFrame:
 
 
 def quartiles_text(
-    numbers: Numbers, spread: float, dtype: pl.DataType, least_rows: int = 1
+    numbers: Numbers, spread: float, dtype: pl.DataType, least_rows: int = 1, widest: float = 0
 ) -> str | None:
-    """The median, and the range of the middle half, in the digits that `least_rows` rows share."""
+    """The median, and the range of the middle half, in the digits that `least_rows` rows share.
+
+    There is none if a quartile is farther than `widest` from that many rows.
+    """
     if numbers.rows[-1] < least_rows:
         return None
     shares = list(_QUARTILES.values())
     widths = numbers.widths(shares, least_rows)
+    if widths.max() > widest:
+        return None
     if dtype in (pl.Date, pl.Datetime):
         # A year beside a month would be hard to read.
         widths[:] = widths.max()
@@ -104,7 +109,9 @@ def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]
         return dict(zip(shown, quartiles, strict=True), null_share=numbers.null_share)
 
     def text(numbers: Numbers) -> str | None:
-        return quartiles_text(numbers, overall.spread, dtype, members.least_rows)
+        # A few far rows can be a quartile, and their first digit would still give them away.
+        least = members.least_rows
+        return quartiles_text(numbers, overall.spread, dtype, least, overall.inner_range(least))
 
     shared: dict[str, Any] = {f"overall_{name}": value for name, value in facts(overall).items()}
     shared["overall"] = text(overall)
@@ -116,7 +123,7 @@ def _quartiles(members: Members, variable: Variable) -> Iterator[dict[str, Any]]
                 | {
                     "cluster": cluster,
                     "difference": own.distance(overall),
-                    "value": text(own) if is_shown[cluster] else None,
+                    "value": text(own) if is_shown[cluster] and shared["overall"] else None,
                 }
             )
 

@@ -74,12 +74,18 @@ class Numbers:
         """For each quantile, the narrowest range that holds it and so many rows."""
         firsts = self.rows[np.stack(self._between(shares)[:2])]
         starts = np.clip(firsts[..., None] - np.arange(rows), 0, self.rows[-1] - rows)
-        low, high = (
-            self.values[np.searchsorted(self.rows[1:], row, side="right")]
-            for row in (starts, starts + rows - 1)
-        )
-        widths: _Floats = (high - low).min(axis=2).max(axis=0)
+        ranges = self._at(starts + rows - 1) - self._at(starts)
+        widths: _Floats = ranges.min(axis=2).max(axis=0)
         return widths
+
+    def inner_range(self, rows: int) -> float:
+        """Between the values that so many rows reach, on either side."""
+        if self.rows[-1] < rows:
+            return 0.0
+        return float(np.ptp(self._at([rows - 1, self.rows[-1] - rows])))
+
+    def _at(self, ranks: ArrayLike) -> _Floats:
+        return self.values[np.searchsorted(self.rows[1:], np.asarray(ranks), side="right")]
 
     def _between(self, shares: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp], _Floats]:
         """The places of the values on either side of each quantile, and how far along it lies."""

@@ -41,7 +41,7 @@ class Members:
         """With no row heavier than one in `least_rows` of its cluster, whose figures would
         otherwise be its own. So a cluster of fewer rows has no weight left.
         """
-        weights = np.where(self.takes_part, self.weights, 0)
+        weights = self.weights.copy()
         for cluster in range(self.fitted.clusters):
             rows = np.flatnonzero(self.labels == cluster)
             own = np.sort(weights[rows])[::-1]

@@ -77,7 +77,7 @@ class _Page:
         self.examples = typical_rows(members, self.features.values(), examples) if examples else []
         # All figures but the segments' sizes and shares come from these.
         self.hidden = members.hiding_rows(_LEAST_ROWS)
-        self.has_figures = bool(self.hidden.weights.any())
+        self.has_figures = bool(self.hidden.takes_part.any())
         self.described = description(self.hidden, id).with_columns(pl.col("cluster").to_physical())
         self.traits = [self._traits_of(cluster) for cluster in range(len(self.sizes))]
         self.rules: pl.DataFrame | None = None
@@ -218,7 +218,8 @@ def _trait(line: dict[str, Any]) -> tuple[str, str, str, str]:
         own, overall = (f"missing for {share:.0%}" for share in (gaps, overall_gaps))
         return line["column"], own, own, overall
     brief = line["value"].partition(" (")[0] if line["level"] is None else line["value"]
-    if line["median"] is not None and brief != line["overall"].partition(" (")[0]:
+    differs = line["median"] != line["overall_median"]
+    if differs and brief != line["overall"].partition(" (")[0]:
         brief += " ↑" if line["median"] > line["overall_median"] else " ↓"
     return line["column"], brief, cell(line["value"], gaps), cell(line["overall"], overall_gaps)
 
