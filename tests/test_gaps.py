@@ -147,7 +147,7 @@ def test_on_a_sphere_rows_with_gaps_are_counted_but_pull_no_centre(scale):
     model, complete = (
         ec.NashKMeans(4, scale=scale).fit(rows) for rows in (X, X[~np.isnan(X).any(axis=1)])
     )
-    assert model.inertia_ == complete.inertia_
+    assert model.inertia_ == pytest.approx(-model.score(X))
     assert model.prototypes_["cluster_size"].to_list() == np.bincount(model.labels_).tolist()
     np.testing.assert_allclose(model.prototypes_["cluster_share"], np.bincount(model.labels_) / 600)
 
@@ -187,3 +187,17 @@ def test_exemplars_with_fewer_gaps_come_first():
         found = ec.NashKMeans(3).fit(X).exemplars(X, 300, kind)
         gaps = found.select("cluster", gaps=pl.sum_horizontal(pl.nth(3, 4, 5).is_nan()))
         assert gaps.equals(gaps.sort("cluster", "gaps"))
+
+
+@pytest.mark.parametrize("k", [40, 255, 256])
+def test_rows_that_tie_between_clusters_still_end_at_an_equilibrium(k):
+    X = with_gaps(np.random.default_rng(k).integers(3, size=(1500, 8)).astype(float), 0.2)
+    model = ec.NashKMeans(k).fit(X)
+    assert model.converged_
+    assert np.array_equal(model.predict(X), model.labels_)
+    assert largest_gain(X, model.labels_, k, np.ones(len(X))) < 1e-9
+
+
+def test_rows_that_agree_wherever_both_have_values_do_not_fill_another_cluster(by_distance):
+    with pytest.raises(ValueError, match=r"only 2 clusters .* wherever both have values"):
+        by_distance(3).fit([[np.nan, 2], [1, np.nan], [np.nan, 0]])

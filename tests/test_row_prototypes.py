@@ -205,3 +205,17 @@ def test_a_refit_by_position_keeps_the_new_rows_types(method):
     assert np.array_equal(of_frame[:, 4:], X[of_frame["row_index"]])
     wider = {"array": pl.Array(pl.Int32, 2), "count": pl.Int32, "on": pl.Int32}
     assert_own_rows(method(3).fit(table).refit(X).prototypes_, table.unnest("box").cast(wider))
+
+
+@pytest.mark.parametrize("scale", [None, "standard", "log"])
+def test_central_exemplars_are_nearest_the_members_mean(method, scale):
+    X = np.r_[1000:1101, 3000:3101][:, None]
+    central = method(2, scale=scale).fit(X).exemplars(X, kind="central")
+    np.testing.assert_allclose(sorted(central["column_0"]), [1050, 3050], atol=1)
+
+
+def test_a_rating_halfway_between_two_prototypes_goes_to_the_smaller():
+    for top in range(5, 40, 2):
+        X = np.array([1, 1, 1, top, top, top, top])[:, None]
+        model = ec.KMedoids(2, scale="standard").fit(X + 0.1)
+        assert model.predict([[(1 + top) / 2 + 0.1], [1.1]]).tolist() == [1, 1]

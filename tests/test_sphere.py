@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from large_tables import assert_same
-from oracles import SPHERES, frame, normal, scaled, sphere_gains, sphere_sums
+from oracles import SPHERES, frame, normal, same_partition, scaled, sphere_gains, sphere_sums
 
 on_each_sphere = pytest.mark.parametrize("scale", SPHERES)
 for_each_mean = pytest.mark.parametrize("kind", [ec.NashKMeans, ec.FuzzyCMeans])
@@ -145,3 +145,69 @@ def test_a_scatter_of_two_features_draws_each_centre_among_its_rows():
     chart = ec.plot.scatter(ec.NashKMeans(3, scale="share").fit(table), table)
     drawn = [point for points in chart.to_dict()["datasets"].values() for point in points]
     assert min(point["x"] for point in drawn) >= 100
+
+
+def loose_topics(scale):
+    rng = np.random.default_rng(0)
+    topics = np.repeat(np.arange(4), 60)
+    X = 0.73 * rng.standard_normal((4, 64))[topics] + rng.standard_normal((240, 64))
+    return (np.maximum(X, 0) ** 4 if scale == "share" else X), topics
+
+
+@on_each_sphere
+@pytest.mark.parametrize("zeros", [1, 300])
+def test_rows_of_zeros_change_no_prototype_and_are_no_exemplars(method, scale, zeros):
+    clean, topics = loose_topics(scale)
+    X = np.vstack([clean, np.zeros((zeros, 64))])
+    model, expected = method(4, scale=scale).fit(X), method(4, scale=scale).fit(clean)
+    assert same_partition(model.labels_[:240], expected.labels_)
+    assert sorted(map(tuple, model.cluster_centers_)) == sorted(
+        map(tuple, expected.cluster_centers_)
+    )
+    if method is ec.KMedoids and scale == "unit":
+        assert (np.bincount(model.labels_[:240] * 4 + topics) > 50).sum() == 4
+    for kind in ("extreme", "central"):
+        assert model.exemplars(X, 1000, kind)["row_index"].max() == 239
+
+
+@on_each_sphere
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_rows_without_a_direction_count_in_their_clusters(method, scale, gaps):
+    rng = np.random.default_rng(0)
+    X, weights = table_for(scale, 200, 5), rng.lognormal(size=200)
+    X[:70] = 0
+    X[rng.random(X.shape) < gaps] = np.nan
+    model = method(3, scale=scale).fit(X, sample_weight=weights)
+    labels = model.labels_
+    assert np.array_equal(labels, model.predict(X))
+    totals = np.bincount(labels, weights, 3)
+    assert model.prototypes_["cluster_size"].to_list() == np.bincount(labels, None, 3).tolist()
+    np.testing.assert_allclose(model.prototypes_["cluster_share"], totals / totals.sum())
+    assert list(totals) == sorted(totals, reverse=True)
+    assert model.score(X, sample_weight=weights) == pytest.approx(-model.inertia_)
+    if scale == "unit":
+        for cluster, feature, mean in model.profile()["cluster", "feature", "cluster_mean"].rows():
+            values = X[:, int(feature[-1])]
+            present = (labels == cluster) & ~np.isnan(values)
+            assert mean == pytest.approx(np.average(values[present], weights=weights[present]))
+
+
+def test_disk_and_dask_count_rows_without_a_direction_too(in_pieces, method):
+    X = table_for("unit", 600, 4)
+    X[::7], X[::5, 1] = 0, np.nan
+    expected = method(3, scale="unit").fit(frame(X))
+    assert_same(in_pieces(method(3, scale="unit").fit, frame(X)), expected)
+
+
+def test_rows_of_zeros_count_towards_size_limits():
+    X = np.vstack([table_for("unit", 300, 4), np.zeros((20, 4))])
+    model = ec.NashKMeans(4, scale="unit", max_share=0.26).fit(X)
+    assert np.bincount(model.labels_).max() <= 0.26 * 320
+    assert np.array_equal(model.predict(X), model.labels_)
+
+
+def test_too_few_rows_with_a_direction_are_refused(method):
+    with pytest.raises(ValueError, match="no row has a direction"):
+        method(1, scale="unit").fit(np.zeros((5, 2)))
+    with pytest.raises(ValueError, match="only 2 distinct rows"):
+        method(3, scale="unit").fit([[2, 2], [3, 2], [1, 1], [0, 0]])

@@ -92,16 +92,25 @@ def require_clusters(fit: _core.Fit, settings: Settings) -> None:
     """Refuses a fit that found fewer clusters than were asked for."""
     if fit.clusters >= settings.n_clusters:
         return
-    if settings.method.takes_eligible and fit.clusters < fit.distinct_rows:
+    asked = f"n_clusters is {settings.n_clusters}, but"
+    if fit.clusters < fit.distinct_rows and fit.summary()["presence"] is not None:
+        others = ", or too few are eligible" if settings.method.takes_eligible else ""
         raise ValueError(
-            f"n_clusters is {settings.n_clusters}, but only {fit.clusters} distinct rows are "
-            "eligible to be prototypes; lower n_clusters or trim, or make more rows eligible"
+            f"{asked} only {fit.clusters} clusters can be told apart, since the other rows agree "
+            f"with them wherever both have values{others}; lower n_clusters, or fill the gaps"
         )
-    when = "after scaling, " if settings.scale in ON_SPHERE else ""
-    values = "a value" if settings.missing == "partial" and not when else "all their values"
+    if fit.clusters < fit.distinct_rows and settings.method.takes_eligible:
+        raise ValueError(
+            f"{asked} only {fit.clusters} distinct rows are eligible to be prototypes; lower "
+            "n_clusters or trim, or make more rows eligible"
+        )
+    having = "a value" if settings.missing == "partial" else "all their values"
+    if settings.scale in ON_SPHERE:
+        having = "a direction (no gap, and not all zeros)"
+    when = " after scaling," if settings.scale in ON_SPHERE else ""
     raise ValueError(
-        f"n_clusters is {settings.n_clusters}, but there are only {fit.clusters} distinct rows "
-        f"{when}with {values} and a positive weight; lower n_clusters"
+        f"{asked} there are only {fit.clusters} distinct rows{when} with {having} and a positive "
+        "weight; lower n_clusters"
     )
 
 

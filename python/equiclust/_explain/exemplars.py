@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from equiclust._checks import MOST_RESULTS, choice, integer
 from equiclust._data.memory import gather
@@ -20,7 +21,8 @@ def exemplars_table(
     choice("kind", kind, ("extreme", "central"))
     n = integer("n", n, 1, MOST_RESULTS)
     trim = check_option("trim", trim)
-    counts, positions = fitted.model.exemplars(rows.parts, n, kind == "extreme", trim, job)
+    near = _mean_points(fitted).ravel() if kind == "central" else None
+    counts, positions = fitted.model.exemplars(rows.parts, n, near, trim, job)
     chosen = positions.view(np.int64)
     clusters = np.repeat(np.arange(fitted.clusters, dtype=np.uint32), counts)
     ranks = np.concatenate([np.arange(1, count + 1, dtype=np.uint32) for count in counts])
@@ -32,3 +34,10 @@ def exemplars_table(
     if rows.frame is None:
         return beside(own, rows.layout.series(rows.take(chosen)))
     return beside(own, gather(rows.frame, chosen).get_columns())
+
+
+def _mean_points(fitted: Fitted) -> NDArray[np.float64]:
+    """The means of each cluster's training rows, in the space of the points."""
+    if fitted.working is not None:
+        return fitted.working.means[:-1]
+    return fitted.model.scaled(fitted.means.ravel()) * fitted.unit

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import polars as pl
 
 from equiclust._data.column import Column
@@ -56,7 +57,12 @@ def _treatment(fitted: Fitted, column: Column, span: slice) -> str:
         return f"category of {len(category.levels)} levels{pooled}"
     curves = fitted.curves[span]
     if curves and all(name == "between" for name, _ in curves):
-        is_constant = all(low == high for _, (low, high) in curves)
-        return "constant" if is_constant else "two values, as a category"
+        ranges = np.array([high - low for _, (low, high) in curves])
+        if not ranges.any():
+            return "constant"
+        # Two values are √2 apart, and the ends of a standardised scale at least 2.
+        apart = ranges * fitted.factor[span] / fitted.unit
+        is_scale = apart.max() ** 2 > 3 * column.entry(fitted.feature_weights, 1.0)
+        return "equal steps, standardised" if is_scale else "two values, as a category"
     steps = _STEPS[scale_of(column, fitted.scale)]
     return steps if column.kind == "number" else f"in seconds, {steps}"

@@ -124,7 +124,9 @@ pub fn fit<'py>(
         let mut store = RowStore::new(options.0.clusters, folder);
         let mut table = Table::local(&sources, &mut store, executor)?;
         match equiclust_core::fit(&mut table, &options.0) {
-            Err(Error::NoRows { .. } | Error::NoCandidates) if lenient => Ok(None),
+            Err(Error::NoRows { .. } | Error::NoDirection | Error::NoCandidates) if lenient => {
+                Ok(None)
+            }
             Ok(fit) if in_memory => fit.labels(&mut table, out).map(|()| Some(fit)),
             result => result.map(Some),
         }
@@ -159,7 +161,7 @@ pub fn best_response<'py>(
         let mut store = RowStore::new(clusters, None);
         let mut table = Table::local(&sources, &mut store, executor)?;
         match equiclust_core::best_response(&mut table, labels, clusters, scaling, out.0, out.1) {
-            Err(Error::NoRows { .. }) => Ok(()),
+            Err(Error::NoRows { .. } | Error::NoDirection) => Ok(()),
             result => result,
         }
     })?;

@@ -160,15 +160,16 @@ impl Model {
         py: Python<'py>,
         parts: Vec<Part<'py>>,
         count: usize,
-        extreme: bool,
+        near: Option<PyReadonlyArray1<f64>>,
         trim: f64,
         job: Job,
     ) -> PyResult<(Vec<usize>, Array<'py, u64>)> {
         let sources = sources(&parts)?;
+        let near = near.as_ref().map(|points| points.as_slice()).transpose()?;
         let found = job.run(py, |executor, _| {
             let mut store = RowStore::new(self.0.clusters(), None);
             let mut table = Table::local(&sources, &mut store, executor)?;
-            self.0.exemplars(&mut table, Exemplars { count, extreme, trim })
+            self.0.exemplars(&mut table, Exemplars { count, near, trim })
         })?;
         Ok((found.iter().map(Vec::len).collect(), joined(py, found.iter().map(Vec::as_slice))?))
     }

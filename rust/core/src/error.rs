@@ -68,6 +68,11 @@ pub enum Error {
         /// A feature that is missing in every row, if there is one.
         empty_column: Option<usize>,
     },
+    /// Under a scale of whole rows, every row is all zeros or has a gap.
+    #[error(
+        "no row has a direction: each one is all zeros or has a missing value; fill the gaps, or use another scale"
+    )]
+    NoDirection,
     /// Every row is ineligible or trimmed.
     #[error("0 rows are eligible to be prototypes; make more rows eligible, or lower trim")]
     NoCandidates,

@@ -19,6 +19,7 @@ use crate::runtime::memory;
 use crate::stats::precision::USUAL_REACH;
 use crate::table::{Scale, Space, Table};
 use crate::tuning::sampling::{BOTTOM_K_PER_CLUSTER, MOST_VALUES};
+use crate::tuning::work::CACHED_VALUES;
 
 /// How far out a start may be, as a multiple of the rows' own range.
 const MAX_START: f64 = 1e6;
@@ -45,12 +46,12 @@ fn fit_once(table: &mut Table, options: &Options, seed: u64) -> Result<Fit> {
         Some(_) => Numbering::AsStarted,
     };
     memory::catch(|| {
-        let prepared = Prepared::new(table, &Preparation { seed, ..options.preparation() })?;
-        let clustering = cluster(table, &prepared, options)?;
-        let mut fit = Fit::describe(table, &prepared, clustering, options.missing, numbering)?;
+        let prepared = &mut Prepared::new(table, &Preparation { seed, ..options.preparation() })?;
+        let clustering = cluster(table, prepared, options)?;
+        let mut fit = Fit::describe(table, prepared, clustering, options.missing, numbering)?;
         if let Some(Init::Model(earlier)) = &options.init {
             let pass = CountAgreeing::new(earlier, points_in(&table.space, earlier), &table.space);
-            fit.agreement = Some(table.run(&pass)? as f64 / prepared.stats.rows as f64);
+            fit.agreement = Some(table.run(&pass)? as f64 / prepared.stats.members.rows as f64);
         }
         Ok(fit)
     })
@@ -96,7 +97,7 @@ pub fn explained_variance(table: &mut Table, model: &Model) -> Result<f64> {
     })
 }
 
-fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<Clustering> {
+fn cluster(table: &mut Table, prepared: &mut Prepared, options: &Options) -> Result<Clustering> {
     let start = starting_points(table, prepared, options)?;
     if let Method::Maxoids { .. } | Method::Medoids { .. } | Method::Archetypes(_) = options.method
     {
@@ -119,8 +120,7 @@ fn cluster(table: &mut Table, prepared: &Prepared, options: &Options) -> Result<
                         Some(Init::Model(model)) => model.prices_in(&table.space),
                         _ => None,
                     };
-                    let request =
-                        Request { limits, effort, tolerance, missing: options.missing, prices };
+                    let request = Request { limits, effort, tolerance, prices };
                     size_limits::fit(table, prepared, start, request)
                 }
                 _ => nash::fit(table, prepared, start, algorithm),
@@ -186,6 +186,8 @@ fn working_memory(table: &Table, clusters: usize) -> usize {
     let row = FORMS * size_of::<f64>() * padded(table.width());
     let rows = table.len as usize;
     let sample = (MOST_VALUES / padded(table.width())).max(BOTTOM_K_PER_CLUSTER * clusters);
-    let per_thread = clusters.min(rows) + TILE;
-    row * (sample.min(rows) + (table.executor.threads() + 1) * per_thread)
+    // Threads share the sums of centres that their caches cannot hold.
+    let per_thread = clusters.min(CACHED_VALUES / padded(table.width())) + TILE;
+    let threads = table.executor.threads().min(rows.div_ceil(TILE));
+    row * (sample.min(rows) + clusters.min(rows) + threads * per_thread)
 }

@@ -5,7 +5,7 @@ use crate::methods::archetypes::{leading_rows, mixing};
 use crate::methods::exemplar::{best_row, incomplete, lookup, trim};
 use crate::methods::nash::{lists, refine, row_state, size_limits};
 use crate::methods::{assign, fuzzy};
-use crate::model::{agreement, finish, members, unfitted};
+use crate::model::{agreement, bystanders, finish, members};
 use crate::runtime::{Executor, memory};
 use crate::sampling::{bottom_k, coreset, sensitivity};
 use crate::stats::{moments, quantiles, scan};
@@ -27,12 +27,13 @@ fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<
         )*};
     }
     passes!(scan::WeightCheck, scan::Scan, scan::RangePass, moments::Moments, quantiles::Histogram);
+    passes!(scan::AdmitBystanders);
     passes!(bottom_k::LowestHashes, sensitivity::Sensitivity, coreset::Fetch);
     passes!(best_row::BestRows, best_row::RestartCosts);
     passes!(lookup::NearestRows, lookup::Locate, trim::Isolation, trim::Bar);
     passes!(row_state::FirstAssignment, refine::round::Round, row_state::BreakTies);
     passes!(lists::first::FirstLists, lists::round::Round, lists::audit::Audit);
-    passes!(incomplete::AdmitIncomplete, unfitted::CountUnfitted, members::ShareSums);
+    passes!(incomplete::AdmitIncomplete, bystanders::LabelBystanders, members::ShareSums);
     passes!(mixing::Mix, mixing::Label, leading_rows::LeadingRows, agreement::CountAgreeing);
     passes!(fuzzy::step::Step, assign::Assign, size_limits::boundary::Boundary, finish::Finish);
     Err(Error::Invalid(format!(

@@ -129,7 +129,7 @@ proptest! {
         let scaled = Rows { values: rows.values.iter().map(|value| value * 2f64.powi(exponent)).collect(), ..rows.clone() };
         let result = scaled.fit(&Options { seed, ..Options::new(Method::Nash(algorithm), clusters) });
         if !rows.has_member(Scale::None) {
-            prop_assert!(matches!(result, Err(Error::NoRows { .. })), "{result:?}");
+            prop_assert!(matches!(result, Err(Error::NoRows { .. } | Error::NoDirection)), "{result:?}");
             return Ok(());
         }
         let (fitted, mut labels) = result?;

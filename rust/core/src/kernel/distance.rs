@@ -123,14 +123,18 @@ pub fn nearest(row: &[f64], points: &Matrix, among: impl Iterator<Item = usize> 
     if second > least * (1.0 + TIED) {
         return best;
     }
-    // From far enough away all points seem equally far, until their differences are looked at.
-    let nearer = among.filter_map(|candidate| {
-        Some((clearly_beyond(&points[best], &points[candidate], row, |_| 0.0)?, candidate))
-    });
-    let by_gain = |a: &(f64, usize), b: &(f64, usize)| {
-        a.0.total_cmp(&b.0).then_with(|| by_coordinates(&points[b.1], &points[a.1]))
+    // From far enough away all points seem equally far, until their differences are looked at. Scaling
+    // has rounded the values, so a rating halfway between two others is only nearly so here.
+    let beyond = |far: usize, near: usize| {
+        clearly_beyond(&points[far], &points[near], row, |j| 4.0 * f64::EPSILON * row[j].abs())
     };
-    nearer.max_by(by_gain).map_or(best, |(_, candidate)| candidate)
+    let tied = Vec::from_iter(among.filter(|&c| squared(row, &points[c]) <= least * (1.0 + TIED)));
+    let in_order = |a: usize, b: usize| by_coordinates(&points[a], &points[b]);
+    let nearer = tied.iter().filter_map(|&candidate| Some((beyond(best, candidate)?, candidate)));
+    let nearest = nearer.max_by(|a, b| a.0.total_cmp(&b.0).then_with(|| in_order(b.1, a.1)));
+    let best = nearest.map_or(best, |(_, candidate)| candidate);
+    let as_near = tied.into_iter().filter(|&candidate| beyond(candidate, best).is_none());
+    as_near.min_by(|&a, &b| in_order(a, b)).unwrap_or(best)
 }
 
 /// Up to `N` rows in `f64`, stored by column so that vector lanes are rows.

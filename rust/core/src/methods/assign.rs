@@ -16,6 +16,22 @@ pub(crate) fn assign(table: &mut Table, points: &Matrix, format: &FixedPoint) ->
     table.run(&Assign::new(points, format))
 }
 
+/// Drops the points that won no row in an assignment with these sums, and returns the old numbers of the
+/// others. A row with gaps is as near to every point that agrees with it, so distinct points can tie for all.
+pub(crate) fn drop_empty(
+    table: &mut Table,
+    points: &mut Matrix,
+    sums: &mut Sums,
+    format: &FixedPoint,
+) -> Result<Vec<usize>> {
+    let kept = Vec::from_iter((0..points.len()).filter(|&c| sums.weight(format, c) > 0.0));
+    if kept.len() < points.len() {
+        *points = points.select(&kept);
+        *sums = assign(table, points, format)?;
+    }
+    Ok(kept)
+}
+
 /// Labels the rows, and returns the clusters' means. One without rows keeps its point.
 pub(crate) fn cluster_means(
     table: &mut Table,

@@ -5,6 +5,8 @@ use crate::error::Result;
 use crate::kernel::convert;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
+use crate::kernel::sums::Sums;
+use crate::limits::MAX_MAGNITUDE;
 use crate::random::Rng;
 use crate::sampling::bottom_k::BottomK;
 use crate::sampling::coreset::SamplingPlan;
@@ -12,7 +14,7 @@ use crate::sampling::{PackedSample, sensitivity};
 use crate::seeding::Seeder;
 use crate::stats::precision::Extent;
 use crate::stats::rounding::near_constants;
-use crate::stats::scaling::{self, ColumnMoments};
+use crate::stats::scaling::{self, ColumnMoments, Spread};
 use crate::stats::scan::{Range, TableStats};
 use crate::table::{Missing, Scale, Space, Table, Transform, role};
 use crate::tuning::sampling::{LEAST_SEEDING, MOST_VALUES, SEEDING_PER_CLUSTER};
@@ -67,12 +69,13 @@ impl Preparation<'_> {
         &self,
         table: &mut Table,
         found: (&TableStats, &Extent),
+        rules: &[Spread],
         moments: Option<&ColumnMoments>,
     ) -> Result<Vec<f64>> {
         if let Some(space) = self.scaled_as {
             return Ok(space.factor().iter().map(|factor| space.unit() / factor).collect());
         }
-        let mut spreads = scaling::spreads(table, found, &self.scales(table.width()), moments)?;
+        let mut spreads = scaling::spreads(table, found, rules, moments)?;
         spreads
             .iter_mut()
             .zip(self.features)
@@ -97,13 +100,13 @@ pub(crate) struct Prepared {
 impl Prepared {
     /// Scans the table, learns its scaling, and leaves it in working space.
     pub fn new(table: &mut Table, options: &Preparation) -> Result<Prepared> {
-        let (stats, input_range) = scan(table, options)?;
+        let (stats, input_range, rules) = scan(table, options)?;
         let bottom_k = BottomK::take(table, role::MEMBER, options.clusters)?;
         let sample = bottom_k.first(Extent::sample_size(options.clusters)).rows(table)?;
         let extent = Extent::measure(table, &stats, input_range, &sample.rows, options.clusters)?;
         let moments =
             stats.has_gaps().then(|| ColumnMoments::measure(table, &extent)).transpose()?;
-        let spreads = options.spreads(table, (&stats, &extent), moments.as_ref())?;
+        let spreads = options.spreads(table, (&stats, &extent), &rules, moments.as_ref())?;
         let mut space = extent.space(&spreads)?;
         if let Some(moments) = moments {
             let mut means = Matrix::from_flat(space.width, &moments.means);
@@ -120,6 +123,20 @@ impl Prepared {
             bottom_k,
             extent,
         })
+    }
+
+    /// Makes members of the bystanders, so that earlier sums no longer hold.
+    pub fn admit_bystanders(&mut self, table: &mut Table) -> Result<()> {
+        self.stats.admit_bystanders(table)?;
+        self.extent.gaps = self.stats.has_gaps();
+        self.format = self.extent.format(&table.space);
+        Ok(())
+    }
+
+    /// The sums of the clusters that the rows are labelled with.
+    pub fn sums_by_label(&self, table: &mut Table, clusters: usize) -> Result<Sums> {
+        // The squares are not wanted, so they get one bit.
+        Ok(table.run(&self.extent.moments(&table.space, 1, clusters))?.sums)
     }
 
     /// How far rounding the rows to fixed point can move a mean, or underflow a distance.
@@ -172,7 +189,7 @@ impl Prepared {
         bottom_k: &BottomK,
         size: usize,
     ) -> Result<PackedSample> {
-        let sample = if bottom_k.complete || self.stats.rows <= size as u64 {
+        let sample = if bottom_k.complete || self.stats.members.rows <= size as u64 {
             bottom_k.all_rows(table)?
         } else {
             self.coreset_plan(table, bottom_k, self.clusters, size)?.sample(table, 1.0)?
@@ -181,15 +198,17 @@ impl Prepared {
     }
 }
 
-/// The table's statistics and its range in input units, once any near-constant column is constant and
-/// any curves are learnt.
-fn scan(table: &mut Table, options: &Preparation) -> Result<(TableStats, Range)> {
+/// The table's statistics, its range in input units and how to find each column's spread, once any
+/// near-constant column is constant and any curves are learnt.
+fn scan(table: &mut Table, options: &Preparation) -> Result<(TableStats, Range, Vec<Spread>)> {
     // Curves are learnt from the input values, and from the same sample whatever the seed.
     let has_curves = options.transform() == Transform::Curves;
-    let (transform, seed) =
-        if has_curves { (Transform::None, 0) } else { (options.transform(), options.seed) };
+    let (transform, seed, largest) = match has_curves {
+        true => (Transform::None, 0, f64::MAX),
+        false => (options.transform(), options.seed, MAX_MAGNITUDE),
+    };
     let scan_once = |table: &mut Table| -> Result<(TableStats, Range)> {
-        let stats = TableStats::scan(table, transform, options.missing, seed)?;
+        let stats = TableStats::scan_within(table, transform, options.missing, seed, largest)?;
         let input_range = Range::of_input(table, &stats)?;
         Ok((stats, input_range))
     };
@@ -201,12 +220,14 @@ fn scan(table: &mut Table, options: &Preparation) -> Result<(TableStats, Range)>
         // Rows are sampled by their hashes, which the rounding must not change either.
         (stats, input_range) = scan_once(table)?;
     }
+    let scales = options.scales(table.width());
+    let mut spreads = Vec::from_iter(scales.iter().copied().map(Spread::under));
     if has_curves {
-        table.space.curves = match options.scaled_as {
-            Some(space) => space.curves.clone(),
-            None => curves::learn(table, &stats, &options.scales(table.width()))?,
+        (table.space.curves, spreads) = match options.scaled_as {
+            Some(space) => (space.curves.clone(), spreads),
+            None => curves::learn(table, &stats, &scales)?.into_iter().unzip(),
         };
         stats = TableStats::scan(table, Transform::Curves, options.missing, options.seed)?;
     }
-    Ok((stats, input_range))
+    Ok((stats, input_range, spreads))
 }

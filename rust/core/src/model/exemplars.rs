@@ -17,11 +17,12 @@ use crate::table::{Block, Fault, Table, Workspace, role};
 
 /// Which rows to pick as examples.
 #[derive(Clone, Copy, Debug)]
-pub struct Exemplars {
+pub struct Exemplars<'a> {
     /// How many per cluster, at most.
     pub count: usize,
-    /// Whether they are far from the other clusters' extreme rows, or else near their prototype.
-    pub extreme: bool,
+    /// Row-major points of the working space, one per cluster, for them to be near. Without those they
+    /// are far from the other clusters' extreme rows.
+    pub near: Option<&'a [f64]>,
     /// The share of the rows, the most isolated, that may not be picked.
     pub trim: f64,
 }
@@ -43,9 +44,15 @@ impl Model {
             }
             let bottom_k = BottomK::take(table, role::MEMBER, 1)?;
             trim::bar_isolated(table, &stats, &bottom_k, wanted.trim)?;
-            let extremes = if wanted.extreme { Some(self.extremes(table)?) } else { None };
+            let order = match wanted.near {
+                Some(points) if points.len() == self.clusters() * self.space.width => {
+                    Order::Near(Matrix::from_flat(self.space.width, points))
+                }
+                Some(_) => return Err(Error::Invalid("each cluster needs one point".into())),
+                None => self.extremes(table)?,
+            };
             let found = table.fold(|block, work, found| {
-                self.rank_block(block, work, extremes.as_ref(), wanted.count, found);
+                self.rank_block(block, work, &order, wanted.count, found);
                 Ok(())
             })?;
             let mut best = vec![Best::default(); self.clusters()];
@@ -61,15 +68,15 @@ impl Model {
         })
     }
 
-    /// Writes a hash of each row's values after the model's transform, or 0 if the row would take
-    /// no part in a fit. It lets a caller sample a local table whatever its order.
+    /// Writes a hash of each row's values after the model's transform, or 0 if the row has no
+    /// label or no weight. It lets a caller sample a local table whatever its order.
     pub fn row_hashes(&self, table: &mut Table, hashes: &mut [u64]) -> Result<()> {
         table.check_len(hashes.len())?;
         hashes.fill(0);
         memory::catch(|| {
             self.scan(table)?;
             table.walk(None, |block, _| {
-                for row in block.with_role(role::MEMBER).into_iter().map(|row| row as usize) {
+                for row in block.with_role(role::BYSTANDER).into_iter().map(|row| row as usize) {
                     hashes[block.rows.position as usize + row] = block.hash[row].max(1);
                 }
                 Ok(())
@@ -85,7 +92,7 @@ impl Model {
         table.space.constants.clone_from(&self.space.constants);
         table.space.curves.clone_from(&self.space.curves);
         match TableStats::scan(table, self.space.transform, self.missing, 0) {
-            Err(Error::NoRows { .. }) => Ok(None),
+            Err(Error::NoRows { .. } | Error::NoDirection) => Ok(None),
             stats => stats.map(Some),
         }
     }
@@ -98,12 +105,12 @@ impl Model {
         mean
     }
 
-    fn extremes(&self, table: &mut Table) -> Result<Extremes> {
+    fn extremes(&self, table: &mut Table) -> Result<Order> {
         // A cluster with no candidate keeps its prototype.
         let mut rows =
             Prototypes { points: self.points().clone(), hashes: vec![0; self.clusters()] };
         if self.clusters() == 1 {
-            return Ok(Extremes { references: self.points().clone(), rows });
+            return Ok(Order::Extreme { references: self.points().clone(), rows });
         }
         for round in 0.. {
             let references = maxoids::means_of_others(&rows.points);
@@ -115,14 +122,14 @@ impl Model {
                 break;
             }
         }
-        Ok(Extremes { references: maxoids::means_of_others(&rows.points), rows })
+        Ok(Order::Extreme { references: maxoids::means_of_others(&rows.points), rows })
     }
 
     fn rank_block(
         &self,
         block: &Block,
         work: &mut Workspace,
-        extremes: Option<&Extremes>,
+        order: &Order,
         count: usize,
         found: &mut Found,
     ) {
@@ -141,23 +148,24 @@ impl Model {
                 *gaps = row.iter().filter(|value| value.is_nan()).count();
             }
             fill_gaps(&mut work.exact, &block.rows.space.fill);
-            if let Some(Extremes { rows, references }) = extremes {
-                distance::beyond_labelled(
+            match order {
+                Order::Extreme { rows, references } => distance::beyond_labelled(
                     &work.exact,
                     &labels,
                     &rows.points,
                     references,
                     &mut scores,
-                );
-            } else {
-                distance::to_labelled(&work.exact, &labels, self.points(), &mut scores);
+                ),
+                Order::Near(points) => {
+                    distance::to_labelled(&work.exact, &labels, points, &mut scores)
+                }
             }
             for (lane, &row) in rows.iter().enumerate() {
                 let (cluster, hash) = (labels[lane] as usize, block.hash[row as usize]);
-                let score = match extremes {
-                    Some(extremes) if extremes.rows.hashes[cluster] == hash => f64::INFINITY,
-                    Some(_) => scores[lane],
-                    None => -scores[lane],
+                let score = match order {
+                    Order::Extreme { rows, .. } if rows.hashes[cluster] == hash => f64::INFINITY,
+                    Order::Extreme { .. } => scores[lane],
+                    Order::Near(_) => -scores[lane],
                 };
                 let position = block.rows.position + u64::from(row);
                 found.clusters[cluster]
@@ -167,10 +175,14 @@ impl Model {
     }
 }
 
-/// Each cluster's most extreme row, and the point that it is far from.
-struct Extremes {
-    rows: Prototypes,
-    references: Matrix,
+/// What puts a row first in its cluster.
+enum Order {
+    /// Each cluster's most extreme row, and the point that it is far from.
+    Extreme {
+        rows: Prototypes,
+        references: Matrix,
+    },
+    Near(Matrix),
 }
 
 /// What one thread found.

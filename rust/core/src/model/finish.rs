@@ -11,13 +11,15 @@ use crate::methods::exemplar::best_row::BestRow;
 use crate::runtime::slots::Slots;
 use crate::stats::moments::{Moments, add_squares};
 use crate::stats::scan::TableStats;
-use crate::table::{Block, Pass, Transform, Workspace, role};
+use crate::table::{Block, Pass, Space, Transform, Workspace, role};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Finish {
     points: Matrix,
     square_format: FixedPoint,
+    /// Whether there are rows with gaps on a sphere.
+    stretches: bool,
     /// Makes whole numbers of weights.
     per_weight: f64,
     /// Each cluster's member. A thread keeps only the hash of its own, to lock these rarely.
@@ -42,11 +44,17 @@ pub(super) struct ClusterTotals {
 }
 
 impl Finish {
-    pub(super) fn new(points: &Matrix, moments: &Moments, stats: &TableStats) -> Finish {
+    pub(super) fn new(
+        points: &Matrix,
+        moments: &Moments,
+        stats: &TableStats,
+        space: &Space,
+    ) -> Finish {
         let square_format = moments.square_format.clone();
         Finish {
             points: points.clone(),
             square_format,
+            stretches: stats.has_gaps() && space.transform.is_spherical(),
             per_weight: stats.fixed_point_weight(),
             members: Slots::new(points.len()),
         }
@@ -66,6 +74,12 @@ impl Pass for Finish {
             let weights = reader.weights(rows);
             reader.batches(rows, &mut work.exact, |lane, batch| {
                 distance::to_labelled(batch, &labels[lane..], &self.points, &mut distances[lane..]);
+                for (at, row) in (lane..).zip(batch.rows()).filter(|_| self.stretches) {
+                    if row.iter().any(|value| value.is_nan()) {
+                        let point = &self.points[labels[at] as usize];
+                        distances[at] = reader.space.partial_distance(row, point);
+                    }
+                }
                 add_squares(&mut totals.squares, &self.square_format, batch, &weights[lane..]);
             });
             totals.cost.add(&distances[..rows.len()], &weights);

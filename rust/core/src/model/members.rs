@@ -100,8 +100,9 @@ impl WorkingMoments {
                 &vec![1.0; points.width()],
                 SHARE_BITS,
                 SHARE_BITS,
-                prepared.stats.rows,
-            );
+                prepared.stats.members.rows,
+            )
+            .with_gaps(prepared.stats.has_gaps());
             let pass = ShareSums { format, shared: SharedSums::new(points.len()) };
             let working = table.space.clone();
             table.enter(prepared.extent.transformed());

@@ -1,6 +1,7 @@
 //! A fitted model, and what it says about rows.
 
 pub(crate) mod agreement;
+pub(crate) mod bystanders;
 mod exemplars;
 pub(crate) mod finish;
 mod labeller;
@@ -11,7 +12,6 @@ mod prototypes;
 mod radius;
 mod silhouette;
 pub(crate) mod summary;
-pub(crate) mod unfitted;
 
 use crate::error::{Error, Result};
 use crate::kernel::centres::PackedCentres;

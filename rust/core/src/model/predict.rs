@@ -14,6 +14,9 @@ pub const NO_LABEL: u32 = u32::MAX;
 /// Past this many times the largest price, a squared distance has no digit left for it.
 const FAR: f64 = 1e16;
 
+/// Squared distances on the unit sphere that are this close differ by rounding alone.
+const TIED_ON_SPHERE: f64 = 1e-14;
+
 pub(super) type TileResult<T> = std::result::Result<T, Fault>;
 
 impl Model {
@@ -93,29 +96,18 @@ impl Model {
         if !self.space.transform.is_spherical() {
             return Ok(distance::nearest(values, self.points(), 0..self.clusters()) as u32);
         }
-        let clusters = self.partial_distances(values).zip(self.points().rows()).zip(0..);
-        let nearest = clusters.min_by(|((a, at_a), _), ((b, at_b), _)| {
-            a.total_cmp(b).then_with(|| by_coordinates(at_a, at_b))
-        });
-        Ok(nearest.map_or(NO_LABEL, |(_, label)| label))
+        // A row with one value is as far from every stretched prototype, but for rounding.
+        let distances = Vec::from_iter(self.partial_distances(values));
+        let least = distances.iter().copied().fold(f64::INFINITY, f64::min);
+        let bar = least + TIED_ON_SPHERE * self.space.unit * self.space.unit;
+        let tied = (0..self.clusters()).filter(|&cluster| distances[cluster] <= bar);
+        let nearest = tied.min_by(|&a, &b| by_coordinates(&self.points()[a], &self.points()[b]));
+        Ok(nearest.map_or(NO_LABEL, |label| label as u32))
     }
 
     /// Squared distances over the features that a row has.
     pub(super) fn partial_distances(&self, row: &[f64]) -> impl Iterator<Item = f64> {
-        let present = move || (0..self.space.width).filter(move |&j| !row[j].is_nan());
-        self.points().rows().map(move |point| {
-            // These transforms spread the row's whole length over the features it has, so the
-            // prototype is stretched to match.
-            let uncentred = |j: usize| point[j] + self.space.origin[j] * self.space.factor[j];
-            let mut stretch = 0.0;
-            if self.space.transform.is_spherical() {
-                let part: f64 = present().map(|j| uncentred(j).powi(2)).sum();
-                let whole: f64 = (0..self.space.width).map(|j| uncentred(j).powi(2)).sum();
-                stretch = if part > 0.0 { (whole / part).sqrt() - 1.0 } else { 0.0 };
-            }
-            let shift = |j: usize| if stretch > 0.0 { stretch * uncentred(j) } else { 0.0 };
-            present().map(|j| (row[j] - point[j] - shift(j)).powi(2)).sum()
-        })
+        self.points().rows().map(move |point| self.space.partial_distance(row, point))
     }
 
     /// Runs `each` on every tile of rows in parallel, with the tile's part of `out`. If rows are

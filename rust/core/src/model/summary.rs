@@ -1,9 +1,9 @@
 //! The description of a clustering: its model, its prototypes in input units, and its figures.
 
+use super::bystanders::LabelBystanders;
 use super::finish::{Finish, Totals};
 use super::members::{InputMoments, WorkingMoments};
 use super::prototypes::{Component, components, prototypes_in_input};
-use super::unfitted::CountUnfitted;
 use super::{Model, NO_LABEL, radius};
 use crate::error::Result;
 use crate::kernel::TILE;
@@ -89,42 +89,34 @@ pub(crate) enum Numbering {
 impl Fit {
     pub(crate) fn describe(
         table: &mut Table,
-        prepared: &Prepared,
+        prepared: &mut Prepared,
         clustering: Clustering,
         missing: Missing,
         numbering: Numbering,
     ) -> Result<Fit> {
-        let Clustering { points, sums, kind, rule, progress } = clustering;
+        let Clustering { points, mut sums, kind, rule, progress } = clustering;
+        if prepared.stats.bystanders.rows > 0 {
+            table.run(&LabelBystanders::new(&points, &rule))?;
+            prepared.admit_bystanders(table)?;
+            sums = prepared.sums_by_label(table, points.len())?;
+        }
         let space = table.space.clone();
-        let mut total_weight = prepared.stats.total_weight();
-        let mut weights =
+        let total_weight = prepared.stats.total_weight();
+        let weights =
             Vec::from_iter((0..points.len()).map(|cluster| sums.weight(&prepared.format, cluster)));
         let presence = prepared.stats.has_gaps().then(|| presence(&sums, prepared, &weights));
 
         let moments = prepared.extent.moments(&space, DEVIATION_BITS, points.len());
-        let finish = Finish::new(&points, &moments, &prepared.stats);
+        let finish = Finish::new(&points, &moments, &prepared.stats, &space);
         let Totals { clusters, cost, squares } = table.run(&finish)?;
         debug_assert_eq!(
             clusters.iter().map(|c| c.distances.rows()).sum::<u64>(),
-            prepared.stats.rows
+            prepared.stats.members.rows
         );
         prepared.extent.check_range(&space, (cost.value() / total_weight).sqrt())?;
         let sums = MomentSums { sums, squares };
         let input = InputMoments::find(table, prepared, &moments, &sums, &points, &clusters)?;
         let (centres, positions) = prototypes_in_input(table, &points, &kind, &input.means)?;
-
-        let mut sizes = Vec::from_iter(clusters.iter().map(|cluster| cluster.distances.rows()));
-        let mut left_out = prepared.stats.left_out;
-        if left_out > 0 && missing == Missing::Partial && space.transform.is_spherical() {
-            for (cluster, (rows, weight)) in
-                table.run(&CountUnfitted::new(&points, &rule))?.into_iter().enumerate()
-            {
-                sizes[cluster] += rows;
-                left_out -= rows;
-                weights[cluster] += weight.value();
-                total_weight += weight.value();
-            }
-        }
 
         let order = order(&points, &weights, numbering);
         let working = (space.transform != Transform::None)
@@ -140,14 +132,14 @@ impl Fit {
         Ok(Fit {
             centres: centres.select(&order).to_flat(),
             positions: positions.map(|positions| order.iter().map(|&c| positions[c]).collect()),
-            sizes: order.iter().map(|&cluster| sizes[cluster]).collect(),
+            sizes: distances().map(|distances| distances.rows()).collect(),
             shares: order.iter().map(|&cluster| weights[cluster] / total_weight).collect(),
             radii: distances().map(|distances| distances.radius() / space.unit).collect(),
             typical_distance: typical_distance / space.unit,
             means: input.means.select(&order).to_flat(),
             presence: presence.map(|presence| presence.select(&order).to_flat()),
             missing: prepared.stats.missing.clone(),
-            left_out,
+            left_out: prepared.stats.left_out,
             overall_mean: input.overall_mean,
             overall_deviation: input.overall_deviation,
             working,

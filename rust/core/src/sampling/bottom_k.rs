@@ -80,7 +80,7 @@ impl BottomK {
         stats: &TableStats,
         size: usize,
     ) -> Result<Sample> {
-        if stats.rows <= size as u64 {
+        if stats.members.rows <= size as u64 {
             return self.all_rows(table);
         }
         self.uniform_plan(stats, size).sample(table, 1.0)
@@ -91,7 +91,7 @@ impl BottomK {
         let plan = self.plan();
         // These hashes fill a known share of the range of hashes.
         let distinct_rows = self.len() as f64 / fraction(plan.always_up_to);
-        let copies = stats.count_min.copies(stats.rows, distinct_rows);
+        let copies = stats.count_min.copies(stats.members.rows, distinct_rows);
         SamplingPlan { per_weight: size as f64 / stats.total_weight(), copies, ..plan }
     }
 }

@@ -87,7 +87,8 @@ pub(crate) struct Extent {
     /// How many binary digits the largest weight is above the least, if rows have weights.
     weight_bits: Option<i32>,
     rows: u64,
-    gaps: bool,
+    /// Whether sums must allow for gaps.
+    pub gaps: bool,
 }
 
 impl Extent {
@@ -119,7 +120,7 @@ impl Extent {
             sample: Matrix::from_rows(table.width(), sample.rows().take(LEAST_FOR_ORIGIN)),
             input,
             weight_bits: table.weighted.then(|| 1 - exponent_above(stats.least_weight())),
-            rows: stats.rows,
+            rows: stats.labelled(),
             gaps: stats.has_gaps(),
         })
     }

@@ -5,12 +5,27 @@ use super::quantiles::{self, Ranked};
 use super::rounding::rounding_between;
 use super::scan::TableStats;
 use crate::error::Result;
-use crate::table::{Curve, Scale, Table};
-use std::f64::consts::SQRT_2;
+use crate::table::{Scale, Table};
 
-/// A bent column has a standard deviation of about 1, unless nearly all its values are the same.
-/// Standardising would then let the few others outweigh every other column.
-const LEAST_BENT_DEVIATION: f64 = 0.3;
+/// How to find what a column is divided by.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Spread {
+    Given(f64),
+    /// The standard deviation, but no less than this.
+    Deviation(f64),
+    /// The interquartile range, or the standard deviation where that is zero.
+    Interquartile,
+}
+
+impl Spread {
+    pub fn under(scale: Scale) -> Spread {
+        match scale {
+            Scale::None | Scale::Share | Scale::Unit => Spread::Given(1.0),
+            Scale::Robust => Spread::Interquartile,
+            Scale::Standard | Scale::Log | Scale::Auto => Spread::Deviation(0.0),
+        }
+    }
+}
 
 /// Each column's figures over the values that are present, after the transform.
 pub(crate) struct ColumnMoments {
@@ -31,23 +46,17 @@ impl ColumnMoments {
     }
 }
 
-/// The spread of each column under its scale, which is 1 for a constant column. `moments` are measured
+/// The spread of each column by its rule, which is 1 for a constant column. `moments` are measured
 /// here if they are needed and not given. The table may be left in another space.
 pub(crate) fn spreads(
     table: &mut Table,
     (stats, extent): (&TableStats, &Extent),
-    scales: &[Scale],
+    rules: &[Spread],
     moments: Option<&ColumnMoments>,
 ) -> Result<Vec<f64>> {
-    let mut spreads = Vec::from_iter(scales.iter().enumerate().map(|(j, scale)| {
-        match (scale, table.space.curves.get(j)) {
-            (Scale::None | Scale::Share | Scale::Unit, _) => 1.0,
-            // Two values are then as far apart as two levels of a category.
-            (_, Some(&Curve::Between { ends: [low, high] })) if high > low => (high - low) / SQRT_2,
-            _ => 0.0,
-        }
-    }));
-    let robust = Vec::from_iter((0..scales.len()).filter(|&j| scales[j] == Scale::Robust));
+    let given = |rule: &Spread| if let Spread::Given(spread) = *rule { spread } else { 0.0 };
+    let mut spreads = Vec::from_iter(rules.iter().map(given));
+    let robust = Vec::from_iter((0..rules.len()).filter(|&j| rules[j] == Spread::Interquartile));
     if !robust.is_empty() {
         table.enter(extent.transformed());
         let weight = |j: usize| moments.map_or(stats.total_weight(), |moments| moments.weights[j]);
@@ -61,9 +70,9 @@ pub(crate) fn spreads(
             moments.is_none().then(|| ColumnMoments::measure(table, extent)).transpose()?;
         let deviations = moments.or(measured.as_ref()).into_iter().flat_map(|all| &all.deviations);
         for (j, &deviation) in deviations.enumerate() {
-            let is_bent = matches!(table.space.curves.get(j), Some(Curve::Bend { .. }));
+            let least = if let Spread::Deviation(least) = rules[j] { least } else { 0.0 };
             if spreads[j] == 0.0 {
-                spreads[j] = if is_bent { deviation.max(LEAST_BENT_DEVIATION) } else { deviation };
+                spreads[j] = deviation.max(least);
             }
         }
     }

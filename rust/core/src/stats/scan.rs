@@ -14,19 +14,35 @@ use serde::{Deserialize, Serialize};
 /// A weight under this share of the largest changes no `f64` sum, and counts as zero.
 pub(crate) const LEAST_WEIGHT: f64 = 1e-18;
 
-/// What the scan found out about the rows that take part.
+/// Some rows of a table.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct TableStats {
+pub(crate) struct Tally {
     pub rows: u64,
     /// How many of them have gaps.
     pub incomplete: u64,
-    /// The rows with a weight that take no part, because of their gaps.
+    /// Zero if rows have no weights.
+    weight: Total,
+}
+
+impl Tally {
+    fn merge(&mut self, other: &Tally) {
+        self.rows += other.rows;
+        self.incomplete += other.incomplete;
+        self.weight.merge(&other.weight);
+    }
+}
+
+/// What the scan found out about the rows that get a label.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TableStats {
+    pub members: Tally,
+    pub bystanders: Tally,
+    /// The rows with a weight that get no label, because of their gaps.
     pub left_out: u64,
     /// Per column, how many rows with a weight have no value in it.
     pub missing: Vec<u64>,
     pub range: Range,
     pub count_min: CountMin,
-    weight: Total,
     /// The largest `1 / weight`.
     inverse_weight: f64,
     fault: Option<Fault>,
@@ -40,6 +56,17 @@ impl TableStats {
         missing: Missing,
         seed: u64,
     ) -> Result<TableStats> {
+        TableStats::scan_within(table, transform, missing, seed, MAX_MAGNITUDE)
+    }
+
+    /// The same, where values up to `largest` are not refused.
+    pub fn scan_within(
+        table: &mut Table,
+        transform: Transform,
+        missing: Missing,
+        seed: u64,
+        largest: f64,
+    ) -> Result<TableStats> {
         table.enter(Space::transformed(transform, table.width()));
         table.space.weight_unit = 1.0;
         if table.weighted {
@@ -49,27 +76,40 @@ impl TableStats {
             }
             table.space.weight_unit = two_to(-exponent_above(weight));
         }
-        let mut stats = table.run(&Scan { missing, seed, rows: table.len })?;
+        let mut stats = table.run(&Scan { missing, seed, largest, rows: table.len })?;
         stats.range.close_empty_columns();
         let is_empty = |&missing: &u64| missing == stats.left_out && missing > 0;
         match stats.fault {
             Some(fault) => Err(fault.into()),
-            None if stats.rows > 0 => Ok(stats),
+            None if stats.members.rows > 0 => Ok(stats),
+            None if stats.bystanders.rows > 0 => Err(Error::NoDirection),
             None => Err(Error::NoRows { empty_column: stats.missing.iter().position(is_empty) }),
         }
     }
 
     pub fn has_gaps(&self) -> bool {
-        self.incomplete > 0
+        self.members.incomplete > 0
+    }
+
+    /// Makes members of the bystanders.
+    pub fn admit_bystanders(&mut self, table: &mut Table) -> Result<()> {
+        self.members.merge(&std::mem::take(&mut self.bystanders));
+        table.run(&AdmitBystanders)
+    }
+
+    /// The members and the bystanders.
+    pub fn labelled(&self) -> u64 {
+        self.members.rows + self.bystanders.rows
     }
 
     pub fn total_weight(&self) -> f64 {
-        if self.weight.value() > 0.0 { self.weight.value() } else { self.rows as f64 }
+        let Tally { rows, weight, .. } = &self.members;
+        if weight.value() > 0.0 { weight.value() } else { *rows as f64 }
     }
 
     /// What to multiply weights by for whole numbers whose sum fits a `u64`.
     pub fn fixed_point_weight(&self) -> f64 {
-        two_to(61 - self.rows.ilog2() as i32)
+        two_to(61 - self.labelled().ilog2() as i32)
     }
 
     pub fn least_weight(&self) -> f64 {
@@ -139,7 +179,7 @@ impl Pass for RangePass {
     type Reply = Range;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, range: &mut Range) -> Result<()> {
-        for rows in block.with_role(role::MEMBER).chunks(TILE) {
+        for rows in block.with_role(role::BYSTANDER).chunks(TILE) {
             block.rows.batches(rows, &mut work.exact, |_, batch| {
                 range.extend(batch.values(), batch.width())
             });
@@ -150,6 +190,21 @@ impl Pass for RangePass {
     fn merge(&self, into: &mut Range, other: Range) {
         into.merge(&other);
     }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct AdmitBystanders;
+
+impl Pass for AdmitBystanders {
+    const NAME: &str = "admit bystanders";
+    type Reply = ();
+
+    fn run(&self, block: &mut Block, _: &mut Workspace, _: &mut ()) -> Result<()> {
+        block.bystanders().into_iter().for_each(|row| block.role[row as usize] = role::MEMBER);
+        Ok(())
+    }
+
+    fn merge(&self, _: &mut (), _: ()) {}
 }
 
 /// Checks the weights, and finds the largest.
@@ -185,13 +240,14 @@ impl Pass for WeightCheck {
 pub(crate) struct Scan {
     missing: Missing,
     seed: u64,
+    largest: f64,
     /// In the whole table.
     rows: u64,
 }
 
 impl Scan {
-    /// Takes in rows from `first` on, of which some may be incomplete or weightless. A row with gaps is
-    /// no candidate yet. All its gaps get the same bits, so that its copies get the same hash.
+    /// Takes in rows from `first` on, of which some may be incomplete, weightless or all zeros. A row
+    /// with gaps is no candidate yet. All its gaps get the same bits, so that its copies get the same hash.
     fn admit_singly(
         &self,
         block: &mut Block,
@@ -200,8 +256,7 @@ impl Scan {
         stats: &mut TableStats,
     ) {
         let (width, transform) = (rows.width(), block.rows.space.transform);
-        // On a sphere, a row with a gap has no known length.
-        let admits_gaps = self.missing == Missing::Partial && !transform.is_spherical();
+        let admits_gaps = self.missing == Missing::Partial;
         // Whole-table transforms turn a value that they refuse into NaN.
         let gaps_may_be_faults = self.missing == Missing::Error
             || !matches!(transform, Transform::None | Transform::Curves);
@@ -214,7 +269,7 @@ impl Scan {
                     let is_gap = value.is_nan();
                     gaps += usize::from(is_gap);
                     *missing += u64::from(is_gap & has_weight);
-                    too_large |= value.abs() > MAX_MAGNITUDE;
+                    too_large |= value.abs() > self.largest;
                     *value = if is_gap { f64::NAN } else { *value };
                 }
                 if too_large || gaps_may_be_faults {
@@ -227,29 +282,37 @@ impl Scan {
                 continue;
             }
             stats.range.extend(values, width);
-            if gaps > 0 {
+            if transform.is_spherical() && (gaps > 0 || is_zero(values)) {
+                block.role[row] = role::BYSTANDER;
+                stats.bystanders.incomplete += u64::from(gaps > 0);
+            } else if gaps > 0 {
                 block.role[row] = role::UNTRIMMED;
-                stats.incomplete += 1;
+                stats.members.incomplete += 1;
             }
         }
     }
 
-    /// Counts the rows that take part, their copies and their weight.
-    fn count_members(&self, block: &Block, stats: &mut TableStats) {
+    /// Counts the rows that get a label, their weight, and the members' copies.
+    fn count(&self, block: &Block, stats: &mut TableStats) {
         let members = block.with_role(role::MEMBER);
         let hashes = Vec::from_iter(members.iter().map(|&row| block.hash[row as usize]));
-        stats.rows += hashes.len() as u64;
         stats.count_min.add(&hashes, self.rows);
-        if block.rows.source.weights.is_none() {
-            return;
-        }
-        for rows in members.chunks(TILE) {
-            let weights = &block.rows.weights(rows)[..rows.len()];
-            stats.weight.add(weights, &[1.0; TILE]);
-            let least = weights.iter().copied().fold(f64::INFINITY, f64::min);
-            stats.inverse_weight = stats.inverse_weight.max(least.recip());
+        let has_others = members.len() < block.rows.source.len();
+        let bystanders = if has_others { block.bystanders() } else { Vec::new() };
+        for (tally, rows) in [(&mut stats.members, members), (&mut stats.bystanders, bystanders)] {
+            tally.rows += rows.len() as u64;
+            for rows in rows.chunks(TILE).filter(|_| block.rows.source.weights.is_some()) {
+                let weights = &block.rows.weights(rows)[..rows.len()];
+                tally.weight.add(weights, &[1.0; TILE]);
+                let least = weights.iter().copied().fold(f64::INFINITY, f64::min);
+                stats.inverse_weight = stats.inverse_weight.max(least.recip());
+            }
         }
     }
+}
+
+fn is_zero(row: &[f64]) -> bool {
+    row.iter().all(|&value| value == 0.0)
 }
 
 impl Pass for Scan {
@@ -266,7 +329,8 @@ impl Pass for Scan {
             let weighty = weights.iter().fold(true, |all, &weight| all & (weight >= LEAST_WEIGHT));
             reader.batches(rows, &mut work.exact, |lane, batch| {
                 let first = rows[lane] as usize;
-                if weighty && convert::all_within(batch.values(), MAX_MAGNITUDE) {
+                let has_zeros = reader.space.transform.is_spherical() && batch.rows().any(is_zero);
+                if weighty && !has_zeros && convert::all_within(batch.values(), MAX_MAGNITUDE) {
                     stats.range.extend(batch.values(), batch.width());
                 } else {
                     self.admit_singly(block, first, batch, stats);
@@ -278,19 +342,18 @@ impl Pass for Scan {
         for (role, _) in block.role.iter_mut().zip(eligible).filter(|(_, eligible)| !**eligible) {
             *role = (*role).min(role::UNTRIMMED);
         }
-        self.count_members(block, stats);
+        self.count(block, stats);
         Ok(())
     }
 
     fn merge(&self, into: &mut TableStats, other: TableStats) {
-        into.rows += other.rows;
+        into.members.merge(&other.members);
+        into.bystanders.merge(&other.bystanders);
         into.range.merge(&other.range);
-        into.incomplete += other.incomplete;
         into.left_out += other.left_out;
         into.missing.resize(into.missing.len().max(other.missing.len()), 0);
         into.missing.iter_mut().zip(other.missing).for_each(|(ours, theirs)| *ours += theirs);
         into.count_min.merge(&other.count_min);
-        into.weight.merge(&other.weight);
         into.inverse_weight = into.inverse_weight.max(other.inverse_weight);
         Fault::keep_first(&mut into.fault, other.fault);
     }

@@ -12,12 +12,15 @@ use serde::{Deserialize, Serialize};
 pub(crate) mod role {
     /// Nothing: it has no weight, or gaps that the fit cannot take.
     pub const ABSENT: u8 = 0;
-    /// It counts in its cluster.
-    pub const MEMBER: u8 = 1;
+    /// It is labelled once the fit is over, and then counts in its cluster. On a sphere, that is a row
+    /// whose direction is not known: one of zeros, or one with a gap.
+    pub const BYSTANDER: u8 = 1;
+    /// It also pulls its cluster's centre.
+    pub const MEMBER: u8 = 2;
     /// It also counts in the choice among restarts, since `trim` did not bar it.
-    pub const UNTRIMMED: u8 = 2;
+    pub const UNTRIMMED: u8 = 3;
     /// It may also be a prototype.
-    pub const CANDIDATE: u8 = 3;
+    pub const CANDIDATE: u8 = 4;
 }
 
 /// A kind of state that a method keeps for each row between its passes.
@@ -52,6 +55,13 @@ impl Block<'_> {
         if roles.iter().fold(u8::MAX, |lowest, &role| lowest.min(role)) < least {
             rows.retain(|&row| roles[row as usize] >= least);
         }
+        rows
+    }
+
+    /// The rows that are bystanders and no more.
+    pub fn bystanders(&self) -> Vec<u32> {
+        let mut rows = self.with_role(role::BYSTANDER);
+        rows.retain(|&row| self.role[row as usize] == role::BYSTANDER);
         rows
     }
 

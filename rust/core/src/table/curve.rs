@@ -33,9 +33,9 @@ pub enum Curve {
         /// The least and the greatest value that the full slope holds for, after the `asinh`.
         fences: [f64; 2],
     },
-    /// For a column that held at most two values: straight between them, and bent outside.
+    /// For a column of two values or a short scale: straight between its ends, and bent outside.
     Between {
-        /// The two values, which may be equal.
+        /// The least and the greatest value, which may be equal.
         ends: [f64; 2],
     },
 }

@@ -240,6 +240,22 @@ impl Space {
         cost / self.unit / self.unit / self.weight_unit
     }
 
+    /// The squared distance in working space, over the features that a row has.
+    pub(crate) fn partial_distance(&self, row: &[f64], point: &[f64]) -> f64 {
+        let present = || (0..self.width).filter(|&j| !row[j].is_nan());
+        // These transforms spread the row's whole length over the features it has, so the point is
+        // stretched to match.
+        let uncentred = |j: usize| point[j] + self.origin[j] * self.factor[j];
+        let mut stretch = 0.0;
+        if self.transform.is_spherical() {
+            let part: f64 = present().map(|j| uncentred(j).powi(2)).sum();
+            let whole: f64 = (0..self.width).map(|j| uncentred(j).powi(2)).sum();
+            stretch = if part > 0.0 { (whole / part).sqrt() - 1.0 } else { 0.0 };
+        }
+        let shift = |j: usize| if stretch > 0.0 { stretch * uncentred(j) } else { 0.0 };
+        present().map(|j| (row[j] - point[j] - shift(j)).powi(2)).sum()
+    }
+
     /// Takes rows from input units to working space.
     pub(crate) fn enter(&self, rows: &mut Matrix) {
         self.flatten_constants(rows);

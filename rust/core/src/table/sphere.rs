@@ -2,11 +2,10 @@
 
 use super::Space;
 use crate::kernel::algebra::{add_scaled, dot};
-use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use serde::{Deserialize, Serialize};
 
-/// The unit sphere, in working space. A row of zeros stays at its centre.
+/// The unit sphere, in working space.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sphere {
     centre: Vec<f64>,
@@ -39,10 +38,5 @@ impl Sphere {
 
     pub fn project_all(&self, points: &mut Matrix) {
         points.rows_mut().for_each(|point| _ = self.project(point));
-    }
-
-    /// Whether a row was all zeros.
-    pub fn is_centre(&self, row: &[f64]) -> bool {
-        squared(row, &self.centre).sqrt() < self.radius / 2.0
     }
 }

@@ -202,7 +202,8 @@ impl<'a> Analysis<'a> {
 
     /// The sizes of the coresets. The first may hold the whole table, and the others are far smaller.
     fn sizes(&self) -> impl Iterator<Item = usize> {
-        let most = (MOST_VALUES / self.means.width()).min(self.prepared.stats.rows as usize / 4);
+        let most =
+            (MOST_VALUES / self.means.width()).min(self.prepared.stats.members.rows as usize / 4);
         let larger = move |&size: &usize| Some(GROWTH * size).filter(|&size| size <= most);
         std::iter::successors(Some(self.first_size()), larger)
     }

@@ -64,7 +64,12 @@ impl Formats {
         let bits = 2 * SUM_BITS;
         Formats {
             residuals: prepared.extent.fine_format(space, SUM_BITS, Some(0)).with_gaps(false),
-            mixtures: FixedPoint::new(&vec![1.0; archetypes], bits, bits, prepared.stats.rows),
+            mixtures: FixedPoint::new(
+                &vec![1.0; archetypes],
+                bits,
+                bits,
+                prepared.stats.members.rows,
+            ),
         }
     }
 }

@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::methods::prepared::Prepared;
 use crate::sampling::bottom_k::BottomK;
+use crate::stats::scan::Tally;
 use crate::table::{Block, Pass, Table, Workspace, role};
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +18,8 @@ pub(crate) fn admit_if_needed(table: &mut Table, prepared: &Prepared) -> Result<
         return Ok(());
     }
     let distinct = BottomK::take(table, role::CANDIDATE, *clusters)?.len();
-    let are_common = ENOUGH as u64 * (stats.rows - stats.incomplete) >= stats.rows;
+    let Tally { rows, incomplete, .. } = &stats.members;
+    let are_common = ENOUGH as u64 * (*rows - incomplete) >= *rows;
     let needed = if are_common { *clusters } else { ENOUGH * clusters };
     if distinct < needed { table.run(&AdmitIncomplete) } else { Ok(()) }
 }

@@ -5,7 +5,7 @@ use super::best_row::sums_of_squares;
 use super::lookup::nearest_rows;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
-use crate::methods::assign::assign;
+use crate::methods::assign::{assign, drop_empty};
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, Progress, PrototypeKind};
 use crate::nearest::Rule;
@@ -65,8 +65,10 @@ pub(crate) fn fit_from(
 
 fn conclude(table: &mut Table, prepared: &Prepared, run: Option<Run>) -> Result<Clustering> {
     let Run { prototypes, progress, .. } = run.ok_or(Error::NoCandidates)?;
-    let Prototypes { points, hashes } = prototypes;
-    let sums = assign(table, &points, &prepared.format)?;
+    let Prototypes { mut points, hashes } = prototypes;
+    let mut sums = assign(table, &points, &prepared.format)?;
+    let kept = drop_empty(table, &mut points, &mut sums, &prepared.format)?;
+    let hashes = kept.into_iter().map(|cluster| hashes[cluster]).collect();
     Ok(Clustering { points, sums, kind: PrototypeKind::Row(hashes), rule: Rule::Nearest, progress })
 }
 

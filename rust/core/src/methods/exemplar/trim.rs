@@ -32,13 +32,13 @@ pub(crate) fn bar_isolated(
     bottom_k: &BottomK,
     share: f64,
 ) -> Result<()> {
-    let barred = (share_of(share, stats.rows as f64) as u64).min(stats.rows - 1);
+    let barred = (share_of(share, stats.members.rows as f64) as u64).min(stats.members.rows - 1);
     if barred == 0 {
         return Ok(());
     }
     let sample = bottom_k.uniform_sample(table, stats, LANDMARKS)?;
     // In these units the sample weighs as much as it has rows, copies included.
-    let size = stats.rows.min(LANDMARKS as u64) as f64;
+    let size = stats.members.rows.min(LANDMARKS as u64) as f64;
     let per_weight = size / sample.weights.iter().sum::<f64>();
     let masses = sample.weights.iter().map(|weight| weight * per_weight).collect();
     let needed = share_of(share, size) - MASS_ROUNDING;
@@ -61,7 +61,8 @@ pub(crate) fn bar_isolated(
         });
         pass.guess = guess.map_or(0.0, |&(score, _)| score);
         table.run(&pass)?;
-        let limit = quantiles::select(table, Ranked::Scores, &[(0, stats.rows - 1 - barred)])?[0];
+        let limit =
+            quantiles::select(table, Ranked::Scores, &[(0, stats.members.rows - 1 - barred)])?[0];
         if limit as f32 >= pass.guess {
             return table.run(&Bar { limit: limit as f32 });
         }

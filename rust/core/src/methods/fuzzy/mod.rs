@@ -8,7 +8,7 @@ mod fuzziness;
 mod sample_fit;
 pub(crate) mod step;
 
-use super::assign::assign;
+use super::assign::{assign, drop_empty};
 use super::exemplar::best_row::{BestRows, Goal};
 use super::exemplar::incomplete::AdmitIncomplete;
 use super::prepared::Prepared;
@@ -100,7 +100,7 @@ fn fit_from(
             Some(centres) => centres,
             None => on_sample.best_restart(fuzziness)?.centres,
         };
-        let (solution, sums) = converge(table, prepared, first, fuzziness, options.tolerance)?;
+        let (solution, mut sums) = converge(table, prepared, first, fuzziness, options.tolerance)?;
         let has_empty = !empty_clusters(&sums, prepared, &solution.centres).is_empty();
         let collapsed = has_empty || on_sample.collapsed(&solution.centres)?;
         let safer_fuzziness = match fuzziness::lower(fuzziness).filter(|_| collapsed) {
@@ -114,7 +114,10 @@ fn fit_from(
                 continue;
             }
         };
-        let Solution { centres: points, objective, progress, .. } = solution;
+        let Solution { centres: mut points, objective, progress, .. } = solution;
+        if prepared.stats.has_gaps() && safer_fuzziness.is_none() {
+            drop_empty(table, &mut points, &mut sums, &prepared.format)?;
+        }
         let kind = PrototypeKind::FuzzyMean(Outcome { fuzziness, objective, safer_fuzziness });
         return Ok(Clustering { points, sums, kind, rule: Rule::Nearest, progress });
     }

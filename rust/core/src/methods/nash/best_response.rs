@@ -20,6 +20,11 @@ pub(crate) fn best_responses(
     let centres = means.packed();
     table.walk(None, |block, work| {
         let reader = block.rows;
+        // These pull no centre, so they gain nothing anywhere.
+        for at in block.bystanders().into_iter().map(|row| reader.position as usize + row as usize)
+        {
+            (best[at], gains[at]) = (labels[at], 0.0);
+        }
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
             let weights = reader.weights(rows);
             work.search.load(rows);

@@ -108,17 +108,22 @@ pub(crate) fn fit(
         Some(Start::Points(points)) => game.start_from(table, points)?,
         None => game.first_partition(table)?,
     };
-    let (sums, ending) = game.play(table, sums)?;
-    let clustering = game.conclude(table, sums, ending)?;
-    let is_empty = |cluster: usize| clustering.sums.weight(&prepared.format, cluster) == 0.0;
-    if ending != Ending::Tolerance || !(0..clustering.points.len()).any(is_empty) {
-        return Ok(clustering);
+    let mut played = game.play(table, sums)?;
+    for _ in 0..prepared.clusters {
+        let ending = played.1;
+        let (clustering, holds) = game.conclude(table, played)?;
+        let is_empty = |cluster: usize| clustering.sums.weight(&prepared.format, cluster) == 0.0;
+        if ending == Ending::Tolerance && (0..clustering.points.len()).any(is_empty) {
+            // The last assignment emptied a cluster, which no equilibrium has.
+            game.tolerance = 0.0;
+        } else if holds {
+            return Ok(clustering);
+        }
+        game.warm_start = true;
+        let sums = game.start_from(table, clustering.points)?;
+        played = game.play(table, sums)?;
     }
-    // The last assignment emptied a cluster, which no equilibrium has.
-    game.tolerance = 0.0;
-    let sums = game.start_from(table, clustering.points)?;
-    let (sums, ending) = game.play(table, sums)?;
-    game.conclude(table, sums, ending)
+    Ok(game.conclude(table, played)?.0)
 }
 
 /// The centres that the search finds on a sample, as a start for other methods. Rows that `f64` cannot
@@ -198,7 +203,7 @@ impl Game<'_> {
     fn move_rows(&mut self, table: &mut Table, sums: &mut ClusterSums) -> Result<Ending> {
         let max_iter = self.prepared.max_iter - self.iterations;
         let limits = Limits { max_iter, tolerance: self.tolerance, first_cost: sums.first_cost };
-        let rows = self.prepared.stats.rows;
+        let rows = self.prepared.stats.members.rows;
         let (ending, iterations) = match self.algorithm {
             Nash::Auto { .. }
                 if lists_pay(&self.prepared.stats, table.width(), sums.means.len()) =>
@@ -214,8 +219,12 @@ impl Game<'_> {
         Ok(ending)
     }
 
-    /// Leaves every row with the label that `predict` would give it.
-    fn conclude(&self, table: &mut Table, sums: ClusterSums, ending: Ending) -> Result<Clustering> {
+    /// Leaves every row with the label that `predict` would give it, and says whether the ending still holds.
+    fn conclude(
+        &self,
+        table: &mut Table,
+        (sums, ending): (ClusterSums, Ending),
+    ) -> Result<(Clustering, bool)> {
         let settled = ending == Ending::Equilibrium;
         let has_empty = sums.has_empty();
         let ClusterSums { mut means, mut sums, format, .. } = sums;
@@ -240,7 +249,11 @@ impl Game<'_> {
         }
         let progress =
             Progress { iterations: self.iterations, converged: ending != Ending::MaxIter };
-        Ok(Clustering { points, sums, kind: PrototypeKind::Mean, rule: Rule::Nearest, progress })
+        let holds = !settled || sums_hold || means.by_column.is_none();
+        Ok((
+            Clustering { points, sums, kind: PrototypeKind::Mean, rule: Rule::Nearest, progress },
+            holds,
+        ))
     }
 }
 
@@ -251,7 +264,7 @@ fn starts_on_two_levels(clusters: usize, effort: f64) -> bool {
 
 /// Lists measure in `f32` by plain differences, which cannot pass over a gap.
 fn lists_pay(stats: &TableStats, width: usize, clusters: usize) -> bool {
-    let few_rows = (stats.rows as f64) < SPARSE_ROWS * (clusters * width) as f64;
+    let few_rows = (stats.members.rows as f64) < SPARSE_ROWS * (clusters * width) as f64;
     !stats.has_gaps()
         && (clusters >= LEAST_CLUSTERS || few_rows && clusters >= LEAST_SPARSE_CLUSTERS)
 }

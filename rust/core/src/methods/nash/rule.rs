@@ -173,9 +173,7 @@ impl Means {
             None => (self.stay_cost(own_distance, weight, own), self.rest(weight, own)),
             Some(all) => stay_by_column(s, row, &self.points[own], weight, &all[own]),
         };
-        let improves = join < stay
-            && self.survives_rounding(stay, join, (own, to), rest)
-            && !self.sphere.as_ref().is_some_and(|sphere| sphere.is_centre(row));
+        let improves = join < stay && self.survives_rounding(stay, join, (own, to), rest);
         Response { to, stay, join, own_distance, new_distance, improves }
     }
 

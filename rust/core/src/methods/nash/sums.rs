@@ -105,8 +105,7 @@ impl ClusterSums {
             }
             Ok(())
         })?;
-        // The squares are not wanted, so they get one bit.
-        let sums = table.run(&prepared.extent.moments(&table.space, 1, clusters))?.sums;
+        let sums = prepared.sums_by_label(table, clusters)?;
         let mut new =
             ClusterSums::new(table, prepared, Matrix::zeros(clusters, table.width()), sums, 0.0)?;
         new.start = new.means.points.clone();

@@ -261,23 +261,13 @@ impl Audit<'_> {
             return Finding::Settled;
         }
         let join_at_most = clusters.join(margin.high(best_distance, norm), weight, best);
-        let is_direction =
-            clusters.means.sphere.is_none() || rest > 0.0 && !self.may_be_zeros(values);
-        if best != own
-            && is_direction
-            && join_at_most < clusters.stay(margin.low(own_distance, norm), weight, own)
+        if best != own && join_at_most < clusters.stay(margin.low(own_distance, norm), weight, own)
         {
             players.second_best[row] = best as u32;
             players.recheck_at[row] = AT_ONCE;
             return Finding::Gains;
         }
         Finding::Unsure
-    }
-
-    /// On a sphere, a row of zeros has no direction and never gains.
-    fn may_be_zeros(&self, values: &[f32]) -> bool {
-        let values = Vec::from_iter(values.iter().map(|&value| f64::from(value)));
-        self.clusters.means.sphere.as_ref().is_some_and(|sphere| sphere.is_centre(&values))
     }
 
     /// Finds the exact best response of each of these rows.

@@ -71,7 +71,7 @@ impl<'a, 't> ListRefinement<'a, 't> {
     ) -> Self {
         ListRefinement {
             limits,
-            rows: stats.rows,
+            rows: stats.members.rows,
             weight: stats.total_weight(),
             tuning: by_width(table.width()),
             targets: Targets::new(&sums.means),

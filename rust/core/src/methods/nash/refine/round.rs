@@ -81,7 +81,7 @@ impl Round {
             );
         };
         update.apply(players.label, players.upper, players.lower, list);
-        list.retain(|&row| roles[row as usize] != role::ABSENT);
+        list.retain(|&row| roles[row as usize] >= role::MEMBER);
         list
     }
 

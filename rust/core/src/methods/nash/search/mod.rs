@@ -42,7 +42,7 @@ fn search_samples(
     let fourth_root = effort.sqrt().sqrt();
     let chains = (CHAINS * fourth_root).ceil().max(1.0) as usize;
     let chain_effort = effort.min(CHAINS * effort.sqrt() / chains as f64);
-    let budgets = budgets(samples, prepared.stats.rows, clusters, chain_effort);
+    let budgets = budgets(samples, prepared.stats.members.rows, clusters, chain_effort);
 
     let seed = prepared.seed;
     let executor = table.executor;

@@ -27,7 +27,7 @@ impl Samples {
         clusters: usize,
         effort: f64,
     ) -> Result<Samples> {
-        let rows = prepared.stats.rows as f64;
+        let rows = prepared.stats.members.rows as f64;
         let share = table.width() as f64 / (table.width() + HALF_SAMPLE_FEATURES) as f64;
         let least = share * (ROWS_PER_CLUSTER * (clusters + EXTRA_CLUSTERS)) as f64;
         let room = MOST_VALUES as f64 * effort.max(1.0).sqrt().sqrt();

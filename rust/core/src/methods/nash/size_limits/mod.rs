@@ -21,7 +21,7 @@ use crate::methods::assign::assign;
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, PrototypeKind};
 use crate::nearest::Rule;
-use crate::table::{Missing, Table};
+use crate::table::Table;
 use boundary::{Boundary, units_per_weight};
 use bounds::{Bounds, Units};
 use rounds::Rounds;
@@ -45,7 +45,6 @@ pub(crate) struct Request {
     pub limits: SizeLimits,
     pub effort: f64,
     pub tolerance: f64,
-    pub missing: Missing,
     /// Those of the model that the fit starts from.
     pub prices: Option<Vec<f64>>,
 }
@@ -53,13 +52,12 @@ pub(crate) struct Request {
 /// The equilibrium without limits, if it is within them, and otherwise one under prices.
 pub(crate) fn fit(
     table: &mut Table,
-    prepared: &Prepared,
+    prepared: &mut Prepared,
     start: Option<Start>,
     request: Request,
 ) -> Result<Clustering> {
-    let Request { limits, effort, tolerance, missing, prices } = request;
-    let is_on_sphere = table.space.transform.is_spherical();
-    if prepared.stats.left_out > 0 && missing == Missing::Partial && is_on_sphere {
+    let Request { limits, effort, tolerance, prices } = request;
+    if prepared.stats.bystanders.incomplete > 0 {
         return Err(Error::Invalid(
             "under this scale a row with a gap takes no part in the fit, so size limits could not count it; \
              fill the gaps, or pass missing=\"skip\"".into(),
@@ -67,7 +65,13 @@ pub(crate) fn fit(
     }
     let given = if let Some(Start::Points(points)) = &start { Some(points.clone()) } else { None };
     let is_searched = start.is_none();
-    let free = super::fit(table, prepared, start, &Nash::Auto { effort, tolerance })?;
+    let mut free = super::fit(table, prepared, start, &Nash::Auto { effort, tolerance })?;
+    // Rows of zeros count towards the limits.
+    if prepared.stats.bystanders.rows > 0 {
+        prepared.admit_bystanders(table)?;
+        free.sums = assign(table, &free.points, &prepared.format)?;
+    }
+    let prepared = &*prepared;
     let k = free.points.len();
     // With fewer distinct rows than clusters, the shares may no longer add up.
     limits.check(k).map_err(|_| {
@@ -76,9 +80,10 @@ pub(crate) fn fit(
     let unpriced = Priced { centres: free.points.clone(), prices: vec![0.0; k] };
     let labelled = table.run(&Boundary::new(&unpriced, prepared, 0))?;
     let total: Units = labelled.sizes.iter().sum();
-    let weigh_alike = labelled.heaviest.checked_mul(prepared.stats.rows as Units) == Some(total);
+    let weigh_alike =
+        labelled.heaviest.checked_mul(prepared.stats.members.rows as Units) == Some(total);
     if weigh_alike {
-        limits.check_rows(k, prepared.stats.rows)?;
+        limits.check_rows(k, prepared.stats.members.rows)?;
     }
     let bounds_for =
         |limits| Bounds::new(limits, k, total, if weigh_alike { labelled.heaviest } else { 1 });

@@ -41,7 +41,7 @@ impl Rounds<'_> {
         table: &mut Table,
         mut priced: Priced,
     ) -> Result<(Priced, Labelled, Progress)> {
-        let (k, rows) = (priced.prices.len(), self.prepared.stats.rows as usize);
+        let (k, rows) = (priced.prices.len(), self.prepared.stats.members.rows as usize);
         let least_rows = LEAST_NEAR_ROWS + NEAR_ROWS_PER_CLUSTER * k;
         let most_rows = (MOST_NEAR_VALUES / (k + table.width())).max(least_rows);
         let mut near_rows = rows / (2 * NEAR_ROWS_PER_MOVE);
@@ -196,7 +196,7 @@ impl Rounds<'_> {
         let (copies, weight) = heaviest.map_or((1, 0), |row| (row.copies, row.weight));
         let share = format!("{:.3}%", 100.0 * self.bounds.share(weight));
         let cause = match copies {
-            1 if self.bounds.share(weight) * self.prepared.stats.rows as f64 <= 1.001 => {
+            1 if self.bounds.share(weight) * self.prepared.stats.members.rows as f64 <= 1.001 => {
                 "some rows are too alike, beside the far values of others, to be told apart".into()
             }
             1 => format!("a row cannot be split, and one has {share} of the weight"),

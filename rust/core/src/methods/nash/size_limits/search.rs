@@ -112,7 +112,7 @@ impl Search<'_> {
     /// The first may hold the whole table, and the others are far smaller.
     fn sizes(&self, centres: &Matrix) -> impl Iterator<Item = usize> + use<> {
         let room = MOST_VALUES / (centres.width() + centres.len());
-        let most = room.min(self.prepared.stats.rows as usize / GROWTH);
+        let most = room.min(self.prepared.stats.members.rows as usize / GROWTH);
         let first =
             (ROWS_PER_CLUSTER * (centres.len() + EXTRA_CLUSTERS)).min(room.max(4 * centres.len()));
         std::iter::successors(Some(first), move |size| {
