@@ -147,6 +147,9 @@ def test_on_a_sphere_rows_with_gaps_are_counted_but_pull_no_centre(scale):
     model, complete = (
         ec.NashKMeans(4, scale=scale).fit(rows) for rows in (X, X[~np.isnan(X).any(axis=1)])
     )
+    assert sorted(map(tuple, model.cluster_centers_)) == sorted(
+        map(tuple, complete.cluster_centers_)
+    )
     assert model.inertia_ == pytest.approx(-model.score(X))
     assert model.prototypes_["cluster_size"].to_list() == np.bincount(model.labels_).tolist()
     np.testing.assert_allclose(model.prototypes_["cluster_share"], np.bincount(model.labels_) / 600)
