@@ -50,8 +50,9 @@ def test_a_prototype_is_its_row_in_its_own_types(in_pieces, row_method):
         name=pl.Series([f"p{row}" for row in range(3000)]),
     )
     table = table.cast({"name": pl.Enum(table["name"])})
-    expected = row_method(6, scale="standard").fit(table, id="name")
-    model = in_pieces(row_method(6, scale="standard").fit, table, id="name")
+    roles = {"features": table.drop("name").columns, "id": "name"}
+    expected = row_method(6, scale="standard").fit(table, **roles)
+    model = in_pieces(row_method(6, scale="standard").fit, table, **roles)
     assert_same(model, expected)
     chosen = model.prototypes_
     rows = table.unnest("record")[chosen["count"]]
@@ -61,6 +62,7 @@ def test_a_prototype_is_its_row_in_its_own_types(in_pieces, row_method):
 
 
 @pytest.mark.parametrize("kind", ["columns", "array", "list"])
+@pytest.mark.filterwarnings("ignore:.*by position:equiclust.DataWarning")
 def test_a_model_of_an_array_is_refitted_by_position(in_pieces, kind):
     counts = (SMALL * 100).astype(np.int32)
     table = (
@@ -136,7 +138,7 @@ def test_a_partition_of_untyped_nulls_takes_the_type_of_the_others(client, dtype
 def test_a_dask_dataframe_ends_in_an_equilibrium(client):
     model = ec.NashKMeans(6).fit(dd.from_pandas(PLAIN.to_pandas(), npartitions=3), client=client)
     assert_same(model, ec.NashKMeans(6).fit(PLAIN))
-    assert_equilibrium(X, model.predict(X), 6)
+    assert_equilibrium(X, model.predict(PLAIN).to_numpy(), 6)
 
 
 def test_starts_refits_and_columns_in_another_order(client):

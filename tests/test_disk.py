@@ -68,7 +68,7 @@ def test_many_batches_share_a_few_files_under_tmpdir(spill_folder, spilled):
 
 @linux_only
 def test_columns_that_the_spilled_values_hold_exactly_are_not_stored_twice(spilled):
-    table = PLAIN.select(pl.struct("x", "y"), count=ROW, flag=ROW % 2 == 0)
+    table = PLAIN.select(pl.struct("x", "y"), count=ROW // 2, flag=ROW % 2 == 0)
     ec.NashKMeans(3).fit(table.lazy(), memory_limit="1GB")
     without_rows = sum(spilled)
     ec.KMedoids(3).fit(table.lazy(), memory_limit="1GB")

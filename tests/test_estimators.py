@@ -154,6 +154,7 @@ def test_init_takes_an_earlier_models_prototypes(method):
         assert method(4, scale="standard", init=init).fit(TABLE).labels_.equals(first.labels_)
 
 
+@pytest.mark.filterwarnings("ignore:.*by position:equiclust.DataWarning")
 def test_rename_gives_enum_labels(method):
     model = method(3).fit(TABLE)
     numbers = model.labels_

@@ -106,6 +106,7 @@ def test_a_masked_row_is_not_eligible():
 @pytest.mark.parametrize("name", [None, "customer"])
 @pytest.mark.parametrize("features", [None, cs.numeric()], ids=["default", "selector"])
 @pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.filterwarnings("ignore:.*by position:equiclust.DataWarning")
 def test_an_index_is_no_feature(name, features, stream):
     filtered = TABLE.to_pandas().rename_axis(name).query("x > 0")
     table = pa.Table.from_pandas(filtered)

@@ -208,6 +208,7 @@ def test_an_absurd_width_is_refused(path, width):
     sorted(file for file in MODELS.glob("v?-*/*") if file.name != "expected.json"),
     ids=lambda file: file.name,
 )
+@pytest.mark.filterwarnings("ignore:.*by position:equiclust.DataWarning")
 def test_files_of_every_scale_and_with_every_optional_key_open(file, saved_again, path):
     """The expected values come from the release that wrote the file, on Fisher's irises."""
     model = ec.load(file)
@@ -246,6 +247,7 @@ def test_a_damaged_version_1_file_names_the_cause(path, damage, message):
         ec.load(path)
 
 
+@pytest.mark.filterwarnings("ignore:.*by position:equiclust.DataWarning")
 def test_version_1_centres_inside_the_sphere_stay_there(path):
     def shrink(model):
         scaling, clusters = model["scaling"], model["clusters"]

@@ -5,8 +5,9 @@ import sys
 import textwrap
 
 import polars as pl
+import polars.selectors as cs
 import pytest
-from equiclust._polars_habits import with_dummy_rows
+from equiclust._polars_habits import mentions, with_dummy_rows
 
 
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
@@ -29,6 +30,13 @@ def test_only_dummy_rows_arrive_without_a_keyword(engine, grouped):
     assert sorted(real) == [101, 102, 103]
     assert dummy
     assert not set(dummy) & set(real)
+
+
+def test_the_text_of_an_expression_quotes_its_names():
+    names = [f"größe {number}" for number in range(100)]
+    for expression in (pl.col(names), cs.float() | cs.by_name(names), pl.struct(names)):
+        assert all(mentions(expression, name) for name in names)
+    assert not mentions(cs.numeric(), "numeric")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")

@@ -81,7 +81,7 @@ def test_a_feature_weight_multiplies_that_columns_squares():
         ({"scale": {"spend": "unit"}}, r"scale\['spend'\] must be one of"),
         ({"feature_weights": {"customer": 2}}, "feature_weights names 'customer'"),
         ({"feature_weights": {"spend": -1}}, "at least"),
-        ({"feature_weights": {"spend": 0}}, "features="),
+        ({"feature_weights": {"spent": 0}}, "feature_weights names 'spent'"),
         ({"scale": "unit", "feature_weights": {"spend": 2}}, "whole rows"),
     ],
 )

@@ -118,7 +118,10 @@ def test_a_row_of_weight_zero_changes_nothing_and_is_labelled(method, route):
     table = frame(np.vstack([X, [[1e4, 1e4]]])).with_columns(w=pl.int_range(201) < 200)
     alone, model = method(3).fit(X), method(3).fit(table, sample_weight="w")
     np.testing.assert_allclose(model.cluster_centers_, alone.cluster_centers_, atol=1e-9)
-    assert route(method, table, 3, weights="w").tolist() == alone.predict(table.drop("w")).to_list()
+    assert (
+        route(method, table, 3, weights="w").tolist()
+        == alone.predict(table["x", "y"].to_numpy()).tolist()
+    )
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_a_pickle_holds_no_other_rows_features():
     table = pl.DataFrame({"code": codes}).with_columns(
         pair=pl.concat_list("code", "code"), boxed=pl.struct(inner=pl.concat_arr("code"))
     )
-    model = ec.KMedoids(3).fit(table)
+    model = ec.KMedoids(3).fit(table, features=table.columns)
     stored = pickle.dumps(model)
     found = {row for row, code in enumerate(codes) if code.tobytes() in stored}
     assert found == set(model.prototype_indices_)
@@ -101,7 +101,7 @@ def test_an_enum_features_unused_levels_are_not_stored(method, feature, path):
     table = TABLE.with_columns(SECRETS.gather(np.arange(200) % 2)).with_columns(feature)
     model = method(3, scale="auto").fit(table)
     model.save(path)
-    for stored in (path.read_bytes(), pickle.dumps(model)):
+    for stored in (path.read_bytes(), pickle.dumps(model), pickle.dumps(model.predict_expr())):
         assert secrets_in(stored) == {b"name-000", b"name-001"}
     assert unpickled(model).predict(table).equals(model.labels_)
     assert unpickled(model).prototypes_.equals(ec.load(path).prototypes_)

@@ -34,3 +34,12 @@ def with_dummy_rows(real: Batch, dummy: Batch) -> Batch:
         return dummy(inputs) if return_dtype is None else real(inputs)
 
     return either
+
+
+def mentions(expression: pl.Expr, name: str) -> bool:
+    """Whether an expression holds this name, as `pl.col("a", "b")` does and `pl.all()` does not.
+
+    `meta.root_names` leaves out the names in a selector, but its text quotes them all.
+    """
+    text = str(expression)
+    return f"'{name}'" in text or f'"{name}"' in text

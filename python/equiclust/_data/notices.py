@@ -32,6 +32,10 @@ class Notices:
     def __exit__(self, *_: object) -> None:
         _ENTERED.set(_ENTERED.get()[:-1])
 
+    def __getstate__(self) -> dict[str, object]:
+        # Messages quote rows, which a pickled expression must not hold.
+        return vars(self) | {"given": {}}
+
     def give(self, notice: Notice) -> None:
         # Groups run side by side, and `setdefault` lets only one of them be the first.
         if self.given.setdefault(notice.subject, notice) is not notice or self._silent:

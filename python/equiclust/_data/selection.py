@@ -14,12 +14,15 @@ from equiclust import _core
 from equiclust._data.arrays import as_matrix
 from equiclust._data.foreign import ForeignTable, as_frame, in_memory, pandas_index
 from equiclust._data.layout import Layout
-from equiclust._data.learning import Tally, learnt, tally_of, with_every_level
+from equiclust._data.learning import Examiner, Tally, layout_of, learnt, own_parts, tally_of
 from equiclust._data.memory import require_room
+from equiclust._data.mismatches import warn_of_positions
 from equiclust._data.names import as_list, column_name, missing_columns, named
 from equiclust._data.parts import Part, as_eligible, as_weights
 from equiclust._data.per_row import per_row_series, require_aligned
+from equiclust._data.request import Found, Request
 from equiclust._data.rows import Rows
+from equiclust._data.survey import Survey
 from equiclust.typing import Features, PerRow, Scale
 
 FORGOTTEN = True
@@ -42,10 +45,15 @@ class Selection:
     names: Sequence[str] | None = field(default=None, kw_only=True)
     """The columns that `features` was found to mean. None of them is read as a pattern."""
     scale: Scale = field(default=None, kw_only=True)
-    """That of the fit, which says what columns other than numbers are."""
+    request: Request | None = field(default=None, kw_only=True)
+    """That of the fit or refit that the rows are read for."""
+    is_learnt: bool = field(default=False, kw_only=True)
+    """Whether `layout` was learnt from the table that it now reads."""
     owner: str = field(default="the model", kw_only=True)
 
     def __post_init__(self) -> None:
+        if self.scale is not None and self.request is None:
+            object.__setattr__(self, "request", Request(self.features, self.scale, None))
         if self.id is not None and not isinstance(self.id, str):
             raise TypeError(f"id must be the name of a column, not {type(self.id).__name__}")
 
@@ -57,6 +65,11 @@ class Selection:
         )
         return Selection(None, self.id, weights, eligible)
 
+    @property
+    def learning(self) -> Request | None:
+        """The request, if the features are still to be learnt."""
+        return self.request if self.layout is None else None
+
     def named(self) -> set[str | None]:
         """The columns that are asked for by name, which may also be levels of a pandas index."""
         features = [] if self.features is None else as_list(self.features)
@@ -66,9 +79,19 @@ class Selection:
     def read(self, X: Any) -> Rows:
         frame, narrowed = self.narrow(X)
         if frame is None:
-            return self._read_array(as_matrix(X))
-        rows, _ = narrowed._read_frame(in_memory(frame), is_whole=True)
+            rows, tally = self._read_array(as_matrix(X)), Tally()
+        else:
+            rows, tally = narrowed._read_frame(in_memory(frame), is_whole=True)
+        if self.layout is not None and (frame is None or rows.by_position is not None):
+            warn_of_positions(self.layout, rows.by_position)
+        if self.request is not None:
+            self.examine(Survey.of(rows.parts, self.request.skips), rows.layout, tally)
         return rows
+
+    def examine(self, table: Survey, layout: Layout, tally: Tally) -> None:
+        """Judges the whole table of a fit."""
+        assert self.request is not None, "only a fit has rows to judge"
+        Examiner(layout, self.request, is_new=self.layout is None).examine(table, tally)
 
     def read_piece(self, frame: pl.DataFrame) -> tuple[Rows, Tally]:
         """Some rows of a table whose levels are not known yet, and the levels that they have."""
@@ -79,19 +102,23 @@ class Selection:
         weights, eligible = self._per_row(frame, frame.height)
         ids = None if self.id is None else frame.get_column(self.id, default=None)
         if self.id is not None and ids is None and self.layout is None:
-            raise missing_columns([self.id])
-        layout, tally = self.layout, {}
+            raise missing_columns([self.id], frame.columns)
+        layout, tally = self.layout, Tally()
         if layout is None or layout.matches_by_position(frame.columns):
             names = self._feature_names(frame.schema)
             features = frame if names == frame.columns else frame[names]
-            layout = Layout.of(features, self.scale if layout is None else None)
-            tally = tally_of(layout, frame, weights)
-            layout = (
-                learnt(layout, tally, self.scale) if is_whole else with_every_level(layout, tally)
-            )
+            if request := self.learning:
+                layout = layout_of(features, request)
+                tally = tally_of(layout, frame, weights, request.skips)
+                layout = learnt(layout, tally, is_whole=is_whole)
+            else:
+                layout = Layout.of(features)
             self._check_width(layout.width)
         _core.check_limits(frame.height, layout.width if is_whole else len(layout.columns), 1)
-        parts = layout.parts(frame, weights, eligible)
+        if self.layout is None or self.is_learnt:
+            parts = own_parts(layout, frame, weights, eligible)
+        else:
+            parts = layout.parts(frame, weights, eligible)
         if self.layout is None or self.layout is layout:
             return Rows(parts, layout, frame, ids), tally
         return Rows(parts, self.layout, frame, ids, by_position=layout), tally
@@ -106,6 +133,8 @@ class Selection:
             require_aligned("sample_weight", self.weights, X)
             require_aligned("eligible", self.eligible, X)
             by_name = self.features is None or all(map(column_name, as_list(self.features)))
+            # A weight that names no column may name a struct's field.
+            by_name &= set(self.learning.weightless if self.learning else ()) <= {*foreign.names}
             untyped = dict.fromkeys(foreign.names, pl.Null())
             schema = pl.Schema(untyped) if by_name else foreign.schema()
             resolved = self._resolve(schema, foreign.index)
@@ -126,7 +155,9 @@ class Selection:
     def _resolve(self, schema: pl.Schema, index: Collection[str] = ()) -> Selection:
         """Finds the features in the whole schema, since a selector may mean others in a part."""
         if self.layout is None or self.layout.matches_by_position(schema):
-            return replace(self, names=self._feature_names(schema, index))
+            names = Found(self._feature_names(schema, index))
+            names.given = self.features
+            return replace(self, names=names)
         return self
 
     def prune(self, frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -147,13 +178,22 @@ class Selection:
                 needed.update([extra] if isinstance(extra, str) else extra.meta.root_names())
         optional = {self.id} if self.layout else set()
         if absent := sorted(needed - set(schema) - optional):
-            raise missing_columns(absent)
+            raise missing_columns(absent, schema)
         return needed
 
     def _feature_names(self, schema: pl.Schema, index: Collection[str] = ()) -> list[str]:
-        """An index, and a column that plays another part, are features only if they are named."""
         if self.names is not None:
             return list(self.names)
+        names = self._chosen_names(schema, index)
+        if self.learning is None or not self.learning.weightless:
+            return names
+        # Columns that the user's own `features` passed over are gone from a narrowed frame.
+        if not (isinstance(self.features, Found) and self.features.given is not None):
+            self.learning.require_weightless(schema)
+        return self.learning.with_weight(names)
+
+    def _chosen_names(self, schema: pl.Schema, index: Collection[str]) -> list[str]:
+        """An index, and a column that plays another part, are features only if they are named."""
         extras = (self.id, self.weights, self.eligible)
         taken = {extra if isinstance(extra, str) else column_name(extra) for extra in extras}
         taken.update(index)
@@ -168,7 +208,7 @@ class Selection:
             elif name in schema:
                 names.append(name)
             else:
-                raise missing_columns([name])
+                raise missing_columns([name], schema)
         return list(dict.fromkeys(names))
 
     def _check_width(self, width: int) -> None:
@@ -181,8 +221,9 @@ class Selection:
     def _read_array(self, matrix: NDArray[Any]) -> Rows:
         if self.layout is None and (self.features is not None or self.id is not None):
             raise TypeError("features= and id= name columns, which an array lacks; pass a frame")
+        scale = self.request and self.request.scale
         if (self.layout and not self.layout.is_numeric) or (
-            isinstance(self.scale, Mapping) and "category" in self.scale.values()
+            isinstance(scale, Mapping) and "category" in scale.values()
         ):
             raise TypeError("an array has no categories or dates; pass a frame")
         rows, width = matrix.shape
@@ -215,7 +256,7 @@ class Selection:
         reader = reader._resolve(query.collect_schema())
         query = reader.prune(query)
         if reader.names is not None:
-            reader = replace(reader, layout=None, scale=None if self.layout else self.scale)
+            reader = replace(reader, layout=None, request=self.learning)
         aliases: dict[str, Any] = {}
         for role in ("weights", "eligible"):
             value = getattr(self, role)
@@ -232,6 +273,8 @@ class Selection:
     def match(self, layout: Layout) -> Layout:
         """The features of a fit on rows that were read in pieces, and that have this layout."""
         self._check_width(layout.width)
+        if self.layout is not None and self.layout.matches_by_position(layout.inputs):
+            warn_of_positions(self.layout, layout)
         return self.layout or layout
 
 

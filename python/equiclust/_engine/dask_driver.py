@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import logging
 import tempfile
@@ -17,7 +18,9 @@ import polars as pl
 from equiclust import _core
 from equiclust._data.layout import Layout
 from equiclust._data.learning import add_tallies, learnt
+from equiclust._data.notices import warn_once
 from equiclust._data.selection import Selection
+from equiclust._data.survey import Survey
 from equiclust._engine.byte_log import ByteLog
 from equiclust._engine.dask_worker import (
     Contents,
@@ -25,6 +28,7 @@ from equiclust._engine.dask_worker import (
     Partition,
     Place,
     Requests,
+    answer,
     serve,
     stored_row,
 )
@@ -100,13 +104,18 @@ def _fit(partitions: list[Any], selection: Selection, settings: Settings, client
     require_rows(rows)
     types = _common_types(filled)
     # A model's own levels stay, and one that was fitted on an array has none.
-    scale = selection.scale if selection.layout is None else None
+    scale = settings.scale if selection.layout is None else None
     common = _common_layout(filled, types, scale)
+    tally = add_tallies([found.tally for found in filled.values()])
     if scale is not None:
-        common = learnt(common, add_tallies([found.tally for found in filled.values()]), scale)
+        common = learnt(common, tally)
     layout = selection.match(common)
     threads = settings.n_threads or _threads_per_task(client, len(filled))
     placed = _place(partitions, filled, common, settings.n_clusters, threads)
+    for notice in (notice for found in filled.values() for notice in found.notices):
+        warn_once(notice.subject, notice.message)
+    answers = functools.partial(_answers, client, placed)
+    selection.examine(Survey(rows, answers, settings.missing == "skip"), layout, tally)
 
     options = settings.core_options(layout, rows)
     weighted = selection.weights is not None
@@ -133,6 +142,14 @@ def _place(
         placed.append(_Placed(future, place))
         position += contents.rows
     return placed
+
+
+def _answers(client: Any, placed: list[_Placed], question: object) -> Iterator[Any]:
+    """Each partition's answer to a question about its parts."""
+    messages = [Opaque((partition.place, question)) for partition in placed]
+    futures = _start(client, answer, [partition.future for partition in placed], messages)
+    for start in range(0, len(futures), _FETCHED_AT_ONCE):
+        yield from client.gather(futures[start : start + _FETCHED_AT_ONCE])
 
 
 def _fetch_rows(client: Any, placed: list[_Placed], positions: list[int]) -> list[StoredRow]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import threading
 import zlib
-from collections.abc import Hashable, MutableMapping
+from collections.abc import Callable, Hashable, MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from equiclust._data.categories import Levels
 from equiclust._data.column import Column
 from equiclust._data.layout import Layout
 from equiclust._data.learning import Tally
+from equiclust._data.notices import Notice, Notices
 from equiclust._data.parts import Panel, Part, array_of
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
@@ -34,6 +35,8 @@ class Contents:
     layout: Layout
     types: dict[str, pl.DataType]
     tally: Tally
+    notices: list[Notice]
+    """A warning on a worker would never reach the user."""
 
 
 @dataclass(frozen=True)
@@ -110,9 +113,12 @@ class Partition:
         selection, keeps_rows = source.value
         table = piece.value if isinstance(piece, Opaque) else piece
         query, selection = selection.for_batches(table)
-        rows, tally = selection.read_piece(query.collect())
+        with Notices(silent=True) as notices:
+            rows, tally = selection.read_piece(query.collect())
         checksum = _checksum(rows.parts)
-        self._contents = Contents(len(rows), checksum, rows.layout, input_types(rows), tally)
+        self._contents = Contents(
+            len(rows), checksum, rows.layout, input_types(rows), tally, [*notices.given.values()]
+        )
         self._parts: list[Part] = rows.parts
         self._kept = columns_to_keep(rows) if keeps_rows else pl.DataFrame()
         self._state: _RowState | None = None
@@ -155,6 +161,9 @@ class Partition:
                 self._state = None
                 raise
 
+    def answer(self, place: Place, question: Callable[[list[Part]], object]) -> object:
+        return question(self._parts_for(place))
+
     def stored_row(self, place: Place, position: int) -> StoredRow:
         row = position - place.position
         values = Rows(self._parts_for(place), place.layout).take(np.array([row]))
@@ -195,6 +204,11 @@ def serve(partition: Partition, message: Opaque) -> bytes | int:
     # A worker's data belongs to its event loop's thread.
     worker.loop.add_callback(_store_again, worker.data, place.key, partition)
     return reply
+
+
+def answer(partition: Partition, message: Opaque) -> object:
+    """The task that runs `Partition.answer`."""
+    return partition.answer(*message.value)
 
 
 def stored_row(partition: Partition, message: Opaque) -> StoredRow:

@@ -7,7 +7,7 @@ import errno
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -18,14 +18,17 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._checks import integer
-from equiclust._data.categories import MOST_LEVELS
+from equiclust._data.categories import MOST_LEVELS, MOST_VALUES
 from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
 from equiclust._data.layout import Layout
 from equiclust._data.learning import Tally, add_tallies, learnt
 from equiclust._data.memory import VALUE_BYTES
+from equiclust._data.notices import Notices
 from equiclust._data.parts import Part, array_of
+from equiclust._data.review import review_levels
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
+from equiclust._data.survey import Survey
 from equiclust._engine.byte_log import ByteLog
 from equiclust._engine.fit import Outcome, cited_rows, fit_parts, require_rows
 from equiclust._engine.settings import Settings
@@ -41,6 +44,8 @@ _LEAST_BATCH_BYTES = 64 * 1024
 # The batch size is set before a list shows its length. Too long a guess only costs some time.
 _ASSUMED_LIST_LENGTH = 4096
 
+_SAMPLE_ROWS = 10_000
+
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _SIZE = r"\s*(?P<amount>\d+\.?\d*)\s*(?:(?P<prefix>[KMGT])(?P<binary>I?))?B?\s*"
@@ -53,7 +58,7 @@ def fit_from_disk(
     limit = _parse_limit(memory_limit)
     settings.refuse_starts_that_need_all_rows()
     query, reader = selection.for_batches(X)
-    empty, _ = reader.read_piece(pl.DataFrame(schema=query.collect_schema()))
+    empty = _outline(query, reader)
     if not empty.layout.guessed and selection.layout is not None:
         # A wrong width is refused before the query runs, where that can be done.
         selection.match(empty.layout)
@@ -64,12 +69,22 @@ def fit_from_disk(
             spill.append(batch)
         part = spill.finish()
         layout = selection.match(spill.layout)
+        selection.examine(Survey.of([part], settings.missing == "skip"), layout, spill.tally)
         fit, _ = fit_parts([part], layout, settings, folder)
         if (positions := cited_rows(fit)) is None:
             return Outcome(fit, layout)
         stored = spill.stored_rows(part, positions)
     rows, ids = restore_rows(stored, spill.layout, input_types(empty), selection)
     return Outcome(fit, layout, rows, ids)
+
+
+def _outline(query: pl.LazyFrame, reader: Selection) -> Rows:
+    """The columns, which are read without running the query unless their types are refused."""
+    with Notices(silent=True):
+        with suppress(TypeError):
+            return reader.read_piece(pl.DataFrame(schema=query.collect_schema()))[0]
+        # Only its values show what text was meant to be, and so the way out.
+        return reader.read_piece(query.head(_SAMPLE_ROWS).collect())[0]
 
 
 @contextmanager
@@ -126,9 +141,10 @@ class _Spill:
         self._kept = ByteLog(self._new_file()) if keeps_rows else None
         # Levels are known only once all rows are seen.
         self._learns_levels = selection.layout is None and layout.has_categories
-        self._tally: Tally = {}
+        self.tally: Tally = {}
         # The batches that came before the width of a row was known.
         self._waiting = ByteLog(self._new_file())
+        self._types: list[pl.DataType] = []
         self._rows_seen = 0
 
     def _new_file(self) -> IO[bytes]:
@@ -140,19 +156,31 @@ class _Spill:
         if self.layout.guessed or self._learns_levels:
             rows, tally = self._read(batch, self._rows_seen)
             self.layout = self.layout.completed_by(rows.layout)
-            self._tally = add_tallies([self._tally, tally])
+            self._add(tally)
         self._rows_seen += batch.height
         if self.layout.guessed or self._learns_levels:
+            self._types = batch.dtypes
             self._waiting.append(frame_to_bytes(batch))
             return
         if len(self._starts) == 1:
             self._write_waiting()
         self._write(batch)
 
+    def _add(self, tally: Tally) -> None:
+        self.tally = add_tallies([self.tally, tally])
+        request = self._selection.learning
+        if request and any(len(counts) > MOST_VALUES for counts in self.tally.values()):
+            # No later row can mend this, so the query need not run on.
+            review_levels(self.layout.columns, self.layout.types, self.tally, request.scale)
+
     def _write_waiting(self) -> None:
-        self._selection = replace(self._selection, layout=self.layout)
+        self._selection = replace(
+            self._selection, layout=self.layout, is_learnt=self._learns_levels
+        )
         for index in range(len(self._waiting)):
-            self._write(frame_from_bytes(self._waiting.read(index)))
+            # As bytes, a Categorical has lost what its type says of its levels.
+            columns = zip(frame_from_bytes(self._waiting.read(index)), self._types, strict=True)
+            self._write(pl.DataFrame([series.cast(dtype) for series, dtype in columns]))
 
     def _read(self, batch: pl.DataFrame, position: int) -> tuple[Rows, Tally]:
         try:
@@ -187,7 +215,7 @@ class _Spill:
         require_rows(self._rows_seen)
         self.layout.require_widths()
         if self._learns_levels:
-            self.layout = learnt(self.layout, self._tally, self._selection.scale)
+            self.layout = learnt(self.layout, self.tally)
             self._write_waiting()
         mapped = {}
         for name, (file, dtype) in self._arrays.items():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 from equiclust._checks import choice, number
 from equiclust._data.column import Column
 from equiclust._data.layout import Layout
+from equiclust._data.request import no_weight
 from equiclust.typing import ColumnScale, FeatureWeights, Scale
 
 ON_SPHERE = ("share", "unit")
@@ -27,11 +28,17 @@ class Scaling(NamedTuple):
     def of(cls, layout: Layout, scale: Scale, weights: FeatureWeights) -> Scaling:
         if not isinstance(scale, Mapping) and not weights and layout.is_numeric:
             return cls(scale, [])
+        # A frame's column of weight 0 was left out when the frame was read.
+        left_out = {name for name, weight in (weights or {}).items() if layout.types and not weight}
         for option, by_name in [("scale", scale), ("feature_weights", weights)]:
-            _require_features(option, by_name, layout)
+            _require_features(option, by_name, layout, left_out)
+        if not any(column.entry(weights, 1.0) for column in layout.columns):
+            raise no_weight()
         features = []
         for column in layout.columns:
-            features += [(scale_of(column, scale), column.entry(weights, 1.0))] * column.features
+            # An array's column or a struct's field has to stay, since new rows will have it too.
+            weight = column.entry(weights, 1.0) or _LEAST_WEIGHT
+            features += [(scale_of(column, scale), weight)] * column.features
         return cls(None, features)
 
 
@@ -57,10 +64,10 @@ def check_feature_weights(name: str, value: Any) -> FeatureWeights:
         return None
     if not isinstance(value, Mapping):
         raise TypeError(f'{name} takes a dict such as {{"spend": 2}}, not {value!r}')
-    for key in (key for key, weight in value.items() if weight == 0):
-        raise ValueError(f"{name}[{key!r}] is 0; to leave that column out, use features=")
     return {
-        _key(name, key): number(f"{name}[{key!r}]", weight, _LEAST_WEIGHT, _MOST_WEIGHT)
+        _key(name, key): number(
+            f"{name}[{key!r}]", weight, _LEAST_WEIGHT if weight else 0, _MOST_WEIGHT
+        )
         for key, weight in value.items()
     }
 
@@ -79,8 +86,8 @@ def _key(option: str, key: object) -> str:
     return key
 
 
-def _require_features(option: str, by_name: object, layout: Layout) -> None:
+def _require_features(option: str, by_name: object, layout: Layout, left_out: set[str]) -> None:
     if isinstance(by_name, Mapping):
         known = {name for column in layout.columns for name in (column.name, column.title)}
-        for name in sorted(by_name.keys() - known):
+        for name in sorted(by_name.keys() - known - left_out):
             raise ValueError(f"{option} names {name!r}, which is not among the features")

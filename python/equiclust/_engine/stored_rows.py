@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from equiclust._data.column import Column
 from equiclust._data.layout import Layout
+from equiclust._data.notices import Notices
 from equiclust._data.parts import array_of
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
@@ -78,7 +79,8 @@ def restore_rows(
             )
         features.append(cast)
     # A model of an array takes the columns by position, and gives them its own names.
-    matched = Selection(layout=selection.layout or layout).read(layout.assemble(features))
+    with Notices(silent=True):
+        matched = Selection(layout=selection.layout or layout).read(layout.assemble(features))
     rows = matched.originals(range(len(stored)))
     if selection.id is None or selection.id not in types:
         return rows, None

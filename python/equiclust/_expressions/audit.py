@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.columns import blanked
-from equiclust._data.layout import Layout
-from equiclust._data.learning import learnt, tally_of
+from equiclust._data.learning import Examiner, own_parts
 from equiclust._data.memory import gather, require_room
 from equiclust._data.parts import as_weights
+from equiclust._data.request import Request
 from equiclust._engine.job import Job
 from equiclust._engine.options import check_option
 from equiclust._engine.scaling import Scaling, check_weights_with_scale
 from equiclust._expressions.arguments import as_expression, packed_features, stretched
+from equiclust._expressions.group_reader import GroupReader
 from equiclust._model.tables import float_series, label_series
 from equiclust._polars_habits import heed_interrupt
 from equiclust.typing import Features, FeatureWeights, Scale
@@ -66,12 +67,13 @@ def best_response(
     check_weights_with_scale(feature_weights, scale)
     labels = as_expression("labels", labels)
     extras = [labels] if weights is None else [labels, as_expression("weights", weights)]
+    reader = GroupReader(Request(features, scale, feature_weights))
 
     def audit(inputs: Sequence[pl.Series]) -> pl.Series:
-        frame = inputs[0].struct.unnest()
+        frame = reader.features(inputs[0])
         given = stretched("labels", inputs[1], frame.height)
         row_weights = None if weights is None else stretched("weights", inputs[2], frame.height)
-        return _audit(frame, given, row_weights, scale, feature_weights)
+        return _audit(frame, given, row_weights, reader)
 
     dtype = pl.dtype_of(pl.struct(cluster=labels, gain=pl.lit(0.0, pl.Float64)))
     inputs = [packed_features(features, *extras), *extras]
@@ -79,11 +81,7 @@ def best_response(
 
 
 def _audit(
-    frame: pl.DataFrame,
-    labels: pl.Series,
-    weights: pl.Series | None,
-    scale: Scale,
-    feature_weights: FeatureWeights,
+    frame: pl.DataFrame, labels: pl.Series, weights: pl.Series | None, reader: GroupReader
 ) -> pl.Series:
     require_room(values=len(labels))
     labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
@@ -94,10 +92,10 @@ def _audit(
         if row_weights is not None:
             row_weights = np.where(labels.is_null().to_numpy(), 0.0, row_weights)
     known, codes = _numbered(labels)
-    layout = Layout.of(frame, scale)
-    layout = learnt(layout, tally_of(layout, frame, row_weights), scale, in_group=True)
-    scaling = Scaling.of(layout, scale, feature_weights)
-    parts = layout.parts(frame, row_weights)
+    layout, tally = reader.learn(frame, row_weights)
+    scaling = Scaling.of(layout, reader.request.scale, reader.request.feature_weights)
+    parts = own_parts(layout, frame, row_weights)
+    reader.examine(Examiner(layout, reader.request), parts, tally)
     job = Job(layout.names, on_progress=heed_interrupt)
     best, gains = _core.best_response(parts, codes, max(len(known), 1), scaling, job)
     cluster = gather(known.to_frame(), label_series(best)).to_series()

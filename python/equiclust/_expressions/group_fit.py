@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.layout import Layout
-from equiclust._data.learning import learnt, tally_of
+from equiclust._data.learning import Examiner, Tally, own_parts
 from equiclust._data.parts import Part, as_eligible, as_weights
+from equiclust._data.request import Request
 from equiclust._engine.fit import warn_if_unsound
 from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
 from equiclust._engine.settings import Settings
 from equiclust._expressions.arguments import stretched
+from equiclust._expressions.group_reader import GroupReader
+from equiclust.typing import Features
 
 # Polars runs groups side by side, so a fit gets threads of its own only if rows × features ×
 # clusters is above this. Below it, a fit takes a few milliseconds at most.
@@ -45,6 +48,8 @@ class _Plan(NamedTuple):
     """None if a list column is null in every row, which leaves no row to fit."""
     is_plain: bool
     """Whether the columns can be converted in one call."""
+    examiner: Examiner
+    tally: Tally
 
 
 class GroupFit:
@@ -53,23 +58,25 @@ class GroupFit:
     Neither has to have enough rows, so that one small group or empty window never fails a query.
     """
 
-    def __init__(self, settings: Settings, roles: Sequence[str] = ()) -> None:
+    def __init__(self, features: Features, settings: Settings, roles: Sequence[str] = ()) -> None:
         """`roles` names the inputs that follow the features: "weights", "eligible" or both."""
         self.settings = settings
+        self.reader = GroupReader(Request.of(features, settings))
         self._roles = roles
         self._plan: _Plan | None = None
 
     def __call__(self, inputs: Sequence[pl.Series]) -> Group | None:
         """None if there is no row to fit."""
         settings = self.settings
-        frame = inputs[0].struct.unnest()
+        frame = self.reader.features(inputs[0])
         rows = frame.height
         weights, eligible = self._per_row(inputs[1:], rows)
-        _, layout, options, is_plain = self._plan_for(frame, weights)
+        _, layout, options, is_plain, examiner, tally = self._plan_for(frame, weights)
         if is_plain and rows * layout.width <= _COPIED_VALUES:
             parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
         else:
-            parts = layout.parts(frame, weights, eligible)
+            parts = own_parts(layout, frame, weights, eligible)
+        self.reader.examine(examiner, parts, tally)
         if rows == 0 or options is None:
             return None
         work = rows * layout.width * settings.n_clusters
@@ -99,14 +106,14 @@ class GroupFit:
         plan = self._plan
         if plan is not None and plan.schema == schema:
             return plan
-        scale = self.settings.scale
-        layout = Layout.of(frame, scale)
-        layout = learnt(layout, tally_of(layout, frame, weights), scale, in_group=True)
+        layout, tally = self.reader.learn(frame, weights)
         options = None if layout.guessed else self.settings.core_options(layout, frame.height)
         is_plain = layout.is_numeric and all(
             dtype in (pl.Float64, pl.Int64, pl.Int32) for dtype in frame.dtypes
         )
-        plan = _Plan(schema, layout, options, is_plain)
+        plan = _Plan(
+            schema, layout, options, is_plain, Examiner(layout, self.reader.request), tally
+        )
         # The width of a list and the levels of a category depend on the group's rows.
         if not layout.has_categories and all(column.width is None for column in layout.columns):
             self._plan = plan

@@ -16,11 +16,12 @@ from equiclust._engine.job import Job
 from equiclust._engine.settings import Settings
 from equiclust._expressions.arguments import as_expression, packed_features
 from equiclust._expressions.group_fit import GroupFit
+from equiclust._expressions.group_reader import GroupReader
 from equiclust._model.details import details_column, details_type
 from equiclust._model.state import Fitted
 from equiclust._model.tables import empty_prototypes_table, label_series, prototypes_table
 from equiclust._polars_habits import with_dummy_rows
-from equiclust.typing import Features, Output, Scale
+from equiclust.typing import Features, Output
 
 
 def clustering(
@@ -36,7 +37,7 @@ def clustering(
         role: as_expression(role, value) for role, value in given.items() if value is not None
     }
     inputs = [packed_features(features, *extras.values()), *extras.values()]
-    fit = GroupFit(settings, list(extras))
+    fit = GroupFit(features, settings, list(extras))
     build = {"label": _labels, "details": _details, "prototypes": _prototypes}[output]
     return build(inputs, fit)
 
@@ -75,7 +76,7 @@ def _prototypes(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
         return table.to_struct().implode()
 
     def no_prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
-        frame = _outline(inputs[0].struct.unnest(), scale)
+        frame = _outline(inputs[0], fit.reader)
         return listed(empty_prototypes_table(Layout.of(frame, scale), frame if are_rows else None))
 
     def prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
@@ -83,7 +84,7 @@ def _prototypes(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
         if group is None:
             return no_prototypes(inputs)
         positions = group.fit.positions
-        rows = None if positions is None else gather(inputs[0].struct.unnest(), positions)
+        rows = None if positions is None else gather(fit.reader.features(inputs[0]), positions)
         fitted = Fitted.of(Outcome(group.fit, group.layout, rows), fit.settings)
         return listed(prototypes_table(fitted))
 
@@ -97,13 +98,14 @@ def _nulls(dtype: pl.DataType, rows: int) -> pl.Series:
     return pl.Series(dtype=dtype).clear(rows)
 
 
-def _outline(features: pl.DataFrame, scale: Scale) -> pl.DataFrame:
+def _outline(packed: pl.Series, reader: GroupReader) -> pl.DataFrame:
     """The columns without their rows, or any one column if they cannot be features.
 
     An error about them must wait for the real rows.
     """
     try:
-        Layout.of(features.clear(), scale)
+        features = reader.features(packed).clear()
+        Layout.of(features, reader.request.scale)
     except (TypeError, ValueError):
         return pl.DataFrame(schema={"column_0": pl.Float64})
-    return features.clear()
+    return features

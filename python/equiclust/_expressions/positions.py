@@ -76,7 +76,7 @@ def _position(features: Features, method: Method, **own: object) -> pl.Expr:
         n_threads=None,
         progress="auto",
     )
-    fit = GroupFit(settings)
+    fit = GroupFit(features, settings)
     dtype = pl.get_index_type()
 
     def position(inputs: Sequence[pl.Series]) -> pl.Series:

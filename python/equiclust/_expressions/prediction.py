@@ -5,7 +5,9 @@ from __future__ import annotations
 import polars as pl
 
 from equiclust._checks import choice
+from equiclust._data.mismatches import EmptyColumns
 from equiclust._data.names import named
+from equiclust._data.notices import Notices
 from equiclust._engine.job import Job
 from equiclust._engine.methods import Method
 from equiclust._model.details import details_column, details_type
@@ -20,10 +22,14 @@ def prediction(fitted: Fitted, method: Method, output: str, job: Job) -> pl.Expr
     that the query has ruled out.
     """
     choice("output", output, ("label", "details"))
-    layout = fitted.layout
+    notices, empty = Notices(), EmptyColumns(fitted.null_counts)
 
     def predict(rows: pl.Series, **_: object) -> pl.Series:
-        parts = layout.parts(layout.without_ragged_lists(rows.struct.unnest()))
+        # A pickle of `fitted` leaves out an Enum's unused levels, and one of its layout would not.
+        layout = fitted.layout
+        with notices:
+            parts = layout.parts(layout.without_ragged_lists(rows.struct.unnest()))
+            empty.watch(parts, layout)
         if output == "details":
             return details_column(fitted, parts, job, new_rows=True)
         return label_series(fitted.lenient_model.predict(parts, job), fitted.label_type)
@@ -32,5 +38,5 @@ def prediction(fitted: Fitted, method: Method, output: str, job: Job) -> pl.Expr
     if output == "details":
         dtype = details_type(method.with_real_rows(fitted.positions), dtype, new_rows=True)
     # The null field keeps the struct from being empty, so that we can name a missing column.
-    packed = pl.struct(named(layout.inputs), __equiclust=pl.lit(None))
+    packed = pl.struct(named(fitted.layout.inputs), __equiclust=pl.lit(None))
     return packed.map_batches(predict, return_dtype=dtype, is_elementwise=True).alias("cluster")

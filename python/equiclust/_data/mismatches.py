@@ -1,0 +1,91 @@
+"""New rows that a model can read, although they do not come as its training rows did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equiclust._data.categories import Levels, listed
+from equiclust._data.layout import Layout
+from equiclust._data.notices import warn_once
+from equiclust._data.parts import Part
+from equiclust._data.survey import Run
+
+# A few records may well lack the same value.
+_LEAST_EMPTY_ROWS = 30
+
+
+def warn_of_positions(own: Layout, given: Layout | None) -> None:
+    """For a frame's features that go to a model of an array, or else for an array."""
+    if given is not None and _has_names(given):
+        warn_once(
+            "positions",
+            f"the model's features have no names, so {listed(given.inputs)} are matched to them by "
+            "position; fit on a frame to match by name, or pass an array",
+        )
+    elif given is None and _has_names(own):
+        warn_once(
+            "positions",
+            f"the model was fitted on a frame, so the array's columns are taken for "
+            f"{listed(own.inputs)} by position; pass a frame to match by name",
+        )
+
+
+def _has_names(layout: Layout) -> bool:
+    """A lone column of vectors is an array in all but type."""
+    if len(layout.columns) == 1 and layout.columns[0].width is not None:
+        return False
+    names = enumerate(layout.inputs)
+    return any(name not in (str(place), f"column_{place}") for place, name in names)
+
+
+def warn_of_empty_columns(
+    parts: Sequence[Part], layout: Layout, null_counts: NDArray[Any] | None
+) -> None:
+    """For rows that are all there is."""
+    if sum(part.rows for part in parts) >= _LEAST_EMPTY_ROWS:
+        EmptyColumns(null_counts).watch(parts, layout)
+
+
+class EmptyColumns:
+    """The columns that had no gap in the fit, and that have had no value in any batch so far."""
+
+    def __init__(self, null_counts: NDArray[Any] | None) -> None:
+        self._is_empty = np.zeros(0, bool) if null_counts is None else null_counts == 0
+        self._rows = 0
+
+    def watch(self, parts: Sequence[Part], layout: Layout) -> None:
+        """Batches may run side by side. Each only ever clears features, and adds rows."""
+        parts = [part for part in parts if part.rows]
+        if not parts or not self._is_empty.any():
+            return
+        self._is_empty[~np.isnan(_first_row(parts[0]))] = False
+        for run in Run.all_of(parts) if self._is_empty.any() else ():
+            for feature in np.flatnonzero(self._is_empty).tolist():
+                if not np.isnan(run.column(feature)).all():
+                    self._is_empty[feature] = False
+        self._rows += sum(part.rows for part in parts)
+        if self._rows < _LEAST_EMPTY_ROWS or not self._is_empty.any():
+            return
+        spans = zip(layout.columns, layout.spans, strict=True)
+        if names := [column.title for column, span in spans if self._is_empty[span].all()]:
+            warn_once(
+                "empty",
+                f"column {listed(names)} had no gap in the fit, but is null or NaN in all "
+                f"{self._rows:,} rows read; check the join or the cast that made it. A row with a "
+                "gap is treated as missing= says",
+            )
+
+
+def _first_row(part: Part) -> NDArray[Any]:
+    return np.concatenate(
+        [
+            panel.numbers[:1].repeat(panel.features)
+            if isinstance(panel, Levels)
+            else panel[:1].ravel()
+            for panel in part.panels
+        ]
+    )

@@ -1,0 +1,221 @@
+"""Numbers that measure nothing: ids, codes for no data, and the total of the other rows.
+
+Each check first asks a cheap question, which clears nearly every table.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equiclust._data.categories import listed
+from equiclust._data.notices import warn_once
+from equiclust._data.survey import Run, Survey
+
+LEAST_FOR_ID = 100
+"""Fewer consecutive integers may well be ages or years."""
+# An id of which this many times fewer rows are left is still nearly consecutive.
+_MOST_THINNING = 5
+# Numbers that are drawn at random from an id's range would repeat at least this often.
+_LEAST_EXPECTED_REPEATS = 20
+# Repeats are sought among this many of the lowest integers, which bounds the memory.
+_ID_WINDOW = 2**16
+
+# 99 is too often an age, a price or a percentage.
+_CODES = frozenset({-99, *(sign * (10**digits - 1) for digits in range(3, 10) for sign in (-1, 1))})
+# The curve of "auto" keeps a few stray values from taking a cluster.
+_LEAST_CODED_ROWS, _LEAST_CODED_SHARE = 3, 0.01
+# A cap has values close to it. A code lies this many times as far out as any other value.
+_CODE_DISTANCE = 4
+
+# A spreadsheet holds no more rows than this.
+_TOTALLED_ROWS = range(5, 2**20 + 1)
+# A total is sought in the first column that can show it, among this many.
+_PROBES = 5
+# A sheet may have rounded its cells after it summed them.
+_TOTAL_TOLERANCE = 1e-3
+# Small integers add up by chance. A total towers over the other rows: by this factor at least, once
+# the factors of all columns are multiplied.
+_LEAST_TOWERING = 8
+
+
+class _Figures(NamedTuple):
+    """Of some values of one feature."""
+
+    size: int = 0
+    gaps: int = 0
+    sum: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+
+    @classmethod
+    def of(cls, values: NDArray[np.float64]) -> _Figures:
+        rows, total = len(values), values.sum()
+        if math.isnan(total):
+            values = values[~np.isnan(values)]
+            total = values.sum()
+        if not len(values):
+            return cls(0, rows)
+        ends = float(values.min()), float(values.max())
+        return cls(len(values), rows - len(values), float(total), *ends)
+
+    def merged(self, other: _Figures) -> _Figures:
+        sums = self.size + other.size, self.gaps + other.gaps, self.sum + other.sum
+        return _Figures(*sums, min(self.low, other.low), max(self.high, other.high))
+
+    @property
+    def magnitude(self) -> float:
+        return max(0.0, -self.low, self.high)
+
+    def slack(self, value: float) -> float:
+        """How far a total may be from this value. Even a sum of 0 has been rounded."""
+        return _TOTAL_TOLERANCE * abs(value) + 1e-12 * self.magnitude
+
+
+def id_error(table: Survey, feature: int, name: str, low: float, high: float) -> ValueError | None:
+    """For integers from `low` to `high` that are all different and nearly consecutive."""
+    # Integers above 2⁵³ have been rounded, so that up to this many of them are now equal.
+    grain = max(1.0, math.ulp(max(-low, high)))
+    span = high - low + grain
+    if not LEAST_FOR_ID <= span <= _MOST_THINNING * table.rows:
+        return None
+    rows = table.ask(_count, operator.add, feature)
+    is_dense = span <= rows * min(_MOST_THINNING, rows / (2 * _LEAST_EXPECTED_REPEATS))
+    if not (is_dense and LEAST_FOR_ID <= rows <= span):
+        return None
+    repeats = table.ask(_lowest_counts, operator.add, feature, low, min(int(span), _ID_WINDOW))
+    # The sparse tail of a measure has no repeats either.
+    is_tail = span > _ID_WINDOW > _MOST_THINNING * repeats.sum()
+    if is_tail or repeats.max() > (1 if grain == 1 else grain + 1):
+        return None
+    return ValueError(
+        f"column {name!r} has a different integer in each of {rows:,} rows, nearly consecutive as "
+        "an id's are; pass it as id=, or leave it out with features=. If it is a measure, name it "
+        "among the features or cast it to Float64"
+    )
+
+
+def _count(run: Run, feature: int) -> int:
+    return len(run.values(feature))
+
+
+def _lowest_counts(run: Run, feature: int, low: float, window: int) -> NDArray[np.intp]:
+    offsets = run.values(feature) - low
+    return np.bincount(offsets[offsets < window].astype(np.intp), minlength=window)
+
+
+def warn_of_code(table: Survey, feature: int, name: str, low: float, high: float) -> None:
+    """`low` and `high` are the feature's ends."""
+    if low not in _CODES and high not in _CODES:
+        return
+    counts, others = table.ask(_codes_and_others, _add_codes, feature)
+    # A column of a code and one other value is a flag.
+    if not others.low < others.high:
+        return
+    codes = [
+        code
+        for code in sorted(counts)
+        if abs(code) > _CODE_DISTANCE * (others.high if code > 0 else -others.low)
+    ]
+    coded, rows = sum(counts[code] for code in codes), counts.total() + others.size
+    if coded >= max(_LEAST_CODED_ROWS, _LEAST_CODED_SHARE * rows):
+        warn_once(
+            ("code", name),
+            f"column {name!r} is {' or '.join(map(str, codes))} in {coded:,} of {rows:,} rows, far "
+            "from its other values; that counts as a number. If it means no data, make it null or "
+            f"NaN, as with pl.col({name!r}).replace({codes}, None)",
+        )
+
+
+def _codes_and_others(run: Run, feature: int) -> tuple[Counter[int], _Figures]:
+    values = run.column(feature)
+    is_code = np.isin(values, list(_CODES))
+    codes, counts = np.unique(values[is_code].astype(int), return_counts=True)
+    found = Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
+    return found, _Figures.of(values[~is_code])
+
+
+def _add_codes(
+    ours: tuple[Counter[int], _Figures], theirs: tuple[Counter[int], _Figures]
+) -> tuple[Counter[int], _Figures]:
+    return ours[0] + theirs[0], ours[1].merged(theirs[1])
+
+
+class _Mark(NamedTuple):
+    """The rows in which a feature has about this value."""
+
+    feature: int
+    value: float
+    slack: float
+
+    def rows(self, run: Run) -> NDArray[np.bool_]:
+        return np.abs(run.column(self.feature) - self.value) <= self.slack
+
+
+def warn_of_total(table: Survey, features: Sequence[int], names: Sequence[str]) -> None:
+    """Of a row that is the sum of the others in each of these features, or else has a gap there."""
+    if table.rows not in _TOTALLED_ROWS or (mark := _half_of_a_sum(table, features)) is None:
+        return
+    # The first few spare a wide table most of the work, if the row has matched by chance.
+    if _summed(table, mark, features[:_PROBES]) is None:
+        return
+    factors = _summed(table, mark, features)
+    if factors and math.prod(factors.values()) >= _LEAST_TOWERING:
+        warn_once(
+            "total",
+            f"one row is the sum of all the others in {listed([names[j] for j in factors])}, as a "
+            "spreadsheet's Total is; it counts as a row like any other. If it is a total, filter "
+            f"it out: its {names[mark.feature]!r} is about {mark.value:g}",
+        )
+
+
+def _half_of_a_sum(table: Survey, features: Sequence[int]) -> _Mark | None:
+    """The one row that could be a total, which is half the sum of a column that includes it."""
+    for feature in features[:_PROBES]:
+        figures = table.ask(_figures, _Figures.merged, feature)
+        half = figures.sum / 2
+        slack = figures.slack(half)
+        is_inside = math.isfinite(half) and figures.low - slack <= half <= figures.high + slack
+        mark = _Mark(feature, half, slack)
+        rows = table.ask(_count_marked, operator.add, mark) if is_inside else 0
+        if rows == 1:
+            return mark
+        if rows == 0 and figures.gaps == 0:
+            break
+    return None
+
+
+def _summed(table: Survey, mark: _Mark, features: Sequence[int]) -> dict[int, float] | None:
+    """By what factor the marked row towers in each feature, or None unless it is their sum."""
+    figures = table.ask(_marked_and_others, _merge_each, mark, features)
+    factors = {}
+    for feature, row, others in zip(features, figures[::2], figures[1::2], strict=True):
+        if row.size and not abs(row.sum - others.sum) <= others.slack(row.sum):
+            return None
+        if row.size and others.magnitude:
+            factors[feature] = max(1.0, row.magnitude / others.magnitude)
+    return factors
+
+
+def _figures(run: Run, feature: int) -> _Figures:
+    return _Figures.of(run.column(feature))
+
+
+def _count_marked(run: Run, mark: _Mark) -> int:
+    return int(np.count_nonzero(mark.rows(run)))
+
+
+def _marked_and_others(run: Run, mark: _Mark, features: Sequence[int]) -> list[_Figures]:
+    marked = mark.rows(run)
+    columns = map(run.column, features)
+    return [_Figures.of(column[rows]) for column in columns for rows in (marked, ~marked)]
+
+
+def _merge_each(ours: list[_Figures], theirs: list[_Figures]) -> list[_Figures]:
+    return list(map(_Figures.merged, ours, theirs))
