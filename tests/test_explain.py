@@ -53,6 +53,13 @@ def test_a_column_with_huge_values_has_one_typical_value_in_every_line(method, s
     assert 1.4e6 < float(overall.replace(",", "")) < 2e6
 
 
+def test_an_arrow_agrees_with_the_shares_beside_it():
+    # The first cluster has the smaller mean share of z, and the larger mean root of it.
+    rows = np.array([[9.0, 0, 1]] * 6 + [[0, 7, 3], [0, 10, 0]] * 2)
+    text = repr(ec.NashKMeans(2, scale="share").fit(frame(rows)))
+    assert "z 10.0% ↓ (12.0%)" in text
+
+
 def test_under_shares_a_summary_gives_shares_whatever_the_rows_totals():
     totals = np.geomspace(1, 1000, 60)[:, None]
     table = frame(np.tile([[8, 1, 1], [1, 8, 1], [1, 1, 8]], (20, 1)) * totals)

@@ -194,6 +194,12 @@ def test_every_dot_of_the_scatter_stands_for_five_rows(tmp_path):
         assert written(model, points, tmp_path, sample_weight=weights).count("<circle") == 4
 
 
+def test_examples_are_typical_where_prototypes_are_extreme(tmp_path):
+    table = pl.DataFrame({"x": np.r_[0:99, 300:399]}).with_columns(name=pl.format("n{}.", "x"))
+    page = written(ec.KMaxoids(2).fit(table, id="name"), table, tmp_path, examples=1)
+    assert set(re.findall(r"n(\d+)\.", text_of(page))) == {"49", "349"}
+
+
 @pytest.mark.parametrize("width", [1, 2, 5])
 def test_every_method_reports_on_frames_arrays_and_a_few_rows(method, width, tmp_path):
     X = normal(200, width)

@@ -46,7 +46,9 @@ def distinctions(traits: Traits, cluster: int) -> str:
     for rank, (feature, z_score) in enumerate(
         zip(traits.features[cluster], traits.z_scores[cluster], strict=True)
     ):
-        arrow = "↑" if z_score > 0 else "↓" if z_score < 0 else "="
+        # Shares are ranked by their roots, whose mean can lie on the other side.
+        rise = traits.values[cluster, rank] - traits.overall[cluster, rank] if z_score else 0
+        arrow = "↑" if rise > 0 else "↓" if rise < 0 else "="
         if text := traits.phrase(cluster, rank, arrow):
             phrases.append(f"{traits.fitted.layout.names[feature]} {text}")
     return ", ".join(phrases)

@@ -21,7 +21,7 @@ def exemplars_table(
     choice("kind", kind, ("extreme", "central"))
     n = integer("n", n, 1, MOST_RESULTS)
     trim = check_option("trim", trim)
-    near = _mean_points(fitted).ravel() if kind == "central" else None
+    near = mean_points(fitted).ravel() if kind == "central" else None
     counts, positions = fitted.model.exemplars(rows.parts, n, near, trim, job)
     chosen = positions.view(np.int64)
     clusters = np.repeat(np.arange(fitted.clusters, dtype=np.uint32), counts)
@@ -36,7 +36,7 @@ def exemplars_table(
     return beside(own, gather(rows.frame, chosen).get_columns())
 
 
-def _mean_points(fitted: Fitted) -> NDArray[np.float64]:
+def mean_points(fitted: Fitted) -> NDArray[np.float64]:
     """The means of each cluster's training rows, in the space of the points."""
     if fitted.working is not None:
         return fitted.working.means[:-1]

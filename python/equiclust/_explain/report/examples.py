@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from equiclust._data.names import unnamed
+from equiclust._explain.exemplars import mean_points
 from equiclust._explain.members import Members
 from equiclust._explain.variables import Variable
 
@@ -30,5 +31,6 @@ def typical_rows(members: Members, features: Iterable[Variable], count: int) -> 
     ends = np.cumsum([part.rows for part in members.rows.parts[:-1]], dtype=int)
     pieces = zip(members.rows.parts, np.split(eligible, ends), strict=True)
     parts = [part._replace(eligible=own) for part, own in pieces]
-    counts, positions = members.fitted.model.exemplars(parts, count, False, 0.0, members.job)
+    means = mean_points(members.fitted).ravel()
+    counts, positions = members.fitted.model.exemplars(parts, count, means, 0.0, members.job)
     return [own.tolist() for own in np.split(positions, np.cumsum(counts)[:-1])]

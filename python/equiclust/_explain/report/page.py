@@ -151,7 +151,7 @@ class _Page:
             parts.append(tag("p", f"{_FEW}: too few to describe.", class_="note"))
         else:
             parts += self.figures(cluster)
-        if self.examples:
+        if self.examples and self.examples[cluster]:
             parts += [tag("h3", "Typical examples"), self.example_table(cluster)]
         return tag(
             "section", *parts, id=f"segment-{cluster}", style=f"border-color:{colour_of(cluster)}"

@@ -38,8 +38,6 @@ def scatter(members: Members) -> Markup:
     inner = np.vstack([ordered[[tail, -1 - tail]], middles])
     spread = np.where(np.ptp(inner, axis=0) > 0, np.ptp(inner, axis=0), 1)
     places = np.clip(((view.rows - inner.min(axis=0)) / spread + _MARGIN) / (1 + 2 * _MARGIN), 0, 1)
-    # A median would be one row's place.
-    middles = np.array([places[view.labels == cluster].mean(axis=0) for cluster in drawn])
     for side in _CELL_SIDES:
         across, up = (_SIZE / side).astype(int).tolist()
         cells = np.minimum(places * (across, up), (across - 1, up - 1)).astype(np.intp)
@@ -47,6 +45,9 @@ def scatter(members: Members) -> Markup:
         np.add.at(rows, tuple(cells[is_first].T), 1)
         if rows[rows >= least].sum() >= _DRAWN_SHARE * rows.sum():
             break
+    # A pin goes by the cells, since the median of the places would be one row's.
+    centres = (cells + 0.5) / (across, up)
+    middles = np.array([np.median(centres[view.labels == cluster], axis=0) for cluster in drawn])
     counts = np.zeros((across, up, fitted.clusters))
     np.add.at(counts, (*cells.T, view.labels), 1)
     totals = counts.sum(axis=2) * (rows >= least)
