@@ -1,16 +1,15 @@
 """Running a SQL expression over a frame, on each database."""
 
 import datetime
-import glob
 import os
 import shutil
 import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import polars as pl
+import programs
 
 POSTGRES_TYPES = {
     pl.Boolean: "boolean",
@@ -72,11 +71,9 @@ def on_postgres(connection, expression, table):
 @contextmanager
 def postgres_server():
     """A connection to a new server, which listens only on a socket in its own folder."""
+    binaries = programs.postgres()
     import psycopg
 
-    found = [shutil.which("initdb"), *sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))]
-    assert any(found), "PostgreSQL is missing; run .ci/install-programs"
-    programs = Path(next(filter(None, found))).parent
     # It refuses to run as root.
     user = "nobody" if os.getuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
@@ -84,7 +81,7 @@ def postgres_server():
             shutil.chown(folder, user)
 
         def run(program, *arguments):
-            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            command = [binaries / program, "-D", f"{folder}/data", *arguments]
             subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
 
         run("initdb", "--username=test", "--encoding=UTF8", "--no-locale", "--no-sync")

@@ -134,8 +134,8 @@ class _Assignment:
     def _plain_cost(self) -> str:
         """The squared distance, less the row's own to the box that holds the centres.
 
-        With b the row's nearest place in that box, a term is (x - c)² - (x - b)². So a value far
-        outside does not round away the differences between the centres.
+        With b the row's nearest place in that box, a term is (x - c)² - (x - b)², which is
+        (b - c)(2x - b - c). So a far value does not round away the centres' differences.
         """
         query, points = self.query, _flushed(self.fitted.points)
         steps: list[dict[str, str]] = [{}, {}, {}, {}]
@@ -147,9 +147,11 @@ class _Assignment:
             for step, sql in zip(steps, curve.steps, strict=False):
                 step[name] = sql
             b, c = clamped(x, centres.min(), centres.max()), query.centre(centres)
+            mirrored = f"{x} + {x} - {b}"
             if has_room:
-                steps[-1][f"b{feature}"], b = b, query.value(f"b{feature}")
-            self.terms.append(f"COALESCE(({b} - {c}) * ({x} + {x} - {b} - {c}), 0)")
+                steps[-1] |= {f"b{feature}": b, name: mirrored}
+                b, mirrored = query.value(f"b{feature}"), x
+            self.terms.append(f"COALESCE(({b} - {c}) * ({mirrored} - {c}), 0)")
         for step in steps:
             query.step(step)
         return joined(" + ", self.terms)
@@ -171,7 +173,7 @@ class _Assignment:
             squares = _sum(f"{x} * {x}" for x in values.values())
             query.step({"length": f"CASE WHEN {total} > 0 THEN sqrt({squares}) ELSE 1 END"})
             query.step({name: f"{x} / {length}" for name, x in values.items()})
-        query.step({"complete": joined(" AND ", self.present)})
+        query.step({"gaps": f"CASE WHEN {joined(' AND ', self.present)} THEN 0 ELSE 1 END"})
 
         points = _flushed(fitted.points / fitted.factor + fitted.origin)
         pairs = [(x, query.centre(c)) for x, c in zip(values.values(), points.T, strict=True)]
@@ -186,7 +188,7 @@ class _Assignment:
         [label] = fitted.model.predict([zeros], Job(fitted.layout.names, threads=1))
         elsewhere = np.where(np.arange(fitted.clusters) == label, 0.0, LARGEST)
         return (
-            f"CASE WHEN NOT {query.value('complete')} THEN {stretched}"
+            f"CASE WHEN {query.value('gaps')} = 1 THEN {stretched}"
             f" WHEN {total} > 0 THEN {distance} ELSE {query.centre(elsewhere)} END"
         )
 
