@@ -4,6 +4,7 @@ import pickle
 from decimal import Decimal
 from pathlib import Path
 
+import dask.dataframe as dd
 import equiclust as ec
 import numpy as np
 import pandas as pd
@@ -152,3 +153,14 @@ def test_a_refit_does_not_inherit_a_list_of_rare_levels():
 def test_two_spellings_in_the_pool_are_one_level_and_get_no_warning():
     table = ADDRESSES.with_columns(pl.col("address").replace("1 Elm Street", "2 ELM STREET"))
     assert fit(table).labels_.equals(fit(ADDRESSES).labels_)
+
+
+@pytest.mark.parametrize("values", [[10, 20], [True, False], [0.1, 2.0]], ids=str)
+@pytest.mark.parametrize("method", [ec.NashKMeans, ec.KMedoids])
+def test_a_pandas_category_keeps_its_values_in_pieces(values, method, client):
+    table = with_code(values).astype({"code": "category"})
+    expected = fit(table, 2, method).prototypes_
+    on_disk = method(2, scale="auto").fit(table, memory_limit="8MB")
+    on_dask = method(2, scale="auto").fit(dd.from_pandas(table, 3), client=client)
+    assert on_disk.prototypes_.equals(expected)
+    assert on_dask.prototypes_.equals(expected)

@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.level_values import as_text as as_text
-from equiclust._data.level_values import as_values, is_value_type, respelled
+from equiclust._data.level_values import as_text, as_values, is_value_type, respelled
 from equiclust._data.notices import warn_once
 
 MOST_LEVELS = 32

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars"}
 # What Polars and pandas call a column whose header is empty.
 _NAMELESS = re.compile(r"|_duplicated_\d+|Unnamed: \d+")
 
