@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from equiclust._data.arrays import readable
 from equiclust._data.foreign import pandas_index
+from equiclust._data.mismatches import warn_of_empty_columns
 from equiclust._data.rows import Rows
 from equiclust._data.selection import Selection
 from equiclust._engine.job import Job
@@ -142,7 +143,9 @@ class FittedEstimator(PipelineStep):
     def _read(self, X: Data, weights: PerRow | None = None, eligible: PerRow | None = None) -> Rows:
         layout = self._state.layout
         owner = type(self).__name__
-        return Selection(weights=weights, eligible=eligible, layout=layout, owner=owner).read(X)
+        rows = Selection(weights=weights, eligible=eligible, layout=layout, owner=owner).read(X)
+        warn_of_empty_columns(rows.parts, layout, self._state.null_counts)
+        return rows
 
     def _job(self) -> Job:
         return Job(self._state.layout.names, check_option("n_threads", self.n_threads))
