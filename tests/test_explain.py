@@ -110,12 +110,13 @@ def test_printing_a_model_takes_less_memory_than_a_row_for_each_cluster():
     assert "1988 more clusters" in text
 
 
-def test_central_exemplars_are_nearest_to_their_prototype(method):
+def test_central_exemplars_are_nearest_to_their_members_mean(method):
     table = frame(X).with_columns(rank=pl.format("r{}", pl.int_range(400)))
     model = method(3).fit(table, id="rank")
     exemplars = model.exemplars(table, n=3, kind="central")
     assert exemplars.columns == ["cluster", "rank", "row_index", *"xyzu", "rank_right"]
-    distances = squared_distances(X, model.cluster_centers_)
+    means = np.array([X[model.labels_.to_numpy() == cluster].mean(axis=0) for cluster in range(3)])
+    distances = squared_distances(X, means)
     distances[model.labels_.to_numpy()[:, None] != np.arange(3)] = np.inf
     assert exemplars["row_index"].to_list() == distances.argsort(axis=0)[:3].T.ravel().tolist()
     assert exemplars["rank"].to_list() == [1, 2, 3] * 3

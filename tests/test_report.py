@@ -204,7 +204,7 @@ def test_examples_are_typical_where_prototypes_are_extreme(tmp_path):
 def test_every_method_reports_on_frames_arrays_and_a_few_rows(method, width, tmp_path):
     X = normal(200, width)
     model = method(3).fit(frame(X))
-    assert "3 segments of 200 rows" in written(model, X, tmp_path)
+    assert "3 segments of 200 rows" in written(method(3).fit(X), X, tmp_path)
     assert "3 segments of 1 rows" in written(model, frame(X)[:1], tmp_path)
     assert "by its weight" in written(model, frame(X), tmp_path, sample_weight=np.arange(200))
 

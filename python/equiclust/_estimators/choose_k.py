@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from equiclust._data.request import Request
 from equiclust._data.selection import Selection
 from equiclust._engine.fit import Outcome, fit_parts, require_clusters, warn_if_unsound
 from equiclust._engine.job import Job
@@ -88,8 +89,9 @@ def choose_k(
             )
     ks = _checked(estimator, ks)
     estimator._method.check_eligible(eligible)
-    scale = check_option("scale", estimator.scale)
-    rows = Selection(features, id, sample_weight, eligible, scale=scale).read(X)
+    options = ("scale", "feature_weights", "missing")
+    request = Request(features, *(check_option(name, getattr(estimator, name)) for name in options))
+    rows = Selection(features, id, sample_weight, eligible, request=request).read(X)
     figures, sizes = [], []
     refusals: dict[int, ValueError] = {}
     draw = None

@@ -9,6 +9,7 @@ import polars as pl
 
 from equiclust._data.categories import listed
 from equiclust._data.foreign import as_frame, in_memory
+from equiclust._data.mismatches import warn_of_empty_columns
 from equiclust._data.per_row import require_aligned
 from equiclust._data.selection import Selection
 from equiclust._errors import DataWarning, warn
@@ -284,7 +285,9 @@ class Explaining(FittedEstimator):
         selection = Selection(
             id=id, weights=weights, layout=fitted.layout, owner=type(self).__name__
         )
-        return Members.of(fitted, selection.read(X), self._job())
+        rows = selection.read(X)
+        warn_of_empty_columns(rows.parts, rows.layout, fitted.null_counts)
+        return Members.of(fitted, rows, self._job())
 
 
 def _weights_of_fit(kept: PerRow | None, columns: list[str], side: str | None) -> PerRow | None:
