@@ -93,7 +93,9 @@ def test_a_request_without_routing_is_refused():
         "check_get_feature_names_out_error",
     ],
 )
+@pytest.mark.filterwarnings("ignore:the model.*by position:equiclust.DataWarning")
 def test_scikit_learns_checks_of_outputs(method, check):
+    """Some give an array to a model of a frame, and the reverse, where `KMeans` warns too."""
     getattr(estimator_checks, check)(method.__name__, method(2))
 
 
@@ -136,7 +138,7 @@ def test_either_package_catches_the_error_of_an_unfitted_model(method):
 def test_a_copy_and_a_refit_keep_their_configuration():
     model = copy.copy(ec.NashKMeans(2, init=frame(X[:2])).set_output(transform="polars"))
     assert isinstance(
-        model.fit(frame(X), None, 2.0).refit(X, sample_weight=2.0).transform(X), pl.DataFrame
+        model.fit(X, None, 2.0).refit(X, sample_weight=2.0).transform(X), pl.DataFrame
     )
 
 
@@ -202,8 +204,10 @@ def test_a_model_from_centres_keeps_them_exactly_and_in_order(method, tmp_path):
     method.from_centers(frame(centres)).save(tmp_path / "model")
     model = ec.load(tmp_path / "model")
     assert np.array_equal(model.cluster_centers_, centres)
-    np.testing.assert_allclose(model.transform(X) ** 2, squared_distances(X, centres))
-    assert model.predict(centres).tolist() == [0, 1, 2, 3]
+    np.testing.assert_allclose(
+        model.transform(frame(X)).to_numpy() ** 2, squared_distances(X, centres)
+    )
+    assert model.predict(frame(centres)).to_list() == [0, 1, 2, 3]
     assert not frame(X).select(model.predict_expr("details"))["cluster"].struct["is_outlier"].any()
     assert repr(model).endswith("4 given centres")
     for name in ("labels_", "prototype_indices_", "components_", "explained_variance_"):
