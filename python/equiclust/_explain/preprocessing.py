@@ -53,7 +53,7 @@ def _type_name(dtype: pl.DataType) -> str:
 
 def _treatment(fitted: Fitted, column: Column, span: slice) -> str:
     if category := column.category:
-        pooled = f", and {len(category.rare):,} rarer ones as one" if category.rare else ""
+        pooled = f", and {category.pooled:,} rarer ones as one" if category.pooled else ""
         return f"category of {len(category.levels)} levels{pooled}"
     curves = fitted.curves[span]
     if curves and all(name == "between" for name, _ in curves):
