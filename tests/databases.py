@@ -25,21 +25,27 @@ def quoted(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-def on_duckdb(expression, table):
+def on_duckdb(expression, table, setup=None):
     import duckdb
 
     with duckdb.connect() as connection:
-        connection.register("t", table.with_row_index("place").to_arrow())
+        if setup:
+            connection.execute(setup)
+        arrow = table.with_row_index("place").to_arrow()
+        connection.register("t", arrow)
         rows = connection.execute(f"SELECT {expression} FROM t ORDER BY place").fetchall()
     return [label for (label,) in rows]
 
 
-def on_sqlite(expression, table):
+def on_sqlite(expression, table, declared=""):
+    """`declared` is the type of every column."""
+
     def stored(value):
         return value.isoformat() if isinstance(value, datetime.date | datetime.time) else value
 
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.execute(f"CREATE TABLE t ({', '.join(map(quoted, table.columns))})")
+        columns = ", ".join(f"{quoted(name)} {declared}" for name in table.columns)
+        connection.execute(f"CREATE TABLE t ({columns})")
         rows = [list(map(stored, row)) for row in table.rows()]
         connection.executemany(f"INSERT INTO t VALUES ({', '.join('?' * table.width)})", rows)
         return [
@@ -55,7 +61,8 @@ def postgres_type(dtype):
     return POSTGRES_TYPES.get(dtype.base_type(), "bigint" if dtype.is_integer() else "text")
 
 
-def on_postgres(connection, expression, table):
+def on_postgres(connection, expression, table, setup=None):
+    """`setup` is run once the table `t` is filled, and undone afterwards."""
     table = table.with_row_index("place")
     columns = ", ".join(
         f"{quoted(name)} {postgres_type(dtype)}" for name, dtype in table.schema.items()
@@ -65,6 +72,8 @@ def on_postgres(connection, expression, table):
         with cursor.copy("COPY t FROM STDIN") as copy:
             for row in table.rows():
                 copy.write_row(row)
+        if setup:
+            cursor.execute(setup)
         return [label for (label,) in cursor.execute(f"SELECT {expression} FROM t ORDER BY place")]
 
 

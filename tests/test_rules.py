@@ -99,6 +99,9 @@ def test_levels_that_the_model_pools_are_asked_about_together():
     rules = ec.NashKMeans(2, scale="auto").fit(table).rules(table)
     assert "shop is one of 90 rarer levels" in rules["rule"]
     assert rules["precision"].to_list() == [1, 1]
+    assert not re.search(r"'r\d", " ".join(rules["sql"]))
+    pooled = rules.filter(pl.col("rule") == "shop is one of 90 rarer levels")
+    assert matches(pooled, pl.DataFrame({"shop": ["new", "r1", "s1"]})).tolist() == [[1, 1, 0]]
 
 
 def test_no_rule_is_empty():
@@ -107,3 +110,25 @@ def test_no_rule_is_empty():
         {"a": rng.integers(0, 2, 100), "b": rng.normal(size=100), "c": rng.normal(size=100)}
     )
     assert ec.NashKMeans(4).fit(table).rules(table)["rows"].min() > 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_many_small_clusters_draw_no_warning():
+    X = normal(60)
+    assert ec.NashKMeans(50).fit(X).rules(X)["precision"].min() == 1
+
+
+@pytest.mark.parametrize("dtype", [pl.Float16, pl.Float32, pl.Float64, pl.Decimal(5, 1), pl.Int8])
+@pytest.mark.parametrize("scale", ["category", None])
+def test_numbers_of_any_type_are_counted_as_sql_finds_them(dtype, scale):
+    tenths = pl.DataFrame({"x": np.random.default_rng(0).integers(0, 30, 300) / 10})
+    table = tenths.cast(dtype)
+    rules = ec.NashKMeans(3, scale={"x": scale}).fit(table).rules(table)
+    stored = table.cast(pl.Float32) if dtype == pl.Float16 else table
+    assert matches(rules, stored).sum(axis=1).tolist() == rules["rows"].to_list()
+
+
+def test_a_float32_meets_the_words_of_its_rule_as_it_is_printed():
+    table = pl.DataFrame({"x": [1.71, 1.72, 1.8, 1.81]}, {"x": pl.Float32})
+    rules = ec.NashKMeans(2).fit(table).rules(table)
+    assert sorted(rules["rule", "rows"].rows()) == [("x < 1.8", 2), ("x ≥ 1.8", 2)]
