@@ -109,9 +109,9 @@ def test_an_id_is_listed_with_the_other_bad_columns(fit):
     assert "'name'" in str(caught.value)
 
 
-def test_an_id_is_listed_with_columns_of_bad_types(fit):
+def test_an_id_is_listed_with_columns_of_bad_types():
     with pytest.raises(TypeError, match="'customer_id'") as caught:
-        fit(CUSTOMERS.with_columns(plan=pl.format("p{}", ROW % 3)))
+        ec.NashKMeans(3).fit(CUSTOMERS.with_columns(plan=pl.format("p{}", ROW % 3)))
     assert "'plan'" in str(caught.value)
 
 
@@ -200,6 +200,14 @@ def test_other_codes_warn(code):
         ec.NashKMeans(3, scale="auto").fit(coded(code).to_numpy())
 
 
+def test_a_code_is_found_in_any_row_of_a_long_array():
+    X = np.tile(POINTS, (6, 1))[:4159]
+    X[-63:, 1] = 9999
+    for rows in (X, X[::-1]):
+        with warns("'column_1' is 9999 in 63"):
+            ec.NashKMeans(3, scale="auto").fit(rows)
+
+
 def test_caps_and_spikes_are_no_codes():
     amounts = np.random.default_rng(0).lognormal(6, 1.5, ROWS)
     with warns():
@@ -216,6 +224,15 @@ HOUSES = HOUSES.with_columns(pl.col("change") - 10)
 def test_a_total_row_warns(fit, place):
     with warns("'bedrooms'"):
         fit(pl.concat([HOUSES[:place], HOUSES.sum(), HOUSES[place:]]), scale="auto")
+
+
+def test_a_small_group_is_judged_on_the_rows_that_take_part():
+    table = pl.concat([HOUSES, HOUSES.sum(), HOUSES.head(1).with_columns(price=np.nan)])
+    for options in ({"missing": "skip"}, {"weights": ROW < 41}):
+        with warns("'bedrooms'"):
+            table.select(ec.nash_kmeans(pl.all(), 3, **options))
+    with warns("'z'"):
+        coded(999).head(50).select(ec.nash_kmeans(pl.all(), 3, scale="auto"))
 
 
 def test_a_total_may_be_rounded_and_have_gaps():

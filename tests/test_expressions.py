@@ -182,7 +182,7 @@ def test_prototypes_per_group_leave_out_the_key(run):
         TABLE, lambda t: t.group_by("g").agg(ec.k_maxoids(cs.numeric(), 2, output="prototypes"))
     )
     assert result["prototypes"][0].struct.fields[-4:] == ["row_index", *XYZ]
-    with pytest.raises(TypeError, match="column 'g' is String"):
+    with pytest.raises(TypeError, match="column 'g' holds numbers as text"):
         run(
             TABLE.cast({"g": pl.String}),
             lambda t: t.select(ec.k_maxoids(pl.all(), 2, output="prototypes")),

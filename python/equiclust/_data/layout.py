@@ -101,6 +101,13 @@ class Layout:
         return self == Layout.numbered(len(self.columns)) and set(self.inputs).isdisjoint(names)
 
     @functools.cached_property
+    def has_names(self) -> bool:
+        """Whether names say more than places do. One column of vectors is as good as an array."""
+        if len(self.columns) == 1 and self.columns[0].width is not None:
+            return False
+        return any(name not in (str(j), f"column_{j}") for j, name in enumerate(self.inputs))
+
+    @functools.cached_property
     def width(self) -> int:
         return sum(column.features for column in self.columns)
 

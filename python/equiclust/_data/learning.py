@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -22,7 +23,14 @@ from equiclust._data.categories import (
 from equiclust._data.column import Key
 from equiclust._data.layout import Layout
 from equiclust._data.notices import Notices
-from equiclust._data.number_checks import LEAST_FOR_ID, id_error, warn_of_code, warn_of_total
+from equiclust._data.number_checks import (
+    LEAST_FOR_ID,
+    id_error,
+    may_have_code,
+    may_have_total,
+    warn_of_code,
+    warn_of_total,
+)
 from equiclust._data.parts import Part, array_of
 from equiclust._data.request import Request
 from equiclust._data.review import review_levels
@@ -30,6 +38,9 @@ from equiclust._data.survey import Survey, is_complete
 
 Tally: TypeAlias = dict[Key, Counter[str]]
 """For each category, how many of the rows that take part in the fit have each level."""
+
+# Python reads up to this many values in less time than NumPy takes to be called.
+_GLANCED_VALUES = 1024
 
 
 def layout_of(frame: pl.DataFrame, request: Request) -> Layout:
@@ -110,19 +121,41 @@ class Examiner:
     def __init__(self, layout: Layout, request: Request, *, is_new: bool = True) -> None:
         """The columns of a refit are not new, since its model has accepted them."""
         self.layout, self._request = layout, request
-        self._numbers: list[int] = []
-        self._bent: list[int] = []
+        self._numbers: Sequence[int] = range(layout.width)
         self._integers: list[int] = []
-        may_have_id = is_new and len(layout.columns) > 1
-        for number, (column, span) in enumerate(zip(layout.columns, layout.spans, strict=True)):
-            dtype = layout.type_of(number)
-            if column.kind != "number" or isinstance(dtype, pl.Boolean):
-                continue
-            self._numbers += range(span.start, span.stop)
-            if column.own_scale(request.scale) == "auto":
-                self._bent += range(span.start, span.stop)
-            if may_have_id and dtype is not None and dtype.is_integer():
-                self._integers.append(span.start)
+        # An array has no types, and only numbers.
+        if layout.types:
+            self._numbers = []
+            for column, dtype, span in zip(layout.columns, layout.types, layout.spans, strict=True):
+                if column.kind == "number" and not isinstance(dtype, pl.Boolean):
+                    self._numbers += range(span.start, span.stop)
+                    if is_new and len(layout.columns) > 1 and dtype.is_integer():
+                        self._integers.append(span.start)
+        self._bent = self._numbers if request.scale == "auto" else []
+        if isinstance(request.scale, Mapping):
+            scales = [column.own_scale(request.scale) for column in layout.columns]
+            self._bent = [j for j in self._numbers if scales[layout.column_of[j]] == "auto"]
+
+    def clears(self, parts: Sequence[Part]) -> bool:
+        """Whether a glance shows that `examine` would find nothing in a small table of numbers.
+
+        It takes a tenth of the time, which counts in a query of many small groups.
+        """
+        rows, panels, weights, _ = parts[0]
+        is_small = len(parts) == 1 and rows < LEAST_FOR_ID
+        if not is_small or rows * self.layout.width > _GLANCED_VALUES or self.layout.has_categories:
+            return False
+        columns: list[list[float]] = []
+        for array in map(array_of, panels):
+            columns += array.T.tolist() if array.ndim == 2 else [array.tolist()]
+        if self._request.skips and math.isnan(sum(map(sum, columns))):
+            return False
+        if weights is not None and 0 in weights.tolist():
+            return False
+        return not (
+            any(may_have_code(columns[j]) for j in self._bent)
+            or any(may_have_total(columns[j]) for j in self._numbers[:1])
+        )
 
     def examine(self, table: Survey, tally: Tally, *, in_group: bool = False) -> None:
         """Refuses all the columns that are no features in one error, and warns of any doubt."""

@@ -20,26 +20,18 @@ _LEAST_EMPTY_ROWS = 30
 
 def warn_of_positions(own: Layout, given: Layout | None) -> None:
     """For a frame's features that go to a model of an array, or else for an array."""
-    if given is not None and _has_names(given):
+    if given is not None and given.has_names:
         warn_once(
             "positions",
             f"the model's features have no names, so {listed(given.inputs)} are matched to them by "
             "position; fit on a frame to match by name, or pass an array",
         )
-    elif given is None and _has_names(own):
+    elif given is None and own.has_names:
         warn_once(
             "positions",
             f"the model was fitted on a frame, so the array's columns are taken for "
             f"{listed(own.inputs)} by position; pass a frame to match by name",
         )
-
-
-def _has_names(layout: Layout) -> bool:
-    """A lone column of vectors is an array in all but type."""
-    if len(layout.columns) == 1 and layout.columns[0].width is not None:
-        return False
-    names = enumerate(layout.inputs)
-    return any(name not in (str(place), f"column_{place}") for place, name in names)
 
 
 def warn_of_empty_columns(
@@ -68,16 +60,21 @@ class EmptyColumns:
                 if not np.isnan(run.column(feature)).all():
                     self._is_empty[feature] = False
         self._rows += sum(part.rows for part in parts)
-        if self._rows < _LEAST_EMPTY_ROWS or not self._is_empty.any():
-            return
-        spans = zip(layout.columns, layout.spans, strict=True)
-        if names := [column.title for column, span in spans if self._is_empty[span].all()]:
-            warn_once(
-                "empty",
-                f"column {listed(names)} had no gap in the fit, but is null or NaN in all "
-                f"{self._rows:,} rows read; check the join or the cast that made it. A row with a "
-                "gap is treated as missing= says",
-            )
+        warn_of_emptied(layout, self._is_empty, self._rows)
+
+
+def warn_of_emptied(layout: Layout, is_empty: NDArray[np.bool_], rows: int) -> None:
+    """`is_empty` marks the features that had no gap in the fit, and have no value in these rows."""
+    if rows < _LEAST_EMPTY_ROWS or not is_empty.any():
+        return
+    spans = zip(layout.columns, layout.spans, strict=True)
+    if names := [column.title for column, span in spans if is_empty[span].all()]:
+        warn_once(
+            "empty",
+            f"column {listed(names)} had no gap in the fit, but is null or NaN in all {rows:,} "
+            "rows read so far, which are treated as missing= says; check the join or the cast "
+            "that made it",
+        )
 
 
 def _first_row(part: Part) -> NDArray[Any]:

@@ -73,9 +73,22 @@ class _Figures(NamedTuple):
     def magnitude(self) -> float:
         return max(0.0, -self.low, self.high)
 
-    def slack(self, value: float) -> float:
-        """How far a total may be from this value. Even a sum of 0 has been rounded."""
-        return _TOTAL_TOLERANCE * abs(value) + 1e-12 * self.magnitude
+
+def _slack(total: float, magnitude: float) -> float:
+    """How far a total of values up to this magnitude may be off. Even 0 has been rounded."""
+    return _TOTAL_TOLERANCE * abs(total) + 1e-12 * magnitude
+
+
+def may_have_code(values: list[float]) -> bool:
+    return not _CODES.isdisjoint(values)
+
+
+def may_have_total(values: list[float]) -> bool:
+    """Whether one of a column's few values is half their sum, or a gap hides that."""
+    half = sum(values) / 2
+    slack = _slack(half, math.hypot(*values))
+    low, high = half - slack, half + slack
+    return not math.isfinite(half) or any(low <= value <= high for value in values)
 
 
 def id_error(table: Survey, feature: int, name: str, low: float, high: float) -> ValueError | None:
@@ -102,11 +115,11 @@ def id_error(table: Survey, feature: int, name: str, low: float, high: float) ->
 
 
 def _count(run: Run, feature: int) -> int:
-    return len(run.values(feature))
+    return int(np.count_nonzero(~np.isnan(run.column(feature))))
 
 
 def _lowest_counts(run: Run, feature: int, low: float, window: int) -> NDArray[np.intp]:
-    offsets = run.values(feature) - low
+    offsets = run.column(feature) - low
     return np.bincount(offsets[offsets < window].astype(np.intp), minlength=window)
 
 
@@ -180,7 +193,7 @@ def _half_of_a_sum(table: Survey, features: Sequence[int]) -> _Mark | None:
     for feature in features[:_PROBES]:
         figures = table.ask(_figures, _Figures.merged, feature)
         half = figures.sum / 2
-        slack = figures.slack(half)
+        slack = _slack(half, figures.magnitude)
         is_inside = math.isfinite(half) and figures.low - slack <= half <= figures.high + slack
         mark = _Mark(feature, half, slack)
         rows = table.ask(_count_marked, operator.add, mark) if is_inside else 0
@@ -196,7 +209,7 @@ def _summed(table: Survey, mark: _Mark, features: Sequence[int]) -> dict[int, fl
     figures = table.ask(_marked_and_others, _merge_each, mark, features)
     factors = {}
     for feature, row, others in zip(features, figures[::2], figures[1::2], strict=True):
-        if row.size and not abs(row.sum - others.sum) <= others.slack(row.sum):
+        if row.size and not abs(row.sum - others.sum) <= _slack(row.sum, others.magnitude):
             return None
         if row.size and others.magnitude:
             factors[feature] = max(1.0, row.magnitude / others.magnitude)

@@ -23,7 +23,7 @@ from equiclust._data.per_row import per_row_series, require_aligned
 from equiclust._data.request import Found, Request
 from equiclust._data.rows import Rows
 from equiclust._data.survey import Survey
-from equiclust.typing import Features, PerRow, Scale
+from equiclust.typing import Features, PerRow
 
 FORGOTTEN = True
 """Stands for per-row values that a fit was given and its model did not keep."""
@@ -44,7 +44,6 @@ class Selection:
     """The features of a fitted model, in place of `features`. The id is then optional."""
     names: Sequence[str] | None = field(default=None, kw_only=True)
     """The columns that `features` was found to mean. None of them is read as a pattern."""
-    scale: Scale = field(default=None, kw_only=True)
     request: Request | None = field(default=None, kw_only=True)
     """That of the fit or refit that the rows are read for."""
     is_learnt: bool = field(default=False, kw_only=True)
@@ -52,8 +51,6 @@ class Selection:
     owner: str = field(default="the model", kw_only=True)
 
     def __post_init__(self) -> None:
-        if self.scale is not None and self.request is None:
-            object.__setattr__(self, "request", Request(self.features, self.scale, None))
         if self.id is not None and not isinstance(self.id, str):
             raise TypeError(f"id must be the name of a column, not {type(self.id).__name__}")
 

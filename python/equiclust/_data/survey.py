@@ -22,6 +22,8 @@ _Floats: TypeAlias = NDArray[np.float64]
 
 # Bounds what a question may copy of one panel, also of a table on disk.
 _RUN_VALUES = 2**20
+# NumPy is slow to reduce short rows, so this many are laid side by side.
+_FOLD = 64
 
 
 class Run:
@@ -50,21 +52,11 @@ class Run:
     def _panel(self, number: int) -> NDArray[Any]:
         return array_of(self._part.panels[number])[self._rows]
 
-    def _place(self, feature: int) -> tuple[int, int]:
-        number = bisect.bisect(self._starts, feature) - 1
-        return number, feature - self._starts[number]
-
     def column(self, feature: int) -> _Floats:
         """A feature of the rows that take part. For a category, the numbers of its levels."""
-        number, place = self._place(feature)
-        panel = self._panel(number)
+        number = bisect.bisect(self._starts, feature) - 1
+        panel, place = self._panel(number), feature - self._starts[number]
         return np.asarray((panel if panel.ndim == 1 else panel[:, place])[self._counted], float)
-
-    def values(self, feature: int) -> _Floats:
-        """The same without its gaps."""
-        column = self.column(feature)
-        gaps = np.isnan(column)
-        return column[~gaps] if gaps.any() else column
 
     def ends(self, features: Sequence[int]) -> tuple[_Floats, _Floats]:
         """A panel of many features is read once, and not once for each."""
@@ -72,8 +64,20 @@ class Run:
         for number in {bisect.bisect(self._starts, feature) - 1 for feature in features}:
             if len(panel := self._panel(number)[self._counted]):
                 span = slice(self._starts[number], self._starts[number + 1])
-                low[span], high[span] = np.fmin.reduce(panel), np.fmax.reduce(panel)
+                low[span], high[span] = _ends(panel)
         return low[features], high[features]
+
+
+def _ends(panel: NDArray[Any]) -> tuple[Any, Any]:
+    least, greatest = (np.fmin, np.fmax) if panel.dtype.kind == "f" else (np.minimum, np.maximum)
+    if panel.ndim == 1 or len(panel) < _FOLD**2 or not panel.flags.c_contiguous:
+        return least.reduce(panel), greatest.reduce(panel)
+    whole = len(panel) - len(panel) % _FOLD
+    folded = panel[:whole].reshape(-1, _FOLD, panel.shape[1])
+    return (
+        least.reduce(np.vstack([least.reduce(folded), panel[whole:]])),
+        greatest.reduce(np.vstack([greatest.reduce(folded), panel[whole:]])),
+    )
 
 
 def is_complete(panels: Iterable[NDArray[Any]]) -> NDArray[np.bool_]:

@@ -40,7 +40,9 @@ class GroupReader:
         return learnt(layout, tally), tally
 
     def examine(self, examiner: Examiner, parts: Sequence[Part], tally: Tally) -> None:
-        table = Survey.of(parts, self.request.skips)
-        with self._notices:
-            examiner.examine(table, tally, in_group=True)
-            self._keys.watch(table, examiner.layout)
+        if not examiner.clears(parts):
+            with self._notices:
+                examiner.examine(Survey.of(parts, self.request.skips), tally, in_group=True)
+        if self._keys.is_watching:
+            with self._notices:
+                self._keys.watch(Survey.of(parts, self.request.skips), examiner.layout)

@@ -30,6 +30,10 @@ class Keys:
         self._request = request
         self._signs: dict[int, _Signs] | None = None if request.scale in ON_SPHERE else {}
 
+    @property
+    def is_watching(self) -> bool:
+        return self._signs != {}
+
     def watch(self, table: Survey, layout: Layout) -> None:
         if self._signs is None:
             spans = zip(layout.columns, layout.spans, strict=True)
