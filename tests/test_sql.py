@@ -4,6 +4,7 @@ import functools
 import io
 import sys
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import equiclust as ec
@@ -318,3 +319,11 @@ def test_the_expression_can_filter_and_group(dialect, run):
     counts = f"SELECT {sql} AS segment, count(*) AS n FROM t WHERE {sql} = 'first' GROUP BY 1"
     found = run(f"(SELECT sum(n) FROM ({counts}) AS counts)", table)
     assert found[0] == (model.labels_ == "first").sum()
+
+
+def test_a_file_that_lists_its_rare_levels_pools_no_others(assert_agrees):
+    model = ec.load(Path(__file__).parent / "models/v2-levels/listed-rare.equiclust")
+    shops = pl.DataFrame({"shop": ["r3", "new", None]})
+    assert_agrees(
+        model, shops.join(pl.DataFrame({"x": [None, *np.arange(-3, 3, 0.1)]}), how="cross")
+    )

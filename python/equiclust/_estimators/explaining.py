@@ -176,7 +176,7 @@ class Explaining(FittedEstimator):
         Returns
         -------
         str
-            A subquery that gives a row's cluster, by name if it has one, or NULL.
+            An expression that gives a row's cluster, by name if it has one, or NULL.
 
         Examples
         --------
