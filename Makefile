@@ -32,7 +32,8 @@ test: build $(VENV)/.test-group
 
 # The tests that lean on other packages again, with every lower bound in pyproject.toml at once.
 LEANING := beyond_memory compare dask_faults describe disk estimators expressions inputs \
-	model_file pandas plot raw_tables real_tables rules scikit_learn sql stored_values
+	levels model_file pandas plot real_tables rules scikit_learn sql stored_types stored_values \
+	text_columns
 test-oldest: build $(VENV)/.test-group $(VENV)/.oldest
 	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q $(LEANING:%=tests/test_%.py)
 

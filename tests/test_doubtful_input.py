@@ -282,6 +282,8 @@ def test_a_feature_that_has_gone_empty_warns(gap, tmp_path):
         with warns(name):
             use(empty)
     with warns(name):
+        model.refit(empty)
+    with warns(name):
         streamed(empty, model.predict_expr())
     with warns():
         model.predict(empty.head(1))

@@ -62,6 +62,14 @@ class Selection:
         )
         return Selection(None, self.id, weights, eligible)
 
+    def storable(self) -> Selection:
+        """Only the names of columns. An expression can hold any values, as `is_in` does."""
+        weights, eligible = (
+            None if value is None else column_name(value) or FORGOTTEN
+            for value in (self.weights, self.eligible)
+        )
+        return Selection(None, self.id, weights, eligible)
+
     @property
     def learning(self) -> Request | None:
         """The request, if the features are still to be learnt."""

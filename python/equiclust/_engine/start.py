@@ -98,7 +98,7 @@ def _features_of(frame: pl.DataFrame, layout: Layout) -> NDArray[np.float64]:
         # In `prototypes_` the features come last, some perhaps with a suffix.
         last = frame[:, -len(layout.columns) :]
         titles = [column.title for column in layout.columns]
-        if by_position or _without_suffixes(last.columns) == _without_suffixes(titles):
+        if by_position or without_suffixes(last.columns) == without_suffixes(titles):
             if layout.is_numeric:
                 return Layout.of(last).matrix(last)
             renamed = (series.alias(title) for series, title in zip(last, titles, strict=True))
@@ -118,7 +118,7 @@ def _fill_levels(start: NDArray[np.float64], layout: Layout) -> None:
             start[unnamed, span] = shares[-1] if category.pooled else shares.mean(axis=0)
 
 
-def _without_suffixes(names: list[str]) -> list[str]:
+def without_suffixes(names: list[str]) -> list[str]:
     return [name.replace("_right", "") for name in names]
 
 

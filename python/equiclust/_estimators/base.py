@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust._data.foreign import as_frame, by_position, in_memory, pandas_index
+from equiclust._data.mismatches import warn_of_emptied
 from equiclust._data.selection import FORGOTTEN, Selection
 from equiclust._engine.back_ends import fit_anywhere
 from equiclust._engine.fit import fit_in_memory, require_clusters, warn_if_unsound
@@ -209,6 +210,10 @@ class Estimator(Scoring, Explaining, Pickling):
         new.set_params(scale=old.scale, feature_weights=old.feature_weights)
         new._fit(X, selection, replace(new._settings(), init=old.model), memory_limit, client)
         new._fitted = replace(new._fitted, names=old.names)
+        if old.null_counts is not None:
+            rows = new._fitted.rows_seen
+            is_empty = (old.null_counts == 0) & (new._fitted.null_counts == rows)
+            warn_of_emptied(old.layout, is_empty, rows)
         return new
 
     @overload

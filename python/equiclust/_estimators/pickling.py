@@ -10,9 +10,7 @@ import polars as pl
 
 from equiclust._data.foreign import as_frame, by_position, in_memory
 from equiclust._data.frame_bytes import Pickled
-from equiclust._data.names import column_name
-from equiclust._data.selection import FORGOTTEN, Selection
-from equiclust._engine.start import SUMMARY
+from equiclust._engine.start import SUMMARY, without_suffixes
 from equiclust._estimators.fitted import FittedEstimator
 from equiclust.typing import Init
 
@@ -26,12 +24,7 @@ class Pickling(FittedEstimator):
         state, features = dict(vars(self)), []
         if self.__sklearn_is_fitted__():
             features = self._fitted.layout.inputs
-            # An expression can hold any values, as `is_in` and `replace` do.
-            weights, eligible = (
-                None if value is None else column_name(value) or FORGOTTEN
-                for value in (self._selection.weights, self._selection.eligible)
-            )
-            state["_selection"] = Selection(None, self._selection.id, weights, eligible)
+            state["_selection"] = self._selection.storable()
         return state | {"init": _bare_start(self.init, features)}
 
     def __copy__(self) -> Self:
@@ -51,8 +44,10 @@ def _bare_start(init: Any, features: list[str]) -> Any:
     if not hasattr(init, "columns") or (table := as_frame(init)) is None:
         return np.asanyarray(init) if hasattr(init, "__array__") else init
     columns = [series for series in in_memory(table) if series.dtype != pl.Object]
+    names = [series.name for series in columns]
     # A start that lacks the features' names is matched to them by position.
-    if features and set(features) <= {series.name for series in columns}:
-        wanted = {name.replace("_right", "") for name in (*SUMMARY, *features)}
-        columns = [series for series in columns if series.name.replace("_right", "") in wanted]
+    if features and set(features) <= set(names):
+        wanted = {*SUMMARY, *without_suffixes(features)}
+        plain = zip(columns, without_suffixes(names), strict=True)
+        columns = [series for series, name in plain if name in wanted]
     return Pickled(pl.DataFrame(columns))

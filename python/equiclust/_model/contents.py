@@ -19,8 +19,7 @@ from equiclust._checks import choice, integer, number
 from equiclust._data.categories import Category
 from equiclust._data.column import Column, Kind
 from equiclust._data.layout import Layout
-from equiclust._data.names import column_name
-from equiclust._data.selection import FORGOTTEN, Selection
+from equiclust._data.selection import Selection
 from equiclust._engine.methods import METHODS, Method
 from equiclust._engine.options import check_option
 from equiclust._engine.settings import Settings
@@ -102,8 +101,8 @@ def encode(settings: Settings, fitted: Fitted, selection: Selection) -> dict[str
         },
         "training": {
             "id": selection.id,
-            "weights": _encode_per_row(selection.weights),
-            "eligible": _encode_per_row(selection.eligible),
+            "weights": selection.weights,
+            "eligible": selection.eligible,
             "row_indices": None if fitted.positions is None else np.array(fitted.positions, "i8"),
             "sizes": np.array(fitted.sizes, "i8"),
             "shares": fitted.shares,
@@ -337,10 +336,6 @@ def _array(section: dict[str, Any], name: str, *shape: int) -> _Floats:
 
 def _counts(section: dict[str, Any], name: str, length: int) -> list[int]:
     return list(map(int, _array(section, name, length).tolist()))
-
-
-def _encode_per_row(value: object) -> str | bool | None:
-    return None if value is None else column_name(value) or FORGOTTEN
 
 
 def _encode_total(total: float | None) -> float | str | None:

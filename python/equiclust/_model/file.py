@@ -28,7 +28,7 @@ _BEGINNING = re.compile(
 def write_model(
     path: str | os.PathLike[str], settings: Settings, fitted: Fitted, selection: Selection
 ) -> None:
-    overwrite(path, pack(encode(settings, fitted, selection)))
+    overwrite(path, pack(encode(settings, fitted, selection.storable())))
 
 
 def read_model(path: str | os.PathLike[str]) -> SavedModel:
