@@ -30,6 +30,7 @@ def test_rows_mixed_from_known_corners_give_them_back(k, width, rows, real_rows)
 
 
 @pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.filterwarnings("ignore:.* by position:equiclust.DataWarning")
 def test_every_archetype_is_the_convex_mix_that_its_components_list(scale):
     table = frame(X).with_columns(name=pl.format("p{}", pl.int_range(600)))
     model = ec.Archetypes(4, scale=scale).fit(table, id="name")
@@ -122,6 +123,7 @@ def test_a_raw_table_gives_the_same_archetypes_in_pieces_and_from_a_file(
         assert other.explained_variance_ == expected.explained_variance_
 
 
+@pytest.mark.filterwarnings("ignore:.* by position:equiclust.DataWarning")
 def test_details_give_the_weights_and_the_residual():
     table, model = frame(X), ec.Archetypes(3).fit(frame(X))
     weights = model.mixture(X)

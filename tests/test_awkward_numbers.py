@@ -177,3 +177,8 @@ def test_stray_training_rows_do_not_widen_their_cluster(estimator, each, width, 
 def test_a_common_second_value_is_no_outlier(method):
     X = column([0] * 80 + [1] * 20 + [100] * 100)
     assert not outliers(method(2).fit(X), X).any()
+
+
+def test_a_far_value_does_not_hide_a_rows_other_columns():
+    model = ec.NashKMeans.from_centers([[0, 1], [1, 0], [2, 0.0]])
+    assert model.predict([[2, -1e20], [1, -1e20]]).tolist() == [2, 1]

@@ -292,6 +292,7 @@ def test_repeated_rows_are_stable():
     assert ec.choose_k(ec.NashKMeans(), np.repeat(np.eye(6), 200, axis=0), [6])["stability"][0] == 1
 
 
+@pytest.mark.filterwarnings("ignore:.* had no gap in the fit:equiclust.DataWarning")
 def test_rows_that_cannot_be_exemplars_give_an_empty_table():
     model = ec.NashKMeans(2, missing="skip").fit(frame(X))
     for rows in (frame(X).clear(), frame(X).with_columns(x=None)):

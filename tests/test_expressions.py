@@ -206,8 +206,6 @@ def test_best_response_audits_in_the_space_of_the_fit(scale, weights):
     audit = ec.best_response(XYZ, "cluster", scale=scale, weights=weights)
     best, gain = table.select(audit).to_series().struct.unnest()
     takes_part = table["cluster"].is_not_null() & (table["w"] > 0 if weights else True)
-    if scale in ("share", "unit"):
-        takes_part &= table["x"].is_not_null()
     assert gain.is_not_null().equals(takes_part)
     assert gain.max() == 0
     assert best.filter(takes_part).equals(table["cluster"].filter(takes_part))

@@ -197,6 +197,7 @@ def test_the_prototypes_of_an_array_have_its_type(method, dtype, order):
 
 
 @row_methods
+@pytest.mark.filterwarnings("ignore:.* by position:equiclust.DataWarning")
 def test_a_refit_by_position_keeps_the_new_rows_types(method):
     table = TYPED.select("array", "box")
     X = np.column_stack([table["array"], table["box"].struct.unnest()]).astype(np.int32)

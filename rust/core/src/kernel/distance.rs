@@ -130,9 +130,13 @@ pub fn nearest(row: &[f64], points: &Matrix, among: impl Iterator<Item = usize> 
     };
     let tied = Vec::from_iter(among.filter(|&c| squared(row, &points[c]) <= least * (1.0 + TIED)));
     let in_order = |a: usize, b: usize| by_coordinates(&points[a], &points[b]);
-    let nearer = tied.iter().filter_map(|&candidate| Some((beyond(best, candidate)?, candidate)));
-    let nearest = nearer.max_by(|a, b| a.0.total_cmp(&b.0).then_with(|| in_order(b.1, a.1)));
-    let best = nearest.map_or(best, |(_, candidate)| candidate);
+    // A step can be rounded beside a far longer one, so they are repeated. Rounding could make them circle.
+    for _ in 0..tied.len() {
+        let nearer = tied.iter().filter_map(|&other| Some((beyond(best, other)?, other)));
+        let nearest = nearer.max_by(|a, b| a.0.total_cmp(&b.0).then_with(|| in_order(b.1, a.1)));
+        let Some((_, nearest)) = nearest else { break };
+        best = nearest;
+    }
     let as_near = tied.into_iter().filter(|&candidate| beyond(candidate, best).is_none());
     as_near.min_by(|&a, &b| in_order(a, b)).unwrap_or(best)
 }
