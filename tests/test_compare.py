@@ -66,6 +66,16 @@ def test_a_change_of_shape_is_no_change_of_unit(change, rows):
     assert ec.NashKMeans(2).fit(then).compare(then, now).drift["note"].item() is None
 
 
+def test_the_values_shown_say_something_of_a_column():
+    then = pl.DataFrame({"debt": [0] * 17 + [10, 20, 30], "home": ["boat"] + ["rent"] * 19})
+    model = ec.NashKMeans(2, scale="auto").fit(then)
+    drift = model.compare(then, then.with_columns(pl.col("debt") * 100)).drift
+    assert drift["before", "after"].rows() == [
+        ("0: 85.0%, else 20 (15 to 25)", "0: 85.0%, else 2000 (1500 to 2500)"),
+        ("rent: 95.0%", "rent: 95.0%"),
+    ]
+
+
 def test_pooled_levels_are_neither_named_nor_new():
     then, now = (
         pl.DataFrame({"address": ["none"] * 600 + [f"{n} {street}" for n in range(400)]})

@@ -187,6 +187,13 @@ def test_no_rule_sets_apart_a_few_rows(tmp_path):
     assert min(map(int, counts)) >= 5
 
 
+def test_a_segment_without_a_rule_is_not_said_to_have_none(tmp_path, monkeypatch):
+    monkeypatch.setattr("equiclust._explain.rules.table._MOST_RULES", 2)
+    points = np.repeat([[0.0], [10], [20]], [30, 20, 10], axis=0)
+    page = written(ec.NashKMeans(3).fit(points), points, tmp_path)
+    assert page.count("rules is for this segment") == 1
+
+
 def test_every_dot_of_the_scatter_stands_for_five_rows(tmp_path):
     points = np.repeat([[0.0, 0], [10, 0], [0, 10], [10, 10], [5, 5]], [50, 50, 45, 10, 4], axis=0)
     model = ec.NashKMeans(1).fit(points)

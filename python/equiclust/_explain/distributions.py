@@ -106,10 +106,16 @@ class Numbers:
             np.bincount(np.sign(self.values).astype(int) + 1, np.diff(self.reach), 3) / self.total
         )
 
+    def without(self, value: float) -> Numbers:
+        """The distribution of the other values that are present."""
+        kept = self.values != value
+        reach, rows = (np.r_[0, np.diff(sums)[kept].cumsum()] for sums in (self.reach, self.rows))
+        return Numbers(self.values[kept], reach, float(reach[-1]), rows)
+
     def sizes(self) -> Numbers:
         """The distribution of the values that are not 0, without their signs."""
-        weights = np.diff(self.reach).astype(np.int64)[self.values != 0]
-        return self.of(np.abs(self.values[self.values != 0]), weights, float(weights.sum()))
+        others = self.without(0)
+        return self.of(np.abs(others.values), np.diff(others.reach).astype(np.int64), others.total)
 
     def distance(self, other: Numbers) -> float:
         """The largest difference in the share of rows up to a threshold, or without a value."""

@@ -69,8 +69,8 @@ def _numbers(
     then, now, both = Numbers.by_group(values, periods, weights, 2)
     line: dict[str, Any] = {
         "shift": then.distance(now),
-        "before": quartiles_text(then, both.spread, pair[0].series.dtype),
-        "after": quartiles_text(now, both.spread, pair[1].series.dtype),
+        "before": _summary(then, both.spread, pair[0].series.dtype),
+        "after": _summary(now, both.spread, pair[1].series.dtype),
         "null_share_before": then.null_share,
         "null_share_after": now.null_share,
     }
@@ -84,6 +84,17 @@ def _numbers(
             "the dates have moved on, which alone moves rows; cluster on days before a cut-off"
         )
     return line
+
+
+def _summary(numbers: Numbers, spread: float, dtype: pl.DataType) -> str | None:
+    """The quartiles. If one value is all three, its share and the quartiles of the others."""
+    text = quartiles_text(numbers, spread, dtype)
+    low, high = numbers.quantiles([0.25, 0.75])
+    if low != high or len(numbers.values) < 2:
+        return text
+    others = numbers.without(low)
+    share = format_share(1 - others.total / numbers.known().total)
+    return f"{text}: {share}, else {quartiles_text(others, others.spread, dtype)}"
 
 
 def _rescaling(then: Numbers, now: Numbers) -> dict[str, Any]:
@@ -140,7 +151,8 @@ def _levels(
         "null_share_after": gaps[1],
     }
     if levels:
-        most = int(shifts.argmax())
+        # Of levels that shifted alike but for rounding, the commonest says the most.
+        most = np.lexsort((-shares.sum(axis=0), -shifts.round(12)))[0]
         line["before"], line["after"] = (
             f"{levels[most]}: {format_share(share)}" for share in shares[:, most]
         )

@@ -226,7 +226,7 @@ def _trait(line: dict[str, Any]) -> tuple[str, str, str, str]:
 
 def _rules(rules: pl.DataFrame) -> Markup:
     if rules.is_empty():
-        return tag("p", "No short rule picks out this segment.")
+        return tag("p", "None of this report's rules is for this segment.")
     items = (
         tag(
             "li",
