@@ -200,6 +200,48 @@ def test_other_codes_warn(code):
         ec.NashKMeans(3, scale="auto").fit(coded(code).to_numpy())
 
 
+@pytest.mark.parametrize("code", [-1, -8, -9, 9, 97, 98, 99])
+@pytest.mark.parametrize("rows", [ROWS, 99])
+def test_a_usual_code_beside_a_short_scale_warns(code, rows):
+    table = BLOBS.with_columns(z=pl.when(ROW % 5 == 0).then(code).otherwise(ROW % 6 + 1))
+    with warns(f"'z' is {code} in"):
+        table.head(rows).select(ec.nash_kmeans(pl.all(), 3, scale="auto"))
+
+
+def test_one_warning_mends_every_column_that_has_the_code(fit):
+    def answers(rows, code, steps):
+        return pl.when(ROWS - rows <= ROW).then(code).otherwise(ROW % steps + 1)
+
+    table = BLOBS.with_columns(a=answers(1, 99, 5), b=answers(5, 99, 9), c=answers(30, 9, 4))
+    with pytest.warns(ec.DataWarning, match="'b' is 99 in 5 of 900 rows.* 2 more") as caught:
+        fit(table, scale="auto")
+    (warning,) = caught
+    mended = table.with_columns([eval(way) for way in str(warning.message).split("`")[1::2]])
+    assert mended.null_count().row(0) == (0, 0, 1, 5, 30)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        range(10),
+        range(100),
+        range(-9, 1),
+        [-1, 0, 1],
+        [-1, 1],
+        [-2, -1, 1, 2],
+        [1, 3, 9],
+        [0, 3, 6, 9],
+        [4, 5, 6, 9],
+        [9, 19, 99],
+        [*[0, 1, 2, 3, 4, 5, 6] * 40, 9],
+    ],
+    ids=lambda values: str(sorted(set(values))[:7]),
+)
+def test_ordinary_integers_are_no_codes(values):
+    with warns():
+        ec.NashKMeans(3, scale="auto").fit(BLOBS.with_columns(z=np.sort(np.resize(values, ROWS))))
+
+
 def test_a_code_is_found_in_any_row_of_a_long_array():
     X = np.tile(POINTS, (6, 1))[:4159]
     X[-63:, 1] = 9999

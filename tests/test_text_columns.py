@@ -59,6 +59,14 @@ FORMS = [
     (["2024-03-25T12:30:00.000Z", "2024-03-25T18:00:00+05:30"], [NOON_UTC, NOON_UTC]),
     (["2024-03-25", "25.03.2024 12:30"], [DAY, NOON]),
     (["8:05", "12:30:15"], [dt.time(8, 5), dt.time(12, 30, 15)]),
+    ([" $ 1,500.00 ", " $ (2.00)", *[" $ -   "] * 9], [1500, -2, *[0] * 9]),
+    ([" 1.500,00 € ", " -   € "], [1500, 0]),
+    ([" 1,500.00 ", " -   "], [1500, 0]),
+    (["135:31", "7:05", "1:02:03.5"], [8131, 425, 3723.5]),
+    (
+        ["$475K", "$1.5M", "-$2 B", "$950", "£3m", "$1,200.5k", "4bn", "7K"],
+        [475e3, 1.5e6, -2e9, 950, 3e6, 1_200_500, 4e9, 7e3],
+    ),
 ]
 
 
@@ -74,6 +82,49 @@ def test_the_advice_gives_the_values(form, blanks, scale):
 @pytest.mark.parametrize("texts", [["1,5", "2.5"], ["25. Mai 2024", "1. Okt. 2024"]])
 def test_no_expression_is_advised_that_would_lose_values(texts):
     assert re.fullmatch("column 'odd' holds [^`]* as text[^`]*", refusal(table_of(texts)))
+
+
+@pytest.mark.parametrize("words", [["none"], ["none", "waived"]])
+@pytest.mark.parametrize(("form", "end"), [("${}.50", 22), ("2024-03-{}", 22), ("{} USD", 50)])
+def test_many_values_beside_common_words_are_no_category(form, end, words, in_pieces):
+    table = table_of([form.format(n) for n in range(10, end)] + words * 50)
+    with pytest.raises(ValueError, match=r"as text.*beside 'none'.*Other text becomes null"):
+        in_pieces(ec.NashKMeans(2, scale="auto").fit, table)
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%b-%Y", "%B %Y", "%b '%y", "%Y-%m", "%m/%Y", "%Y %b"])
+def test_months_are_dates_and_a_few_get_a_warning(form):
+    months = [dt.datetime(2011, month, 1) for month in range(1, 13)]
+    texts = [month.strftime(form) for month in months]
+    assert readings(refusal(table_of(texts)), [*texts, "N/A"]) == [[*months, None]]
+    with pytest.warns(ec.DataWarning, match="'odd' holds months as text") as caught:
+        fit(table_of(texts[:3]))
+    assert [readings(str(warning.message), texts) for warning in caught] == [[months]]
+
+
+def test_years_of_two_digits_get_advice_for_dates_that_are_past():
+    texts = ["12/23/65", "1/31/99", "2/13/04"]
+    message = refusal(table_of(texts))
+    read, past = re.search(r"`(.*?)`.*century is ambiguous.* add (.*?\(d\)\))", message).groups()
+    assert [day.year for day in readings(f"`{read}{past}`", texts)[0]] == [1965, 1999, 2004]
+    assert "century" not in refusal(table_of(["12/23/1965"]))
+
+
+def test_the_advice_says_how_to_apply_it_to_pandas():
+    table = table_of(["Apr-13", "May-13"]).to_pandas()
+    with pytest.warns(ec.DataWarning, match=r"pl\.from_pandas\(df\)\.with_columns"):
+        fit(table)
+    message = refusal(table, None)
+    assert "pl.from_pandas(df).with_columns" in message
+    converted = pl.from_pandas(table).with_columns(eval(message.split("`")[1]))
+    assert converted.schema == {"x": pl.Float64, "odd": pl.Datetime("us")}
+
+
+@pytest.mark.parametrize("values", [[1, 2, "5+"], [b"a", b"b"], [["a"], ["b"]]], ids=str)
+def test_a_type_that_no_scale_takes_is_not_told_to_be_numeric(values):
+    message = refusal(pd.DataFrame({"odd": values * 10}))
+    assert re.match("column 'odd' .*, which cannot be a feature; ", message)
+    assert "auto" not in message
 
 
 def test_predict_advises_too():
@@ -125,6 +176,11 @@ def test_a_few_amounts_with_a_unit_get_one_warning(texts, values):
         ["3 Series", "5 Series"],
         ["1 poor", "2 fair", "3 good"],
         ["Zone 1", "Zone 2"],
+        ["4K", "8K"],
+        ["1B", "2B", "3B"],
+        ["2009-10", "2010-11", "2011-12"],
+        ["Marketing 2023", "Junior-12"],
+        [*"0123456789", "10+"],
     ],
     ids=" ".join,
 )

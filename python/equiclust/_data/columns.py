@@ -39,9 +39,9 @@ def width_of(series: pl.Series) -> int | None:
         return None
     else:
         _require_converted(series)
-        _check_numeric(series.name, dtype)
+        _check_numeric(series, dtype)
         return None
-    _check_numeric(series.name, dtype.inner)
+    _check_numeric(series, dtype.inner)
     if width == 0:
         raise ValueError(f"column {series.name!r} starts with an empty row; make it null instead")
     return width
@@ -67,16 +67,19 @@ def without_extension(series: pl.Series) -> pl.Series:
     return unnamed(series).ext.storage().alias(series.name) if is_tensor else series
 
 
-def _check_numeric(name: str, dtype: Any) -> None:
+def _check_numeric(series: pl.Series, dtype: Any) -> None:
+    """`dtype` is that of its values, also if they are in lists."""
     if type(dtype) in NATIVE_TYPES or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         return
-    way_out = "convert it to a number"
+    fault, way_out = "which cannot be a feature", "convert it to numbers"
     if dtype == pl.Object:
         way_out = "give all its values one type, as with astype(float) or astype(str)"
-    if dtype.is_temporal() or is_category_type(dtype):
+    if series.dtype.is_temporal() or is_category_type(series.dtype):
+        fault = "but here features must be numeric"
         way_out = 'fit with scale="auto" to use categories and dates, or cast it to a number'
+    verb = "has lists of" if isinstance(series.dtype, pl.List | pl.Array) else "is"
     raise TypeError(
-        f"column {name!r} is {type_name(dtype)}, but here features must be numeric; "
+        f"column {series.name!r} {verb} {type_name(dtype)}, {fault}; "
         f"{way_out}, or leave it out with features="
     )
 

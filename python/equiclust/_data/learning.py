@@ -20,15 +20,14 @@ from equiclust._data.categories import (
     add_counts,
     count_levels,
 )
+from equiclust._data.codes import has_code, warn_of_codes
 from equiclust._data.column import Key
 from equiclust._data.layout import Layout
 from equiclust._data.notices import Notices
 from equiclust._data.number_checks import (
     LEAST_FOR_ID,
     id_error,
-    may_have_code,
     may_have_total,
-    warn_of_code,
     warn_of_total,
 )
 from equiclust._data.parts import Part, array_of
@@ -153,7 +152,7 @@ class Examiner:
         if weights is not None and 0 in weights.tolist():
             return False
         return not (
-            any(may_have_code(columns[j]) for j in self._bent)
+            any(has_code(columns[j]) for j in self._bent)
             or any(may_have_total(columns[j]) for j in self._numbers[:1])
         )
 
@@ -169,8 +168,7 @@ class Examiner:
             review_levels(
                 layout.columns, layout.types, tally, request.scale, in_group=in_group, also=errors
             )
-        for j in self._bent:
-            warn_of_code(table, j, layout.names[j], *ends[j])
+        warn_of_codes(table, {j: ends[j] for j in self._bent}, layout.names)
         warn_of_total(table, self._numbers, layout.names)
 
 

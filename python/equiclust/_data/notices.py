@@ -9,6 +9,9 @@ from typing import Self
 
 from equiclust._errors import DataWarning, warn
 
+FOR_PANDAS = "For pandas, apply it in pl.from_pandas(df).with_columns(...)"
+"""Follows advice that is an expression."""
+
 
 @dataclass(frozen=True)
 class Notice:

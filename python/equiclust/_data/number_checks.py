@@ -1,4 +1,4 @@
-"""Numbers that measure nothing: ids, codes for no data, and the total of the other rows.
+"""Numbers that measure nothing: ids, and the total of the other rows.
 
 Each check first asks a cheap question, which clears nearly every table.
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import operator
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,13 +25,6 @@ _MOST_THINNING = 5
 _LEAST_EXPECTED_REPEATS = 20
 # Repeats are sought among this many of the lowest integers, which bounds the memory.
 _ID_WINDOW = 2**16
-
-# 99 is too often an age, a price or a percentage.
-_CODES = frozenset({-99, *(sign * (10**digits - 1) for digits in range(3, 10) for sign in (-1, 1))})
-# The curve of "auto" keeps a few stray values from taking a cluster.
-_LEAST_CODED_ROWS, _LEAST_CODED_SHARE = 3, 0.01
-# A cap has values close to it. A code lies this many times as far out as any other value.
-_CODE_DISTANCE = 4
 
 # A spreadsheet holds no more rows than this.
 _TOTALLED_ROWS = range(5, 2**20 + 1)
@@ -79,10 +71,6 @@ def _slack(total: float, magnitude: float) -> float:
     return _TOTAL_TOLERANCE * abs(total) + 1e-12 * magnitude
 
 
-def may_have_code(values: list[float]) -> bool:
-    return not _CODES.isdisjoint(values)
-
-
 def may_have_total(values: list[float]) -> bool:
     """Whether one of a column's few values is half their sum, or a gap hides that."""
     half = sum(values) / 2
@@ -121,43 +109,6 @@ def _count(run: Run, feature: int) -> int:
 def _lowest_counts(run: Run, feature: int, low: float, window: int) -> NDArray[np.intp]:
     offsets = run.column(feature) - low
     return np.bincount(offsets[offsets < window].astype(np.intp), minlength=window)
-
-
-def warn_of_code(table: Survey, feature: int, name: str, low: float, high: float) -> None:
-    """`low` and `high` are the feature's ends."""
-    if low not in _CODES and high not in _CODES:
-        return
-    counts, others = table.ask(_codes_and_others, _add_codes, feature)
-    # A column of a code and one other value is a flag.
-    if not others.low < others.high:
-        return
-    codes = [
-        code
-        for code in sorted(counts)
-        if abs(code) > _CODE_DISTANCE * (others.high if code > 0 else -others.low)
-    ]
-    coded, rows = sum(counts[code] for code in codes), counts.total() + others.size
-    if coded >= max(_LEAST_CODED_ROWS, _LEAST_CODED_SHARE * rows):
-        warn_once(
-            ("code", name),
-            f"column {name!r} is {' or '.join(map(str, codes))} in {coded:,} of {rows:,} rows, far "
-            "from its other values; that counts as a number. If it means no data, make it null or "
-            f"NaN, as with pl.col({name!r}).replace({codes}, None)",
-        )
-
-
-def _codes_and_others(run: Run, feature: int) -> tuple[Counter[int], _Figures]:
-    values = run.column(feature)
-    is_code = np.isin(values, list(_CODES))
-    codes, counts = np.unique(values[is_code].astype(int), return_counts=True)
-    found = Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
-    return found, _Figures.of(values[~is_code])
-
-
-def _add_codes(
-    ours: tuple[Counter[int], _Figures], theirs: tuple[Counter[int], _Figures]
-) -> tuple[Counter[int], _Figures]:
-    return ours[0] + theirs[0], ours[1].merged(theirs[1])
 
 
 class _Mark(NamedTuple):

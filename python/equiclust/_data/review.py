@@ -79,7 +79,7 @@ def review_levels(
     if errors:
         raise _joined(errors)
     for text in plain:
-        text.warn_of_units()
+        text.warn_if_doubtful()
     for column, _, counts in counted:
         warn_of_spellings(column.title, counts)
 

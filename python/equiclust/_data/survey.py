@@ -102,9 +102,18 @@ class Survey(NamedTuple):
     def of(cls, parts: Sequence[Part], skips: bool = False) -> Survey:
         return cls(sum(part.rows for part in parts), lambda function: [function(parts)], skips)
 
-    def ask(self, question: Callable[..., _T], merge: Callable[[_T, _T], _T], *about: Any) -> _T:
-        """The merged answers to `question(run, *about)`. The table must have a row."""
-        answer = functools.partial(_answer, question, merge, about, self.skips)
+    def ask(
+        self,
+        question: Callable[..., _T],
+        merge: Callable[[_T, _T], _T],
+        *about: Any,
+        runs: int | None = None,
+    ) -> _T:
+        """The merged answers to `question(run, *about)`. The table must have a row.
+
+        With `runs`, only the first so many of each piece are asked.
+        """
+        answer = functools.partial(_answer, question, merge, about, self.skips, runs)
         merged: _T = functools.reduce(merge, self.apply(answer))
         return merged
 
@@ -121,11 +130,13 @@ def _answer(
     merge: Callable[[_T, _T], _T],
     about: tuple[Any, ...],
     skips: bool,
+    runs: int | None,
     parts: Sequence[Part],
 ) -> _T:
+    asked = itertools.islice(Run.all_of(parts, skips), runs)
     # Values that are too large are for the core to refuse.
     with np.errstate(all="ignore"):
-        return functools.reduce(merge, (question(run, *about) for run in Run.all_of(parts, skips)))
+        return functools.reduce(merge, (question(run, *about) for run in asked))
 
 
 def _outer_ends(

@@ -8,9 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from equiclust._data.categories import MOST_LEVELS, MOST_VALUES, Category, is_blank, listed
-from equiclust._data.notices import warn_once
-from equiclust._data.text_dates import date_advice, is_date
-from equiclust._data.text_numbers import are_units, number_advice, unit_of
+from equiclust._data.notices import FOR_PANDAS, warn_once
+from equiclust._data.text_dates import date_advice, is_date, months_among
+from equiclust._data.text_numbers import (
+    are_units,
+    is_shortened,
+    is_zero_dash,
+    number_advice,
+    unit_of,
+)
 
 _CODE = re.compile(r"-?[0-9]+")
 _DIGIT = re.compile(r"[0-9]")
@@ -22,8 +28,11 @@ _MAYBE_BLANK = frozenset(
 # Beside numbers, these mean a missing value too.
 _NO_NUMBER = frozenset({"none", "missing", "unknown"})
 
-# A column is taken for numbers or dates if this share of its rows read as such.
+# A column is taken for numbers or dates if this share of its rows read as such, or this share of
+# its distinct values if those are many. A word for "none" may well be in most rows.
 _MOSTLY = 0.8
+# Fewer distinct values may well be levels, as "4K" and "8K" or three months are.
+_MANY = 8
 # Up to this many whole numbers, written plainly, are codes such as a region's.
 _MOST_CODES = 20
 # The fewest distinct values that are taken for an id, if no two rows share one.
@@ -36,7 +45,12 @@ class Text:
     def __init__(self, name: str, counts: Counter[str]) -> None:
         self._name = name
         self._counts = counts
-        self._real = {text: rows for text, rows in counts.items() if not may_be_blank(text)}
+        self._zeros = {text for text in counts if is_zero_dash(text)}
+        self._real = {
+            text: rows
+            for text, rows in counts.items()
+            if not (may_be_blank(text) or text in self._zeros)
+        }
         self._rows = sum(self._real.values())
         self._with_digits = self._if_most([text for text in self._real if _DIGIT.search(text)])
         self._units = {
@@ -48,23 +62,29 @@ class Text:
         as_id = self.as_id(in_group=in_group)
         if self.are_codes() and not as_id:
             return None
-        if converted := self.unconverted(with_units=as_id is not None):
+        if converted := self.unconverted(doubtful=bool(as_id) or len(self._real) > MOST_LEVELS):
             return f"{converted}. For an id, pass id=, and {self._as_category()}"
         return as_id
 
-    def unconverted(self, *, with_units: bool = True) -> str | None:
-        """Says how to convert the column, if it holds numbers or dates."""
-        if found := self._if_most(list(filter(is_date, self._with_digits))):
+    def unconverted(self, *, doubtful: bool = True) -> str | None:
+        """Says how to convert the column, if it holds numbers or dates.
+
+        A few months or amounts with a unit are `doubtful`, since they can serve as levels.
+        """
+        months = self._months() if doubtful or len(self._real) >= _MANY else []
+        if found := self._if_most(list(filter(is_date, self._with_digits))) or months:
             kind, advice = "dates or times", date_advice(self._name, found)
-        elif found := self._numbers() or (self._amounts() if with_units else []):
-            kind, advice = "numbers", number_advice(self._name, found)
+        elif found := self._numbers() or (self._amounts() if doubtful else []):
+            kind, advice = "numbers", number_advice(self._name, found, self._zeros)
         else:
             return None
         example = max(found, key=lambda text: (len(text), text))
-        odd = sorted(self._counts.keys() - set(found))
+        odd = sorted(self._counts.keys() - set(found) - self._zeros)
         beside = f", beside {listed(odd)}" if odd else ""
-        if "`" in advice and not all(map(may_be_blank, odd)):
-            advice += ". Other text becomes null"
+        if "`" in advice:
+            # A bare dash may have stood for 0.
+            advice += ". Other text becomes null" * ("-" in odd or not all(map(may_be_blank, odd)))
+            advice += f". {FOR_PANDAS}"
         return f"column {self._name!r} holds {kind} as text, such as {example!r}{beside}; {advice}"
 
     def as_id(self, *, in_group: bool) -> str | None:
@@ -91,18 +111,30 @@ class Text:
         has_level = any(_folded(word) not in _NO_NUMBER for word in words)
         return has_level or self._counts.keys() <= {"", *numbers}
 
-    def warn_of_units(self) -> None:
+    def warn_if_doubtful(self) -> None:
         if len(amounts := self._amounts()) > 1:
             units = sorted({self._units[text] for text in amounts} - {""})
-            warn_once(
-                ("units", self._name),
-                f"column {self._name!r} holds numbers in {listed(units)} as text, so each is a "
-                f"level of a category; for numbers, {number_advice(self._name, amounts)}, and "
-                + self._as_category(),
-            )
+            kind = f"numbers in {listed(units)}"
+            advice = f"for numbers, {number_advice(self._name, amounts, self._zeros)}"
+        elif len(months := self._months()) > 1:
+            kind, advice = "months", f"for dates, {date_advice(self._name, months)}"
+        else:
+            return
+        warn_once(
+            ("doubtful", self._name),
+            f"column {self._name!r} holds {kind} as text, so each is a level of a category; "
+            f"{self._as_category()}, and {advice}" + f". {FOR_PANDAS}" * ("`" in advice),
+        )
+
+    def _months(self) -> list[str]:
+        return self._if_most(months_among(self._with_digits))
 
     def _numbers(self) -> list[str]:
-        return self._if_most([text for text, unit in self._units.items() if not unit])
+        plain = [text for text, unit in self._units.items() if not unit]
+        is_many = len(self._with_digits) >= _MANY
+        return self._if_most(
+            plain + list(filter(is_shortened, self._with_digits if is_many else ()))
+        )
 
     def _amounts(self) -> list[str]:
         """Numbers with a unit."""
@@ -111,7 +143,9 @@ class Text:
         return self._if_most(list(self._units)) if is_measured else []
 
     def _if_most(self, texts: list[str]) -> list[str]:
-        return texts if sum(self._real[text] for text in texts) >= _MOSTLY * self._rows else []
+        rows = sum(self._real[text] for text in texts)
+        is_most = len(texts) >= max(_MANY, _MOSTLY * len(self._real))
+        return texts if is_most or rows >= _MOSTLY * self._rows else []
 
     def _as_category(self) -> str:
         return f'for codes, pass scale={{{self._name!r}: "category"}}'
@@ -138,7 +172,8 @@ def warn_of_spellings(name: str, counts: Counter[str]) -> None:
         warn_once(
             ("spellings", name),
             f"column {name!r} has levels that differ only in {how}: {listed(alike)}; each counts "
-            f"as its own. To join them, use `pl.col({name!r}).str.{steps}.str.to_lowercase()`",
+            f"as its own. To join them, use `pl.col({name!r}).str.{steps}.str.to_lowercase()`. "
+            + FOR_PANDAS,
         )
     if marks := [text for text in levels if _folded(text) in _MAYBE_BLANK]:
         warn_once(

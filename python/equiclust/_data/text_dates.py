@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Collection, Iterator
 
@@ -20,8 +21,21 @@ _DAYS = (
     rf"{_MONTH}\s{_DAY}(st|nd|rd|th)?,?\s\d{{2,4}}",
     r"\d{4}年\d{1,2}月\d{1,2}日",
 )
+_DURATION = r"\d+(:[0-5]\d){1,2}(\.\d+)?"
 _DATE = re.compile(
-    rf"([^\W\d]+,?\s)?({'|'.join(_DAYS)})([t,\s]+{_CLOCK}\s*({_ZONE})?)?|{_CLOCK}", re.IGNORECASE
+    rf"([^\W\d]+,?\s)?({'|'.join(_DAYS)})([t,\s]+{_CLOCK}\s*({_ZONE})?)?|{_CLOCK}|{_DURATION}",
+    re.IGNORECASE,
+)
+# With no day beside it, a word has to be the month's very name: "Marketing 2024" is none.
+_MONTH_NAME = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+_YEAR = r"(19|20)\d\d"
+_MONTH_OF_YEAR = re.compile(
+    rf"({_MONTH_NAME})([-/]\d\d|\s?'\d\d|[-/,.\s]*{_YEAR})|(0?[1-9]|1[0-2])[-/]{_YEAR}"
+    rf"|{_YEAR}([-/m](0[1-9]|1[0-2])|[-/\s]({_MONTH_NAME}))",
+    re.IGNORECASE,
 )
 _PARTS = re.compile(
     r"(?P<clock>\d+:\d\d)(?P<seconds>:\d\d(\.\d+)?)?((?P<gap>\s*)(?P<half>[ap]m))?"
@@ -40,19 +54,41 @@ def is_date(text: str) -> bool:
     return len(text) <= _LONGEST and _DATE.fullmatch(text.strip()) is not None
 
 
+def months_among(texts: Collection[str]) -> list[str]:
+    """Those such as "Apr-13", unless all are seasons such as "2010-11"."""
+    months = [text for text in texts if _MONTH_OF_YEAR.fullmatch(text.strip())]
+    seasons = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", text.strip()) for text in months)
+    return [] if all(years and int(years[1]) + 1 == int(years[2]) for years in seasons) else months
+
+
 def date_advice(name: str, dates: Collection[str]) -> str:
     """How to convert a column that has these dates. Any other text becomes null."""
     readings: dict[str, str] = {}
     for order, first in _ORDERS.items():
         if expression := _expression(name, dates, order):
             readings.setdefault(expression, first)
+    if not readings and all(re.fullmatch(_DURATION, text.strip()) for text in dates):
+        return (
+            "convert durations to their smallest unit with "
+            f'`pl.col({name!r}).str.strip_chars().str.split(":").list.eval(('
+            "pl.element().reverse().cast(pl.Float64, strict=False) * 60 ** pl.int_range(pl.len())"
+            ").cum_sum()).list.last()`"
+        )
     if not readings:
         return "convert it with .str.to_datetime() and its format"
     conditions = (
         f" if the {first} comes first" * (len(readings) > 1) for first in readings.values()
     )
     ways = (f"with `{way}`{when}" for way, when in zip(readings, conditions, strict=True))
-    return f"convert it {', or '.join(ways)}"
+    advice = f"convert it {', or '.join(ways)}"
+    if any("%y" in way for way in readings):
+        today = datetime.date.today().timetuple()[:3]
+        advice += (
+            ". The century is ambiguous, and the year 65 becomes 2065; if all dates are past, as "
+            f"births are, add .pipe(lambda d: pl.when(d.dt.date() > pl.date{today})"
+            '.then(d.dt.offset_by("-100y")).otherwise(d))'
+        )
+    return advice
 
 
 def _expression(name: str, dates: Collection[str], order: str) -> str | None:
@@ -65,6 +101,9 @@ def _expression(name: str, dates: Collection[str], order: str) -> str | None:
         texts = texts.str.replace(_ORDINAL, "$1")
     # Two digits would also pass for %Y, so this order puts %y first.
     formats = sorted({_format(text, order) for text in texts}, reverse=True)
+    if all(map(_MONTH_OF_YEAR.fullmatch, texts)):
+        source, texts = f'{source}.str.replace("^", "1 ")', "1 " + texts
+        formats = [f"%d {format}" for format in formats]
     method = (
         "to_time" if all(format.startswith(("%H", "%I")) for format in formats) else "to_datetime"
     )
@@ -84,6 +123,8 @@ def _format(text: str, order: str) -> str:
     """The `order` counts only where the text does not show its own."""
     if re.match(r"\D*\d{4}", text):
         order = "ymd"
+    elif _MONTH_OF_YEAR.fullmatch(text):
+        order = "my" if text[0].isdigit() else "y"
     elif re.search(_MONTH, text, re.IGNORECASE):
         order = "dy"
     elif order == "ymd" and re.search(r"[-/.]\s?\d{4}", text.partition(":")[0]):

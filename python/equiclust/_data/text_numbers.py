@@ -38,6 +38,11 @@ def _number(digits: str) -> re.Pattern[str]:
 _READINGS = {mark: _number(digits) for mark, digits in _BY_DECIMAL_MARK.items()}
 _NUMBER = _number("|".join(_BY_DECIMAL_MARK.values()))
 _KNOWN_UNIT = re.compile(_MEASURE)
+# Without a currency, "m" is metres.
+_MAGNITUDE = re.compile(rf"(?:(?:{_SYMBOL})[0-9.,]+(m)|[0-9]\s?([kKMB]|bn))\W*$")
+_EXPONENTS = {"k": "e3", "K": "e3", "m": "e6", "M": "e6", "B": "e9", "bn": "e9"}
+# A spreadsheet's Accounting format writes 0 as a dash, with a currency or padded with spaces.
+_ZERO = re.compile(rf"\s*(?:(?:{_SYMBOL}|{_CURRENCY})\s*-|-\s*(?:{_SYMBOL}|{_CURRENCY})|\s-\s)\s*")
 # Longer text is no number, and is slow to match.
 _LONGEST = 63
 
@@ -48,13 +53,34 @@ def unit_of(text: str) -> str | None:
     return (found["before"] or found["after"] or "") if found else None
 
 
+def is_zero_dash(text: str) -> bool:
+    return len(text) <= _LONGEST and _ZERO.fullmatch(text) is not None
+
+
+def is_shortened(text: str) -> bool:
+    """Whether it is a number such as "$475K"."""
+    rest, letters = _split_magnitude(text)
+    return bool(letters) and unit_of(rest) == ""
+
+
+def _split_magnitude(text: str) -> tuple[str, str]:
+    found = _MAGNITUDE.search(text) if len(text) <= _LONGEST else None
+    if not found:
+        return text, ""
+    start, end = found.span(found.lastindex or 0)
+    return text[:start] + text[end:], text[start:end]
+
+
 def are_units(words: Collection[str]) -> bool:
     """A word that changes with the number is its label, as in "1 poor" and "2 fair"."""
     return _is_one_unit(words) or all(map(_KNOWN_UNIT.fullmatch, words))
 
 
-def number_advice(name: str, numbers: Collection[str]) -> str:
-    """How to convert a column that has these numbers. Any other text becomes null."""
+def number_advice(name: str, texts: Collection[str], zeros: Collection[str]) -> str:
+    """How to convert a column of these numbers, and dashes for 0. Any other text becomes null."""
+    numbers, magnitudes = zip(*map(_split_magnitude, texts), strict=True)
+    exponents = {letters: _EXPONENTS[letters] for letters in sorted(set(magnitudes) - {""})}
+    source = f"pl.col({name!r})" + f'.replace({sorted(zeros)}, "0")' * bool(zeros)
     units = {unit_of(text) or "" for text in numbers}
     if not _is_one_unit(units):
         return "convert them to numbers in one unit"
@@ -63,10 +89,10 @@ def number_advice(name: str, numbers: Collection[str]) -> str:
         return "some have a decimal point and some a decimal comma, so write them all in one way"
     bare = [re.sub("|".join(_escaped(units)), "", text) for text in numbers]
     if len(marks) == 1 or not any(mark in text for text in bare for mark in marks):
-        expression = _expression(name, bare, units, marks[0])
-        is_plain = marks == [","] and "replace_all" not in expression
+        expression = _expression(source, bare, units, exponents, marks[0])
+        is_plain = marks == [","] and expression.count(".replace") == 1
         return f"convert it with `{expression}`" + ", or read it with decimal_comma=True" * is_plain
-    point, comma = (_expression(name, bare, units, mark) for mark in marks)
+    point, comma = (_expression(source, bare, units, exponents, mark) for mark in marks)
     return f"convert it with `{point}` if a point marks decimals, or with `{comma}` if a comma does"
 
 
@@ -80,7 +106,13 @@ def _escaped(units: Collection[str]) -> list[str]:
     return [pl.escape_regex(unit) for unit in sorted(units, key=lambda u: (-len(u), u)) if unit]
 
 
-def _expression(name: str, bare: Collection[str], units: Collection[str], decimal: str) -> str:
+def _expression(
+    source: str,
+    bare: Collection[str],
+    units: Collection[str],
+    exponents: dict[str, str],
+    decimal: str,
+) -> str:
     seen = set("".join(bare))
     extra = sorted(seen - set(f"0123456789eE+-−({decimal}"))
     signs = "".join(dict.fromkeys(r"\s" if sign.isspace() else sign for sign in extra))
@@ -90,6 +122,7 @@ def _expression(name: str, bare: Collection[str], units: Collection[str], decima
         (seen & set("(−"), 'replace("[(−]", "-")'),
         (any(re.search(r"[0-9]\D*-\D*$", text) for text in bare), 'replace("^(.+)-$", "-$1")'),
         (decimal == ",", 'replace(",", ".")'),
+        (exponents, f"replace_many({exponents})"),
     ]
     calls = "".join(f".str.{call}" for is_needed, call in steps if is_needed)
-    return f"pl.col({name!r}){calls}.cast(pl.Float64, strict=False)"
+    return f"{source}{calls}.cast(pl.Float64, strict=False)"
