@@ -7,27 +7,16 @@ Every time includes a label for each row. Error is the sum of squares around the
 
 import argparse
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
 
 import numpy as np
 import polars as pl
 from audit import sum_of_squares
 from harness import in_new_process, show
-from tools import ALL_ROWS, DEFAULTS, MODES, Tool, equiclust, timed_fits
+from tools import ALL_ROWS, DEFAULTS, LADDER, MODES, timed_fits
 from workloads import WORKLOADS
 
-# Each `tol` and `effort`, from the quickest to the default.
-LADDER = [
-    (1.0, 0),
-    *((tol, effort) for effort in (0, 0.1, 1) for tol in (1e-2, 1e-3, 1e-4)),
-    (0, 1),
-]
-OURS: dict[str, Tool] = {
-    f"equiclust, tol={tol:g}, effort={effort}": partial(equiclust, tol=tol, effort=effort)
-    for tol, effort in LADDER
-}
-TOOLS = OURS | DEFAULTS | ALL_ROWS | MODES
-COLOURS = {"equiclust": "#0072b2", "faiss": "#d55e00", "superkmeans": "#009e73"}
+TOOLS = LADDER | DEFAULTS | ALL_ROWS | MODES
+COLLADDER = {"equiclust": "#0072b2", "faiss": "#d55e00", "superkmeans": "#009e73", "e-means": "#cc79a7"}
 SHAPES = {
     "tol and effort": "circle",
     "default": "square",
@@ -61,7 +50,7 @@ def verdicts(results: pl.DataFrame) -> pl.DataFrame:
     """For each peer's default, our lowest error in no more time, or else our quickest setting."""
     rows = []
     for peer in results.filter(pl.col("tool").is_in(list(DEFAULTS))).iter_rows(named=True):
-        ours = results.filter(pl.col("tool").is_in(list(OURS)), workload=peer["workload"])
+        ours = results.filter(pl.col("tool").is_in(list(LADDER)), workload=peer["workload"])
         in_time = ours.filter(pl.col("seconds") <= peer["seconds"]).sort("error", "seconds")
         best = (in_time if len(in_time) else ours.sort("seconds")).row(0, named=True)
         wins = len(in_time) > 0 and best["error"] < peer["error"]
@@ -80,7 +69,7 @@ def verdicts(results: pl.DataFrame) -> pl.DataFrame:
 
 
 def mode_of(tool: str) -> str:
-    if tool in OURS:
+    if tool in LADDER:
         return "tol and effort"
     if tool in ALL_ROWS:
         return "all rows"
@@ -100,7 +89,7 @@ def draw(results: pl.DataFrame, path: str) -> None:
         x=alt.X("seconds", title="Seconds").scale(type="log").axis(grid=False, format="~g"),
         y=alt.Y("above", title="% above the lowest").scale(type="sqrt").axis(tickCount=4),
         color=alt.Color("library", title=None).scale(
-            domain=list(COLOURS), range=list(COLOURS.values())
+            domain=list(COLLADDER), range=list(COLLADDER.values())
         ),
     )
     shape = alt.Shape("mode", title=None).scale(domain=list(SHAPES), range=list(SHAPES.values()))

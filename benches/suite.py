@@ -22,17 +22,6 @@ def from_file(folder: Path, name: str) -> Table:
     return table.fill_null(0).cast(pl.Float32).to_numpy(order="c")
 
 
-def fashion_patches() -> Table:
-    """A million squares of 4 × 4 pixels. A quarter of them are black."""
-    squares = workloads.fashion()[:20_409].reshape(-1, 7, 4, 7, 4).swapaxes(2, 3)
-    return squares.reshape(-1, 16)[:1_000_000]
-
-
-def weather() -> Table:
-    columns = ["temp", "dewp", "humid", "wind_dir", "wind_speed", "precip", "pressure", "visib"]
-    return standardised(workloads.new_york_table("weather.csv", columns).to_numpy())
-
-
 Suite = dict[str, tuple[Callable[[], Table], tuple[int, int]]]
 
 
@@ -55,9 +44,9 @@ def halves(folder: Path) -> dict[str, Suite]:
         "page blocks": (partial(file, "page_blocks"), (20, 100)),
         "batting": (partial(file, "lahman_batting_seasons"), (12, 80)),
         "adjective topics": (adjective_topics, (12, 150)),
-        "weather": (weather, (6, 200)),
+        "weather": (workloads.weather, (6, 200)),
         "glosses": (lambda: np.ascontiguousarray(glosses()[::4]), (10, 300)),
         "fashion, 8,000": (lambda: workloads.fashion()[-8000:], (5, 100)),
-        "patches": (fashion_patches, (6, 32)),
+        "patches": (workloads.fashion_patches, (6, 32)),
     }
     return {"tuning": tuning, "report": report}

@@ -74,7 +74,25 @@ def superkmeans(X: Table, k: int, seed: int) -> Labels:
     return superkmeans_default(X, k, seed, hierarchical=False, iters=ITERATIONS, **all_rows)
 
 
-ALL_ROWS: dict[str, Tool] = {"faiss": faiss, "superkmeans": superkmeans}
+def e_means(X: Table, k: int, seed: int) -> Labels:
+    from faiss.contrib.e_means import NumpyEmeans
+
+    # Its labels are those of its last pass, and not the nearest centres, which would take one more.
+    return NumpyEmeans(X.shape[1], k, seed=seed).train(X)[1]
+
+
+# Each `tol` and `effort`, from the quickest to the default.
+SETTINGS = [
+    (1.0, 0),
+    *((tol, effort) for effort in (0, 0.1, 1) for tol in (1e-2, 1e-3, 1e-4)),
+    (0, 1),
+]
+LADDER: dict[str, Tool] = {
+    f"equiclust, tol={tol:g}, effort={effort}": partial(equiclust, tol=tol, effort=effort)
+    for tol, effort in SETTINGS
+}
+*_, DEFAULT = LADDER
+ALL_ROWS: dict[str, Tool] = {"faiss": faiss, "superkmeans": superkmeans, "e-means": e_means}
 DEFAULTS: dict[str, Tool] = {
     "faiss, default": faiss_default,
     "superkmeans, default": superkmeans_default,

@@ -70,10 +70,41 @@ def fashion() -> Table:
     return images.reshape(-1, 784).astype(np.float32) / np.float32(255)
 
 
+@cache
+def fashion_patches() -> Table:
+    """A million squares of 4 × 4 pixels. A quarter of them are black."""
+    squares = fashion()[:20_409].reshape(-1, 7, 4, 7, 4).swapaxes(2, 3)
+    return squares.reshape(-1, 16)[:1_000_000]
+
+
+@cache
+def weather() -> Table:
+    columns = ["temp", "dewp", "humid", "wind_dir", "wind_speed", "precip", "pressure", "visib"]
+    return standardised(new_york_table("weather.csv", columns).to_numpy())
+
+
+def codebook() -> Table:
+    """One part of each vector, as in product quantisation."""
+    return np.ascontiguousarray(glosses()[:65_536, :8])
+
+
+def photo() -> NDArray[np.uint8]:
+    """Twelve million pixels, with a camera's noise."""
+    from PIL import Image
+    from sklearn.datasets import load_sample_image
+
+    image = Image.fromarray(load_sample_image("china.jpg")).resize((4240, 2832))
+    values = np.asarray(image).reshape(-1, 3)
+    noise = np.random.default_rng(0).integers(-2, 3, values.shape, dtype=np.int16)
+    return (values + noise).clip(0, 255).astype(np.uint8)
+
+
+@cache
 def noise() -> Table:
     return np.random.default_rng(0).standard_normal((200_000, 16), dtype=np.float32)
 
 
+@cache
 def counters() -> Table:
     """Log-normal counts, with a level of activity that all of a row's counters share."""
     rng = np.random.default_rng(0)
@@ -85,6 +116,7 @@ def few_flights() -> Table:
     return flights()[np.random.default_rng(0).choice(len(flights()), 20_000, replace=False)]
 
 
+@cache
 def wide_noise() -> Table:
     """Far more clusters are asked for than these eight."""
     return mixture(10_000, 1536, 8)
