@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: demo quick test test-oldest lint wheel check-wheel build
 .PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-archetypes bench-segments
-.PHONY: bench-quality bench-targets cross-wheels
+.PHONY: bench-speed bench-quality bench-targets cross-wheels
 .PHONY: bench-threads bench-large bench-many-clusters bench-build
 .PRECIOUS: $(VENV)/.%-group
 
@@ -50,15 +50,15 @@ lint: build $(VENV)/.test-group $(VENV)/.lint-group
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# ARGS go to the script: make bench ARGS="glosses-1024 --tools equiclust faiss --seeds 1"
+# ARGS go to the script: make bench-speed ARGS="glosses-1024 --tools equiclust faiss --seeds 1"
 bench: bench-build
-	$(BIN)/python benches/speed.py $(ARGS)
+	$(BIN)/python benches/sweep.py $(ARGS)
 
 bench-budget: ARGS ?= --chart docs/images/budget.png
 bench-budget: bench-build
 	$(BIN)/python benches/budget.py $(ARGS)
 
-BENCHES := index search methods raw archetypes segments quality targets threads large
+BENCHES := speed index search methods raw archetypes segments quality targets threads large
 $(BENCHES:%=bench-%): bench-%: bench-build
 	$(BIN)/python benches/$*.py $(ARGS)
 

@@ -16,7 +16,12 @@ from tools import ALL_ROWS, DEFAULTS, LADDER, MODES, timed_fits
 from workloads import WORKLOADS
 
 TOOLS = LADDER | DEFAULTS | ALL_ROWS | MODES
-COLLADDER = {"equiclust": "#0072b2", "faiss": "#d55e00", "superkmeans": "#009e73", "e-means": "#cc79a7"}
+COLOURS = {
+    "equiclust": "#0072b2",
+    "faiss": "#d55e00",
+    "superkmeans": "#009e73",
+    "e-means": "#cc79a7",
+}
 SHAPES = {
     "tol and effort": "circle",
     "default": "square",
@@ -89,7 +94,7 @@ def draw(results: pl.DataFrame, path: str) -> None:
         x=alt.X("seconds", title="Seconds").scale(type="log").axis(grid=False, format="~g"),
         y=alt.Y("above", title="% above the lowest").scale(type="sqrt").axis(tickCount=4),
         color=alt.Color("library", title=None).scale(
-            domain=list(COLLADDER), range=list(COLLADDER.values())
+            domain=list(COLOURS), range=list(COLOURS.values())
         ),
     )
     shape = alt.Shape("mode", title=None).scale(domain=list(SHAPES), range=list(SHAPES.values()))

@@ -1,9 +1,10 @@
 """NashKMeans against its peers on shapes that are drawn at random, so that none can be tuned to.
 
-python benches/sweep.py [--seed 0] [--draws 40] [--peers FILE.parquet]
+python benches/sweep.py [--seed 0] [--draws 48] [--work 5e9] [--peers FILE.parquet]
 
-A draw is a table, some of its rows and a k. The lead over a peer is its time, divided by the least time in
-which some setting of ours gets to its sum of squares or lower. The hardest peer has the least lead.
+A draw is a table, some of its rows and a k. The lead over a peer is its time, divided by the
+least time in which some setting of ours gets to its sum of squares or lower. The hardest peer has
+the least lead.
 """
 
 import argparse
@@ -39,9 +40,9 @@ PEERS: dict[str, Tool] = {"scikit-learn": scikit_learn} | ALL_ROWS | DEFAULTS
 TOOLS = LADDER | PEERS
 
 LEAST_ROWS, LEAST_CLUSTERS, LEAST_ROWS_PER_CLUSTER = 500, 3, 20
-# A larger product of rows, clusters and features would take scikit-learn minutes, and is drawn again.
+# A larger product of rows, clusters and features would take hours, and is drawn again.
 # Each pair of a row and a cluster costs as much as the second figure's further features.
-MOST_WORK, PAIR_FEATURES = 2e10, 32
+MOST_WORK, PAIR_FEATURES = 5e9, 32
 LONG_TABLE = 20_000
 # A short fit is repeated until this many seconds have passed, and its least time counts.
 TIMED_SECONDS = 0.03
@@ -58,7 +59,7 @@ class Draw(NamedTuple):
         return whole[np.random.default_rng(self.seed).choice(len(whole), self.rows, replace=False)]
 
 
-def draws(seed: int, count: int) -> list[Draw]:
+def draws(seed: int, count: int, most_work: float) -> list[Draw]:
     """The tables take turns. Rows and clusters are even on a log scale."""
     rng = np.random.default_rng(seed)
 
@@ -68,7 +69,7 @@ def draws(seed: int, count: int) -> list[Draw]:
     def draw(name: str, length: int, width: int) -> Draw:
         rows = between(LEAST_ROWS, length)
         k = between(LEAST_CLUSTERS, rows / LEAST_ROWS_PER_CLUSTER)
-        if rows * k * (width + PAIR_FEATURES) > MOST_WORK:
+        if rows * k * (width + PAIR_FEATURES) > most_work:
             return draw(name, length, width)
         return Draw(name, rows, width, k, int(rng.integers(2**31)))
 
@@ -102,7 +103,7 @@ def measure_peers(drawn: list[Draw], file: Path | None) -> pl.DataFrame:
 
 
 def verdicts(ours: pl.DataFrame, peers: pl.DataFrame) -> pl.DataFrame:
-    """A row for each draw, the worst first. The lead is 0 if no setting gets to the peer's error."""
+    """A row for each draw, the worst first. The lead is 0 if no setting gets to a peer's error."""
     draw = list(Draw._fields)
     reaches = pl.col("error_ours") <= pl.col("error") * (1 + 1e-9)
     leads = (
@@ -118,16 +119,20 @@ def verdicts(ours: pl.DataFrame, peers: pl.DataFrame) -> pl.DataFrame:
         least=pl.min("error"), usual_ms=pl.col("ms").filter(tool="scikit-learn").first()
     )
     default = ours.filter(tool=DEFAULT).join(best, on=draw)
-    return default.join(hardest, on=draw).select(
-        *draw[:-1],
-        "lead",
-        "hardest",
-        pl.col("peer_ms").alias("its ms"),
-        pl.col("setting").str.strip_prefix("equiclust, "),
-        pl.col("ms").alias("default ms"),
-        ((pl.col("error") / pl.col("least") - 1) * 100).alias("% above the lowest peer"),
-        (pl.col("usual_ms") / pl.col("ms")).alias("× scikit-learn"),
-    ).sort("lead")
+    return (
+        default.join(hardest, on=draw)
+        .select(
+            *draw[:-1],
+            "lead",
+            "hardest",
+            pl.col("peer_ms").alias("its ms"),
+            pl.col("setting").str.strip_prefix("equiclust, "),
+            pl.col("ms").alias("default ms"),
+            ((pl.col("error") / pl.col("least") - 1) * 100).alias("% above the lowest peer"),
+            (pl.col("usual_ms") / pl.col("ms")).alias("× scikit-learn"),
+        )
+        .sort("lead")
+    )
 
 
 def summary(table: pl.DataFrame) -> pl.DataFrame:
@@ -148,9 +153,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--draws", type=int, default=48)
+    parser.add_argument("--work", type=float, default=MOST_WORK)
     parser.add_argument("--peers", type=Path, help="keeps the peers' results for these draws")
     arguments = parser.parse_args()
-    drawn = draws(arguments.seed, arguments.draws)
+    drawn = draws(arguments.seed, arguments.draws, arguments.work)
     peers = measure_peers(drawn, arguments.peers)
     table = verdicts(in_new_process(measure, list(LADDER), drawn), peers)
     for part in (table, summary(table)):
