@@ -1,10 +1,14 @@
 //! Each kernel on each instruction set, and whole passes of the methods on one thread.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use equiclust_core::kernel::bytes::ByteTile;
 use equiclust_core::kernel::centres::PackedCentres;
 use equiclust_core::kernel::distance::{self, Columns};
+use equiclust_core::kernel::estimator::Estimator;
 use equiclust_core::kernel::fixed_point::FixedPoint;
+use equiclust_core::kernel::gather::{Bar, Gather, Wanted};
 use equiclust_core::kernel::matrix::Matrix;
+use equiclust_core::kernel::rounded::F32Matrix;
 use equiclust_core::kernel::screen::Shortlist;
 use equiclust_core::kernel::sums::Sums;
 use equiclust_core::kernel::tile::{F32Rows, Tile};
@@ -69,6 +73,30 @@ fn kernels(criterion: &mut Criterion) {
     }
 }
 
+/// Quantising a tile of embeddings, and gathering its cheapest clusters in bytes.
+fn bytes(criterion: &mut Criterion) {
+    let (width, clusters) = (256, 1024);
+    let centred = |len: usize, seed: usize| {
+        let values = Vec::from_iter(values(len * width, seed).iter().map(|value| value - 0.5));
+        Matrix::from_flat(width, &values)
+    };
+    let rows = F32Matrix::rounding(&centred(TILE, 0));
+    let centres = PackedCentres::for_gathering(&centred(clusters, 1), true);
+    for isa in Isa::available() {
+        isa.activate();
+        let mut group = criterion.benchmark_group(format!("{}/d={width},k={clusters}", isa.name()));
+        group.throughput(Throughput::Elements(TILE as u64));
+        let (mut tile, mut gather) = (ByteTile::default(), Gather::default());
+        tile.pack(&rows, TILE);
+        group.bench_function("quantise", |b| b.iter(|| tile.pack(&rows, TILE)));
+        for count in [2, 17] {
+            let wanted = Wanted { count, bar: Bar::Times(1.0) };
+            let mut run = || gather.run(Estimator::Bytes(&tile), TILE, &centres, None, wanted);
+            group.bench_function(format!("gather {count}"), |b| b.iter(&mut run));
+        }
+    }
+}
+
 /// Five iterations from a fixed start, with the scan and the summary around them.
 fn methods(criterion: &mut Criterion) {
     let (width, clusters) = (10, 16);
@@ -94,6 +122,6 @@ fn methods(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-    targets = kernels, methods
+    targets = kernels, bytes, methods
 }
 criterion_main!(benches);

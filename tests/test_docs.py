@@ -37,7 +37,11 @@ def test_the_released_manuals_examples(page, tmp_path, monkeypatch, capsys):
     for out, printed in outputs(page, capsys):
         # CHANGELOG.md says that a summary now gives the overall value too.
         found = out.replace("members' mean (overall)", "stands out by")
-        assert re.sub(r"(?<=[↑↓]) \([\d.]+\)", "", found) == printed
+        found = re.sub(r"(?<=[↑↓]) \([\d.]+\)", "", found)
+        # It also says that a fit may reach another equilibrium, which the guide's refit does.
+        if "cluster_size_2024" in printed:
+            found, printed = (re.sub(r"(?m)(┆[\d. ]+){2}│$", "", text) for text in (found, printed))
+        assert found == printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

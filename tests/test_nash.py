@@ -105,11 +105,20 @@ def test_polishing_improves_scikit_learns_result():
     assert_equilibrium(X, ours.labels_, 30)
 
 
-def test_the_search_finds_a_grid_of_blobs_that_one_start_misses():
+def test_the_search_or_relocation_finds_a_grid_of_blobs_that_one_start_misses():
     X, truth = blobs([[i, j] for i in range(8) for j in range(8)], each=200, spread=0.15)
     best = sum_of_squares(X, truth)
     assert all(ec.NashKMeans(64, random_state=s).fit(X).inertia_ <= best for s in range(5))
-    assert any(ec.NashKMeans(64, effort=0, random_state=s).fit(X).inertia_ > best for s in range(5))
+    assert all(
+        ec.NashKMeans(64, effort=0, random_state=s).fit(X).inertia_ <= best for s in range(5)
+    )
+    assert any(KMeans(64, random_state=s).fit(X).inertia_ > best for s in range(5))
+
+
+def test_a_centre_is_at_no_distance_from_itself():
+    X = np.random.default_rng(0).normal(3, 2, (200, 5))
+    model = ec.NashKMeans(6).fit(X)
+    assert not model.transform(model.cluster_centers_).diagonal().any()
 
 
 @pytest.mark.parametrize("width", [2, 8, 100])

@@ -6,9 +6,9 @@ use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
-use crate::methods::nash::size_limits::{self, Request};
-use crate::methods::nash::{self, Nash, Start};
+use crate::methods::kmeans::{self, Nash, Start};
 use crate::methods::prepared::{Preparation, Prepared};
+use crate::methods::size_limits::{self, Request};
 use crate::methods::{Clustering, archetypes, fuzzy};
 use crate::model::agreement::CountAgreeing;
 use crate::model::summary::Numbering;
@@ -77,7 +77,7 @@ pub fn best_response(
     gains.fill(f64::NAN);
     memory::catch(|| {
         let prepared = Prepared::new(table, &options.preparation())?;
-        nash::best_response::best_responses(table, &prepared, (labels, clusters), best, gains)
+        kmeans::best_response::best_responses(table, &prepared, (labels, clusters), best, gains)
     })
 }
 
@@ -123,7 +123,7 @@ fn cluster(table: &mut Table, prepared: &mut Prepared, options: &Options) -> Res
                     let request = Request { limits, effort, tolerance, prices };
                     size_limits::fit(table, prepared, start, request)
                 }
-                _ => nash::fit(table, prepared, start, algorithm),
+                _ => kmeans::fit(table, prepared, start, algorithm),
             }
         }
         Method::Archetypes(ref options) => {

@@ -32,10 +32,11 @@
 
 // Each module imports only those before it in this order: `error`, `limits`, `random` and `tuning`,
 // which may use each other;
-// `runtime`; `kernel`; `nearest`; `table`; `stats`; `sampling`; `seeding`; `methods`; `model`;
+// `runtime`; `kernel`; `nearest`; `table`; `hartigan`; `stats`; `sampling`; `seeding`; `methods`; `model`;
 // `options`; `fit` and `serve`.
 mod error;
 mod fit;
+mod hartigan;
 pub mod kernel;
 pub mod limits;
 mod methods;
@@ -56,8 +57,8 @@ pub use fit::{best_response, explained_variance, fit};
 pub use kernel::Isa;
 pub use methods::archetypes::Archetypes;
 pub use methods::fuzzy::Fuzzy;
-pub use methods::nash::Nash;
-pub use methods::nash::size_limits::SizeLimits;
+pub use methods::kmeans::Nash;
+pub use methods::size_limits::SizeLimits;
 pub use model::{
     Component, Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR, WorkingMoments,
 };

@@ -4,10 +4,10 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::methods::archetypes::Archetypes;
 use crate::methods::fuzzy::Fuzzy;
-use crate::methods::nash::Nash;
-use crate::methods::nash::size_limits::SizeLimits;
+use crate::methods::kmeans::Nash;
 pub use crate::methods::prepared::Feature;
 use crate::methods::prepared::Preparation;
+use crate::methods::size_limits::SizeLimits;
 use crate::model::Model;
 use crate::table::{Missing, Scale};
 

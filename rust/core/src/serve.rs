@@ -3,8 +3,8 @@
 use crate::error::{Error, Result};
 use crate::methods::archetypes::{leading_rows, mixing};
 use crate::methods::exemplar::{best_row, incomplete, lookup, trim};
-use crate::methods::nash::{lists, refine, row_state, size_limits};
-use crate::methods::{assign, fuzzy};
+use crate::methods::kmeans::{first, relocation, round};
+use crate::methods::{assign, fuzzy, size_limits};
 use crate::model::{agreement, bystanders, finish, members};
 use crate::runtime::{Executor, memory};
 use crate::sampling::{bottom_k, coreset, sensitivity};
@@ -31,8 +31,8 @@ fn answer(shard: &mut Shard, request: &[u8], executor: &Executor) -> Result<Vec<
     passes!(bottom_k::LowestHashes, sensitivity::Sensitivity, coreset::Fetch);
     passes!(best_row::BestRows, best_row::RestartCosts);
     passes!(lookup::NearestRows, lookup::Locate, trim::Isolation, trim::Bar);
-    passes!(row_state::FirstAssignment, refine::round::Round, row_state::BreakTies);
-    passes!(lists::first::FirstLists, lists::round::Round, lists::audit::Audit);
+    passes!(first::FirstAssignment, round::Round, first::BreakTies);
+    passes!(relocation::Survey, relocation::Relocate);
     passes!(incomplete::AdmitIncomplete, bystanders::LabelBystanders, members::ShareSums);
     passes!(mixing::Mix, mixing::Label, leading_rows::LeadingRows, agreement::CountAgreeing);
     passes!(fuzzy::step::Step, assign::Assign, size_limits::boundary::Boundary, finish::Finish);

@@ -30,7 +30,13 @@ fn matrix(width: usize, values: &[f32]) -> Matrix {
 }
 
 /// Gathers for some rows, checks each claim, and returns how many rows had their nearest proven.
-fn check(len: usize, width: usize, clusters: usize, shape: fn(f64, usize) -> f64) -> usize {
+fn check(
+    len: usize,
+    width: usize,
+    clusters: usize,
+    shape: fn(f64, usize) -> f64,
+    count: usize,
+) -> (usize, Gather) {
     let narrow = values(len, width, 1, shape);
     let (rows, points) =
         (matrix(width, &narrow), matrix(width, &values(clusters, width, 2, shape)));
@@ -45,7 +51,9 @@ fn check(len: usize, width: usize, clusters: usize, shape: fn(f64, usize) -> f64
         Estimator::F32(&tile)
     };
     let mut gather = Gather::default();
-    gather.run(estimator, len, &centres, None, Wanted { count: 3, bar: Bar::Times(1.1) });
+    let bars = [rows[0].iter().map(|value| value * value).sum::<f64>() as f32; TILE];
+    let bar = if count > 0 { Bar::Times(1.1) } else { Bar::Each(&bars) };
+    gather.run(estimator, len, &centres, None, Wanted { count, bar });
 
     let mut proven = 0;
     for (lane, row) in rows.rows().enumerate() {
@@ -62,18 +70,25 @@ fn check(len: usize, width: usize, clusters: usize, shape: fn(f64, usize) -> f64
         }
         proven += usize::from(points.rows().any(|point| cost(point) < gather.rest[lane].into()));
     }
-    proven
+    (proven, gather)
 }
 
 #[test]
 fn no_cluster_costs_less_than_its_bound_and_the_bounds_prove_most_rows() {
+    let mut first = None;
     for isa in Isa::available() {
         assert!(isa.activate());
         for (len, width, clusters) in
             [(TILE, 3, 600), (5, 33, 17), (TILE, 64, 513), (37, 130, 300), (20, 1001, 40)]
         {
-            let proven = SHAPES.map(|shape| check(len, width, clusters, shape));
+            let [_, proven, _] = [0, 3, 17]
+                .map(|count| SHAPES.map(|shape| check(len, width, clusters, shape, count).0));
             assert!(proven[0] * 10 >= len * 9, "{proven:?} of {len} rows at width {width}");
         }
+        // Products of bytes are exact, whichever instruction makes them. These rows' lengths are too.
+        let (_, gather) = check(TILE, 256, 100, SHAPES[4], 3);
+        let hits = (0..TILE).flat_map(|lane| gather.hits(lane));
+        let estimates = Vec::from_iter(hits.map(|hit| (hit.cluster, hit.estimate.round())));
+        assert_eq!(*first.get_or_insert_with(|| estimates.clone()), estimates, "{isa:?}");
     }
 }

@@ -3,8 +3,8 @@
 //! Per-row slices have a length that is a multiple of `TILE`, and per-cluster tables one that is
 //! a multiple of 32.
 
+use super::TILE;
 use super::simd::{Simd, dispatch};
-use super::{TILE, lanes_under};
 use serde::{Deserialize, Serialize};
 
 /// Lists, at the start of `out`, the rows whose recheck time has come: the drift of their own
@@ -61,36 +61,16 @@ pub struct HamerlyUpdate {
 }
 
 impl HamerlyUpdate {
-    /// Weakens the bounds, and lists in `out` the rows that they no longer prove settled.
-    pub fn apply(&self, labels: &[u32], upper: &mut [f32], lower: &mut [f32], out: &mut Vec<u32>) {
-        out.resize(labels.len(), 0);
-        let len = dispatch!(s => self.apply_with(s, labels, upper, lower, out));
-        out.truncate(len);
-    }
-
-    #[inline(always)]
-    fn apply_with<S: Simd>(
-        &self,
-        s: S,
-        labels: &[u32],
-        upper: &mut [f32],
-        lower: &mut [f32],
-        out: &mut [u32],
-    ) -> usize {
+    /// Weakens the bounds.
+    pub fn apply(&self, labels: &[u32], upper: &mut [f32], lower: &mut [f32]) {
         let bounds =
             upper.as_chunks_mut::<TILE>().0.iter_mut().zip(lower.as_chunks_mut::<TILE>().0);
-        let mut len = 0;
-        for (tile, ((upper, lower), labels)) in bounds.zip(labels.as_chunks::<TILE>().0).enumerate()
-        {
-            let (times, plus) =
-                (s.lookup(&self.upper_times, labels), s.lookup(&self.upper_plus, labels));
+        dispatch!(s => for ((upper, lower), labels) in bounds.zip(labels.as_chunks::<TILE>().0) {
+            let (times, plus) = (s.lookup(&self.upper_times, labels), s.lookup(&self.upper_plus, labels));
             for lane in 0..TILE {
                 upper[lane] = upper[lane] * times[lane] + plus[lane];
                 lower[lane] = (lower[lane] - self.lower_minus) * self.lower_times;
             }
-            let proven = lanes_under(s, upper, lower);
-            len += s.list(!proven, (tile * TILE) as u32, &mut out[len..]);
-        }
-        len
+        })
     }
 }

@@ -233,8 +233,9 @@ impl ByteTile {
                 let mut sums = [[s.splat(0.0); VECTORS]; POINTS];
                 for c in 0..POINTS {
                     words[c] = &packed.words[chosen[c] * self.row_words + run * RUN_WORDS..][..len];
-                    sums[c] =
-                        [s.splat(f32::from_bits(packed.starts[chosen[c] * runs + run])); VECTORS];
+                    let start =
+                        if S::CENTRES_BYTES { 0 } else { packed.starts[chosen[c] * runs + run] };
+                    sums[c] = [s.splat(f32::from_bits(start)); VECTORS];
                 }
                 for (j, rows) in (0..len).zip(rows.chunks_exact(VECTORS * n)) {
                     let rows = [s.load(&rows[..n]), s.load(&rows[n..])];

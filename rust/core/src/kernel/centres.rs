@@ -30,17 +30,25 @@ pub struct PackedCentres {
     /// Each centre's terms in the bound on an estimate's error.
     pub(super) error_terms: Vec<[f32; 2]>,
     pub(super) group_error_terms: Vec<[f32; 2]>,
-    /// Their medians.
+    /// The largest, and the medians.
+    pub(super) largest_error_terms: [f32; 2],
     pub(super) typical_error_terms: [f32; 2],
 }
 
 impl PackedCentres {
     /// Centres of infinite weight, whose costs are plain squared distances.
     pub fn new(points: &Matrix) -> PackedCentres {
-        let (len, width) = (points.len(), points.width());
-        let saved = len.saturating_sub(BYTE_OVERHEAD_CLUSTERS) * width;
-        let bytes_pay = width >= LEAST_BYTE_WIDTH && saved >= BYTE_OVERHEAD_VALUES;
-        if bytes_pay { Self::for_gathering(points, true) } else { Self::movable(points) }
+        if Self::bytes_pay(points) {
+            Self::for_gathering(points, true)
+        } else {
+            Self::movable(points)
+        }
+    }
+
+    /// Whether estimates in bytes save more than it costs to quantise a row.
+    pub fn bytes_pay(points: &Matrix) -> bool {
+        let saved = points.len().saturating_sub(BYTE_OVERHEAD_CLUSTERS) * points.width();
+        points.width() >= LEAST_BYTE_WIDTH && saved >= BYTE_OVERHEAD_VALUES
     }
 
     /// As `new`, but only for the `f32` screen, so that a point can be moved.
@@ -69,6 +77,8 @@ impl PackedCentres {
             centres.error_terms = centres.packed.norms.iter().map(terms).collect();
         }
         centres.group_error_terms = group_error_terms(&centres.error_terms);
+        centres.largest_error_terms = [0, 1]
+            .map(|at| centres.error_terms.iter().fold(0.0, |most, terms| terms[at].max(most)));
         centres.typical_error_terms = [0, 1].map(|at| {
             let mut terms = Vec::from_iter(centres.error_terms.iter().map(|terms| terms[at]));
             *terms.select_nth_unstable_by(points.len() / 2, f32::total_cmp).1

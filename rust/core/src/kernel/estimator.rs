@@ -1,10 +1,9 @@
 //! Estimated distances from a tile of rows, in bytes or in `f32` as the centres are packed.
 
-use super::TILE;
 use super::bytes::ByteTile;
 use super::centres::PackedCentres;
-use super::simd::{Simd, dispatch};
-use super::tile::{Keep, Sink, Tile};
+use super::simd::Simd;
+use super::tile::{Sink, Tile};
 
 /// The rows, in the form that the centres are packed for.
 #[derive(Clone, Copy)]
@@ -13,26 +12,6 @@ pub enum Estimator<'a> {
     Bytes(&'a ByteTile),
     /// For centres without.
     F32(&'a Tile),
-}
-
-/// Estimates the squared distance from each of the first `len` rows to every centre, into one array
-/// of lanes per centre.
-pub fn estimate_all(
-    rows: Estimator,
-    len: usize,
-    centres: &PackedCentres,
-    out: &mut Vec<[f32; TILE]>,
-) {
-    let all = 0..centres.points.len();
-    out.resize(all.len(), [0.0; TILE]);
-    dispatch!(s => for lane in (0..len).step_by(2 * lanes(s)) {
-        rows.scan(s, lane, centres, all.clone(), &mut Keep { out, lane });
-    })
-}
-
-#[inline(always)]
-fn lanes<S: Simd>(_: S) -> usize {
-    S::LANES
 }
 
 impl<'a> Estimator<'a> {

@@ -6,7 +6,7 @@
 use super::centres::PackedCentres;
 use super::estimator::Estimator;
 use super::screen::Margin;
-use super::simd::{Simd, dispatch};
+use super::simd::{Simd, dispatch, dispatch_bytes};
 use super::tile::{MAX_ROW_NORM, Sink};
 use super::{TILE, matrix::Aligned, set_bits};
 
@@ -37,7 +37,7 @@ pub struct Hit {
 /// What to gather. A cluster is a hit if it is among the cheapest, or might cost less than the bar.
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
-    /// How many of the cheapest, from 2 to [`MOST_WANTED`].
+    /// How many of the cheapest, up to [`MOST_WANTED`]. With none, only the bar counts.
     pub count: usize,
     /// The bar. It is never much above the cost of the last of those.
     pub bar: Bar<'a>,
@@ -46,8 +46,6 @@ pub struct Wanted<'a> {
 /// The cost up to which every cluster must be found.
 #[derive(Clone, Copy)]
 pub enum Bar<'a> {
-    /// There is none, and nothing is proven.
-    None,
     /// This many times the least.
     Times(f32),
     /// One per row.
@@ -65,6 +63,8 @@ pub struct Gather {
     row_terms: [[f32; TILE]; 2],
     /// The lanes whose rows are neither missing a value nor too long for `f32`.
     measurable: u64,
+    /// The lanes that had more hits than they could hold.
+    crowded: u64,
     /// About each row's squared length.
     pub norms: [f32; TILE],
     /// Every cluster that is no hit costs at least this. It is not positive if nothing could be proven.
@@ -81,6 +81,7 @@ impl Default for Gather {
             lowest: [zeros; MOST_WANTED],
             row_terms: [zeros; 2],
             measurable: 0,
+            crowded: 0,
             norms: zeros,
             rest: zeros,
         }
@@ -102,7 +103,7 @@ impl Gather {
         weights: Option<&[f32; TILE]>,
         wanted: Wanted,
     ) {
-        debug_assert!((2..=MOST_WANTED).contains(&wanted.count));
+        debug_assert!(wanted.count <= MOST_WANTED);
         if self.hits.is_empty() {
             self.estimates = Aligned::zeros(SLAB * TILE);
             self.hits = crate::runtime::memory::filled(TILE * CAPACITY, Hit::default());
@@ -110,13 +111,19 @@ impl Gather {
         self.start(rows, len);
         for first in (0..centres.points.len()).step_by(SLAB) {
             let slab = first..centres.points.len().min(first + SLAB);
-            dispatch!(s => self.estimate(s, rows, len, centres, weights, slab.clone()));
+            dispatch_bytes!(s => self.estimate(s, rows, len, centres, weights, slab.clone()));
             dispatch!(s => self.select(s, len, centres, slab.clone(), wanted));
         }
         for lane in 0..len {
             self.prune(lane, wanted.count);
             let hits = &mut self.hits[lane * CAPACITY..][..self.lens[lane]];
             hits.sort_unstable_by_key(by_estimate);
+            // Unless hits were dropped, all other estimates are above the cheapest too.
+            if (self.measurable & !self.crowded) >> lane & 1 == 1 && wanted.count > 0 {
+                let cheap = self.lowest[wanted.count - 1][lane];
+                self.rest[lane] =
+                    self.rest[lane].max(cheap - self.error(lane, centres.largest_error_terms));
+            }
         }
     }
 
@@ -134,7 +141,7 @@ impl Gather {
             }
         };
         self.norms = *norms;
-        self.measurable = 0;
+        (self.measurable, self.crowded) = (0, 0);
         for lane in 0..TILE {
             let measurable = lane < len && norms[lane] < MAX_ROW_NORM;
             self.measurable |= u64::from(measurable) << lane;
@@ -173,6 +180,9 @@ impl Gather {
         let n = S::LANES;
         let terms = &centres.error_terms[slab.clone()];
         let widest = &centres.group_error_terms[slab.start / GROUP..slab.end.div_ceil(GROUP)];
+        // There must be many more minima than clusters wanted, or the bar would let most through.
+        let part_len =
+            1 << (centres.points.len() / (3 * wanted.count).max(1)).clamp(1, GROUP).ilog2();
         let estimates = std::mem::take(&mut self.estimates);
         for lane in (0..len).step_by(n) {
             let part = &estimates[lane / (2 * n) * 2 * n * SLAB..][..2 * n * slab.len()];
@@ -180,18 +190,21 @@ impl Gather {
             let mut minima = [s.splat(0.0); SLAB / GROUP];
             for (least, group) in minima.iter_mut().zip(part.chunks(GROUP * 2 * n)) {
                 *least = s.splat(f32::INFINITY);
-                for costs in group.chunks_exact(2 * n) {
-                    *least = s.min_bits(*least, s.load(&costs[offset..][..n]));
-                }
-                let mut entering = *least;
-                for place in &mut self.lowest[..wanted.count] {
-                    let held = s.load(&place[lane..][..n]);
-                    s.store(s.min_bits(held, entering), &mut place[lane..]);
-                    entering = s.max_bits(held, entering);
+                for part in group.chunks(part_len * 2 * n) {
+                    let mut entering = s.splat(f32::INFINITY);
+                    for costs in part.chunks_exact(2 * n) {
+                        entering = s.min_bits(entering, s.load(&costs[offset..][..n]));
+                    }
+                    *least = s.min_bits(*least, entering);
+                    for place in &mut self.lowest[..wanted.count] {
+                        let held = s.load(&place[lane..][..n]);
+                        s.store(s.min_bits(held, entering), &mut place[lane..]);
+                        entering = s.max_bits(held, entering);
+                    }
                 }
             }
             let bar = self.lower_bars(s, lane, centres.typical_error_terms, wanted);
-            let cheap = s.load(&self.lowest[wanted.count - 1][lane..][..n]);
+            let cheap = s.load(&self.cheap(wanted.count)[lane..][..n]);
             let row_terms =
                 [s.load(&self.row_terms[0][lane..][..n]), s.load(&self.row_terms[1][lane..][..n])];
             let active = (self.measurable >> lane) as u32 & ((1 << n) - 1);
@@ -240,14 +253,23 @@ impl Gather {
         for lane in first..first + S::LANES {
             let slack = LIKELY_ERROR * self.error(lane, typical);
             let asked = match wanted.bar {
-                Bar::None => f32::NEG_INFINITY,
                 Bar::Times(times) => times * (self.lowest[0][lane] + slack),
                 Bar::Each(bars) => bars[lane],
             };
-            let last = (self.lowest[wanted.count - 1][lane] + slack) * LAST_SLACK;
+            let last = if wanted.count > 0 {
+                (self.cheap(wanted.count)[lane] + slack) * LAST_SLACK
+            } else {
+                asked
+            };
             self.rest[lane] = self.rest[lane].min(asked).min(last);
         }
         s.load(&self.rest[first..][..S::LANES])
+    }
+
+    /// At least `count` estimates are no higher than this.
+    #[inline(always)]
+    fn cheap(&self, count: usize) -> &[f32; TILE] {
+        count.checked_sub(1).map_or(&[0.0; TILE], |last| &self.lowest[last])
     }
 
     #[inline(always)]
@@ -268,8 +290,8 @@ impl Gather {
 
     /// Drops the hits of earlier slabs that the bars have since ruled out.
     fn prune(&mut self, lane: usize, count: usize) {
+        let (cheap, bar) = (self.cheap(count)[lane], self.rest[lane]);
         let hits = &mut self.hits[lane * CAPACITY..][..self.lens[lane]];
-        let (cheap, bar) = (self.lowest[count - 1][lane], self.rest[lane]);
         let mut kept = 0;
         for at in 0..hits.len() {
             hits[kept] = hits[at];
@@ -288,6 +310,7 @@ impl Gather {
             let dropped = hits[CAPACITY / 2..].iter().map(|hit| hit.lower);
             self.rest[lane] = dropped.fold(self.rest[lane], f32::min);
             self.lens[lane] = CAPACITY / 2;
+            self.crowded |= 1 << lane;
         }
     }
 }

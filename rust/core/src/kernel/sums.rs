@@ -191,6 +191,9 @@ impl Sum {
 
     /// Writes the weight of each column's values.
     pub fn column_weights(&self, format: &FixedPoint, out: &mut [f64]) {
+        if self.lacking(format).iter().all(|&count| count == 0) {
+            return out.fill(self.weight(format).value());
+        }
         out.iter_mut()
             .enumerate()
             .for_each(|(j, out)| *out = self.column_weight(format, j).value());
@@ -239,13 +242,28 @@ impl SharedSums {
         SharedSums(Slots::new(clusters))
     }
 
-    /// Adds a row to a cluster.
-    pub fn add(&self, format: &FixedPoint, row: &[f64], weight: f64, cluster: usize) {
+    /// Whether each thread is to have sums of its own, since they fit its cache.
+    fn is_small(&self, width: usize) -> bool {
+        self.0.len() * width <= CACHED_VALUES
+    }
+
+    /// Adds a row to a cluster, here or in the thread's `own` sums.
+    pub fn add(
+        &self,
+        own: &mut Sums,
+        format: &FixedPoint,
+        row: &[f64],
+        weight: f64,
+        cluster: usize,
+    ) {
+        if self.is_small(row.len()) {
+            return own.add(format, row, weight, cluster);
+        }
         let mut sum = self.0.lock(cluster);
         dispatch!(s => format.add_row(s, row, weight, sum.counters(format)));
     }
 
-    /// As [`Sums::add_rows`]. The rows of a small model go to the thread's `own` sums instead.
+    /// As [`Sums::add_rows`].
     pub fn add_rows(
         &self,
         own: &mut Sums,
@@ -254,18 +272,26 @@ impl SharedSums {
         labels: &[u32],
         weights: &[f64],
     ) {
-        if self.0.len() * rows.width() <= CACHED_VALUES {
+        if self.is_small(rows.width()) {
             return own.add_rows(format, rows, labels, weights);
         }
         for ((row, &label), &weight) in rows.rows().zip(labels).zip(weights) {
-            self.add(format, row, weight, label as usize);
+            self.add(own, format, row, weight, label as usize);
         }
     }
 
     /// As [`Sums::transfer`].
-    pub fn transfer(&self, format: &FixedPoint, row: &[f64], weight: f64, from: usize, to: usize) {
-        self.add(format, row, -weight, from);
-        self.add(format, row, weight, to);
+    pub fn transfer(
+        &self,
+        own: &mut Sums,
+        format: &FixedPoint,
+        row: &[f64],
+        weight: f64,
+        from: usize,
+        to: usize,
+    ) {
+        self.add(own, format, row, -weight, from);
+        self.add(own, format, row, weight, to);
     }
 
     /// Takes out all that was added.

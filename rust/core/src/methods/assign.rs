@@ -4,7 +4,6 @@ use crate::error::Result;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::Shortlist;
 use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::{TILE, store_lanes};
 use crate::nearest::Depth;
@@ -52,22 +51,22 @@ pub(crate) struct Assign {
 
 impl Assign {
     pub fn new(points: &Matrix, format: &FixedPoint) -> Assign {
-        Assign {
-            centres: PackedCentres::new(points),
-            format: format.clone(),
-            shared: SharedSums::new(points.len()),
-        }
+        Assign::packed(PackedCentres::new(points), format)
     }
 
-    /// Labels and sums up to `TILE` rows, and returns the shortlist that it labelled them from.
-    pub fn tile<'w>(
+    pub fn packed(centres: PackedCentres, format: &FixedPoint) -> Assign {
+        Assign { shared: SharedSums::new(centres.points.len()), centres, format: format.clone() }
+    }
+
+    /// Labels and sums up to `TILE` rows. The search keeps what it labelled them from.
+    pub fn tile(
         &self,
         block: &mut Block,
         rows: &[u32],
-        work: &'w mut Workspace,
+        work: &mut Workspace,
         sums: &mut Sums,
         depth: Depth,
-    ) -> Result<&'w Shortlist> {
+    ) -> Result<()> {
         block.check_if_slow(&self.centres.points)?;
         work.search.load(rows);
         let labels = work.search.nearest(&block.rows, &self.centres, depth).labels;
@@ -76,7 +75,7 @@ impl Assign {
             self.shared.add_rows(sums, &self.format, batch, &labels[lane..], &weights[lane..]);
         });
         store_lanes(block.label, rows, &labels);
-        Ok(&work.search.shortlist)
+        Ok(())
     }
 }
 

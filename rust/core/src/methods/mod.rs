@@ -7,8 +7,10 @@ pub(crate) mod assign;
 mod curves;
 pub(crate) mod exemplar;
 pub(crate) mod fuzzy;
-pub(crate) mod nash;
+pub(crate) mod kmeans;
 pub(crate) mod prepared;
+pub(crate) mod size_limits;
+mod start;
 
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;

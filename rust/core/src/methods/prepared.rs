@@ -11,7 +11,7 @@ use crate::random::Rng;
 use crate::sampling::bottom_k::BottomK;
 use crate::sampling::coreset::SamplingPlan;
 use crate::sampling::{PackedSample, sensitivity};
-use crate::seeding::Seeder;
+use crate::seeding::{SEEDS_PER_GROUP, Seeder};
 use crate::stats::precision::Extent;
 use crate::stats::rounding::near_constants;
 use crate::stats::scaling::{self, ColumnMoments, Spread};
@@ -48,6 +48,12 @@ pub(crate) struct Preparation<'a> {
 }
 
 impl Preparation<'_> {
+    /// For rows that are already in a working space.
+    pub fn plain(clusters: usize, seed: u64) -> Self {
+        let (scale, missing, max_iter) = (Scale::None, Missing::Partial, usize::MAX);
+        Preparation { clusters, scale, features: &[], scaled_as: None, missing, seed, max_iter }
+    }
+
     fn scales(&self, width: usize) -> Vec<Scale> {
         (0..width)
             .map(|j| self.features.get(j).map_or(self.scale, |feature| feature.scale))
@@ -159,7 +165,8 @@ impl Prepared {
     ) -> Result<Matrix> {
         let packed = PackedSample::new(bottom_k.rows(table)?);
         let mut rng = Rng::new(self.seed, ROUGH_STREAM);
-        let seeds = Seeder::new(&packed).seed(clusters, 1, &mut rng, table.executor)?;
+        let seeds =
+            Seeder::new(&packed).seed(clusters, 1, SEEDS_PER_GROUP, &mut rng, table.executor)?;
         Ok(packed.sample.points(&seeds))
     }
 

@@ -60,9 +60,17 @@ impl Model {
         out: &mut [f64],
     ) -> Result<()> {
         let clusters = self.clusters();
+        // The centres that users see are rounded, and a row that equals one is at no distance from it.
+        let mut shown = self.space.leave(self.points());
+        convert::centre(&mut shown, &self.space.origin, &self.space.factor);
         self.each_tile(sources, executor, clusters, out, |reader, rows, work, out| {
             let labels = self.nearest_tile(reader, rows, work, Depth::Cheapest)?;
             self.squared_distances(reader, rows, work);
+            for (lane, (row, &label)) in work.exact.rows().zip(&labels).enumerate() {
+                if label != NO_LABEL && *row == shown[label as usize] {
+                    work.distances[label as usize][lane] = 0.0;
+                }
+            }
             if let Some(fuzziness) = fuzziness {
                 fuzzy::memberships(&mut work.distances, fuzziness);
             }

@@ -12,7 +12,7 @@ pub(crate) mod priced;
 
 use crate::kernel::bytes::ByteTile;
 use crate::kernel::centres::PackedCentres;
-use crate::kernel::estimator::{Estimator, estimate_all};
+use crate::kernel::estimator::Estimator;
 use crate::kernel::gather::{Bar, Gather, Wanted};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::rescreen::{Group, MAX_WORKING};
@@ -84,6 +84,8 @@ pub(crate) enum Depth {
     Bounds,
     /// Far enough to tell the second cheapest too.
     RunnerUp,
+    /// As `Cheapest`, but about this many of the cheapest are left in `gathered`.
+    Listing(usize),
 }
 
 /// Reads rows in `f32` from any source.
@@ -140,7 +142,6 @@ pub(crate) struct Search {
     pub rounded: F32Matrix,
     bytes: ByteTile,
     pub gathered: Gather,
-    estimates: Vec<[f32; TILE]>,
     pub shortlist: Shortlist,
     /// For the few rows that bytes leave unsettled.
     spare: Option<Box<Search>>,
@@ -193,14 +194,6 @@ impl Search {
         self.gathered.run(rows, self.rows.len().min(TILE), centres, weights, wanted);
     }
 
-    /// Estimates of the squared distances to a few centres: one array of lanes for each.
-    pub fn estimate(&mut self, source: &impl Rows, centres: &PackedCentres) -> &[[f32; TILE]] {
-        self.pack_for(source, centres);
-        let rows = Estimator::matching(centres, &self.bytes, &self.tile);
-        estimate_all(rows, self.rows.len().min(TILE), centres, &mut self.estimates);
-        &self.estimates
-    }
-
     fn pack_for(&mut self, source: &impl Rows, centres: &PackedCentres) {
         if !centres.has_bytes() {
             self.tile(source);
@@ -219,16 +212,17 @@ impl Search {
         weights: Option<&[f32; TILE]>,
         depth: Depth,
     ) -> &Shortlist {
-        if !centres.has_bytes() {
+        if !centres.has_bytes() && !matches!(depth, Depth::Listing(_)) {
             self.screen_in_f32(source, centres, weights);
             return &self.shortlist;
         }
-        let reach = match depth {
-            Depth::Cheapest => 1.0,
-            Depth::Bounds => BOUND_REACH,
-            Depth::RunnerUp => f32::INFINITY,
+        let (count, reach) = match depth {
+            Depth::Cheapest => (2, 1.0),
+            Depth::Bounds => (2, BOUND_REACH),
+            Depth::RunnerUp => (2, f32::INFINITY),
+            Depth::Listing(count) => (count, 1.0),
         };
-        self.gather(source, centres, weights, Wanted { count: 2, bar: Bar::Times(reach) });
+        self.gather(source, centres, weights, Wanted { count, bar: Bar::Times(reach) });
         let len = self.len();
         let unsettled =
             self.shortlist.refine(&self.gathered, (&self.rounded, len), centres, weights, reach);

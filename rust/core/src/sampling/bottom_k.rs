@@ -54,6 +54,11 @@ impl BottomK {
         if self.complete { u64::MAX } else { self.hashes.last().copied().unwrap_or(0) }
     }
 
+    /// About how many distinct rows there are. These hashes fill a known share of the range of hashes.
+    pub fn distinct_rows(&self) -> f64 {
+        self.len() as f64 / fraction(self.highest_hash())
+    }
+
     /// A plan that draws just these rows.
     fn plan(&self) -> SamplingPlan {
         SamplingPlan {
@@ -89,9 +94,7 @@ impl BottomK {
     /// A plan that draws these rows, and about `size` by weight.
     pub fn uniform_plan(&self, stats: &TableStats, size: usize) -> SamplingPlan {
         let plan = self.plan();
-        // These hashes fill a known share of the range of hashes.
-        let distinct_rows = self.len() as f64 / fraction(plan.always_up_to);
-        let copies = stats.count_min.copies(stats.members.rows, distinct_rows);
+        let copies = stats.count_min.copies(stats.members.rows, self.distinct_rows());
         SamplingPlan { per_weight: size as f64 / stats.total_weight(), copies, ..plan }
     }
 }

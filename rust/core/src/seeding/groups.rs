@@ -5,8 +5,11 @@ use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::runtime::Executor;
 use crate::sampling::Sample;
-use crate::tuning::two_level::MOST_ROOTS;
 use std::collections::BinaryHeap;
+
+/// Groups are taken to have at most `2^(this + 1)` dimensions, since real tables have far fewer than they
+/// have features.
+const MOST_ROOTS: usize = 3;
 
 /// The sampled rows of one coarse cluster.
 #[derive(Clone, Default)]

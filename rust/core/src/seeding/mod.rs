@@ -1,6 +1,6 @@
 //! Greedy k-means++ (Arthur and Vassilvitskii) on a sample.
 
-pub(crate) mod groups;
+mod groups;
 
 use crate::error::Result;
 use crate::kernel::screen::Margin;
@@ -10,8 +10,11 @@ use crate::kernel::{TILE, distance};
 use crate::random::Rng;
 use crate::runtime::{Executor, memory};
 use crate::sampling::PackedSample;
-use crate::tuning::two_level::SEEDS_PER_GROUP;
 use groups::Group;
+
+/// k-means++ places many seeds in groups of about this many. Larger groups seed a little better, and each
+/// seed costs a pass over its group.
+pub(crate) const SEEDS_PER_GROUP: usize = 512;
 
 /// A screened distance under this many times its error is measured again in `f64`.
 const TRUSTED_ERRORS: f32 = 8.0;
@@ -71,7 +74,7 @@ impl<'a> Seeder<'a> {
         rng: &mut Rng,
         executor: &Executor,
     ) -> Result<Vec<usize>> {
-        self.seed(clusters, 2 + (clusters as f64).ln() as usize, rng, executor)
+        self.seed(clusters, 2 + (clusters as f64).ln() as usize, SEEDS_PER_GROUP, rng, executor)
     }
 
     /// Up to `clusters` rows of the sample that are apart from each other. Each is the best of
@@ -80,11 +83,13 @@ impl<'a> Seeder<'a> {
         &self,
         clusters: usize,
         trials: usize,
+        per_group: usize,
         rng: &mut Rng,
         executor: &Executor,
     ) -> Result<Vec<usize>> {
-        if clusters >= 2 * SEEDS_PER_GROUP {
-            let seeds = self.seed_in_groups(clusters, trials, rng, executor)?;
+        if clusters >= 2 * per_group {
+            let seeds =
+                self.seed_in_groups(clusters, clusters / per_group, trials, rng, executor)?;
             // A group whose rows are not all apart may leave its share unused.
             if seeds.len() == clusters.min(self.packed.len()) {
                 return Ok(seeds);
@@ -97,12 +102,13 @@ impl<'a> Seeder<'a> {
     fn seed_in_groups(
         &self,
         clusters: usize,
+        groups: usize,
         trials: usize,
         rng: &mut Rng,
         executor: &Executor,
     ) -> Result<Vec<usize>> {
         let sample = &self.packed.sample;
-        let coarse = self.seed_at_once(clusters / SEEDS_PER_GROUP, trials, rng, executor)?;
+        let coarse = self.seed_at_once(groups, trials, rng, executor)?;
         let coarse = sample.points(&coarse);
         let groups = Group::all(sample, &coarse, clusters, executor)?;
         let seed = rng.below(u32::MAX as usize) as u64;

@@ -321,7 +321,7 @@ impl Pass for Scan {
 
     fn run(&self, block: &mut Block, work: &mut Workspace, stats: &mut TableStats) -> Result<()> {
         let reader = block.rows;
-        let mut hasher = RowHasher::new(reader.space.width, self.seed);
+        let hasher = RowHasher::new(reader.space.width, self.seed);
         stats.missing.resize(reader.space.width, 0);
         block.role[..reader.source.len()].fill(role::CANDIDATE);
         for rows in block.with_role(role::CANDIDATE).chunks(TILE) {

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 /// Proof that the processor runs AVX2 and FMA: only `run`, or one that exists, makes one.
 #[derive(Clone, Copy)]
-pub(crate) struct Avx2(());
+pub(crate) struct Avx2<const DOT: bool = false>(());
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -17,6 +17,16 @@ pub(super) fn detected() -> bool {
 
 #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
 pub(crate) fn run<T>(kernel: impl FnOnce(Avx2) -> T) -> T {
+    kernel(Avx2(()))
+}
+
+pub(crate) fn has_dot() -> bool {
+    is_x86_feature_detected!("avxvnni")
+}
+
+/// As `run`, with VNNI's products of bytes.
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt,avxvnni")]
+pub(crate) fn run_with_dot<T>(kernel: impl FnOnce(Avx2<true>) -> T) -> T {
     kernel(Avx2(()))
 }
 
@@ -43,7 +53,7 @@ impl Avx2 {
     }
 }
 
-impl Simd for Avx2 {
+impl<const DOT: bool> Simd for Avx2<DOT> {
     type F = __m256;
     type D = __m256d;
     const LANES: usize = 8;
@@ -76,12 +86,16 @@ impl Simd for Avx2 {
             _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
         };
         add_byte_products(sums: __m256, rows: __m256, point: __m256) -> __m256 = {
-            let products = _mm256_maddubs_epi16(_mm256_castps_si256(rows), _mm256_castps_si256(point));
-            _mm256_castsi256_ps(_mm256_add_epi16(_mm256_castps_si256(sums), products))
+            let [sums, rows, point] = [_mm256_castps_si256(sums), _mm256_castps_si256(rows), _mm256_castps_si256(point)];
+            _mm256_castsi256_ps(match DOT {
+                true => _mm256_dpbusd_avx_epi32(sums, rows, point),
+                false => _mm256_add_epi16(sums, _mm256_maddubs_epi16(rows, point)),
+            })
         };
         byte_sum(sums: __m256) -> __m256 = {
             let sums = _mm256_castps_si256(sums);
-            let in_upper_half = _mm256_add_epi16(sums, _mm256_slli_epi32::<16>(sums));
+            let lower = _mm256_slli_epi32::<16>(sums);
+            let in_upper_half = if DOT { lower } else { _mm256_add_epi16(sums, lower) };
             _mm256_cvtepi32_ps(_mm256_srai_epi32::<16>(in_upper_half))
         };
 
@@ -123,10 +137,10 @@ impl Simd for Avx2 {
             let mut found = [_mm256_setzero_ps(); 8];
             for v in 0..8 {
                 found[v] = match table.as_chunks::<32>().0 {
-                    [only] => Avx2(()).permute(only, indices[v]),
+                    [only] => Avx2::<false>(()).permute(only, indices[v]),
                     [low, high] => {
                         let is_high = _mm256_castsi256_ps(_mm256_slli_epi32::<26>(indices[v]));
-                        _mm256_blendv_ps(Avx2(()).permute(low, indices[v]), Avx2(()).permute(high, indices[v]), is_high)
+                        _mm256_blendv_ps(Avx2::<false>(()).permute(low, indices[v]), Avx2::<false>(()).permute(high, indices[v]), is_high)
                     }
                     _ => _mm256_i32gather_ps::<4>(table.as_ptr(), _mm256_min_epu32(indices[v], last)),
                 };

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 /// Proof that the processor runs AVX-512: only `run` makes one.
 #[derive(Clone, Copy)]
-pub(crate) struct Avx512(());
+pub(crate) struct Avx512<const DOT: bool = false>(());
 
 pub(super) fn detected() -> bool {
     super::avx2::detected()
@@ -20,13 +20,25 @@ pub(crate) fn run<T>(kernel: impl FnOnce(Avx512) -> T) -> T {
     kernel(Avx512(()))
 }
 
+pub(crate) fn has_dot() -> bool {
+    is_x86_feature_detected!("avx512vnni")
+}
+
+/// As `run`, with VNNI's products of bytes.
+#[target_feature(
+    enable = "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,bmi1,bmi2,popcnt,avx512vnni"
+)]
+pub(crate) fn run_with_dot<T>(kernel: impl FnOnce(Avx512<true>) -> T) -> T {
+    kernel(Avx512(()))
+}
+
 /// A mask of the first `len` lanes of 16.
 #[inline(always)]
 fn first(len: usize) -> u16 {
     ((1u32 << len.min(16)) - 1) as u16
 }
 
-impl Simd for Avx512 {
+impl<const DOT: bool> Simd for Avx512<DOT> {
     type F = __m512;
     type D = __m512d;
     const LANES: usize = 16;
@@ -56,12 +68,16 @@ impl Simd for Avx512 {
             _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
         };
         add_byte_products(sums: __m512, rows: __m512, point: __m512) -> __m512 = {
-            let products = _mm512_maddubs_epi16(_mm512_castps_si512(rows), _mm512_castps_si512(point));
-            _mm512_castsi512_ps(_mm512_add_epi16(_mm512_castps_si512(sums), products))
+            let [sums, rows, point] = [_mm512_castps_si512(sums), _mm512_castps_si512(rows), _mm512_castps_si512(point)];
+            _mm512_castsi512_ps(match DOT {
+                true => _mm512_dpbusd_epi32(sums, rows, point),
+                false => _mm512_add_epi16(sums, _mm512_maddubs_epi16(rows, point)),
+            })
         };
         byte_sum(sums: __m512) -> __m512 = {
             let sums = _mm512_castps_si512(sums);
-            let in_upper_half = _mm512_add_epi16(sums, _mm512_slli_epi32::<16>(sums));
+            let lower = _mm512_slli_epi32::<16>(sums);
+            let in_upper_half = if DOT { lower } else { _mm512_add_epi16(sums, lower) };
             _mm512_cvtepi32_ps(_mm512_srai_epi32::<16>(in_upper_half))
         };
 

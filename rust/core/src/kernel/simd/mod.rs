@@ -37,6 +37,8 @@ pub(crate) trait Simd: Copy {
     const LANES_D: usize = Self::LANES / 2;
     /// Whether there are 32 vector registers, not 16.
     const ROOMY: bool;
+    /// Whether `add_byte_products` itself takes 128 from each byte of a row.
+    const CENTRES_BYTES: bool = false;
 
     fn splat(self, x: f32) -> Self::F;
     /// Loads the first `LANES` values, with zeros past the end of a shorter slice.
@@ -60,11 +62,11 @@ pub(crate) trait Simd: Copy {
     /// Transposes the square held in the first `LANES` vectors.
     fn transpose(self, square: &mut [Self::F; 16]);
 
-    /// Takes each lane as four unsigned bytes of `rows` and four signed ones of `point`. Adds the first
-    /// two products to the lower 16 bits of `sums`, and the others to the upper, with wrapping. Two
-    /// products must fit an `i16`.
+    /// Takes each lane as four unsigned bytes of `rows` and four signed ones of `point`, and adds their
+    /// products to `sums`, with wrapping. Two products must fit an `i16`. Without an instruction for dot
+    /// products, each lane holds two sums of 16 bits.
     fn add_byte_products(self, sums: Self::F, rows: Self::F, point: Self::F) -> Self::F;
-    /// The wrapping sum of each lane's two halves, as an `i16`, converted to `f32`.
+    /// Each lane's whole sum, which must fit an `i16`, converted to `f32`.
     fn byte_sum(self, sums: Self::F) -> Self::F;
 
     /// `table[index]` for each index. The table's length is a multiple of 32.
@@ -230,3 +232,24 @@ macro_rules! dispatch {
     }};
 }
 pub(crate) use dispatch;
+
+/// As `dispatch`, for a body that multiplies bytes. The results are the same with a processor's
+/// instruction for dot products, since the sums are of integers.
+macro_rules! dispatch_bytes {
+    ($s:ident => $body:expr) => {{
+        use $crate::kernel::simd::*;
+        match Isa::active() {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: both the instruction set and its dot product were detected.
+            Isa::Avx512 if avx512::has_dot() => unsafe { avx512::run_with_dot(#[inline(always)] |$s| $body) },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
+            Isa::Avx2 if avx2::has_dot() => unsafe { avx2::run_with_dot(#[inline(always)] |$s| $body) },
+            #[cfg(target_arch = "aarch64")]
+            // SAFETY: as above.
+            Isa::Neon if neon::has_dot() => unsafe { neon::run_with_dot(#[inline(always)] |$s| $body) },
+            _ => dispatch!($s => $body),
+        }
+    }};
+}
+pub(crate) use dispatch_bytes;

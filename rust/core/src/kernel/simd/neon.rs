@@ -4,21 +4,47 @@ use super::{Simd, TAG_MASK, TAG_MASK_D, portable::padded};
 use std::arch::aarch64::*;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Neon;
+pub(crate) struct Neon<const DOT: bool = false>;
 
 #[inline]
 pub(crate) fn run<T>(kernel: impl FnOnce(Neon) -> T) -> T {
     kernel(Neon)
 }
 
+pub(crate) fn has_dot() -> bool {
+    std::arch::is_aarch64_feature_detected!("dotprod")
+}
+
+/// As `run`, with the dot product of bytes.
+#[target_feature(enable = "dotprod")]
+pub(crate) fn run_with_dot<T>(kernel: impl FnOnce(Neon<true>) -> T) -> T {
+    kernel(Neon)
+}
+
+/// Adds to each lane the products of its four signed bytes. Its intrinsic is not yet stable.
+#[inline]
+#[target_feature(enable = "dotprod")]
+fn sdot(mut sums: int32x4_t, a: int8x16_t, b: int8x16_t) -> int32x4_t {
+    // SAFETY: it reads and writes these registers alone.
+    unsafe {
+        std::arch::asm!(
+            "sdot {sums:v}.4s, {a:v}.16b, {b:v}.16b",
+            sums = inout(vreg) sums, a = in(vreg) a, b = in(vreg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}
+
 type F = float32x4_t;
 type D = float64x2_t;
 
-impl Simd for Neon {
+impl<const DOT: bool> Simd for Neon<DOT> {
     type F = F;
     type D = D;
     const LANES: usize = 4;
     const ROOMY: bool = true;
+    const CENTRES_BYTES: bool = DOT;
 
     // Each load reads a whole padded array, and each store slices its target first.
     intrinsics! {
@@ -46,6 +72,10 @@ impl Simd for Neon {
         };
         add_byte_products(sums: F, rows: F, point: F) -> F = {
             let (rows, point) = (vreinterpretq_u8_f32(rows), vreinterpretq_s8_f32(point));
+            if DOT {
+                let centred = vreinterpretq_s8_u8(veorq_u8(rows, vdupq_n_u8(0x80)));
+                return vreinterpretq_f32_s32(sdot(vreinterpretq_s32_f32(sums), centred, point));
+            }
             let low = vreinterpretq_s16_u16(vmovl_u8(vget_low_u8(rows)));
             let high = vreinterpretq_s16_u16(vmovl_high_u8(rows));
             let low = vmulq_s16(low, vmovl_s8(vget_low_s8(point)));
@@ -54,7 +84,7 @@ impl Simd for Neon {
         };
         byte_sum(sums: F) -> F = {
             let sums = vreinterpretq_s32_f32(sums);
-            vcvtq_f32_s32(vshrq_n_s32::<16>(vaddq_s32(sums, vshlq_n_s32::<16>(sums))))
+            vcvtq_f32_s32(if DOT { sums } else { vshrq_n_s32::<16>(vaddq_s32(sums, vshlq_n_s32::<16>(sums))) })
         };
 
         splat_d(x: f64) -> D = vdupq_n_f64(x);

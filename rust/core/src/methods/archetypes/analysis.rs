@@ -12,7 +12,7 @@ use crate::kernel::TILE;
 use crate::kernel::matrix::Matrix;
 use crate::methods::exemplar::Prototypes;
 use crate::methods::exemplar::lookup::nearest_rows;
-use crate::methods::nash;
+use crate::methods::kmeans;
 use crate::methods::prepared::Prepared;
 use crate::nearest::mixture::Mixer;
 use crate::random::Rng;
@@ -104,8 +104,7 @@ impl<'a> Analysis<'a> {
         maxoids: Prototypes,
     ) -> Result<Vec<Descent>> {
         let (archetypes, restarts) = (self.means.len(), self.options.restarts);
-        let centres =
-            (restarts > 1).then(|| nash::search_centres(table, self.prepared)).transpose()?;
+        let centres = (restarts > 1).then(|| kmeans::centres(table, self.prepared)).transpose()?;
         let limits =
             self.limits(&mut coreset, self.options.tolerance.max(RESTART_TOLERANCE), usize::MAX)?;
 

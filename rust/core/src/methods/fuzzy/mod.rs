@@ -12,7 +12,7 @@ use super::assign::{assign, drop_empty};
 use super::exemplar::best_row::{BestRows, Goal};
 use super::exemplar::incomplete::AdmitIncomplete;
 use super::prepared::Prepared;
-use super::{Clustering, Progress, PrototypeKind, nash};
+use super::{Clustering, Progress, PrototypeKind, kmeans};
 use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::matrix::Matrix;
@@ -58,7 +58,7 @@ pub(crate) fn fit(
     start: Option<Matrix>,
     options: &Fuzzy,
 ) -> Result<Clustering> {
-    let searched = start.is_none().then(|| nash::search_centres(table, prepared)).transpose()?;
+    let searched = start.is_none().then(|| kmeans::centres(table, prepared)).transpose()?;
     fit_from(
         table,
         prepared,

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
-use crate::methods::{Clustering, nash};
+use crate::methods::{Clustering, kmeans};
 use crate::random::Rng;
 use crate::runtime::{Executor, memory};
 use crate::sampling::PackedSample;
@@ -49,7 +49,7 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
         // The alternation finds the best single medoid from any start.
         return Ok(Prototypes::of(&prepared.bottom_k.first(1).rows(table)?, &[0]));
     }
-    let means = nash::search_centres(table, prepared)?;
+    let means = kmeans::centres(table, prepared)?;
     let size = (JUDGING_ROWS + SEEDING_PER_CLUSTER * clusters).min(MOST_VALUES / table.width());
     let rows = prepared.sample_of(table, &prepared.bottom_k, size)?;
 

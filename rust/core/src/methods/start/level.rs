@@ -1,0 +1,54 @@
+//! The search on one sample. Breaths move many centres at once, which pays where every move stirs most
+//! rows, as it does in many dimensions. Swaps then move one at a time.
+
+use super::breathing::breathe;
+use super::random_swap::random_swap;
+use super::solver::SampleSolver;
+use crate::error::Result;
+use crate::kernel::matrix::Matrix;
+use crate::random::Rng;
+use crate::runtime::Executor;
+use crate::sampling::PackedSample;
+
+/// A sample is settled when a round gains this share of its cost or less. If a larger sample gains no more in
+/// all, the smaller one saw the clusters clearly, and its search is not repeated.
+pub(super) const SETTLED: f64 = 1e-4;
+
+/// When to stop searching.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub work: u64,
+    /// Failed swaps in a row.
+    pub failures: usize,
+    /// Whether the start is the result of a search on a smaller sample.
+    pub searched: bool,
+}
+
+/// An approximate equilibrium of a sample.
+#[derive(Default)]
+pub(super) struct Settled {
+    pub cost: f64,
+    pub means: Matrix,
+}
+
+/// The best result from `start`.
+pub(super) fn search_level(
+    packed: &PackedSample,
+    start: &Matrix,
+    budget: Budget,
+    rng: &mut Rng,
+    executor: &Executor,
+) -> Result<Settled> {
+    let mut solver = SampleSolver::new(packed, start, executor)?;
+    let first_cost = solver.state.cost;
+    solver.settle(SETTLED, f64::INFINITY)?;
+    let confirmed = budget.searched && solver.state.cost > first_cost * (1.0 - SETTLED);
+    if !confirmed && budget.failures > 0 {
+        solver = breathe(solver, budget, rng)?;
+        if random_swap(&mut solver, budget, rng)? {
+            solver.recheck_all();
+            solver.settle(SETTLED, f64::INFINITY)?;
+        }
+    }
+    Ok(Settled { cost: solver.recount(), means: solver.state.means.points })
+}
