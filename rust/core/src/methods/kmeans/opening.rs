@@ -18,9 +18,10 @@ const LONG_TABLE: f64 = 3.0;
 const SAMPLING_LOSS: f64 = 2.0;
 
 /// A table with this many rows for each distinct one is first fitted as its distinct rows, with weights.
-/// Those leave the whole table nothing to do, so they may take the second figure's times a sample's room.
+/// Each thread or worker brings its own copy of them, so the table may have only the second figure's times a
+/// sample's room.
 const MANY_COPIES: f64 = 8.0;
-const DISTINCT_ROOM: f64 = 1.5;
+const FETCHED_ROOM: f64 = 12.0;
 
 /// What the whole table has left to do.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,8 +63,8 @@ pub(super) fn open(
     };
 
     let distinct = prepared.bottom_k.distinct_rows();
-    let few = (DISTINCT_ROOM * room(table)).min(rows / MANY_COPIES).min(enough);
-    if distinct <= few && !prepared.bottom_k.complete {
+    let has_copies = distinct <= enough.min(rows / MANY_COPIES) && !prepared.bottom_k.complete;
+    if has_copies && rows <= FETCHED_ROOM * room(table) {
         let all = prepared.bottom_k.all_rows(table)?;
         let fit = |table: &mut Table, own: &Prepared| {
             Ok(super::fit(table, own, None, &Nash::Auto { effort, tolerance })?.points)
