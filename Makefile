@@ -54,11 +54,7 @@ lint: build $(VENV)/.test-group $(VENV)/.lint-group
 bench: bench-build
 	$(BIN)/python benches/sweep.py $(ARGS)
 
-bench-budget: ARGS ?= --chart docs/images/budget.png
-bench-budget: bench-build
-	$(BIN)/python benches/budget.py $(ARGS)
-
-BENCHES := speed index search methods raw archetypes segments quality targets threads large
+BENCHES := speed budget index search methods raw archetypes segments quality targets threads large
 $(BENCHES:%=bench-%): bench-%: bench-build
 	$(BIN)/python benches/$*.py $(ARGS)
 

@@ -1,6 +1,6 @@
 """Error against time: a ladder of NashKMeans settings, and the modes of faiss and superkmeans.
 
-python benches/budget.py [WORKLOAD ...] [--seeds 3] [--chart docs/images/budget.png]
+python benches/budget.py [WORKLOAD ...] [--seeds 3] [--chart FILE.png]
 
 Every time includes a label for each row. Error is the sum of squares around the labels' means.
 """
