@@ -69,6 +69,21 @@ def test_a_fit_without_enough_memory_raises_memory_error():
 
 
 @linux_only
+def test_many_threads_ask_for_no_room_for_their_own_centres(monkeypatch):
+    # Each further arena would reserve addresses that count against the limit.
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "2")
+    script = """
+        import resource, numpy as np, psutil, equiclust as ec
+        X = np.random.default_rng(0).random((5000, 768), dtype=np.float32)
+        ec.NashKMeans(64, tol=1, effort=0, n_threads=64).fit(X)
+        limit = psutil.Process().memory_info().vms + 3 * 2**30
+        resource.setrlimit(resource.RLIMIT_AS, (limit, -1))
+        print(ec.NashKMeans(4096, tol=1, init=X[:4096], n_threads=64).fit(X).converged_)
+    """
+    assert run(script) == "True\n"
+
+
+@linux_only
 @pytest.mark.parametrize(
     "group",
     [
