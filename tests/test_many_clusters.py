@@ -153,3 +153,12 @@ def test_max_iter_warns_under_a_large_tol_too():
     with pytest.warns(ec.ConvergenceWarning):
         model = ec.NashKMeans(300, tol=0.005, effort=0, max_iter=1).fit(TABLES["narrow"])
     assert not model.converged_
+
+
+def test_gaps_end_lower_than_the_same_rows_with_the_gaps_filled():
+    """Relocation must not take a cluster for spare because its neighbour lacks a column."""
+    rng = np.random.default_rng(0)
+    X = normal(1200, 16) * rng.lognormal(0, 1, (1200, 1))
+    X[:, :3][rng.random((1200, 3)) < 0.3] = np.nan
+    model = ec.NashKMeans(400)
+    assert model.fit(X).inertia_ < model.fit(np.nan_to_num(X)).inertia_

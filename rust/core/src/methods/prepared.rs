@@ -103,7 +103,14 @@ pub(crate) struct Prepared {
     pub max_iter: usize,
 }
 
+/// If at most one row in this many has gaps, a table is searched as if it had none.
+const ROWS_PER_INCOMPLETE: u64 = 16;
+
 impl Prepared {
+    pub fn has_many_gaps(&self) -> bool {
+        self.stats.members.incomplete * ROWS_PER_INCOMPLETE > self.stats.members.rows
+    }
+
     /// Scans the table, learns its scaling, and leaves it in working space.
     pub fn new(table: &mut Table, options: &Preparation) -> Result<Prepared> {
         let (stats, input_range, rules) = scan(table, options)?;

@@ -118,7 +118,9 @@ impl<'a, 't> Game<'a, 't> {
         max_iter: usize,
         tolerance: f64,
     ) -> Result<Self> {
-        let list_len = list::length(table.width(), start.clusters());
+        // Lists rank clusters by plain costs, which say little of one that has few values in some column.
+        let has_lists = !prepared.has_many_gaps();
+        let list_len = if has_lists { list::length(table.width(), start.clusters()) } else { 0 };
         let (sums, first, cost) = ClusterSums::new(table, prepared, start, list_len)?;
         let mut targets = Targets::new(&first, &sums.means, list_len);
         targets.follow(&sums.means, &Vec::from_iter(0..first.len()), 0.0, table.executor)?;

@@ -12,8 +12,8 @@ use super::players::row_state;
 use super::sums::ClusterSums;
 use super::targets::Clusters;
 use crate::error::Result;
-use crate::hartigan::Means;
 use crate::hartigan::drift::AT_ONCE;
+use crate::hartigan::{Means, Response};
 use crate::kernel::TILE;
 use crate::kernel::algebra::add_scaled;
 use crate::kernel::distance::squared;
@@ -261,16 +261,11 @@ impl Pass for Survey<'_> {
                 for (lane, values) in (first..).zip(batch.rows()) {
                     let (row, weight) = (rows[lane] as usize, weights[lane]);
                     let (own, second) = (players.label(row), players.second_best[row]);
-                    let distance = squared(values, &means.points[own]);
-                    let join = means.join_cost(
-                        squared(values, &means.points[second as usize]),
-                        weight,
-                        second as usize,
-                    );
+                    let Response { join, own_distance: distance, .. } =
+                        means.best_response(values, weight, own, [second as usize].into_iter());
                     let (steps, central) = &mut found.clusters[own];
-                    // A row that knows no other cluster keeps its own.
-                    let cost =
-                        if second as usize == own { f64::MAX } else { weight * (join - distance) };
+                    // This is infinite for a row that knows no other cluster, which so keeps its own.
+                    let cost = weight * (join - distance);
                     *steps = steps.saturating_add((cost * self.per_cost) as u64);
                     *central = (distance.to_bits(), second).min(*central);
                     distances[lane] = distance;

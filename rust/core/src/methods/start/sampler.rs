@@ -8,10 +8,6 @@ use crate::sampling::Sample;
 use crate::sampling::coreset::{Coreset, SamplingPlan};
 use crate::table::Table;
 
-/// If at most one row in this many has gaps, a start takes the columns' means for them. It is then as
-/// fast as without gaps.
-const ROWS_PER_INCOMPLETE: u64 = 16;
-
 /// Rough centres tell which rows lie far from the others, and more tell little more.
 const ROUGH_CLUSTERS: usize = 32;
 
@@ -76,15 +72,9 @@ impl<'a> Sampler<'a> {
         rows / size / left.max(f64::MIN_POSITIVE.sqrt()).sqrt()
     }
 
-    /// Whether a start must allow for gaps.
-    pub fn keeps_gaps(&self) -> bool {
-        let members = &self.prepared.stats.members;
-        members.incomplete * ROWS_PER_INCOMPLETE > members.rows
-    }
-
-    /// A sample with its gaps filled, unless those must be kept. A projected row with gaps lies at the origin.
+    /// A sample with its gaps filled, unless the table has many. A projected row with gaps lies at the origin.
     pub fn simplified(&self, mut sample: Sample) -> Sample {
-        if !self.keeps_gaps() {
+        if !self.prepared.has_many_gaps() {
             let mut fill = std::mem::take(&mut sample.fill);
             if fill.len() > sample.rows[0].len() {
                 fill.fill(0.0);

@@ -65,8 +65,11 @@ impl Samples {
         // The narrower the table, the more rows can be summarised in each level.
         let summarised = SUMMARISED_VALUES * (effort * clusters as f64).sqrt();
         // A cell's mean would hide which values its rows have.
-        let summarised =
-            if sampler.keeps_gaps() { 0.0 } else { (summarised.min(room) / width).min(rows) };
+        let summarised = if sampler.prepared.has_many_gaps() {
+            0.0
+        } else {
+            (summarised.min(room) / width).min(rows)
+        };
         let (cells, sampled) = sizes.split_at(sizes.partition_point(|&size| size < summarised));
 
         let coreset = sampler.draw(table, most.max(summarised), basis.as_ref())?;
@@ -90,7 +93,7 @@ impl Samples {
 fn principal_directions(table: &mut Table, sampler: &mut Sampler) -> Result<Option<Matrix>> {
     let rank = sampler.prepared.clusters.clamp(32, 48);
     let range_bits = sampler.prepared.extent.spacing_bits(&table.space);
-    if table.width() <= rank || sampler.keeps_gaps() || range_bits > PCA_RANGE_BITS {
+    if table.width() <= rank || sampler.prepared.has_many_gaps() || range_bits > PCA_RANGE_BITS {
         return Ok(None);
     }
     let sample = sampler.sample(table, PCA_ROWS.min(MOST_VALUES / table.width()) as f64)?;
