@@ -129,6 +129,11 @@ impl<const DOT: bool> Simd for Avx2<DOT> {
             let step = _mm256_sub_epi64(_mm256_castpd_si256(a), _mm256_castpd_si256(b));
             _mm256_storeu_si256(at, _mm256_add_epi64(_mm256_loadu_si256(at), step))
         };
+        add_half_products_d(sums: __m256d, a: __m256d, b: __m256d) -> __m256d = {
+            let both = _mm256_add_epi64(_mm256_castpd_si256(a), _mm256_castpd_si256(b));
+            let product = _mm256_mul_epu32(both, _mm256_shuffle_epi32::<0xf5>(both));
+            _mm256_castsi256_pd(_mm256_add_epi64(_mm256_castpd_si256(sums), product))
+        };
 
         // Permutes beat a gather on short tables. The gather clamps its indices to the table.
         lookup(table: &[f32], indices: &[u32; TILE]) -> [f32; TILE] = {

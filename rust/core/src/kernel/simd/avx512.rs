@@ -108,6 +108,11 @@ impl<const DOT: bool> Simd for Avx512<DOT> {
             let step = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));
             _mm512_storeu_epi64(at, _mm512_add_epi64(_mm512_loadu_epi64(at), step))
         };
+        add_half_products_d(sums: __m512d, a: __m512d, b: __m512d) -> __m512d = {
+            let both = _mm512_add_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));
+            let product = _mm512_mul_epu32(both, _mm512_shuffle_epi32::<0xf5>(both));
+            _mm512_castsi512_pd(_mm512_add_epi64(_mm512_castpd_si512(sums), product))
+        };
 
         transpose(square: &mut [__m512; 16]) -> () = {
             let mut half = *square;

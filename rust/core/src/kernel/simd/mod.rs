@@ -117,6 +117,8 @@ pub(crate) trait Simd: Copy {
     fn sum_d(self, v: Self::D) -> f64;
     /// Adds `a - b`, both read as integers, to the first `LANES_D` counters.
     fn tally_d(self, counters: &mut [i64], a: Self::D, b: Self::D);
+    /// With all lanes read as integers: adds to `sums` the product of the two halves of `a + b`, with wrapping.
+    fn add_half_products_d(self, sums: Self::D, a: Self::D, b: Self::D) -> Self::D;
 
     /// As `fma_d`, but rounded once even where that is slow.
     #[inline(always)]

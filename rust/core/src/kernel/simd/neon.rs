@@ -110,5 +110,10 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             let step = vsubq_s64(vreinterpretq_s64_f64(a), vreinterpretq_s64_f64(b));
             vst1q_s64(at, vaddq_s64(vld1q_s64(at), step))
         };
+        add_half_products_d(sums: D, a: D, b: D) -> D = {
+            let both = vaddq_u64(vreinterpretq_u64_f64(a), vreinterpretq_u64_f64(b));
+            let (low, high) = (vmovn_u64(both), vshrn_n_u64::<32>(both));
+            vreinterpretq_f64_u64(vmlal_u32(vreinterpretq_u64_f64(sums), low, high))
+        };
     }
 }

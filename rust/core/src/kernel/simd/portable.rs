@@ -142,6 +142,14 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn add_half_products_d(self, sums: [f64; 2], a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
+        std::array::from_fn(|lane| {
+            let both = a[lane].to_bits().wrapping_add(b[lane].to_bits());
+            f64::from_bits(sums[lane].to_bits().wrapping_add((both & 0xffff_ffff) * (both >> 32)))
+        })
+    }
+
+    #[inline(always)]
     fn mul_add(self, a: f64, b: f64, c: f64) -> f64 {
         a * b + c
     }
