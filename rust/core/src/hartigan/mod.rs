@@ -180,15 +180,21 @@ impl Means {
         let mut join = f64::INFINITY;
         for cluster in among {
             if cluster != own {
-                let distance = squared_with(s, row, &self.points[cluster]);
-                let cost = match &self.by_column {
-                    None => self.join_cost(distance, weight, cluster),
-                    Some(all) => column_costs(s, row, &self.points[cluster], weight, &all[cluster]),
+                let point = &self.points[cluster];
+                let (distance, cost) = match &self.by_column {
+                    None => {
+                        let distance = squared_with(s, row, point);
+                        (distance, self.join_cost(distance, weight, cluster))
+                    }
+                    Some(all) => (0.0, column_costs(s, row, point, weight, &all[cluster])),
                 };
                 if cost < join || cost == join && cluster < to {
                     (to, new_distance, join) = (cluster, distance, cost);
                 }
             }
+        }
+        if self.by_column.is_some() && to != own {
+            new_distance = squared_with(s, row, &self.points[to]);
         }
         let own_distance = squared_with(s, row, &self.points[own]);
         let (stay, rest) = match &self.by_column {

@@ -18,7 +18,7 @@ pub struct PackedCentres {
     pub points: Matrix,
     /// The length of each.
     pub(super) lengths: Vec<f64>,
-    pub(super) packed: PackedPoints,
+    pub(crate) packed: PackedPoints,
     /// `1/W` per cluster, padded for lookups.
     pub(super) inverse_weight: Vec<f32>,
     /// `1 / (1 + 1/W)`: the factor for joining with weight 1.

@@ -61,15 +61,14 @@ pub(crate) fn approach_present(point: &mut [f64], goal: &[f64], share: f64) {
 }
 
 impl Shortlist {
-    /// Ranks the clusters for these lanes, whose `rows` have gaps. `weights` is as in `screen`.
+    /// Ranks the clusters for the coarse lanes, whose `rows` have gaps. `weights` is as in `screen`.
     pub fn rank_incomplete(
         &mut self,
-        lanes: u64,
         rows: &Matrix,
         centres: &PackedCentres,
         weights: Option<&[f32; super::TILE]>,
     ) {
-        dispatch!(s => for (lane, row) in set_bits(lanes).zip(rows.rows()) {
+        dispatch!(s => for (lane, row) in set_bits(self.coarse).zip(rows.rows()) {
             let weight = weights.map_or(1.0, |weights| weights[lane]);
             let mut top = [(f64::INFINITY, 0); 3];
             for (cluster, point) in centres.points.rows().enumerate() {

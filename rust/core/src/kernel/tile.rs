@@ -32,6 +32,8 @@ pub struct F32Rows<'a> {
 #[derive(Clone)]
 pub struct Tile {
     columns: Aligned<f32>,
+    /// After `mask_gaps`, 0 for each missing value and ½ for the others. Otherwise it is empty.
+    halves: Vec<f32>,
     len: usize,
     /// Each row's squared length.
     pub(crate) norms: [f32; TILE],
@@ -39,7 +41,7 @@ pub struct Tile {
 
 impl Default for Tile {
     fn default() -> Self {
-        Tile { columns: Aligned::default(), len: 0, norms: [0.0; TILE] }
+        Tile { columns: Aligned::default(), halves: Vec::new(), len: 0, norms: [0.0; TILE] }
     }
 }
 
@@ -86,6 +88,11 @@ impl PackedPoints {
     pub(crate) fn len(&self) -> usize {
         self.norms.len()
     }
+
+    /// Whether any point is too far for `f32`, and has a stand-in.
+    pub(crate) fn has_far(&self) -> bool {
+        self.norms.iter().fold(false, |any, &norm| any | (norm >= MAYBE_FAR))
+    }
 }
 
 /// Takes squared distances as `Tile::scan` finds them, while they are still in registers.
@@ -100,6 +107,7 @@ impl Tile {
             self.columns = Aligned::zeros(from.origin.len() * TILE);
         }
         self.len = rows.len().min(TILE);
+        self.halves.clear();
         dispatch!(s => self.pack_with(s, from, rows))
     }
 
@@ -142,6 +150,22 @@ impl Tile {
         }
     }
 
+    /// Has `scan` leave out the values that are NaN. No point may then be far.
+    pub fn mask_gaps(&mut self) {
+        memory::reserve(&mut self.halves, self.columns.len());
+        self.halves.resize(self.columns.len(), 0.0);
+        let mut norms = [0.0; TILE];
+        let halves = self.halves.as_chunks_mut::<TILE>().0;
+        dispatch!(_s => for (column, halves) in self.columns.as_chunks_mut::<TILE>().0.iter_mut().zip(halves) {
+            for lane in 0..TILE {
+                halves[lane] = if column[lane].is_nan() { 0.0 } else { 0.5 };
+                column[lane] = if column[lane].is_nan() { 0.0 } else { column[lane] };
+                norms[lane] += column[lane] * column[lane];
+            }
+        });
+        self.norms = norms;
+    }
+
     /// The number of rows.
     pub fn len(&self) -> usize {
         self.len
@@ -166,6 +190,9 @@ impl Tile {
         points: Range<usize>,
         sink: &mut impl Sink<S, V>,
     ) {
+        if !self.halves.is_empty() {
+            return self.scan_with_gaps(s, lane, targets, points, sink);
+        }
         // Six points at once make the best use of loads. On short rows the sink's registers
         // matter more.
         let mut next = points.start;
@@ -216,6 +243,37 @@ impl Tile {
         }
         for c in 0..C {
             sink.take(s, first + c, sums[c]);
+        }
+    }
+
+    /// Sums squared differences, whose error is within that of a product.
+    #[inline(always)]
+    fn scan_with_gaps<S: Simd, const V: usize>(
+        &self,
+        s: S,
+        lane: usize,
+        targets: &PackedPoints,
+        points: Range<usize>,
+        sink: &mut impl Sink<S, V>,
+    ) {
+        assert!(lane <= TILE - V * S::LANES);
+        let (columns, halves) =
+            (self.columns.as_chunks::<TILE>().0, self.halves.as_chunks::<TILE>().0);
+        for point in points {
+            let mut sums = [s.splat(0.0); V];
+            let doubled = &targets.doubled[point * columns.len()..];
+            for ((column, halves), &doubled) in columns.iter().zip(halves).zip(doubled) {
+                for v in 0..V {
+                    let lanes = lane + v * S::LANES..lane + (v + 1) * S::LANES;
+                    let gap = s.fma(
+                        s.load(&halves[lanes.clone()]),
+                        s.splat(doubled),
+                        s.load(&column[lanes]),
+                    );
+                    sums[v] = s.fma(gap, gap, sums[v]);
+                }
+            }
+            sink.take(s, point, sums);
         }
     }
 

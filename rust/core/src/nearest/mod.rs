@@ -226,24 +226,27 @@ impl Search {
         let len = self.len();
         let unsettled =
             self.shortlist.refine(&self.gathered, (&self.rounded, len), centres, weights, reach);
-        if unsettled != 0 {
-            self.screen_again(source, centres, weights, unsettled);
-        }
+        self.screen_again(unsettled, weights, |spare, weights| {
+            spare.screen_in_f32(source, centres, weights)
+        });
         &self.shortlist
     }
 
+    /// Has `screen` shortlist the rows in these lanes, as a tile of their own.
     fn screen_again(
         &mut self,
-        source: &impl Rows,
-        centres: &PackedCentres,
-        weights: Option<&[f32; TILE]>,
         lanes: u64,
+        weights: Option<&[f32; TILE]>,
+        screen: impl FnOnce(&mut Search, Option<&[f32; TILE]>),
     ) {
+        if lanes == 0 {
+            return;
+        }
         let (rows, len) = chosen(&self.rows, lanes, 0);
         let weights = weights.map(|weights| chosen(weights, lanes, 1.0).0);
         let spare = self.spare.get_or_insert_default();
         spare.load(&rows[..len]);
-        spare.screen_in_f32(source, centres, weights.as_ref());
+        screen(spare, weights.as_ref());
         for (from, lane) in set_bits(lanes).enumerate() {
             self.shortlist.copy_lane(lane, &spare.shortlist, from);
         }
@@ -256,23 +259,48 @@ impl Search {
         weights: Option<&[f32; TILE]>,
     ) {
         self.tile(source);
-        self.shortlist.screen(&self.tile, centres, weights);
-        if source.has_gaps() {
-            let lanes =
-                set_bits(self.shortlist.coarse).filter(|&lane| self.tile.norms[lane].is_nan());
-            let incomplete = lanes.fold(0, |all, lane| all | 1 << lane);
-            self.shortlist.coarse &= !incomplete;
-            if incomplete != 0 {
-                let (rows, len) = chosen(&self.rows, incomplete, 0);
-                source.read(&rows[..len], &mut self.exact);
-                self.shortlist.rank_incomplete(incomplete, &self.exact, centres, weights);
-            }
+        let lanes = 0..if source.has_gaps() { self.len() } else { 0 };
+        let incomplete =
+            lanes.fold(0, |all, lane| all | u64::from(self.tile.norms[lane].is_nan()) << lane);
+        if incomplete.count_ones() as usize == self.len() {
+            return self.screen_with_gaps(source, centres, weights);
         }
+        self.shortlist.screen(&self.tile, centres, weights);
+        self.shortlist.coarse &= !incomplete;
+        if self.read_coarse(source) {
+            self.shortlist.rescreen(&self.exact, centres, weights, &mut self.group);
+        }
+        self.screen_again(incomplete, weights, |spare, weights| {
+            spare.screen_with_gaps(source, centres, weights)
+        });
+    }
+
+    /// The same for rows that all have gaps.
+    fn screen_with_gaps(
+        &mut self,
+        source: &impl Rows,
+        centres: &PackedCentres,
+        weights: Option<&[f32; TILE]>,
+    ) {
+        // Unmasked, every row is coarse.
+        if !centres.packed.has_far() {
+            self.tile(source).mask_gaps();
+        }
+        self.tile(source);
+        self.ready.tile = false;
+        self.shortlist.screen(&self.tile, centres, weights);
+        if self.read_coarse(source) {
+            self.shortlist.rank_incomplete(&self.exact, centres, weights);
+        }
+    }
+
+    /// Reads the rows that `f32` cannot rank, and says whether there are any.
+    fn read_coarse(&mut self, source: &impl Rows) -> bool {
         if self.shortlist.coarse != 0 {
             let (rows, len) = chosen(&self.rows, self.shortlist.coarse, 0);
             source.read(&rows[..len], &mut self.exact);
-            self.shortlist.rescreen(&self.exact, centres, weights, &mut self.group);
         }
+        self.shortlist.coarse != 0
     }
 
     /// The nearest centre of each loaded row. The centres must have no weights set.
