@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import equiclust as ec
 import polars as pl
 import pytest
-from equiclust._data.selection import Selection
+from equiclust._data.reader import Reader
 from equiclust._engine import dask_driver, dask_worker
 from equiclust._engine.dask_worker import Requests
 from large_tables import MESSY, PLAIN, assert_same, two_workers
@@ -217,7 +217,7 @@ def recording(client):
 
 
 def loaded():
-    return dask_worker.Partition(PLAIN, dask_worker.Opaque((Selection(), False)))
+    return dask_worker.Partition(PLAIN, dask_worker.Opaque((Reader(), False)))
 
 
 def test_a_copy_from_any_moment_goes_on_from_there(recording):

@@ -5,7 +5,7 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from equiclust._explain.quality import _adjusted_rand
+from equiclust._choosing.quality import _adjusted_rand
 from oracles import SCALES, SPHERES, blobs, frame, normal, scaled, squared_distances, three_blobs
 from scipy.optimize import nnls
 from sklearn.metrics import adjusted_rand_score, silhouette_score

@@ -2,7 +2,6 @@
 
 import io
 import multiprocessing
-import os
 import subprocess
 import sys
 import textwrap
@@ -84,23 +83,11 @@ def test_many_threads_ask_for_no_room_for_their_own_centres(monkeypatch):
 
 
 @linux_only
-@pytest.mark.parametrize(
-    "group",
-    [
-        "array",
-        "frame",
-        "wide",
-        "conversions",
-        "expressions",
-        "array_fits",
-    ],
-)
+@pytest.mark.parametrize("group", ["scoring", "fitting", "wide"])
 def test_any_amount_of_memory_gives_a_result_or_memory_error(group):
     script = Path(__file__).with_name("short_of_memory.py")
-    # Polars would otherwise keep what one call freed, and the next would never run short.
-    allocator = {"_RJEM_MALLOC_CONF": "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0"}
     command = [sys.executable, "-X", "faulthandler", script, group]
-    subprocess.run(command, env=os.environ | allocator, timeout=300, check=True)
+    subprocess.run(command, timeout=300, check=True)
 
 
 def inertia(seed):

@@ -8,7 +8,8 @@ import equiclust
 
 PACKAGE = Path(equiclust.__file__).parent
 LAYERS = ["_core", "typing", "_errors", "_checks", "_polars_habits"]
-LAYERS += ["_data", "_engine", "_model", "_explain", "_expressions", "_estimators", "plot"]
+LAYERS += ["_data", "_options", "_model", "_engine", "_sql", "_explain", "_expressions"]
+LAYERS += ["_estimators", "_choosing", "plot"]
 
 
 def imports_in(path):

@@ -159,10 +159,10 @@ def test_no_row_gains_by_moving(fitted):
         return
     counted = case.table.with_columns(model.labels_).drop_nulls("cluster").filter(pl.col("w") > 0)
     values = model._fitted.layout.matrix(counted)
-    X = model._fitted.model.scaled(values.ravel()).reshape(values.shape)
+    X = model._fitted.core.scaled(values.ravel()).reshape(values.shape)
     labels, weights = counted["cluster"].to_numpy(), counted["w"].cast(float).to_numpy()
     if model.scale in SPHERES:
-        X += model._fitted.origin
+        X += model._fitted.space.origin
         pull = np.linalg.norm(X, axis=1) > 0.5
         gain = sphere_gains(X[pull], labels[pull], case.k, weights[pull]).max()
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import equiclust as ec
 import pytest
-from equiclust._engine.methods import METHODS
+from equiclust._options.methods import METHODS
 from oracles import EXPRESSIONS, normal
 
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"

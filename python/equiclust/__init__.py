@@ -4,10 +4,10 @@ import os as _os
 
 from equiclust import _core, plot
 from equiclust import typing as typing
+from equiclust._choosing.choose_k import choose_k
 from equiclust._errors import ConvergenceWarning, DataWarning, NotFittedError
 from equiclust._estimators.archetypes import Archetypes
 from equiclust._estimators.base import Estimator
-from equiclust._estimators.choose_k import choose_k
 from equiclust._estimators.fuzzy_cmeans import FuzzyCMeans
 from equiclust._estimators.k_maxoids import KMaxoids
 from equiclust._estimators.k_medoids import KMedoids

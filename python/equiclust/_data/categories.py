@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -145,14 +145,6 @@ def count_levels(series: pl.Series, counted: NDArray[np.bool_] | None) -> Counte
     if len(counts) > MOST_VALUES:
         counts = counts.top_k(MOST_VALUES + 1, by=["count", "text"])
     return Counter(dict(counts.iter_rows()))
-
-
-def add_counts(counts: Iterable[Counter[str]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for some in counts:
-        if len(total) <= MOST_VALUES:
-            total.update(some)
-    return total
 
 
 def listed(texts: Sequence[str]) -> str:

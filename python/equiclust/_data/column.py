@@ -16,9 +16,9 @@ from equiclust._data.categories import (
     is_all_blank,
     is_category_type,
 )
-from equiclust._data.columns import NATIVE_TYPES, shaped, type_name, width_of, without_extension
+from equiclust._data.checks.text import Text
+from equiclust._data.dtypes import NATIVE_TYPES, shaped, type_name, width_of, without_extension
 from equiclust._data.level_values import comparable
-from equiclust._data.text_checks import Text
 from equiclust._data.times import as_seconds, from_seconds, kind_of_time
 from equiclust.typing import Scale
 

@@ -14,8 +14,6 @@ from typing import Any
 
 import polars as pl
 
-from equiclust._data.memory import require_room
-
 
 def frame_to_bytes(frame: pl.DataFrame) -> bytes:
     """An Arrow IPC stream. An Enum becomes String, since its type lists every value."""
@@ -24,7 +22,6 @@ def frame_to_bytes(frame: pl.DataFrame) -> bytes:
 
 def frame_to_exact_bytes(frame: pl.DataFrame) -> bytes:
     """As `frame_to_bytes`, but slower: the bytes depend only on the values that the frame shows."""
-    require_room(nbytes=3 * int(frame.estimated_size()), columns=frame.width)
     # Parquet stores no value for a null, and no chunks.
     plain = pl.DataFrame([_recoded(series, _global_categories) for series in frame])
     plain.write_parquet(buffer := io.BytesIO(), compression="uncompressed", statistics=False)
@@ -33,7 +30,6 @@ def frame_to_exact_bytes(frame: pl.DataFrame) -> bytes:
 
 def frame_from_bytes(stream: bytes) -> pl.DataFrame:
     """Categorical columns get the global categories, so that they join with other frames."""
-    require_room(nbytes=2 * len(stream))
     columns = pl.read_ipc_stream(stream).get_columns()
     return pl.DataFrame(
         [_recoded(series, _global_categories, keep_enums=True) for series in columns]
@@ -57,7 +53,6 @@ def _decode_series(stream: bytes) -> pl.Series:
 
 
 def _stream(frame: pl.DataFrame) -> bytes:
-    require_room(nbytes=int(frame.estimated_size()), columns=frame.width)
     # The oldest layout has no string views, so each value is copied out of its shared buffer.
     return frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
 

@@ -13,13 +13,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._data.checks.review import reviewed_columns
 from equiclust._data.column import Column
-from equiclust._data.columns import blanked, list_lengths
+from equiclust._data.dtypes import blanked
 from equiclust._data.level_values import value_type
-from equiclust._data.memory import require_room
-from equiclust._data.names import missing_columns
+from equiclust._data.names import missing_columns, unnamed
 from equiclust._data.parts import Part, as_parts
-from equiclust._data.review import reviewed_columns
 from equiclust.typing import Scale
 
 
@@ -43,7 +42,6 @@ class Layout:
         """Every column of the frame. The levels of its categories are still to be learnt."""
         if frame.width == 0:
             raise ValueError("there are no feature columns; name some with features=")
-        require_room(columns=frame.width)
         found = reviewed_columns(frame, scale, also)
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
         guessed = frozenset(column for column in lists if found[column].count() == 0)
@@ -98,7 +96,11 @@ class Layout:
 
     def matches_by_position(self, names: Collection[str]) -> bool:
         """Whether these are an array's features, and none of them has one of these names."""
-        return self == Layout.numbered(len(self.columns)) and set(self.inputs).isdisjoint(names)
+        return self._is_numbered and set(self.inputs).isdisjoint(names)
+
+    @functools.cached_property
+    def _is_numbered(self) -> bool:
+        return self == Layout.numbered(len(self.columns))
 
     @functools.cached_property
     def has_names(self) -> bool:
@@ -179,7 +181,6 @@ class Layout:
 
     def series(self, matrix: NDArray[Any]) -> Iterator[pl.Series]:
         """The reverse of `matrix`, with a struct's fields as columns."""
-        require_room(values=matrix.size, columns=len(self.columns))
         for number, (column, span) in enumerate(zip(self.columns, self.spans, strict=True)):
             yield column.decode(matrix[:, span], self.type_of(number))
 
@@ -194,7 +195,7 @@ class Layout:
     def without_ragged_lists(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The input columns, with null in the whole of any row that has a list of another width."""
         ragged = [
-            list_lengths(series) != column.width
+            unnamed(series).list.len() != column.width
             for series, column in zip(self.find(frame), self.columns, strict=True)
             if isinstance(series.dtype, pl.List) and column.width is not None
         ]
@@ -216,7 +217,6 @@ class Layout:
 
     def find(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
         """Each column of features as it is in the frame, with a struct's fields as columns."""
-        require_room(columns=frame.width + len(self.columns))
         available = {series.name: series for series in frame.get_columns()}
         fields: dict[str, dict[str, pl.Series]] = {}
         for number, column in enumerate(self.columns):

@@ -6,11 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from equiclust._data.memory import require_room
 from equiclust._data.names import unnamed
 
-# While Polars counts or looks up text, each value takes the room of this many numbers.
-_VALUES_PER_TEXT = 8
 # A Polars category holds only text. In this namespace, its name is the type of its values.
 _OF_VALUES = "equiclust.values"
 
@@ -21,7 +18,6 @@ def is_value_type(dtype: Any) -> bool:
 
 def as_text(series: pl.Series) -> pl.Series:
     """Each row's level. A number has no trailing zeros, so 10 and 10.0 are both "10"."""
-    require_room(values=_VALUES_PER_TEXT * len(series))
     series = _without_decimals(unnamed(series))
     if series.dtype.is_float():
         return (series.fill_nan(None) + 0).cast(pl.String).str.strip_suffix(".0")
@@ -32,7 +28,6 @@ def as_values(text: pl.Series, dtype: Any) -> pl.Series:
     """The reverse of `as_text`, with null for a text that is no value of this type."""
     if not is_value_type(dtype):
         return text.cast(dtype, strict=False)
-    require_room(values=_VALUES_PER_TEXT * len(text))
     digits = unnamed(text).str.to_lowercase().str.strip_suffix(".0")
     digits = digits.replace({"false": "0", "true": "1"}).alias(text.name)
     if dtype == pl.Boolean:
@@ -63,7 +58,6 @@ def value_type(dtype: pl.DataType) -> pl.DataType:
 def comparable(series: pl.Series, fitted: pl.DataType | None) -> pl.Series:
     """A category's values, rounded as those were that a fit saw in the type `fitted`."""
     if (dtype := value_type(series.dtype)) != series.dtype:
-        require_room(values=_VALUES_PER_TEXT * len(series))
         text = series.cast(pl.String)
         series = text == "true" if dtype == pl.Boolean else text.cast(dtype)
     if fitted in (pl.Float16, pl.Float32) and dtype.is_numeric() and dtype != pl.Float16:

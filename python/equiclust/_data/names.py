@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 import polars as pl
 import polars.selectors as cs
 
-from equiclust._data.headers import misplaced_header, wrong_separator
+from equiclust._data.checks.headers import misplaced_header, wrong_separator
 
 
 def is_pattern(name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,8 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.categories import Levels
-from equiclust._data.columns import NATIVE_TYPES, STEPS_OF_A_COPY
-from equiclust._data.memory import require_room
+from equiclust._data.dtypes import NATIVE_TYPES
 from equiclust._data.names import unnamed
 
 # Float32 holds every value of these types.
@@ -41,6 +41,15 @@ class Part(NamedTuple):
         )
 
 
+def take(parts: list[Part], width: int, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    values, start = np.empty((len(rows), width)), 0
+    for part in parts:
+        inside = (start <= rows) & (rows < start + part.rows)
+        values[inside] = part.take(rows[inside] - start)
+        start += part.rows
+    return values
+
+
 def array_of(panel: Panel) -> NDArray[Any]:
     return panel.numbers if isinstance(panel, Levels) else panel
 
@@ -54,20 +63,18 @@ def as_parts(
     columns = [column for column in encoded if isinstance(column, pl.Series)]
     if len(columns) < len(encoded):
         # Levels are a copy in one piece, and their many features make a copy of the others cheap.
-        numbers = iter(_panels(columns))
+        numbers = map(_panel, columns)
         mixed = [column if isinstance(column, Levels) else next(numbers) for column in encoded]
         return [Part(len(array_of(mixed[0])), mixed, weights, eligible)]
     rows = len(columns[0])
     if not 1 < columns[0].n_chunks() <= rows // _LEAST_CHUNK_ROWS:
-        return [Part(rows, [*_panels(columns)], weights, eligible)]
+        return [Part(rows, [*map(_panel, columns)], weights, eligible)]
     bounds = itertools.accumulate(columns[0].chunk_lengths(), initial=0)
     runs = [slice(start, end) for start, end in itertools.pairwise(bounds)]
-    require_room(columns=len(runs) * len(columns))
-    panels = iter(_panels([series[run] for run in runs for series in columns]))
     return [
         Part(
             run.stop - run.start,
-            [*itertools.islice(panels, len(columns))],
+            [_panel(series[run]) for series in columns],
             None if weights is None else weights[run],
             None if eligible is None else eligible[run],
         )
@@ -78,9 +85,6 @@ def as_parts(
 def as_weights(series: pl.Series) -> NDArray[np.float64]:
     if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
         raise TypeError(f"weights must be numbers, not {series.dtype}; cast them to Float64")
-    if series.dtype == pl.Float64 and (view := _view(series)) is not None:
-        return view
-    require_room(values=STEPS_OF_A_COPY * len(series))
     return series.cast(pl.Float64).to_numpy()
 
 
@@ -88,35 +92,16 @@ def as_eligible(series: pl.Series) -> NDArray[np.bool_]:
     """Null counts as false, as in `filter`."""
     if series.dtype != pl.Boolean:
         raise TypeError(f"eligible must be Boolean, not {series.dtype}; use a comparison")
-    require_room(nbytes=STEPS_OF_A_COPY * len(series))
     return series.fill_null(value=False).to_numpy()
 
 
-def _panels(pieces: list[pl.Series]) -> list[NDArray[Any]]:
-    """Each piece of a column as an array, which is a copy only where it has to be."""
-    views = [_view(piece) for piece in pieces]
-    sizes = [_size(piece) for piece, view in zip(pieces, views, strict=True) if view is None]
-    if sizes:
-        require_room(values=sum(sizes) + STEPS_OF_A_COPY * max(sizes), columns=len(sizes))
-    return [
-        _copy(piece) if view is None else view for piece, view in zip(pieces, views, strict=True)
-    ]
-
-
-def _size(series: pl.Series) -> int:
-    dtype = series.dtype
-    return len(series) * (dtype.size if isinstance(dtype, pl.Array) else 1)
-
-
-def _view(series: pl.Series) -> NDArray[Any] | None:
+def _panel(series: pl.Series) -> NDArray[Any]:
     """The values in place, if they are one chunk of a type that the core reads, with no null."""
     dtype = series.dtype
-    if type(dtype.inner if isinstance(dtype, pl.Array) else dtype) not in NATIVE_TYPES:
-        return None
-    try:
-        return series.to_numpy(allow_copy=False)
-    except RuntimeError:
-        return None
+    if type(dtype.inner if isinstance(dtype, pl.Array) else dtype) in NATIVE_TYPES:
+        with suppress(RuntimeError):
+            return series.to_numpy(allow_copy=False)
+    return _copy(series)
 
 
 def _copy(series: pl.Series) -> NDArray[Any]:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.columns import shaped
+from equiclust._data.checks.review import Tally
+from equiclust._data.dtypes import shaped
 from equiclust._data.layout import Layout
-from equiclust._data.memory import gather
 from equiclust._data.names import unnamed
-from equiclust._data.parts import Part
+from equiclust._data.parts import Part, take
+from equiclust._data.source import Results
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,17 @@ class Rows:
 
     parts: list[Part]
     layout: Layout
-    frame: pl.DataFrame | None = None
-    """Where they came from, unless that was an array."""
+    origin: pl.DataFrame | NDArray[Any]
     ids: pl.Series | None = None
-    array: NDArray[Any] | None = None
-    """Where they came from, unless that was a frame."""
-    by_position: Layout | None = None
+    tally: Tally = field(default_factory=dict)
+    """The levels that the layout was learnt from."""
+    own_layout: Layout | None = None
     """The frame's own features, if they were matched to `layout` by position."""
+    results: Results = field(default_factory=Results)
+
+    @property
+    def frame(self) -> pl.DataFrame | None:
+        return self.origin if isinstance(self.origin, pl.DataFrame) else None
 
     def __len__(self) -> int:
         return sum(part.rows for part in self.parts)
@@ -49,17 +54,11 @@ class Rows:
 
     def take(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         """The features of some rows."""
-        values = np.empty((len(rows), self.layout.width))
-        start = 0
-        for part in self.parts:
-            inside = (start <= rows) & (rows < start + part.rows)
-            values[inside] = part.take(rows[inside] - start)
-            start += part.rows
-        return values
+        return take(self.parts, self.layout.width, rows)
 
     def ids_at(self, rows: Sequence[int]) -> pl.Series | None:
         # `Series.gather` would read some names as patterns.
-        return None if self.ids is None else gather(self.ids.to_frame(), rows).to_series()
+        return None if self.ids is None else self.ids.to_frame()[rows].to_series()
 
     def originals(self, rows: Sequence[int]) -> pl.DataFrame | None:
         """Some rows of the columns `layout.inputs`, in the types that they came in.
@@ -67,15 +66,14 @@ class Rows:
         None for complete rows of a float64 array, which have nothing to keep, and may be slow to
         make a frame of.
         """
-        if self.frame is None:
-            assert self.array is not None, "rows come from a frame or an array"
-            chosen_rows = self.array[list(rows)]
+        if isinstance(self.origin, np.ndarray):
+            chosen_rows = self.origin[list(rows)]
             is_plain = chosen_rows.dtype == np.float64 and not np.isnan(chosen_rows).any()
             return None if is_plain else self.layout.frame(chosen_rows)
-        if self.by_position is None:
-            return gather(self.layout.select(self.frame), list(rows))
-        chosen = gather(self.frame, list(rows))
-        found = zip(self.by_position.find(chosen), self.by_position.columns, strict=True)
+        if self.own_layout is None:
+            return self.layout.select(self.origin)[list(rows)]
+        chosen = self.origin[list(rows)]
+        found = zip(self.own_layout.find(chosen), self.own_layout.columns, strict=True)
         features = (one for series, column in found for one in spread(series, column.width))
         return pl.DataFrame(dict(zip(self.layout.inputs, features, strict=True)))
 

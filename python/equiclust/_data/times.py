@@ -8,13 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.memory import require_room
-
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 DAY = 86_400
 # Float64 holds today's date to about a microsecond. Digits past that are its rounding.
 _FINEST_TICKS = 10**6
-_STEPS = 5
 
 
 def kind_of_time(dtype: Any) -> Literal["date", "time", "duration"]:
@@ -23,7 +20,6 @@ def kind_of_time(dtype: Any) -> Literal["date", "time", "duration"]:
 
 
 def as_seconds(series: pl.Series) -> pl.Series:
-    require_room(values=_STEPS * len(series))
     ticks = series.to_physical().fill_null(0).to_numpy()
     if series.dtype == pl.Date:
         seconds = ticks * float(DAY)

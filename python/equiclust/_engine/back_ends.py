@@ -2,35 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from equiclust._data.notices import Notices
-from equiclust._data.request import Request
-from equiclust._data.selection import Selection
-from equiclust._engine.fit import Outcome, fit_in_memory
-from equiclust._engine.settings import Settings
+from equiclust._data.reader import Reader
+from equiclust._data.source import Results
+from equiclust._engine.fit import fit_in_memory
+from equiclust._model.fitted import Fitted
+from equiclust._options.settings import Settings
+
+Labels: TypeAlias = tuple[NDArray[np.uint32], Results]
+"""The training rows' labels, and how to give them to the user."""
 
 
 def fit_anywhere(
-    X: Any,
-    selection: Selection,
-    settings: Settings,
-    memory_limit: str | int | None,
-    client: object,
-) -> Outcome:
-    """The other back ends are imported when they are used, which keeps `import equiclust` light."""
-    selection = replace(selection, request=Request.of(selection.features, settings))
+    X: Any, reader: Reader, settings: Settings, memory_limit: str | int | None, client: object
+) -> tuple[Fitted, Labels | None]:
+    """The other back ends keep no labels. Importing them late keeps `import equiclust` light."""
     if memory_limit is not None and client is not None:
         raise ValueError("pass memory_limit= or client=, not both; workers have their own limits")
     if client is not None:
         from equiclust._engine.dask_driver import fit_on_workers
 
         with Notices():
-            return fit_on_workers(X, selection, settings, client)
+            return fit_on_workers(X, reader, settings, client), None
     if memory_limit is not None:
         from equiclust._engine.disk import fit_from_disk
 
         with Notices():
-            return fit_from_disk(X, selection, settings, memory_limit)
-    return fit_in_memory(selection.read(X), settings)
+            return fit_from_disk(X, reader, settings, memory_limit), None
+    rows = reader.read_for_fit(X)
+    fitted, labels = fit_in_memory(rows, settings)
+    return fitted, (labels, rows.results._replace(index=None))

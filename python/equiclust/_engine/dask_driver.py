@@ -16,11 +16,11 @@ from typing import Any
 import polars as pl
 
 from equiclust import _core
+from equiclust._data.checks.survey import Survey
 from equiclust._data.layout import Layout
-from equiclust._data.learning import add_tallies, learnt
+from equiclust._data.learning import LayoutLearner
 from equiclust._data.notices import warn_once
-from equiclust._data.selection import Selection
-from equiclust._data.survey import Survey
+from equiclust._data.reader import Reader
 from equiclust._engine.byte_log import ByteLog
 from equiclust._engine.dask_worker import (
     Contents,
@@ -32,12 +32,12 @@ from equiclust._engine.dask_worker import (
     serve,
     stored_row,
 )
-from equiclust._engine.fit import Outcome, cited_rows, require_rows
-from equiclust._engine.job import Job
+from equiclust._engine.fit import checked, cited_rows, require_rows
 from equiclust._engine.progress import Bar
-from equiclust._engine.settings import Settings
 from equiclust._engine.stored_rows import StoredRow, restore_rows
-from equiclust.typing import Scale
+from equiclust._model.fitted import Fitted
+from equiclust._options.job import Job
+from equiclust._options.settings import Settings
 
 _log = logging.getLogger("equiclust")
 
@@ -49,16 +49,16 @@ _TASKS_PER_THREAD = 4
 _REPLAY_BYTES = 2**20
 
 
-def fit_on_workers(source: Any, selection: Selection, settings: Settings, client: Any) -> Outcome:
-    _check_arguments(selection, settings, client)
-    partitions = _load_all(source, selection, settings.method.cites_rows, client)
+def fit_on_workers(source: Any, reader: Reader, settings: Settings, client: Any) -> Fitted:
+    _check_arguments(reader, settings, client)
+    partitions = _load_all(source, reader, settings.method.cites_rows, client)
     try:
-        return _fit(partitions, selection, settings, client)
+        return _fit(partitions, reader, settings, client)
     finally:
         client.cancel(partitions)
 
 
-def _check_arguments(selection: Selection, settings: Settings, client: Any) -> None:
+def _check_arguments(reader: Reader, settings: Settings, client: Any) -> None:
     """Refuses what needs all the rows in one place."""
     if (algorithm := settings.own.get("algorithm", "auto")) != "auto":
         raise ValueError(
@@ -68,7 +68,7 @@ def _check_arguments(selection: Selection, settings: Settings, client: Any) -> N
     settings.refuse_starts_that_need_all_rows()
     if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
-    for extra in (selection.weights, selection.eligible):
+    for extra in (reader.roles.weights, reader.roles.eligible):
         if isinstance(extra, pl.Expr) and not _is_row_by_row(extra):
             raise ValueError(
                 f"each partition would compute {extra} from its own rows alone; add it to the "
@@ -81,7 +81,7 @@ def _is_row_by_row(expression: pl.Expr) -> bool:
     return bool(getattr(expression.meta, "is_row_separable", expression.meta.is_column)())
 
 
-def _load_all(source: Any, selection: Selection, keeps_rows: bool, client: Any) -> list[Any]:
+def _load_all(source: Any, reader: Reader, keeps_rows: bool, client: Any) -> list[Any]:
     """Futures of the partitions. Dask computes one again if its worker is lost."""
     from dask.delayed import delayed
 
@@ -94,40 +94,33 @@ def _load_all(source: Any, selection: Selection, keeps_rows: bool, client: Any) 
             raise TypeError("with client=, X must be a list of LazyFrames or a Dask DataFrame")
         pieces = [Opaque(frame) for frame in frames]
     load = delayed(Partition, pure=False)
-    return list(client.compute([load(piece, Opaque((selection, keeps_rows))) for piece in pieces]))
+    return list(client.compute([load(piece, Opaque((reader, keeps_rows))) for piece in pieces]))
 
 
-def _fit(partitions: list[Any], selection: Selection, settings: Settings, client: Any) -> Outcome:
+def _fit(partitions: list[Any], reader: Reader, settings: Settings, client: Any) -> Fitted:
     described = client.gather(_start(client, Partition.contents, partitions))
     filled = {index: contents for index, contents in enumerate(described) if contents.rows}
     rows = sum(contents.rows for contents in filled.values())
     require_rows(rows)
     types = _common_types(filled)
-    # A model's own levels stay, and one that was fitted on an array has none.
-    scale = settings.scale if selection.layout is None else None
-    common = _common_layout(filled, types, scale)
-    tally = add_tallies([found.tally for found in filled.values()])
-    if scale is not None:
-        common = learnt(common, tally)
-    layout = selection.match(common)
+    learner = _joined(filled, types)
+    common = learner.finish()
+    layout = reader.match(common)
     threads = settings.n_threads or _threads_per_task(client, len(filled))
     placed = _place(partitions, filled, common, settings.n_clusters, threads)
     for notice in (notice for found in filled.values() for notice in found.notices):
         warn_once(notice.subject, notice.message)
     answers = functools.partial(_answers, client, placed)
-    selection.examine(Survey(rows, answers, settings.missing == "skip"), layout, tally)
+    reader.examine(Survey(rows, answers, reader.request.skips), layout, learner.tally)
 
     options = settings.core_options(layout, rows)
-    weighted = selection.weights is not None
+    weighted = reader.roles.weights is not None
     with Bar(settings) as bar, tempfile.TemporaryFile(prefix="equiclust-") as history:
         transport = _Transport(client, placed, ByteLog(history))
         job = Job(layout.names, settings.n_threads, bar.update)
         fit = _core.fit_remote(transport, (rows, layout.width), weighted, options, job)
-    if (positions := cited_rows(fit)) is None:
-        return Outcome(fit, layout)
-    stored = _fetch_rows(client, placed, positions)
-    prototypes, ids = restore_rows(stored, common, types, selection)
-    return Outcome(fit, layout, prototypes, ids)
+    stored = _fetch_rows(client, placed, cited_rows(checked(fit, settings)))
+    return Fitted.of(fit, settings, layout, *restore_rows(stored, common, types, reader))
 
 
 def _place(
@@ -192,23 +185,18 @@ def _common_types(partitions: dict[int, Contents]) -> dict[str, pl.DataType]:
     return types
 
 
-def _common_layout(
-    partitions: dict[int, Contents], types: dict[str, pl.DataType], scale: Scale
-) -> Layout:
-    """The features in the first partition's order, with the widths that any partition shows."""
-    layouts = [contents.layout for contents in partitions.values()]
-    if not layouts[0].guessed and all(layout == layouts[0] for layout in layouts):
-        return layouts[0]
-    layout = Layout.of(
-        pl.DataFrame(schema={name: types[name] for name in layouts[0].inputs}), scale
-    )
+def _joined(partitions: dict[int, Contents], types: dict[str, pl.DataType]) -> LayoutLearner:
+    """The features in the first partition's order, with what any partition shows of them."""
+    first = next(iter(partitions.values())).learner
+    if first.is_given:
+        return first
+    learner = LayoutLearner(first.request, first.names).add(pl.DataFrame(schema=types))
     for index, contents in partitions.items():
         try:
-            layout = layout.completed_by(contents.layout)
+            learner.join(contents.learner.draft, contents.learner.tally)
         except ValueError as error:
             raise ValueError(f"{error} (in partition {index})") from None
-    layout.require_widths()
-    return layout
+    return learner
 
 
 @dataclass(frozen=True, eq=False)

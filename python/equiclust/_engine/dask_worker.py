@@ -17,13 +17,12 @@ from equiclust import _core
 from equiclust._data.categories import Levels
 from equiclust._data.column import Column
 from equiclust._data.layout import Layout
-from equiclust._data.learning import Tally
+from equiclust._data.learning import LayoutLearner
 from equiclust._data.notices import Notice, Notices
-from equiclust._data.parts import Panel, Part, array_of
-from equiclust._data.rows import Rows
-from equiclust._data.selection import Selection
-from equiclust._engine.job import Job
+from equiclust._data.parts import Panel, Part, array_of, take
+from equiclust._data.reader import Reader
 from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types
+from equiclust._options.job import Job
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Contents:
     checksum: int
     layout: Layout
     types: dict[str, pl.DataType]
-    tally: Tally
+    learner: LayoutLearner
     notices: list[Notice]
     """A warning on a worker would never reach the user."""
 
@@ -109,15 +108,15 @@ class Partition:
     """
 
     def __init__(self, piece: Any, source: Opaque) -> None:
-        selection: Selection
-        selection, keeps_rows = source.value
+        reader: Reader
+        reader, keeps_rows = source.value
         table = piece.value if isinstance(piece, Opaque) else piece
-        query, selection = selection.for_batches(table)
+        query, reader, learner = reader.in_pieces(table)
         with Notices(silent=True) as notices:
-            rows, tally = selection.read_piece(query.collect())
+            rows = reader.read_frame(query.collect(), learner, is_whole=False)
         checksum = _checksum(rows.parts)
         self._contents = Contents(
-            len(rows), checksum, rows.layout, input_types(rows), tally, [*notices.given.values()]
+            len(rows), checksum, rows.layout, input_types(rows), learner, [*notices.given.values()]
         )
         self._parts: list[Part] = rows.parts
         self._kept = columns_to_keep(rows) if keeps_rows else pl.DataFrame()
@@ -166,7 +165,7 @@ class Partition:
 
     def stored_row(self, place: Place, position: int) -> StoredRow:
         row = position - place.position
-        values = Rows(self._parts_for(place), place.layout).take(np.array([row]))
+        values = take(self._parts_for(place), place.layout.width, np.array([row]))
         return StoredRow.of(values[0], self._kept, row)
 
     def _parts_for(self, place: Place) -> list[Part]:

@@ -8,7 +8,6 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,20 +18,20 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._checks import integer
 from equiclust._data.categories import MOST_LEVELS, MOST_VALUES
+from equiclust._data.checks.review import review_levels
+from equiclust._data.checks.survey import Survey
 from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
 from equiclust._data.layout import Layout
-from equiclust._data.learning import Tally, add_tallies, learnt
-from equiclust._data.memory import VALUE_BYTES
+from equiclust._data.learning import LayoutLearner
 from equiclust._data.notices import Notices
 from equiclust._data.parts import Part, array_of
-from equiclust._data.review import review_levels
+from equiclust._data.reader import Reader
 from equiclust._data.rows import Rows
-from equiclust._data.selection import Selection
-from equiclust._data.survey import Survey
 from equiclust._engine.byte_log import ByteLog
-from equiclust._engine.fit import Outcome, cited_rows, fit_parts, require_rows
-from equiclust._engine.settings import Settings
+from equiclust._engine.fit import checked, cited_rows, fit_parts, require_rows
 from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types, restore_rows
+from equiclust._model.fitted import Fitted
+from equiclust._options.settings import Settings
 
 # A batch takes this share of the limit, since Polars holds several at once.
 _BATCHES_IN_LIMIT = 64
@@ -52,39 +51,35 @@ _SIZE = r"\s*(?P<amount>\d+\.?\d*)\s*(?:(?P<prefix>[KMGT])(?P<binary>I?))?B?\s*"
 _POWERS = {None: 0, "K": 1, "M": 2, "G": 3, "T": 4}
 
 
-def fit_from_disk(
-    X: Any, selection: Selection, settings: Settings, memory_limit: str | int
-) -> Outcome:
+def fit_from_disk(X: Any, reader: Reader, settings: Settings, memory_limit: str | int) -> Fitted:
     limit = _parse_limit(memory_limit)
     settings.refuse_starts_that_need_all_rows()
-    query, reader = selection.for_batches(X)
-    empty = _outline(query, reader)
-    if not empty.layout.guessed and selection.layout is not None:
+    query, reader, learner = reader.in_pieces(X)
+    empty = _outline(query, reader, learner)
+    if not empty.layout.guessed:
         # A wrong width is refused before the query runs, where that can be done.
-        selection.match(empty.layout)
+        reader.match(empty.layout)
     folder = Path(tempfile.gettempdir())
     with _explaining_a_full_disk(folder), ExitStack() as files:
-        spill = _Spill(files, reader, empty.layout, settings.method.cites_rows)
+        spill = _Spill(files, reader, learner, settings.method.cites_rows)
         for batch in query.collect_batches(chunk_size=_batch_rows(limit, empty.layout)):
             spill.append(batch)
         part = spill.finish()
-        layout = selection.match(spill.layout)
-        selection.examine(Survey.of([part], settings.missing == "skip"), layout, spill.tally)
-        fit, _ = fit_parts([part], layout, settings, folder)
-        if (positions := cited_rows(fit)) is None:
-            return Outcome(fit, layout)
-        stored = spill.stored_rows(part, positions)
-    rows, ids = restore_rows(stored, spill.layout, input_types(empty), selection)
-    return Outcome(fit, layout, rows, ids)
+        layout = reader.match(learner.finish())
+        reader.examine(Survey.of([part], reader.request.skips), layout, learner.tally)
+        fit = checked(fit_parts([part], layout, settings, folder)[0], settings)
+        stored = spill.stored_rows(part, cited_rows(fit))
+    cited = restore_rows(stored, learner.finish(), input_types(empty), reader)
+    return Fitted.of(fit, settings, layout, *cited)
 
 
-def _outline(query: pl.LazyFrame, reader: Selection) -> Rows:
+def _outline(query: pl.LazyFrame, reader: Reader, learner: LayoutLearner) -> Rows:
     """The columns, which are read without running the query unless their types are refused."""
     with Notices(silent=True):
         with suppress(TypeError):
-            return reader.read_piece(pl.DataFrame(schema=query.collect_schema()))[0]
+            return reader.read_frame(pl.DataFrame(schema=query.collect_schema()), learner)
         # Only its values show what text was meant to be, and so the way out.
-        return reader.read_piece(query.head(_SAMPLE_ROWS).collect())[0]
+        return reader.read_frame(query.head(_SAMPLE_ROWS).collect(), learner, is_whole=False)
 
 
 @contextmanager
@@ -101,6 +96,14 @@ def _explaining_a_full_disk(folder: Path) -> Iterator[None]:
         ) from None
 
 
+@contextmanager
+def _counting_from(position: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{error} (counting from row {position})") from None
+
+
 def _parse_limit(limit: object) -> int:
     """The limit in bytes."""
     if not isinstance(limit, str):
@@ -115,7 +118,7 @@ def _parse_limit(limit: object) -> int:
 def _batch_rows(limit: int, layout: Layout) -> int:
     categories = sum(column.kind == "category" for column in layout.columns)
     unknown = _ASSUMED_LIST_LENGTH * len(layout.guessed) + MOST_LEVELS * categories
-    row_bytes = VALUE_BYTES * (layout.width + unknown)
+    row_bytes = np.float64().nbytes * (layout.width + unknown)
     usual = max(limit // _BATCHES_IN_LIMIT, _LEAST_BATCH_BYTES) // row_bytes
     wide = min(limit // _WIDE_BATCHES_IN_LIMIT // row_bytes, _EFFICIENT_BATCH_ROWS)
     return max(1, usual, wide)
@@ -128,21 +131,16 @@ class _Spill:
     """
 
     def __init__(
-        self, files: ExitStack, selection: Selection, layout: Layout, keeps_rows: bool
+        self, files: ExitStack, reader: Reader, learner: LayoutLearner, keeps_rows: bool
     ) -> None:
-        self.layout = layout
-        self._files = files
-        self._selection = selection
+        self._files, self._reader, self._learner = files, reader, learner
         self._arrays: dict[str, tuple[IO[bytes], np.dtype[Any]]] = {}
         self._narrow: bool | None = None
         # The position of each written batch's first row, and then the number of rows.
         self._starts = [0]
         # For each written batch, the columns that a prototype's row needs beside the features.
         self._kept = ByteLog(self._new_file()) if keeps_rows else None
-        # Levels are known only once all rows are seen.
-        self._learns_levels = selection.layout is None and layout.has_categories
-        self.tally: Tally = {}
-        # The batches that came before the width of a row was known.
+        # The batches that came before the layout was known.
         self._waiting = ByteLog(self._new_file())
         self._types: list[pl.DataType] = []
         self._rows_seen = 0
@@ -153,43 +151,32 @@ class _Spill:
     def append(self, batch: pl.DataFrame) -> None:
         if batch.is_empty():
             return
-        if self.layout.guessed or self._learns_levels:
-            rows, tally = self._read(batch, self._rows_seen)
-            self.layout = self.layout.completed_by(rows.layout)
-            self._add(tally)
+        learner = self._learner
+        if learner.needs_more_rows:
+            with _counting_from(self._rows_seen):
+                learner.add(batch, self._reader.roles.values(batch, batch.height).weights)
+            if any(len(counts) > MOST_VALUES for counts in learner.tally.values()):
+                # No later row can mend this, so the query need not run on.
+                draft = learner.draft
+                review_levels(draft.columns, draft.types, learner.tally, learner.request.scale)
         self._rows_seen += batch.height
-        if self.layout.guessed or self._learns_levels:
+        if learner.needs_more_rows:
             self._types = batch.dtypes
             self._waiting.append(frame_to_bytes(batch))
-            return
-        if len(self._starts) == 1:
+        else:
             self._write_waiting()
-        self._write(batch)
-
-    def _add(self, tally: Tally) -> None:
-        self.tally = add_tallies([self.tally, tally])
-        request = self._selection.learning
-        if request and any(len(counts) > MOST_VALUES for counts in self.tally.values()):
-            # No later row can mend this, so the query need not run on.
-            review_levels(self.layout.columns, self.layout.types, self.tally, request.scale)
+            self._write(batch)
 
     def _write_waiting(self) -> None:
-        self._selection = replace(
-            self._selection, layout=self.layout, is_learnt=self._learns_levels
-        )
-        for index in range(len(self._waiting)):
+        self._learner.finish()
+        for index in range(len(self._starts) - 1, len(self._waiting)):
             # As bytes, a Categorical has lost what its type says of its levels.
             columns = zip(frame_from_bytes(self._waiting.read(index)), self._types, strict=True)
             self._write(pl.DataFrame([series.cast(dtype) for series, dtype in columns]))
 
-    def _read(self, batch: pl.DataFrame, position: int) -> tuple[Rows, Tally]:
-        try:
-            return self._selection.read_piece(batch)
-        except ValueError as error:
-            raise ValueError(f"{error} (counting from row {position})") from None
-
     def _write(self, batch: pl.DataFrame) -> None:
-        rows, _ = self._read(batch, self._starts[-1])
+        with _counting_from(self._starts[-1]):
+            rows = self._reader.read_frame(batch, self._learner)
         if self._narrow is None:
             # These are types that Float32 holds exactly, in this batch and in any other.
             panels = rows.parts[0].panels
@@ -213,10 +200,7 @@ class _Spill:
     def finish(self) -> Part:
         """All the rows, mapped from their files."""
         require_rows(self._rows_seen)
-        self.layout.require_widths()
-        if self._learns_levels:
-            self.layout = learnt(self.layout, self.tally)
-            self._write_waiting()
+        self._write_waiting()
         mapped = {}
         for name, (file, dtype) in self._arrays.items():
             file.flush()
@@ -225,7 +209,8 @@ class _Spill:
         return Part(self._rows_seen, [values], mapped.get("weights"), mapped.get("eligible"))
 
     def stored_rows(self, part: Part, positions: list[int]) -> list[StoredRow]:
-        assert self._kept is not None, "only a method whose prototypes are rows has positions"
+        if self._kept is None:
+            return []
         stored = []
         for position, values in zip(positions, part.take(np.array(positions)), strict=True):
             batch = bisect.bisect(self._starts, position) - 1

@@ -3,46 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.layout import Layout
 from equiclust._data.parts import Part
 from equiclust._data.rows import Rows
-from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
-from equiclust._engine.scaling import ON_SPHERE
-from equiclust._engine.settings import Settings
-from equiclust._engine.start import check_init
 from equiclust._errors import ConvergenceWarning, warn
+from equiclust._model.fitted import Fitted
+from equiclust._options.job import Job
+from equiclust._options.scaling import ON_SPHERE
+from equiclust._options.settings import Settings
+from equiclust._options.start import check_init
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What a fit gives, wherever its rows were."""
-
-    fit: _core.Fit
-    layout: Layout
-    rows: pl.DataFrame | None = None
-    """The `cited_rows`, in the input's own types."""
-    ids: pl.Series | None = None
-    labels: NDArray[np.uint32] | None = None
-    """Only rows in memory keep their labels."""
-    from_frame: bool = True
-
-
-def fit_in_memory(rows: Rows, settings: Settings) -> Outcome:
+def fit_in_memory(rows: Rows, settings: Settings) -> tuple[Fitted, NDArray[np.uint32]]:
     runs = (fit_parts(rows.parts, rows.layout, run) for run in _with_starts(rows, settings))
     fit, labels = min(runs, key=lambda run: run[0].error)
-    outcome = Outcome(fit, rows.layout, labels=labels, from_frame=rows.frame is not None)
-    if (positions := cited_rows(fit)) is None:
-        return outcome
-    return replace(outcome, rows=rows.originals(positions), ids=rows.ids_at(positions))
+    positions = cited_rows(fit)
+    cited = (rows.originals(positions), rows.ids_at(positions)) if positions else (None, None)
+    from_frame = rows.frame is not None
+    return Fitted.of(
+        checked(fit, settings), settings, rows.layout, *cited, from_frame=from_frame
+    ), labels
 
 
 def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
@@ -62,10 +50,9 @@ def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
         )
 
 
-def cited_rows(fit: _core.Fit) -> list[int] | None:
+def cited_rows(fit: _core.Fit) -> list[int]:
     """The positions of the rows that the prototypes are, or are mixed from."""
-    components = fit.components
-    return fit.positions if components is None else [position for _, position, _ in components]
+    return [position for _, position, _ in fit.components or ()] or fit.positions or []
 
 
 def fit_parts(
@@ -88,12 +75,13 @@ def require_rows(rows: int) -> None:
         raise ValueError("there are 0 rows to fit; at least one is needed")
 
 
-def require_clusters(fit: _core.Fit, settings: Settings) -> None:
+def checked(fit: _core.Fit, settings: Settings) -> _core.Fit:
     """Refuses a fit that found fewer clusters than were asked for."""
     if fit.clusters >= settings.n_clusters:
-        return
+        warn_if_unsound(fit, settings)
+        return fit
     asked = f"n_clusters is {settings.n_clusters}, but"
-    if fit.clusters < fit.distinct_rows and fit.summary()["presence"] is not None:
+    if fit.clusters < fit.distinct_rows and fit.training()["presence"] is not None:
         others = ", or too few are eligible" if settings.method.takes_eligible else ""
         raise ValueError(
             f"{asked} only {fit.clusters} clusters can be told apart, since the other rows agree "

@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any, Self
 
-from equiclust._engine.settings import Settings
+from equiclust._options.settings import Settings
 from equiclust._polars_habits import heed_interrupt
 
 # A bar on a shorter fit would only flicker.

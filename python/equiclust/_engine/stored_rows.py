@@ -16,8 +16,8 @@ from equiclust._data.column import Column
 from equiclust._data.layout import Layout
 from equiclust._data.notices import Notices
 from equiclust._data.parts import array_of
+from equiclust._data.reader import Reader
 from equiclust._data.rows import Rows
-from equiclust._data.selection import Selection
 
 # From here on, Float64 cannot tell an integer from the next.
 _FIRST_INEXACT = 2**53
@@ -60,9 +60,11 @@ def restore_rows(
     stored: Sequence[StoredRow],
     layout: Layout,
     types: Mapping[str, pl.DataType],
-    selection: Selection,
+    reader: Reader,
 ) -> tuple[pl.DataFrame | None, pl.Series | None]:
     """The rows and their ids, as a fit in memory gives them. `layout` is the stored rows' own."""
+    if not stored:
+        return None, None
     numbers = layout.series(np.vstack([row.values for row in stored]))
     empty = layout.find(pl.DataFrame(schema=types))
     features = []
@@ -80,12 +82,12 @@ def restore_rows(
         features.append(cast)
     # A model of an array takes the columns by position, and gives them its own names.
     with Notices(silent=True):
-        matched = Selection(layout=selection.layout or layout).read(layout.assemble(features))
+        matched = Reader(model=reader.model or layout).read(layout.assemble(features))
     rows = matched.originals(range(len(stored)))
-    if selection.id is None or selection.id not in types:
+    if (id := reader.roles.id) is None or id not in types:
         return rows, None
-    ids = pl.concat(row.kept[_ID].cast(types[selection.id]) for row in stored)
-    return rows, ids.alias(selection.id)
+    ids = pl.concat(row.kept[_ID].cast(types[id]) for row in stored)
+    return rows, ids.alias(id)
 
 
 def _key(column: Column) -> str:

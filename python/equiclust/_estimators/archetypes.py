@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from equiclust._engine.methods import ARCHETYPES
-from equiclust._estimators.row_methods import ExtremeEstimator
+from equiclust._estimators.base import Estimator
 from equiclust._model.tables import components_table
+from equiclust._options.methods import ARCHETYPES
 from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
 
-class Archetypes(ExtremeEstimator):
+class Archetypes(Estimator):
     """Extreme prototypes that the rows are nearly mixes of (Cutler and Breiman, 1994).
 
     A row's label is the prototype with the largest weight in its `mixture`.
@@ -123,6 +125,11 @@ class Archetypes(ExtremeEstimator):
         self.progress = progress
 
     @property
+    def prototype_indices_(self) -> NDArray[np.int64]:
+        """Each prototype's position among the training rows."""
+        return self._positions()
+
+    @property
     def components_(self) -> pl.DataFrame:
         """The rows that each archetype is mixed from: `cluster`, `row_index`, the id and `weight`.
 
@@ -133,6 +140,6 @@ class Archetypes(ExtremeEstimator):
     @property
     def explained_variance_(self) -> float:
         """`explained_variance` of the training rows."""
-        explained = self._of_rows("explained_variance_").explained_variance
+        explained = self._of_rows("explained_variance_").training.explained_variance
         assert explained is not None, "every fit of archetypes measures it"
         return explained

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import numbers
 import os
 from collections.abc import Mapping, Sequence
@@ -12,20 +13,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust._data.foreign import as_frame, by_position, in_memory, pandas_index
-from equiclust._data.mismatches import warn_of_emptied
-from equiclust._data.selection import FORGOTTEN, Selection
+from equiclust._data.checks.mismatches import warn_of_emptied
+from equiclust._data.reader import Reader
+from equiclust._data.request import Request
+from equiclust._data.roles import FORGOTTEN, Roles
+from equiclust._data.source import as_points
 from equiclust._engine.back_ends import fit_anywhere
-from equiclust._engine.fit import fit_in_memory, require_clusters, warn_if_unsound
-from equiclust._engine.settings import Settings
-from equiclust._engine.start import check_init, without_summary
+from equiclust._engine.fit import fit_in_memory
 from equiclust._errors import warn
 from equiclust._estimators.explaining import Explaining
-from equiclust._estimators.pickling import Pickling
 from equiclust._estimators.scoring import Scoring
 from equiclust._explain.display import summary_html, summary_text
 from equiclust._model.file import write_model
-from equiclust._model.state import Fitted
+from equiclust._options.settings import Settings
+from equiclust._options.start import check_init, without_summary
 from equiclust.typing import (
     Data,
     Features,
@@ -53,7 +54,7 @@ _NOT_FOR_CENTRES = {
 }
 
 
-class Estimator(Scoring, Explaining, Pickling):
+class Estimator(Scoring, Explaining):
     """The base of the estimators, for annotations and `isinstance`.
 
     Per-row results are arrays for an array or pandas, as in scikit-learn, and Polars for other
@@ -84,6 +85,7 @@ class Estimator(Scoring, Explaining, Pickling):
         *,
         features: Features | None = None,
         id: str | None = None,
+        eligible: PerRow | None = None,
         memory_limit: str | int | None = None,
         client: Client | None = None,
     ) -> Self:
@@ -101,6 +103,9 @@ class Estimator(Scoring, Explaining, Pickling):
             Names or selectors. By default, every column that plays no other part.
         id
             A column that names the rows, for `prototypes_`.
+        eligible
+            For `KMaxoids` and `Archetypes`, the rows that prototypes may come from: a Boolean
+            array, column name or expression.
         memory_limit
             Such as `"1GB"`. Runs a LazyFrame once, spills it to disk and fits from there.
         client
@@ -119,8 +124,11 @@ class Estimator(Scoring, Explaining, Pickling):
         >>> model.prototypes_["cluster_size", "homers"].rows()
         [(1, 40.0), (2, 0.5)]
         """
-        selection = Selection(features, id, sample_weight)
-        return self._fit(X, selection, self._settings(), memory_limit, client)
+        self._method.check_eligible(eligible)
+        roles, settings = Roles(id, sample_weight, eligible), self._settings()
+        reader = Reader(roles, settings.request(features))
+        fitted, labels = fit_anywhere(X, reader, settings, memory_limit, client)
+        return self._keep(fitted, roles.memorable(), labels, settings.random_state)
 
     @classmethod
     def from_centers(cls, centers: Data, **options: Any) -> Self:
@@ -148,10 +156,10 @@ class Estimator(Scoring, Explaining, Pickling):
             raise TypeError(
                 f"from_centers takes no {name}=, since the centres are used as they are"
             )
-        centers = by_position(centers)
-        if (frame := as_frame(centers)) is not None:
-            centers = without_summary(in_memory(frame))
-        rows = Selection().read(centers)
+        centers = as_points(centers)
+        rows = Reader().read(
+            without_summary(centers) if isinstance(centers, pl.DataFrame) else centers
+        )
         points = rows.take(np.arange(len(rows)))
         if (
             len(np.unique(points + 0.0, axis=0)) < max(len(points), 1)
@@ -161,9 +169,7 @@ class Estimator(Scoring, Explaining, Pickling):
         model = cls(**{"n_clusters": len(points), **options})
         # Each centre is the only row of its cluster, so no method moves it.
         settings = replace(model._settings(), init=check_init(points, cls._method, len(points)))
-        fitted = Fitted.of(fit_in_memory(rows, settings), settings)
-        model._keep(fitted.without_rows(), Selection(), labels=None)
-        return model
+        return model._keep(fit_in_memory(rows, settings)[0].without_rows(), Roles())
 
     def refit(
         self,
@@ -199,22 +205,21 @@ class Estimator(Scoring, Explaining, Pickling):
         """
         old = self._state
         self._method.check_eligible(eligible)
-        selection = Selection(
-            id=self._selection.id,
-            weights=_given_or_kept("weights", sample_weight, self._selection.weights),
-            eligible=_given_or_kept("eligible", eligible, self._selection.eligible),
-            layout=old.layout.without_rare_levels(),
+        weights = _given_or_kept("weights", sample_weight, self._roles.weights)
+        roles = Roles(
+            self._roles.id, weights, _given_or_kept("eligible", eligible, self._roles.eligible)
         )
         new = self._unfitted(self.get_params())
         new.set_params(n_clusters=old.clusters, init=None)
-        new.set_params(scale=old.scale, feature_weights=old.feature_weights)
-        new._fit(X, selection, replace(new._settings(), init=old.model), memory_limit, client)
-        new._fitted = replace(new._fitted, names=old.names)
-        if old.null_counts is not None:
-            rows = new._fitted.rows_seen
-            is_empty = (old.null_counts == 0) & (new._fitted.null_counts == rows)
-            warn_of_emptied(old.layout, is_empty, rows)
-        return new
+        new.set_params(scale=old.space.scale, feature_weights=old.space.feature_weights)
+        settings = replace(new._settings(), init=old.core)
+        reader = Reader(roles, settings.request(None), old.layout.without_rare_levels())
+        fitted, labels = fit_anywhere(X, reader, settings, memory_limit, client)
+        if (gaps := old.training.null_counts) is not None:
+            rows = fitted.training.rows
+            warn_of_emptied(old.layout, (gaps == 0) & (fitted.training.null_counts == rows), rows)
+        fitted = fitted.named(old.prototypes.names)
+        return new._keep(fitted, roles.memorable(), labels, settings.random_state)
 
     @overload
     def fit_predict(
@@ -286,14 +291,8 @@ class Estimator(Scoring, Explaining, Pickling):
         >>> ec.NashKMeans(2).fit_transform([[0], [2], [9]]).tolist()
         [[1.0, 9.0], [1.0, 7.0], [8.0, 0.0]]
         """
-        roles = options.get("features"), options.get("id"), sample_weight, options.get("eligible")
-        # A stream can be read only once, and a query may give other rows each time it runs.
-        if pandas_index(X) is None:
-            frame, selection = Selection(*roles).narrow(X)
-            if frame is not None:
-                X = in_memory(frame)
-            if selection.names is not None:
-                options["features"] = selection.names
+        roles = Roles(options.get("id"), sample_weight, options.get("eligible"))
+        X = Reader(roles, Request(options.get("features"))).repeatable(X)
         return self.fit(X, y, sample_weight, **options).transform(X)
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str]) -> Self:
@@ -342,7 +341,7 @@ class Estimator(Scoring, Explaining, Pickling):
         # A generator cannot be saved, so the file has the seed that it gave.
         is_seed = isinstance(self.random_state, numbers.Integral)
         seed = self.random_state if is_seed else self._seed
-        write_model(path, self._settings(random_state=seed), fitted, self._selection)
+        write_model(path, self._settings(random_state=seed), fitted, self._roles)
 
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():
@@ -357,20 +356,11 @@ class Estimator(Scoring, Explaining, Pickling):
         options = {name: getattr(self, name) for name in Settings.option_names(self._method)}
         return Settings.of(self._method, options | changes)
 
-    def _fit(
-        self,
-        X: Any,
-        selection: Selection,
-        settings: Settings,
-        memory_limit: str | int | None,
-        client: Client | None,
-    ) -> Self:
-        outcome = fit_anywhere(X, selection, settings, memory_limit, client)
-        require_clusters(outcome.fit, settings)
-        warn_if_unsound(outcome.fit, settings)
-        fitted = Fitted.of(outcome, settings)
-        self._keep(fitted, selection.memorable(), outcome.labels, X, settings.random_state)
-        return self
+
+# A wrong call's error names the function's class, which must be one that users know.
+for _base in Estimator.__mro__[1:-1]:
+    for _function in filter(inspect.isfunction, vars(_base).values()):
+        _function.__qualname__ = f"Estimator.{_function.__name__}"
 
 
 def _given_or_kept(role: str, given: PerRow | None, kept: PerRow | None) -> PerRow | None:

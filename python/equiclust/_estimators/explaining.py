@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
 from equiclust._data.categories import listed
-from equiclust._data.foreign import as_frame, in_memory
-from equiclust._data.mismatches import warn_of_empty_columns
-from equiclust._data.per_row import require_aligned
-from equiclust._data.selection import Selection
 from equiclust._errors import DataWarning, warn
-from equiclust._estimators.fitted import FittedEstimator
+from equiclust._estimators.attributes import Attributes
 from equiclust._explain.comparison import Comparison, comparison
 from equiclust._explain.describe import description
 from equiclust._explain.exemplars import exemplars_table
 from equiclust._explain.members import Members
 from equiclust._explain.profile import all_traits, profile_table
 from equiclust._explain.rules.table import rules_table
-from equiclust._explain.sql.assignment import assignment_sql
 from equiclust._model.overwrite import overwrite
+from equiclust._sql.assignment import assignment_sql
 from equiclust.typing import (
     Data,
     Dialect,
@@ -30,7 +26,7 @@ from equiclust.typing import (
 )
 
 
-class Explaining(FittedEstimator):
+class Explaining(Attributes):
     """Profiles, examples, rules, SQL, comparisons and the report."""
 
     def profile(self, top: int = 5, of: Subject = "members") -> pl.DataFrame:
@@ -99,12 +95,7 @@ class Explaining(FittedEstimator):
         >>> model.exemplars(players)["cluster", "homers"].rows()
         [(0, 0), (1, 50)]
         """
-        selection = Selection(id=self._selection.id, eligible=eligible, layout=self._state.layout)
-        if (frame := as_frame(X, selection.named())) is not None:
-            require_aligned("eligible", eligible, X)
-            # All its columns are returned, so none may be left out when it is read.
-            X = in_memory(frame)
-        rows = self._read(X, eligible=eligible)
+        rows = self._read(X, id=self._roles.id, eligible=eligible, all_columns=True)
         return exemplars_table(self._state, rows, n, kind, trim, self._job())
 
     def describe(self, X: Data, *, sample_weight: PerRow | None = None) -> pl.DataFrame:
@@ -132,7 +123,7 @@ class Explaining(FittedEstimator):
         >>> model.describe(players).filter(cluster=1)["column", "value", "overall"].rows()
         [('homers', '45 (42.5 to 47.5)', '2 (1 to 40)'), ('bats', 'L: 100.0%', '60.0%')]
         """
-        return description(self._members(X, sample_weight), self._selection.id)
+        return description(self._members(X, sample_weight), self._roles.id)
 
     def rules(
         self, X: Data, max_rules: int | None = None, *, sample_weight: PerRow | None = None
@@ -260,34 +251,22 @@ class Explaining(FittedEstimator):
         # This is imported when it is used, which keeps `import equiclust` light.
         from equiclust._explain.report.page import report_html
 
-        id = self._selection.id
+        id = self._roles.id
         page = report_html(self._members(X, sample_weight, id), self._call(), id, examples)
         overwrite(path, page.encode())
 
     def _members(
-        self, X: Data, weights: PerRow | None, id: str | None = None, side: str | None = None
+        self, X: Any, weights: PerRow | None, id: str | None = None, side: str | None = None
     ) -> Members:
         """All the columns of `X` are read, since any may be described.
 
         `side` names one of two tables that are compared.
         """
-        fitted, kept = self._state, self._selection.weights
-        named = Selection(
-            id=id, weights=kept if weights is None else weights, layout=fitted.layout
-        ).named()
-        columns = []
-        if (frame := as_frame(X, named)) is not None:
-            require_aligned("sample_weight", weights, X)
-            X = in_memory(frame)
-            columns = X.columns
         if weights is None:
-            weights = _weights_of_fit(kept, columns, side)
-        selection = Selection(
-            id=id, weights=weights, layout=fitted.layout, owner=type(self).__name__
-        )
-        rows = selection.read(X)
-        warn_of_empty_columns(rows.parts, rows.layout, fitted.null_counts)
-        return Members.of(fitted, rows, self._job())
+            X = self._reader(id=id, weights=self._roles.weights).open(X)
+            weights = _weights_of_fit(self._roles.weights, X.columns, side)
+        rows = self._read(X, id=id, weights=weights, all_columns=True)
+        return Members.of(self._state, rows, self._job())
 
 
 def _weights_of_fit(kept: PerRow | None, columns: list[str], side: str | None) -> PerRow | None:

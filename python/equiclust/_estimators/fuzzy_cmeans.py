@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust._engine.methods import FUZZY_CMEANS
 from equiclust._estimators.base import Estimator
+from equiclust._model.tables import cluster_columns
+from equiclust._options.methods import FUZZY_CMEANS
 from equiclust.typing import (
     Data,
     FeatureWeights,
@@ -128,14 +129,14 @@ class FuzzyCMeans(Estimator):
     @property
     def objective_(self) -> float:
         """The fuzzy objective J, in the scaled space."""
-        objective = self._state.objective
+        objective = self._state.training.objective
         assert objective is not None, "a fuzzy fit has an objective"
         return objective
 
     @property
     def fuzziness_(self) -> float:
         """The exponent that was used."""
-        fuzziness = self._state.fuzziness
+        fuzziness = self._state.training.fuzziness
         assert fuzziness is not None, "a fuzzy fit has an exponent"
         return fuzziness
 
@@ -165,7 +166,9 @@ class FuzzyCMeans(Estimator):
         >>> model.predict_proba([[1], [4]]).round(1).tolist()
         [[1.0, 0.0], [0.8, 0.2]]
         """
-        return self._per_cluster(X, "memberships")
+        values, results = self._measure(X, "memberships")
+        is_frame = results.library == "polars"
+        return results.table(values, cluster_columns(self._state), "polars") if is_frame else values
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from equiclust._engine.methods import K_MAXOIDS
-from equiclust._estimators.row_methods import ExtremeEstimator
+import numpy as np
+from numpy.typing import NDArray
+
+from equiclust._estimators.base import Estimator
+from equiclust._options.methods import K_MAXOIDS
 from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
 
-class KMaxoids(ExtremeEstimator):
+class KMaxoids(Estimator):
     """Clusters whose prototypes are real, extreme rows (Bauckhage and Sifa, 2015).
 
     Parameters
@@ -101,3 +104,8 @@ class KMaxoids(ExtremeEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
         self.progress = progress
+
+    @property
+    def prototype_indices_(self) -> NDArray[np.int64]:
+        """Each prototype's position among the training rows."""
+        return self._positions()

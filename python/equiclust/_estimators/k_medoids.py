@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from equiclust._engine.methods import K_MEDOIDS
-from equiclust._estimators.row_methods import RowEstimator
+import numpy as np
+from numpy.typing import NDArray
+
+from equiclust._estimators.base import Estimator
+from equiclust._options.methods import K_MEDOIDS
 from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
 
-class KMedoids(RowEstimator):
+class KMedoids(Estimator):
     """Clusters whose prototypes are the real rows nearest to their means.
 
     Parameters
@@ -97,3 +100,8 @@ class KMedoids(RowEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
         self.progress = progress
+
+    @property
+    def prototype_indices_(self) -> NDArray[np.int64]:
+        """Each prototype's position among the training rows."""
+        return self._positions()

@@ -12,7 +12,7 @@ from equiclust._estimators.nash_kmeans import NashKMeans
 from equiclust._model.file import read_model
 
 _ESTIMATORS = {
-    kind._method: kind for kind in (KMaxoids, KMedoids, NashKMeans, FuzzyCMeans, Archetypes)
+    kind._method.name: kind for kind in (KMaxoids, KMedoids, NashKMeans, FuzzyCMeans, Archetypes)
 }
 
 
@@ -40,6 +40,4 @@ def load(
     [0, 1]
     """
     saved = read_model(path)
-    model = _ESTIMATORS[saved.method](**saved.options)
-    model._keep(saved.fitted, saved.selection, labels=None)
-    return model
+    return _ESTIMATORS[saved.fitted.method.name](**saved.options)._keep(saved.fitted, saved.roles)

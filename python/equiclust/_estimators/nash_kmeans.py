@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from equiclust._engine.methods import NASH_KMEANS
 from equiclust._estimators.base import Estimator
+from equiclust._options.methods import NASH_KMEANS
 from equiclust.typing import (
     Algorithm,
     FeatureWeights,

@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust._data.foreign import pandas_index
-from equiclust._estimators.fitted import FittedEstimator, Library, library_of
+from equiclust._data.source import Results
+from equiclust._estimators.attributes import Attributes
 from equiclust._expressions.prediction import prediction
 from equiclust._model.details import Nearest
-from equiclust._model.pandas_results import pandas_table
-from equiclust._model.tables import cluster_columns, per_cluster_table
+from equiclust._model.tables import cluster_columns
 from equiclust.typing import (
     Data,
     NativeFrame,
@@ -22,7 +21,7 @@ from equiclust.typing import (
 )
 
 
-class Scoring(FittedEstimator):
+class Scoring(Attributes):
     """Labels, distances and mixtures."""
 
     @overload
@@ -53,8 +52,8 @@ class Scoring(FittedEstimator):
         [0, 1, -1]
         """
         rows = self._read(X)
-        labels = self._state.model.predict(rows.parts, self._job())
-        return self._as_labels(labels, library_of(X, rows.frame is not None))
+        labels = self._state.core.predict(rows.parts, self._job())
+        return rows.results.labels(labels, self._state.label_type)
 
     def predict_expr(self, output: Literal["label", "details"] = "label") -> pl.Expr:
         """Give `predict` as an expression that streams.
@@ -77,7 +76,7 @@ class Scoring(FittedEstimator):
         >>> players.lazy().select(model.predict_expr()).collect()["cluster"].to_list()
         [0, 0, 0, 1, 1]
         """
-        return prediction(self._state, self._method, output, self._job())
+        return prediction(self._state, output, self._job())
 
     @overload
     def transform(self, X: PandasTable) -> Any: ...
@@ -107,14 +106,12 @@ class Scoring(FittedEstimator):
         >>> model.transform([[3]]).tolist()
         [[2.0, 8.0]]
         """
-        values, library = self._measure(X, "distances")
+        values, results = self._measure(X, "distances")
         # The next step of a Pipeline refuses names other than those of the columns it was given.
         names = self.get_feature_names_out().tolist()
-        if (container := self._output_container()) is None and library == "polars":
-            return per_cluster_table(values, self._state.names or names)
-        if container == "pandas":
-            return pandas_table(values, names, pandas_index(X))
-        return per_cluster_table(values, names) if container == "polars" else values
+        if (container := self._output_container()) is None and results.library == "polars":
+            return results.table(values, self._state.prototypes.names or names, "polars")
+        return results.table(values, names, container)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Name the columns of `transform`, for scikit-learn.
@@ -171,7 +168,7 @@ class Scoring(FittedEstimator):
         """
         rows = self._read(X, weights=sample_weight)
         weights = rows.weights()
-        nearest = Nearest.measure(self._state.model, rows.parts, self._job())
+        nearest = Nearest.measure(self._state.core, rows.parts, self._job())
         return -float(np.nansum(weights * nearest.distance**2))
 
     @overload
@@ -200,9 +197,8 @@ class Scoring(FittedEstimator):
         >>> model.mixture([[3], [20]]).round(2).tolist()
         [[0.8, 0.2], [0.0, 1.0]]
         """
-        if (index := pandas_index(X)) is None:
-            return self._per_cluster(X, "mixture")
-        return pandas_table(self._per_cluster(X, "mixture"), cluster_columns(self._state), index)
+        values, results = self._measure(X, "mixture")
+        return results.table(values, cluster_columns(self._state), results.library)
 
     def explained_variance(self, X: Data, sample_weight: PerRow | None = None) -> float:
         """Measure how well the rows are explained as mixes of the prototypes.
@@ -229,16 +225,10 @@ class Scoring(FittedEstimator):
         0.97
         """
         rows = self._read(X, weights=sample_weight)
-        return self._state.model.explained_variance(rows.parts, self._job())
+        return self._state.core.explained_variance(rows.parts, self._job())
 
-    def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], Library]:
+    def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], Results]:
         """A value for each row and cluster."""
         fitted, rows = self._state, self._read(X)
-        values = fitted.model.measure(rows.parts, what, self._job(), fitted.fuzziness)
-        return values.reshape(-1, fitted.clusters), library_of(X, rows.frame is not None)
-
-    def _per_cluster(self, X: Data, what: str) -> Any:
-        values, library = self._measure(X, what)
-        if library == "polars":
-            return per_cluster_table(values, cluster_columns(self._state))
-        return values
+        values = fitted.core.measure(rows.parts, what, self._job(), fitted.training.fuzziness)
+        return values.reshape(-1, fitted.clusters), rows.results

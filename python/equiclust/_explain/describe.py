@@ -43,7 +43,7 @@ def description(members: Members, id: str | None) -> pl.DataFrame:
     rows = members.rows
     variables = list(features_of(rows))
     if rows.frame is not None:
-        variables += other_columns(rows.frame, rows.by_position or rows.layout, id)
+        variables += other_columns(rows.frame, rows.own_layout or rows.layout, id)
     lines = [
         line | {"column": variable.name, "is_feature": variable.is_feature}
         for variable in (variables if members.takes_part.any() else [])

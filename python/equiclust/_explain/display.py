@@ -6,7 +6,7 @@ from html import escape
 
 from equiclust._explain.amounts import format_share
 from equiclust._explain.traits import Traits
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
 
 SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 3
@@ -16,10 +16,10 @@ _RIGHT_ALIGNED = ("rows", "share")
 
 def _prototype_ids(fitted: Fitted, shown: int) -> list[str] | None:
     """What to call each of the first prototypes, if prototypes are rows."""
-    if fitted.ids is not None:
-        return [str(value) for value in fitted.ids[:shown].to_list()]
-    if fitted.positions is not None:
-        return [f"row {row}" for row in fitted.positions[:shown]]
+    if fitted.prototypes.ids is not None:
+        return [str(value) for value in fitted.prototypes.ids[:shown].to_list()]
+    if fitted.training.positions is not None:
+        return [f"row {row}" for row in fitted.training.positions[:shown]]
     return None
 
 
@@ -27,12 +27,12 @@ def _table(fitted: Fitted) -> list[tuple[str, ...]]:
     """A header, then the first clusters. The others cost nothing."""
     shown = min(fitted.clusters, SHOWN_CLUSTERS)
     traits = Traits.of(
-        fitted, "members" if fitted.rows_seen else "prototype", _SHOWN_FEATURES, shown
+        fitted, "members" if fitted.training.rows else "prototype", _SHOWN_FEATURES, shown
     )
     columns = {
         "cluster": [fitted.title(cluster) for cluster in range(shown)],
-        "rows": [f"{size:,}" for size in fitted.sizes[:shown]],
-        "share": [format_share(value) for value in fitted.shares[:shown]],
+        "rows": [f"{size:,}" for size in fitted.training.sizes[:shown]],
+        "share": [format_share(value) for value in fitted.training.shares[:shown]],
         "prototype": _prototype_ids(fitted, shown),
         f"{traits.meaning} (overall)": [distinctions(traits, row) for row in range(shown)],
     }
@@ -40,7 +40,7 @@ def _table(fitted: Fitted) -> list[tuple[str, ...]]:
 
 
 def distinctions(traits: Traits, cluster: int) -> str:
-    if traits.fitted.sizes[cluster] == 0 and traits.subject == "members":
+    if traits.fitted.training.sizes[cluster] == 0 and traits.subject == "members":
         return "no members"
     phrases = []
     for rank, (feature, z_score) in enumerate(
@@ -55,28 +55,32 @@ def distinctions(traits: Traits, cluster: int) -> str:
 
 
 def _footer(fitted: Fitted) -> str:
-    if fitted.rows_seen == 0:
+    if fitted.training.rows == 0:
         return f"{fitted.clusters:,} given centres"
-    footer = f"{sum(fitted.sizes):,} rows, {len(fitted.layout.given_names)} features"
-    if fitted.explained_variance is None:
-        footer += f", inertia {fitted.inertia:.6g}"
+    training = fitted.training
+    footer = f"{sum(training.sizes):,} rows, {len(fitted.layout.given_names)} features"
+    if training.explained_variance is None:
+        footer += f", inertia {training.inertia:.6g}"
     else:
-        footer += f", explained variance {fitted.explained_variance:.3f}"
-    if not fitted.converged:
+        footer += f", explained variance {training.explained_variance:.3f}"
+    if not training.converged:
         footer += ", not converged"
-    if fitted.left_out:
+    if training.left_out:
         footer += f". {_left_out(fitted)}"
-    if fitted.agreement is not None:
-        footer += f". The old model would have labelled {fitted.agreement:.1%} of the rows the same"
+    if training.agreement is not None:
+        footer += (
+            f". The old model would have labelled {training.agreement:.1%} of the rows the same"
+        )
     hidden = fitted.clusters - SHOWN_CLUSTERS
     return f"… and {hidden} more clusters. {footer}" if hidden > 0 else footer
 
 
 def _left_out(fitted: Fitted) -> str:
-    rows = f"{fitted.left_out:,} {'row was' if fitted.left_out == 1 else 'rows were'} left out"
-    if fitted.missing == "partial" or fitted.null_counts is None:
+    training = fitted.training
+    rows = f"{training.left_out:,} {'row was' if training.left_out == 1 else 'rows were'} left out"
+    if fitted.missing == "partial" or training.null_counts is None:
         return f"{rows} for having no value"
-    counts = dict(zip(fitted.layout.names, fitted.null_counts.tolist(), strict=True))
+    counts = dict(zip(fitted.layout.names, training.null_counts.tolist(), strict=True))
     names = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
     listed = ", ".join(f"{name} ({counts[name]:,})" for name in names[:_SHOWN_GAPS])
     more = f" and {len(names) - _SHOWN_GAPS:,} more" if len(names) > _SHOWN_GAPS else ""

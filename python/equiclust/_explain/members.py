@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._data.rows import Rows
-from equiclust._engine.job import Job
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
+from equiclust._options.job import Job
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Members:
     @classmethod
     def of(cls, fitted: Fitted, rows: Rows, job: Job) -> Members:
         weights = rows.weights()
-        labels = fitted.model.predict(rows.parts, job).view(np.int32)
+        labels = fitted.core.predict(rows.parts, job).view(np.int32)
         if not np.any(weights[labels >= 0]):
             raise ValueError("the table has no row with a label and a positive weight")
         _, exponent = np.frexp(weights.max())
@@ -58,7 +58,7 @@ class Members:
     @functools.cached_property
     def hashes(self) -> NDArray[np.uint64]:
         """Of each row's values, for choices that do not depend on the rows' order."""
-        return self.fitted.model.row_hashes(self.rows.parts, self.job)
+        return self.fitted.core.row_hashes(self.rows.parts, self.job)
 
     def sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.labels[self.takes_part], minlength=self.fitted.clusters)
@@ -82,3 +82,11 @@ def totals_by(
 ) -> NDArray[np.float64]:
     """Exact, since all the weights of `Members` sum to less than 2⁵³."""
     return np.bincount(groups, weights, count).astype(np.float64)
+
+
+def evenly_by_weight(
+    rows: NDArray[np.intp], weights: NDArray[np.float64], most: int
+) -> NDArray[np.intp]:
+    """Rows at even steps through their weight, so that every copy of a repeated row counts."""
+    reach, count = np.cumsum(weights[rows]), min(len(rows), most)
+    return rows[np.searchsorted(reach, (np.arange(count) + 0.5) / max(count, 1) * reach[-1:])]

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from equiclust._data.column import Column
-from equiclust._engine.scaling import scale_of
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
+from equiclust._options.scaling import scale_of
 
 _STEPS = {
     None: "as it is",
@@ -37,10 +37,10 @@ def preprocessing_table(fitted: Fitted) -> pl.DataFrame:
                 column.title,
                 None if dtype is None else _type_name(dtype),
                 _treatment(fitted, column, span),
-                column.entry(fitted.feature_weights, 1.0),
+                column.entry(fitted.space.feature_weights, 1.0),
                 None
-                if fitted.null_counts is None
-                else fitted.null_counts[span].mean() / fitted.rows_seen,
+                if fitted.training.null_counts is None
+                else fitted.training.null_counts[span].mean() / fitted.training.rows,
             )
         )
     return pl.DataFrame(rows, _SCHEMA, orient="row")
@@ -55,14 +55,14 @@ def _treatment(fitted: Fitted, column: Column, span: slice) -> str:
     if category := column.category:
         pooled = f", and {category.pooled:,} rarer ones as one" if category.pooled else ""
         return f"category of {len(category.levels)} levels{pooled}"
-    curves = fitted.curves[span]
+    curves = fitted.space.curves[span]
     if curves and all(name == "between" for name, _ in curves):
         ranges = np.array([high - low for _, (low, high) in curves])
         if not ranges.any():
             return "constant"
         # Two values are √2 apart, and the ends of a standardised scale at least 2.
-        apart = ranges * fitted.factor[span] / fitted.unit
-        is_scale = apart.max() ** 2 > 3 * column.entry(fitted.feature_weights, 1.0)
+        apart = ranges * fitted.space.factor[span] / fitted.space.unit
+        is_scale = apart.max() ** 2 > 3 * column.entry(fitted.space.feature_weights, 1.0)
         return "equal steps, standardised" if is_scale else "two values, as a category"
-    steps = _STEPS[scale_of(column, fitted.scale)]
+    steps = _STEPS[scale_of(column, fitted.space.scale)]
     return steps if column.kind == "number" else f"in seconds, {steps}"

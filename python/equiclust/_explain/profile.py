@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from equiclust._checks import MOST_RESULTS, choice, integer
-from equiclust._data.memory import require_room
 from equiclust._explain.amounts import level_of
 from equiclust._explain.traits import Traits
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
 from equiclust._model.tables import cluster_column
 from equiclust.typing import Subject
 
@@ -27,24 +26,22 @@ def profile_table(traits: Traits) -> pl.DataFrame:
     feature = traits.features.ravel()
     prototypes, means = (
         fitted.where_present(values)[cluster, feature]
-        for values in (fitted.among_rows, fitted.means)
+        for values in (fitted.among_rows, fitted.training.means)
     )
-    # Polars makes the clusters, the ranks and the names. It borrows the other columns.
-    require_room(values=4 * len(feature), columns=fitted.layout.width)
     table = pl.DataFrame(
         {
             "cluster": cluster_column(fitted).gather(cluster),
-            "cluster_share": fitted.shares[cluster],
+            "cluster_share": fitted.training.shares[cluster],
             "rank": pl.Series(rank + 1, dtype=pl.UInt32),
             "feature": pl.Series(fitted.layout.names).gather(feature),
             "prototype": pl.Series(prototypes, nan_to_null=True),
             "cluster_mean": pl.Series(means, nan_to_null=True),
-            "overall_mean": fitted.overall_mean[feature],
+            "overall_mean": fitted.training.overall_mean[feature],
             "z_score": traits.z_scores.ravel(),
         }
     )
-    if fitted.presence is not None:
-        table = table.with_columns(known_share=fitted.presence[cluster, feature])
+    if fitted.training.presence is not None:
+        table = table.with_columns(known_share=fitted.training.presence[cluster, feature])
     is_plain = fitted.layout.is_numeric and not traits.are_shares
     return table if is_plain else _in_words(table, traits)
 

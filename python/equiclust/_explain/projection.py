@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._explain.amounts import level_of
-from equiclust._explain.members import Members
-from equiclust._explain.quality import evenly_by_weight
-from equiclust._model.state import Fitted
+from equiclust._explain.members import Members, evenly_by_weight
+from equiclust._model.fitted import Fitted
 
 # More points make a slow chart and show nothing new. A small cluster gets at least a few.
 _POINTS = 3000
@@ -63,7 +62,7 @@ def project_sample(members: Members, points: int = _POINTS) -> View:
         drawn = ~np.isnan(values).any(axis=1)
         axes = [names[0]], [names[1]]
         return View(values[drawn], labels[drawn], fitted.among_rows, axes, positions=sample[drawn])
-    scaled = fitted.model.scaled(values.ravel()).reshape(values.shape)
+    scaled = fitted.core.scaled(values.ravel()).reshape(values.shape)
     # A gap stands at the mean. At its prototype's value it would make the clusters look apart.
     is_present = ~np.isnan(scaled)
     mean = np.nansum(scaled, axis=0) / np.maximum(is_present.sum(axis=0), 1)
@@ -77,9 +76,13 @@ def project_sample(members: Members, points: int = _POINTS) -> View:
         [f"Principal component {i + 1} ({shares[i]:.0%} of variance)", *_drivers(fitted, named[i])]
         for i in range(2)
     )
-    prototypes = fitted.points / fitted.unit - mean
-    if fitted.presence is not None and fitted.positions is None and fitted.components is None:
-        prototypes *= fitted.presence
+    prototypes = fitted.prototypes.points / fitted.space.unit - mean
+    if (
+        fitted.training.presence is not None
+        and fitted.training.positions is None
+        and fitted.prototypes.components is None
+    ):
+        prototypes *= fitted.training.presence
     return View(centred @ plane.T, labels, prototypes @ plane.T, (first, second), positions=sample)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._data.layout import Layout
-from equiclust._engine.scaling import ON_SPHERE
 from equiclust._explain.amounts import format_share, format_value
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
+from equiclust._options.scaling import ON_SPHERE
 from equiclust.typing import Subject
 
 _Floats = NDArray[np.float64]
@@ -43,14 +43,14 @@ class Traits(NamedTuple):
         values = fitted.where_present(values)
         z_scores = np.where(np.isnan(values), 0, z_scores)
         sizes = np.abs(z_scores)
-        if fitted.presence is not None and subject == "members":
+        if fitted.training.presence is not None and subject == "members":
             # So each counts by the variance that it explains.
-            sizes *= np.sqrt(fitted.presence[:clusters])
+            sizes *= np.sqrt(fitted.training.presence[:clusters])
         if fitted.layout.has_categories:
             _keep_one_level(fitted.layout, np.nan_to_num(values - overall), sizes)
         features = _largest(sizes, min(top, len(fitted.layout.given_names)))
         # Under "unit" the values are not in input units.
-        spreads = fitted.overall_deviation * (fitted.scale != "unit")
+        spreads = fitted.training.overall_deviation * (fitted.space.scale != "unit")
         every = np.broadcast_arrays(z_scores, values, overall, spreads, False)
         traits = cls(
             fitted, subject, features, *(np.take_along_axis(a, features, 1) for a in every)
@@ -59,7 +59,7 @@ class Traits(NamedTuple):
 
     @property
     def are_shares(self) -> bool:
-        working = self.fitted.working
+        working = self.fitted.training.working
         return (
             _uses_working(self.fitted, self.subject)
             and working is not None
@@ -72,7 +72,7 @@ class Traits(NamedTuple):
         whose = "members' mean" if self.subject == "members" else "prototype's"
         if self.are_shares:
             return f"{whose} share"
-        if self.fitted.scale == "unit" and _uses_working(self.fitted, self.subject):
+        if self.fitted.space.scale == "unit" and _uses_working(self.fitted, self.subject):
             return f"{whose} at length 1"
         return whose if self.subject == "members" else f"{whose} value"
 
@@ -82,7 +82,7 @@ class Traits(NamedTuple):
         if self.are_shares:
             return format_share(self.values[at]), format_share(self.overall[at])
         layout, feature = self.fitted.layout, self.features[at]
-        of_row = self.subject == "prototype" and self.fitted.positions is not None
+        of_row = self.subject == "prototype" and self.fitted.training.positions is not None
         spread = self.spreads[at]
         value = format_value(layout, feature, self.values[at], spread, of_row=of_row)
         if value and self.is_typical[at]:
@@ -99,7 +99,11 @@ class Traits(NamedTuple):
         if layout.columns[layout.column_of[feature]].category:
             # The level has just been named.
             overall = overall.rpartition(" ")[2]
-        known = 1 if self.fitted.presence is None else self.fitted.presence[cluster, feature]
+        known = (
+            1
+            if self.fitted.training.presence is None
+            else self.fitted.training.presence[cluster, feature]
+        )
         if self.subject == "members" and known < _MOSTLY_KNOWN:
             overall += f"; known for {max(known, 0.01):.0%}"
         return " ".join(filter(None, (value, sign, f"({overall})")))
@@ -107,8 +111,8 @@ class Traits(NamedTuple):
 
 def _uses_working(fitted: Fitted, subject: Subject) -> bool:
     """An archetype that is no row has no meaning but in the space where it was mixed."""
-    is_mix = fitted.components is not None and fitted.positions is None
-    return fitted.working is not None and (subject == "members" or is_mix)
+    is_mix = fitted.prototypes.components is not None and fitted.training.positions is None
+    return fitted.training.working is not None and (subject == "members" or is_mix)
 
 
 def _z_scores(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
@@ -119,13 +123,17 @@ def _z_scores(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
 
 
 def _members(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
-    means, overall, working = fitted.means[:clusters], fitted.overall_mean, fitted.working
+    means, overall, working = (
+        fitted.training.means[:clusters],
+        fitted.training.overall_mean,
+        fitted.training.working,
+    )
     if working is None:
-        return _z_scores(means, overall, fitted.overall_deviation), means, overall
+        return _z_scores(means, overall, fitted.training.overall_deviation), means, overall
     z_scores = _z_scores(working.means[:clusters], working.means[-1], working.deviation)
     if working.shares is not None:
         return z_scores, working.shares[:clusters], working.shares[-1]
-    if fitted.scale == "unit":
+    if fitted.space.scale == "unit":
         means, overall = map(fitted.in_input_units, (working.means[:clusters], working.means[-1]))
     return z_scores, means, overall
 
@@ -134,17 +142,19 @@ def _typical_where_means_mislead(traits: Traits) -> Traits:
     """A few very large values can put a plain mean far from most rows, or on the wrong side of the
     overall one. A feature then changes in all its lines, so that it has one overall value.
     """
-    fitted, features, working = traits.fitted, traits.features, traits.fitted.working
-    if working is None or fitted.scale in ON_SPHERE:
+    fitted, features, working = traits.fitted, traits.features, traits.fitted.training.working
+    if working is None or fitted.space.scale in ON_SPHERE:
         return traits
     steps = np.outer([-1, 0, 1], working.deviation)
     low, middle, high = fitted.in_input_units(working.means[-1] + steps)
     typical = fitted.in_input_units(working.means[: len(features)])
-    misleads = (fitted.overall_mean < low) | (fitted.overall_mean > high)
+    misleads = (fitted.training.overall_mean < low) | (fitted.training.overall_mean > high)
     is_reversed = np.sign(traits.z_scores) * np.sign(traits.values - traits.overall) < 0
     misleads[features[is_reversed]] = True
     # Without a curve, the two kinds of mean differ only by rounding.
-    misleads &= (low < high) & (np.abs(middle - fitted.overall_mean) > _ROUNDING * (high - low))
+    misleads &= (low < high) & (
+        np.abs(middle - fitted.training.overall_mean) > _ROUNDING * (high - low)
+    )
     is_typical = misleads[features]
     own = np.take_along_axis(fitted.where_present(typical), features, 1)
     return traits._replace(
@@ -156,15 +166,15 @@ def _typical_where_means_mislead(traits: Traits) -> Traits:
 
 
 def _prototypes(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
-    working = fitted.working
+    working = fitted.training.working
     if working is None or not _uses_working(fitted, "prototype"):
-        values, overall = fitted.among_rows[:clusters], fitted.overall_mean
-        return _z_scores(values, overall, fitted.overall_deviation), values, overall
-    z_scores = _z_scores(fitted.points[:clusters], working.means[-1], working.deviation)
+        values, overall = fitted.among_rows[:clusters], fitted.training.overall_mean
+        return _z_scores(values, overall, fitted.training.overall_deviation), values, overall
+    z_scores = _z_scores(fitted.prototypes.points[:clusters], working.means[-1], working.deviation)
     overall = (
         fitted.in_input_units(working.means[-1]) if working.shares is None else working.shares[-1]
     )
-    return z_scores, fitted.centres[:clusters], overall
+    return z_scores, fitted.prototypes.centres[:clusters], overall
 
 
 def _keep_one_level(

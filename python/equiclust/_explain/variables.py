@@ -50,12 +50,9 @@ class Variable:
 
 def features_of(rows: Rows) -> Iterator[Variable]:
     """Under the names that the rows have them by."""
-    layout = rows.by_position or rows.layout
-    if rows.frame is not None:
-        found = layout.find(rows.frame)
-    else:
-        assert rows.array is not None, "rows come from a frame or an array"
-        found = layout.series(rows.array)
+    layout = rows.own_layout or rows.layout
+    origin = rows.origin
+    found = layout.find(origin) if isinstance(origin, pl.DataFrame) else layout.series(origin)
     for column, span, series in zip(layout.columns, layout.spans, found, strict=True):
         if column.width is None:
             yield Variable(layout.names[span.start], series, column)

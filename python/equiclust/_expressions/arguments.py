@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import polars as pl
 
-from equiclust._data.memory import require_room
 from equiclust._data.names import as_list, column_name
 from equiclust.typing import Features
 
@@ -33,7 +32,4 @@ def stretched(role: str, series: pl.Series, rows: int) -> pl.Series:
     """A value per row. Polars hands over a literal as a single value."""
     if len(series) not in (1, rows):
         raise ValueError(f"{role} has {len(series)} values for {rows} rows; give one per row")
-    if len(series) == rows:
-        return series
-    require_room(values=2 * rows)
-    return series.new_from_index(0, rows)
+    return series if len(series) == rows else series.new_from_index(0, rows)

@@ -9,22 +9,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._data.columns import blanked
-from equiclust._data.learning import Examiner, own_parts
-from equiclust._data.memory import gather, require_room
+from equiclust._data.checks.examiner import Examiner
+from equiclust._data.dtypes import blanked
+from equiclust._data.learning import LayoutLearner, own_parts
 from equiclust._data.parts import as_weights
 from equiclust._data.request import Request
-from equiclust._engine.job import Job
-from equiclust._engine.options import check_option
-from equiclust._engine.scaling import Scaling, check_weights_with_scale
+from equiclust._data.roles import RowValues
+from equiclust._data.source import label_series
 from equiclust._expressions.arguments import as_expression, packed_features, stretched
 from equiclust._expressions.group_reader import GroupReader
-from equiclust._model.tables import float_series, label_series
+from equiclust._model.tables import float_series
+from equiclust._options.job import Job
+from equiclust._options.scaling import Scaling, check_weights_with_scale
+from equiclust._options.values import check_option
 from equiclust._polars_habits import heed_interrupt
 from equiclust.typing import Features, FeatureWeights, Scale
-
-# While Polars ranks labels, each takes the room of this many numbers.
-_VALUES_PER_RANK = 6
 
 
 def best_response(
@@ -83,7 +82,6 @@ def best_response(
 def _audit(
     frame: pl.DataFrame, labels: pl.Series, weights: pl.Series | None, reader: GroupReader
 ) -> pl.Series:
-    require_room(values=len(labels))
     labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
     row_weights = None if weights is None else as_weights(weights)
     if labels.has_nulls():
@@ -92,18 +90,18 @@ def _audit(
         if row_weights is not None:
             row_weights = np.where(labels.is_null().to_numpy(), 0.0, row_weights)
     known, codes = _numbered(labels)
-    layout, tally = reader.learn(frame, row_weights)
+    learner = LayoutLearner(reader.request).add(frame, row_weights)
+    layout = learner.layout()
     scaling = Scaling.of(layout, reader.request.scale, reader.request.feature_weights)
-    parts = own_parts(layout, frame, row_weights)
-    reader.examine(Examiner(layout, reader.request), parts, tally)
+    parts = own_parts(layout, frame, RowValues(row_weights))
+    reader.examine(Examiner(layout, reader.request), parts, learner.tally)
     job = Job(layout.names, on_progress=heed_interrupt)
     best, gains = _core.best_response(parts, codes, max(len(known), 1), scaling, job)
-    cluster = gather(known.to_frame(), label_series(best)).to_series()
+    cluster = known.to_frame()[label_series(best)].to_series()
     return pl.DataFrame({"cluster": cluster, "gain": float_series(gains)}).to_struct()
 
 
 def _numbered(labels: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     """The distinct labels, and each row's place among them. A null gets any place."""
-    require_room(values=_VALUES_PER_RANK * len(labels))
     places = (labels.rank("dense") - 1).fill_null(0).cast(pl.UInt32)
     return labels.drop_nulls().unique().sort(), places.to_numpy()

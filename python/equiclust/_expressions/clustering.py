@@ -6,9 +6,9 @@ from typing import Literal
 
 import polars as pl
 
-from equiclust._engine.methods import ARCHETYPES, FUZZY_CMEANS, K_MAXOIDS, K_MEDOIDS, NASH_KMEANS
-from equiclust._engine.settings import Settings
 from equiclust._expressions.outputs import clustering
+from equiclust._options.methods import ARCHETYPES, FUZZY_CMEANS, K_MAXOIDS, K_MEDOIDS, NASH_KMEANS
+from equiclust._options.settings import Settings
 from equiclust.typing import (
     Algorithm,
     Features,

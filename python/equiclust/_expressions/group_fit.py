@@ -10,16 +10,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._data.checks.examiner import Examiner
+from equiclust._data.checks.review import Tally
 from equiclust._data.layout import Layout
-from equiclust._data.learning import Examiner, Tally, own_parts
+from equiclust._data.learning import LayoutLearner, own_parts
 from equiclust._data.parts import Part, as_eligible, as_weights
-from equiclust._data.request import Request
+from equiclust._data.roles import RowValues
 from equiclust._engine.fit import warn_if_unsound
-from equiclust._engine.job import Job
 from equiclust._engine.progress import Bar
-from equiclust._engine.settings import Settings
 from equiclust._expressions.arguments import stretched
 from equiclust._expressions.group_reader import GroupReader
+from equiclust._options.job import Job
+from equiclust._options.settings import Settings
 from equiclust.typing import Features
 
 # Polars runs groups side by side, so a fit gets threads of its own only if rows × features ×
@@ -61,7 +63,7 @@ class GroupFit:
     def __init__(self, features: Features, settings: Settings, roles: Sequence[str] = ()) -> None:
         """`roles` names the inputs that follow the features: "weights", "eligible" or both."""
         self.settings = settings
-        self.reader = GroupReader(Request.of(features, settings))
+        self.reader = GroupReader(settings.request(features))
         self._roles = roles
         self._plan: _Plan | None = None
 
@@ -70,12 +72,12 @@ class GroupFit:
         settings = self.settings
         frame = self.reader.features(inputs[0])
         rows = frame.height
-        weights, eligible = self._per_row(inputs[1:], rows)
-        _, layout, options, is_plain, examiner, tally = self._plan_for(frame, weights)
+        values = self._per_row(inputs[1:], rows)
+        _, layout, options, is_plain, examiner, tally = self._plan_for(frame, values.weights)
         if is_plain and rows * layout.width <= _COPIED_VALUES:
-            parts = [Part(rows, [frame.to_numpy(order="c")], weights, eligible)]
+            parts = [Part(rows, [frame.to_numpy(order="c")], *values)]
         else:
-            parts = own_parts(layout, frame, weights, eligible)
+            parts = own_parts(layout, frame, values)
         self.reader.examine(examiner, parts, tally)
         if rows == 0 or options is None:
             return None
@@ -89,16 +91,14 @@ class GroupFit:
         warn_if_unsound(fit, settings)
         return Group(parts, layout, fit, labels)
 
-    def _per_row(
-        self, extras: Sequence[pl.Series], rows: int
-    ) -> tuple[NDArray[np.float64] | None, NDArray[np.bool_] | None]:
+    def _per_row(self, extras: Sequence[pl.Series], rows: int) -> RowValues:
         weights = eligible = None
         for role, series in zip(self._roles, extras, strict=True):
             if role == "weights":
                 weights = as_weights(stretched(role, series, rows))
             else:
                 eligible = as_eligible(stretched(role, series, rows))
-        return weights, eligible
+        return RowValues(weights, eligible)
 
     def _plan_for(self, frame: pl.DataFrame, weights: NDArray[np.float64] | None) -> _Plan:
         schema = (frame.columns, frame.dtypes)
@@ -106,7 +106,8 @@ class GroupFit:
         plan = self._plan
         if plan is not None and plan.schema == schema:
             return plan
-        layout, tally = self.reader.learn(frame, weights)
+        learner = LayoutLearner(self.reader.request).add(frame, weights)
+        layout, tally = learner.layout(), learner.tally
         options = None if layout.guessed else self.settings.core_options(layout, frame.height)
         is_plain = layout.is_numeric and all(
             dtype in (pl.Float64, pl.Int64, pl.Int32) for dtype in frame.dtypes

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from equiclust._data.layout import Layout
-from equiclust._data.learning import Examiner, Tally, layout_of, learnt, tally_of
+from equiclust._data.checks.examiner import Examiner
+from equiclust._data.checks.review import Tally
+from equiclust._data.checks.survey import Survey
 from equiclust._data.notices import Notices
 from equiclust._data.parts import Part
 from equiclust._data.request import Request
-from equiclust._data.survey import Survey
 from equiclust._expressions.keys import Keys
 
 
@@ -29,15 +27,7 @@ class GroupReader:
         frame = packed.struct.unnest()
         if not self.request.weightless:
             return frame
-        self.request.require_weightless(frame.schema)
-        return frame[self.request.with_weight(frame.columns)]
-
-    def learn(
-        self, frame: pl.DataFrame, weights: NDArray[np.float64] | None
-    ) -> tuple[Layout, Tally]:
-        layout = layout_of(frame, self.request)
-        tally = tally_of(layout, frame, weights, self.request.skips)
-        return learnt(layout, tally), tally
+        return frame[self.request.with_weight(frame.columns, frame.schema)]
 
     def examine(self, examiner: Examiner, parts: Sequence[Part], tally: Tally) -> None:
         if not examiner.clears(parts):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from equiclust._data.checks.survey import Survey
 from equiclust._data.layout import Layout
 from equiclust._data.notices import warn_once
 from equiclust._data.request import Request
-from equiclust._data.survey import Survey
-from equiclust._engine.scaling import ON_SPHERE
+from equiclust._options.scaling import ON_SPHERE
 
 # A measure can be the same in a few rows by chance.
 _LEAST_REPEATS = 10

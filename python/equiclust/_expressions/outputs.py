@@ -10,16 +10,15 @@ import polars.selectors as cs
 
 from equiclust._checks import choice
 from equiclust._data.layout import Layout
-from equiclust._data.memory import gather, require_room
-from equiclust._engine.fit import Outcome
-from equiclust._engine.job import Job
-from equiclust._engine.settings import Settings
+from equiclust._data.source import label_series
 from equiclust._expressions.arguments import as_expression, packed_features
 from equiclust._expressions.group_fit import GroupFit
 from equiclust._expressions.group_reader import GroupReader
 from equiclust._model.details import details_column, details_type
-from equiclust._model.state import Fitted
-from equiclust._model.tables import empty_prototypes_table, label_series, prototypes_table
+from equiclust._model.fitted import Fitted
+from equiclust._model.tables import empty_prototypes_table, prototypes_table
+from equiclust._options.job import Job
+from equiclust._options.settings import Settings
 from equiclust._polars_habits import with_dummy_rows
 from equiclust.typing import Features, Output
 
@@ -59,7 +58,7 @@ def _details(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
         group = fit(inputs)
         if group is None:
             return _nulls(dtype, len(inputs[0]))
-        fitted = Fitted.of(Outcome(group.fit, group.layout), settings)
+        fitted = Fitted.of(group.fit, settings, group.layout)
         job = Job(group.layout.names, settings.n_threads)
         return details_column(fitted, group.parts, job, new_rows=False)
 
@@ -84,8 +83,8 @@ def _prototypes(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
         if group is None:
             return no_prototypes(inputs)
         positions = group.fit.positions
-        rows = None if positions is None else gather(fit.reader.features(inputs[0]), positions)
-        fitted = Fitted.of(Outcome(group.fit, group.layout, rows), fit.settings)
+        rows = None if positions is None else fit.reader.features(inputs[0])[positions]
+        fitted = Fitted.of(group.fit, fit.settings, group.layout, rows)
         return listed(prototypes_table(fitted))
 
     function = with_dummy_rows(prototypes, no_prototypes)
@@ -93,8 +92,6 @@ def _prototypes(columns: list[pl.Expr], fit: GroupFit) -> pl.Expr:
 
 
 def _nulls(dtype: pl.DataType, rows: int) -> pl.Series:
-    fields = len(dtype.fields) if isinstance(dtype, pl.Struct) else 1
-    require_room(values=fields * rows)
     return pl.Series(dtype=dtype).clear(rows)
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from equiclust._engine.methods import K_MAXOIDS, K_MEDOIDS, Method
-from equiclust._engine.settings import Settings
 from equiclust._expressions.arguments import packed_features
 from equiclust._expressions.group_fit import GroupFit
+from equiclust._options.methods import K_MAXOIDS, K_MEDOIDS, Method
+from equiclust._options.settings import Settings
 from equiclust.typing import Features
 
 

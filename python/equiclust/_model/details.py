@@ -10,13 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._data.columns import blanked
-from equiclust._data.memory import require_room
+from equiclust._data.dtypes import blanked
 from equiclust._data.parts import Part
-from equiclust._engine.job import Job
-from equiclust._engine.methods import Method
-from equiclust._model.state import Fitted
-from equiclust._model.tables import flag_series, float_series, label_series
+from equiclust._data.source import label_series
+from equiclust._model.fitted import Fitted
+from equiclust._model.tables import float_series
+from equiclust._options.job import Job
+from equiclust._options.methods import Method
 
 
 class Nearest(NamedTuple):
@@ -53,7 +53,7 @@ def details_type(method: Method, label_type: pl.DataType, *, new_rows: bool) -> 
 
 def details_column(fitted: Fitted, parts: Sequence[Part], job: Job, *, new_rows: bool) -> pl.Series:
     """`new_rows` were not fitted, so some may be outliers or impossible to score."""
-    model = fitted.lenient_model if new_rows else fitted.model
+    model = fitted.lenient_core if new_rows else fitted.core
     nearest = Nearest.measure(model, parts, job)
     labels = _as_labels(nearest.cluster)
     members = {
@@ -62,22 +62,22 @@ def details_column(fitted: Fitted, parts: Sequence[Part], job: Job, *, new_rows:
         "runner_up": label_series(_as_labels(nearest.runner_up), fitted.label_type),
         "margin": float_series(nearest.margin),
     }
-    if fitted.positions is not None:
+    if fitted.method.row_prototypes:
         if new_rows:
             is_prototype = nearest.distance == 0
         else:
             # Of a prototype's copies in the training rows, only the first is the prototype.
-            is_prototype = np.isin(np.arange(len(labels)), fitted.positions)
-        members["is_prototype"] = flag_series(is_prototype)
-    if fitted.fuzziness is not None:
-        shares = model.measure(parts, "memberships", job, fitted.fuzziness)
+            is_prototype = np.isin(np.arange(len(labels)), fitted.training.positions or [])
+        members["is_prototype"] = pl.Series(is_prototype)
+    if fitted.method.fuzzy:
+        shares = model.measure(parts, "memberships", job, fitted.training.fuzziness)
         members["memberships"] = _lists(shares, fitted.clusters)
-    if fitted.components is not None:
+    if fitted.method.mixes:
         members["weights"] = _lists(model.measure(parts, "mixture", job), fitted.clusters)
         members["residual"] = float_series(model.measure(parts, "residual", job))
     if new_rows:
         limits = fitted.outlier_distances.take(labels, mode="clip")
-        members["is_outlier"] = flag_series((nearest.distance > limits) & (fitted.rows_seen > 0))
+        members["is_outlier"] = pl.Series((nearest.distance > limits) & (fitted.training.rows > 0))
     table = pl.DataFrame(members)
     if members["distance"].has_nulls():
         table = blanked(table, members["distance"].is_null())
@@ -85,7 +85,6 @@ def details_column(fitted: Fitted, parts: Sequence[Part], job: Job, *, new_rows:
 
 
 def _lists(values: NDArray[np.float64], length: int) -> pl.Series:
-    require_room(values=values.size + 2 * values.size // length)
     return pl.Series(values.reshape(-1, length)).arr.to_list()
 
 

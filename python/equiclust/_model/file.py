@@ -8,14 +8,14 @@ import re
 import polars as pl
 
 from equiclust import _core
-from equiclust._data.selection import Selection
-from equiclust._engine.settings import Settings
+from equiclust._data.roles import Roles
 from equiclust._model.archive import SIGNATURE, pack, unpack
 from equiclust._model.contents import SavedModel, decode, encode
 from equiclust._model.envelope import FORMAT, BadFileError
+from equiclust._model.fitted import Fitted
 from equiclust._model.overwrite import overwrite
-from equiclust._model.state import Fitted
 from equiclust._model.version_1 import read_version_1
+from equiclust._options.settings import Settings
 
 # A file of up to this many bytes is read whole, so that its error can name the exact fault.
 _HEAD = 2**20
@@ -26,9 +26,9 @@ _BEGINNING = re.compile(
 
 
 def write_model(
-    path: str | os.PathLike[str], settings: Settings, fitted: Fitted, selection: Selection
+    path: str | os.PathLike[str], settings: Settings, fitted: Fitted, roles: Roles
 ) -> None:
-    overwrite(path, pack(encode(settings, fitted, selection.storable())))
+    overwrite(path, pack(encode(settings, fitted, roles.storable())))
 
 
 def read_model(path: str | os.PathLike[str]) -> SavedModel:

@@ -8,36 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust import _core
 from equiclust._data.layout import Layout
-from equiclust._data.memory import require_room
 from equiclust._data.names import unnamed
-from equiclust._engine.start import SUMMARY
-from equiclust._model.state import Fitted
-
-
-def label_series(labels: NDArray[np.uint32], dtype: pl.DataType | None = None) -> pl.Series:
-    series = pl.Series("cluster", labels)
-    if len(labels) and labels[labels.argmax()] == _core.NO_LABEL:
-        unlabelled = np.flatnonzero(labels == _core.NO_LABEL)
-        require_room(values=len(labels) + 2 * len(unlabelled))
-        series = series.scatter(unlabelled, None)
-    if isinstance(dtype, pl.Enum):
-        require_room(values=len(labels))
-        return pl.Series("cluster", dtype.categories, dtype).gather(series)
-    return series
+from equiclust._data.source import label_series
+from equiclust._model.fitted import Fitted
+from equiclust._options.start import SUMMARY
 
 
 def float_series(values: NDArray[np.float64]) -> pl.Series:
     """The values, with null for NaN."""
-    values = np.ascontiguousarray(values)
-    require_room(values=len(values))
-    return pl.Series(values, nan_to_null=True)
-
-
-def flag_series(flags: NDArray[np.bool_]) -> pl.Series:
-    require_room(nbytes=flags.nbytes)
-    return pl.Series(flags)
+    return pl.Series(np.ascontiguousarray(values), nan_to_null=True)
 
 
 def cluster_column(fitted: Fitted) -> pl.Series:
@@ -48,7 +28,6 @@ def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFram
     """Our columns, then the user's. One whose name is taken gets `_right`, as in a join."""
     columns = {series.name: series for series in own}
     theirs = list(theirs)
-    require_room(columns=len(theirs))
     wanted = {series.name for series in theirs}
     for series in theirs:
         name = series.name
@@ -61,31 +40,33 @@ def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFram
 def prototypes_table(fitted: Fitted) -> pl.DataFrame:
     summary = (
         cluster_column(fitted),
-        pl.Series(fitted.sizes, dtype=pl.Int64),
-        pl.Series(fitted.shares),
+        pl.Series(fitted.training.sizes, dtype=pl.Int64),
+        pl.Series(fitted.training.shares),
     )
     own = [series.alias(name) for name, series in zip(SUMMARY, summary, strict=True)]
-    if fitted.positions is not None:
-        own.append(pl.Series("row_index", fitted.positions, pl.Int64))
-    ids = [] if fitted.ids is None else [fitted.ids]
-    if fitted.rows is None:
-        features = fitted.layout.series(fitted.where_present(fitted.centres))
-        if fitted.presence is not None:
+    if fitted.training.positions is not None:
+        own.append(pl.Series("row_index", fitted.training.positions, pl.Int64))
+    ids = [] if fitted.prototypes.ids is None else [fitted.prototypes.ids]
+    if fitted.prototypes.rows is None:
+        features = fitted.layout.series(fitted.where_present(fitted.prototypes.centres))
+        if fitted.training.presence is not None:
             features = map(_nulled, features)
     else:
-        features = fitted.layout.find(fitted.rows)
+        features = fitted.layout.find(fitted.prototypes.rows)
     return beside(own, [*ids, *features])
 
 
 def components_table(fitted: Fitted) -> pl.DataFrame:
-    assert fitted.components is not None, "only archetypes have components"
-    clusters, positions, weights = zip(*fitted.components, strict=True)
+    assert fitted.prototypes.components is not None, "only archetypes have components"
+    clusters, positions, weights = zip(*fitted.prototypes.components, strict=True)
     own = [
         label_series(np.array(clusters, np.uint32), fitted.label_type),
         pl.Series("row_index", positions, pl.Int64),
         pl.Series("weight", weights),
     ]
-    table = beside(own, [] if fitted.component_ids is None else [fitted.component_ids])
+    table = beside(
+        own, [] if fitted.prototypes.component_ids is None else [fitted.prototypes.component_ids]
+    )
     return table[:, [0, 1, *range(3, table.width), 2]]
 
 
@@ -105,11 +86,4 @@ def empty_prototypes_table(layout: Layout, rows: pl.DataFrame | None) -> pl.Data
 
 
 def cluster_columns(fitted: Fitted) -> Sequence[str]:
-    return fitted.names or [f"cluster_{cluster}" for cluster in range(fitted.clusters)]
-
-
-def per_cluster_table(values: NDArray[np.float64], names: Sequence[str]) -> pl.DataFrame:
-    # Each column passes through NumPy on its way.
-    require_room(values=values.size + 2 * len(values), columns=len(names))
-    columns = zip(names, values.T, strict=True)
-    return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
+    return fitted.prototypes.names or [f"cluster_{cluster}" for cluster in range(fitted.clusters)]

@@ -10,7 +10,7 @@ import polars as pl
 from equiclust._estimators.base import Estimator
 from equiclust._explain.amounts import format_share
 from equiclust._explain.palette import MOST_DRAWN
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
 
 # SVG cannot hold these characters, and the renderer aborts on them. They are shown as escapes.
 _NOT_IN_XML = {
@@ -61,14 +61,14 @@ def inert(value: Any) -> Any:
 
 
 def prototype_labels(fitted: Fitted) -> list[str]:
-    if fitted.ids is None:
+    if fitted.prototypes.ids is None:
         return fitted.titles
-    pairs = zip(fitted.titles, fitted.ids, strict=True)
+    pairs = zip(fitted.titles, fitted.prototypes.ids, strict=True)
     return [title if title == name else f"{title}: {name}" for title, name in pairs]
 
 
 def captions(fitted: Fitted) -> list[str]:
-    shares = map(format_share, fitted.shares)
+    shares = map(format_share, fitted.training.shares)
     return [
         f"{label} ({share})" for label, share in zip(prototype_labels(fitted), shares, strict=True)
     ]

@@ -53,7 +53,7 @@ def images(model: Estimator, shape: Sequence[int]) -> alt.FacetChart:
     altair = import_altair()
     fitted = state_of(model)
     shape = _check_shape(shape, fitted.layout.width)
-    pictures = _as_bytes(fitted.centres).reshape(-1, *shape)
+    pictures = _as_bytes(fitted.prototypes.centres).reshape(-1, *shape)
     table = pl.DataFrame({"panel": captions(fitted), "url": [_png(p) for p in pictures]})
     height, width = (_IMAGE_SIZE * side / max(shape[:2]) for side in shape[:2])
     chart = altair.Chart(chart_data(table.with_row_index("number")), width=width, height=height)

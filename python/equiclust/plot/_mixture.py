@@ -52,7 +52,7 @@ def mixture(model: Estimator, X: Data) -> alt.LayerChart:
     rows, job = model._read(X), model._job()
     sample, labels = sample_members(Members.of(fitted, rows, job))
     sampled = Part(len(sample), [rows.take(sample)], None, None)
-    weights = fitted.lenient_model.measure([sampled], "mixture", job).reshape(len(sample), -1)
+    weights = fitted.lenient_core.measure([sampled], "mixture", job).reshape(len(sample), -1)
     is_mixed = ~np.isnan(weights[:, 0])
     weights, labels = weights[is_mixed], labels[is_mixed]
 
@@ -64,7 +64,7 @@ def mixture(model: Estimator, X: Data) -> alt.LayerChart:
     outline = altair.Chart(chart_data(pl.DataFrame(edges, ["x", "y", "x2", "y2"], orient="row")))
     outline = outline.mark_rule(color="#bbbbbb").encode(x="x:Q", y="y:Q", x2="x2:Q", y2="y2:Q")
 
-    explained = fitted.model.explained_variance(rows.parts, job)
+    explained = fitted.core.explained_variance(rows.parts, job)
     notes = [
         f"These mixes explain {explained:.0%} of the variance."
         if explained > 0

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from equiclust._explain.palette import COLOURS, colour_of
 from equiclust._explain.projection import View
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
 from equiclust.plot._common import chart_data, import_altair, inert, prototype_labels
 from equiclust.plot._labels import place_labels
 

@@ -1,17 +1,15 @@
 //! Fits and audits of rows in this process.
 
-use crate::arrays::{Array, Part, copied, output, sources, total_len};
+use crate::arrays::{Array, Part, copied, joined, output, sources, total_len};
 use crate::job::Job;
-use crate::model::Model;
+use crate::model::geometry;
 use crate::options::{Options, Scaling};
 use crate::turns::{between_turns, keep_thread_state};
 use equiclust_core::{Error, Executor, RowStore, Table};
-use numpy::{PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 use std::path::PathBuf;
-
-type Working<'py> = (Array<'py, f64>, Array<'py, f64>, Option<Array<'py, f64>>);
 
 /// A finished fit. Its parts are converted only when they are asked for.
 #[pyclass(frozen, module = "equiclust._core")]
@@ -19,11 +17,6 @@ pub struct Fit(pub equiclust_core::Fit);
 
 #[pymethods]
 impl Fit {
-    #[getter]
-    fn model(&self) -> Model {
-        Model(self.0.model.clone())
-    }
-
     #[getter]
     fn clusters(&self) -> usize {
         self.0.model.clusters()
@@ -62,44 +55,44 @@ impl Fit {
         Some(components.iter().map(|part| (part.cluster, part.position, part.weight)).collect())
     }
 
-    /// Under a transform, the flat means, the deviations and any flat shares in working space.
-    fn working<'py>(&self, py: Python<'py>) -> PyResult<Option<Working<'py>>> {
-        let Some(working) = &self.0.working else { return Ok(None) };
-        let shares = working.shares.as_ref().map(|shares| copied(py, shares)).transpose()?;
-        Ok(Some((copied(py, &working.means)?, copied(py, &working.deviation)?, shares)))
+    /// The model's space and points, its prototypes in input units, and any prices.
+    fn geometry<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let (model, width) = (&self.0.model, self.0.model.points().width());
+        let points = joined(py, model.points().rows().map(|point| &point[..width]))?;
+        let points = points.reshape([model.clusters(), width])?;
+        let prices = model.prices().map(|prices| copied(py, prices)).transpose()?;
+        (geometry(py, model.space())?, points, self.matrix(py, &self.0.centres)?, prices)
+            .into_pyobject(py)
     }
 
-    /// Fields of the Python side's `Fitted`, with matrices flat.
-    fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (fit, summary) = (&self.0, PyDict::new(py));
-        macro_rules! arrays {
-            ($($field:ident),*) => { $(summary.set_item(stringify!($field), copied(py, &fit.$field)?)?;)* };
+    /// The fields of the Python side's `Training`.
+    fn training<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (fit, fields) = (&self.0, PyDict::new(py));
+        macro_rules! set {
+            ($($field:ident),* => |$value:ident| $converted:expr) => {
+                $(let $value = &fit.$field;
+                fields.set_item(stringify!($field), $converted)?;)*
+            };
         }
-        macro_rules! values {
-            ($($field:ident),*) => { $(summary.set_item(stringify!($field), &fit.$field)?;)* };
+        set!(shares, radii, overall_mean, overall_deviation, null_counts => |values| copied(py, values)?);
+        set!(positions, sizes, left_out, typical_distance, inertia, objective => |value| value);
+        set!(fuzziness, explained_variance, agreement, iterations, converged => |value| value);
+        let matrix = |values: Option<&Vec<f64>>| values.map(|flat| self.matrix(py, flat)).transpose();
+        set!(means => |values| matrix(Some(values))?);
+        set!(presence => |values| matrix(values.as_ref())?);
+        if let Some(working) = &fit.working {
+            fields.set_item("working_means", matrix(Some(&working.means))?)?;
+            fields.set_item("working_deviation", copied(py, &working.deviation)?)?;
+            fields.set_item("mean_shares", matrix(working.shares.as_ref())?)?;
         }
-        arrays!(centres, shares, radii, means, overall_mean, overall_deviation);
-        values!(
-            positions,
-            sizes,
-            left_out,
-            typical_distance,
-            inertia,
-            objective,
-            fuzziness,
-            explained_variance,
-            agreement,
-            iterations,
-            converged
-        );
-        summary.set_item(
-            "presence",
-            fit.presence.as_ref().map(|values| copied(py, values)).transpose()?,
-        )?;
-        summary
-            .set_item("prices", fit.model.prices().map(|prices| copied(py, prices)).transpose()?)?;
-        summary.set_item("null_counts", copied(py, &fit.missing)?)?;
-        Ok(summary)
+        Ok(fields)
+    }
+}
+
+impl Fit {
+    fn matrix<'py>(&self, py: Python<'py>, flat: &[f64]) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let width = self.0.model.points().width();
+        copied(py, flat)?.reshape([flat.len() / width, width])
     }
 }
 

@@ -43,12 +43,6 @@ fn check_limits(rows: u64, features: usize, clusters: usize) -> PyResult<()> {
     limits::check(rows, features, clusters).map_err(job::exception)
 }
 
-/// Raises `MemoryError` unless this many bytes could be allocated now.
-#[pyfunction]
-fn check_room(bytes: usize) -> PyResult<()> {
-    equiclust_core::check_room(bytes).map_err(job::exception)
-}
-
 #[pymodule]
 mod _core {
     #[pymodule_export]
@@ -62,7 +56,7 @@ mod _core {
     #[pymodule_export]
     use super::remote::{Worker, fit_remote};
     #[pymodule_export]
-    use super::{check_limits, check_room, seconds_split_widely, simd, use_simd};
+    use super::{check_limits, seconds_split_widely, simd, use_simd};
 
     #[pymodule_export]
     const MAX_CLUSTERS: usize = super::limits::MAX_CLUSTERS;

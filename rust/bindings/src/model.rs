@@ -45,6 +45,13 @@ fn described(curve: &Curve) -> (String, Vec<f64>) {
     }
 }
 
+/// A space, as the constructor of `Model` takes it.
+pub fn geometry<'py>(py: Python<'py>, space: &Space) -> PyResult<Geometry<Array<'py, f64>>> {
+    let constants = space.constants().iter().map(|c| (c.column, c.value, c.tolerance)).collect();
+    let curves = space.curves().iter().map(described).collect();
+    Ok((copied(py, space.origin())?, copied(py, space.factor())?, space.unit(), constants, curves))
+}
+
 /// An array of `per_row` values for each row, which `fill` writes without the GIL.
 fn for_rows<'py, T: Element + Send>(
     py: Python<'py>,
@@ -73,12 +80,12 @@ impl Model {
         space: Geometry<PyReadonlyArray1<f64>>,
         points: PyReadonlyArray1<f64>,
         by_weight: bool,
-        prices: Option<Vec<f64>>,
+        prices: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
         let rule = if by_weight {
             Rule::LargestWeight
         } else {
-            prices.map_or(Rule::Nearest, Rule::Priced)
+            prices.map(|prices| prices.to_vec()).transpose()?.map_or(Rule::Nearest, Rule::Priced)
         };
         let (origin, factor, unit, constants, curves) = space;
         let space = Space::new(
@@ -105,19 +112,6 @@ impl Model {
     /// A copy that gives no label to a row that it cannot score, where this one raises.
     fn lenient(&self) -> Model {
         Model(self.0.clone().lenient())
-    }
-
-    /// The constructor's space and points.
-    fn geometry<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<(Geometry<Array<'py, f64>>, Array<'py, f64>)> {
-        let (space, points) = (self.0.space(), self.0.points());
-        let constants = space.constants().iter().map(|c| (c.column, c.value, c.tolerance));
-        let (origin, factor) = (copied(py, space.origin())?, copied(py, space.factor())?);
-        let curves = space.curves().iter().map(described).collect();
-        let points = joined(py, points.rows().map(|point| &point[..points.width()]))?;
-        Ok(((origin, factor, space.unit(), constants.collect(), curves), points))
     }
 
     fn predict<'py>(

@@ -32,5 +32,5 @@ def typical_rows(members: Members, features: Iterable[Variable], count: int) -> 
     pieces = zip(members.rows.parts, np.split(eligible, ends), strict=True)
     parts = [part._replace(eligible=own) for part, own in pieces]
     means = mean_points(members.fitted).ravel()
-    counts, positions = members.fitted.model.exemplars(parts, count, means, 0.0, members.job)
+    counts, positions = members.fitted.core.exemplars(parts, count, means, 0.0, members.job)
     return [own.tolist() for own in np.split(positions, np.cumsum(counts)[:-1])]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from equiclust._explain.palette import colour_of
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
 
 
 class Markup(str):

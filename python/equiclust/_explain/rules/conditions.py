@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from equiclust._data.names import unnamed
 from equiclust._data.times import from_seconds
 from equiclust._explain.amounts import thousands_mark
-from equiclust._explain.rules.questions import Question, Subject
-from equiclust._explain.sql.dialects import DUCKDB
-from equiclust._explain.sql.levels import LevelTests
+from equiclust._explain.rules.questions import Question, Topic
+from equiclust._sql.dialects import DUCKDB
+from equiclust._sql.levels import LevelTests
 
 # A list of the allowed levels is clearer than one of the others, up to this length.
 _FEW_LEVELS = 2
@@ -28,17 +28,17 @@ _CLEARANCE = 1e-6
 class Condition:
     """A number from `low` to below `high`, or a level. Either may also allow a missing value."""
 
-    subject: Subject
+    topic: Topic
     low: float = -math.inf
     high: float = math.inf
     excluded: frozenset[int] = frozenset()
-    """Places among the subject's levels, of which the last stands for all others."""
+    """Places among the topic's levels, of which the last stands for all others."""
     allows_gap: bool = True
 
     def given(self, question: Question, answer: bool) -> Condition:
         """The condition, once the question has this answer."""
         new = replace(self, allows_gap=self.allows_gap and question.gap_says_yes == answer)
-        if (levels := self.subject.levels) is None:
+        if (levels := self.topic.levels) is None:
             if answer:
                 return replace(new, high=min(self.high, question.value))
             return replace(new, low=max(self.low, question.value))
@@ -47,20 +47,20 @@ class Condition:
         return replace(new, excluded=self.excluded | (others if answer else asked))
 
     def text(self) -> str:
-        name = self.subject.variable.name
-        words = self._range_text(name) if self.subject.levels is None else self._levels_text(name)
+        name = self.topic.variable.name
+        words = self._range_text(name) if self.topic.levels is None else self._levels_text(name)
         if self._allows_no_value():
             return f"{name} is missing"
         if words is None:
             return f"{name} is known"
-        return f"({words}, or missing)" if self.allows_gap and self.subject.has_gaps else words
+        return f"({words}, or missing)" if self.allows_gap and self.topic.has_gaps else words
 
     def sql(self) -> str:
         """Also rows that the table did not have meet exactly one rule."""
-        variable = self.subject.variable
+        variable = self.topic.variable
         column = DUCKDB.column(variable.column, variable.place)
         is_missing, tests = (
-            self._range_sql(column) if self.subject.levels is None else self._levels_sql(column)
+            self._range_sql(column) if self.topic.levels is None else self._levels_sql(column)
         )
         if self._allows_no_value():
             return is_missing
@@ -69,19 +69,19 @@ class Condition:
         )
 
     def _range_sql(self, column: str) -> tuple[str, list[str]]:
-        series = self.subject.variable.series
+        series = self.topic.variable.series
         if series.dtype == pl.Float32:
             column = f"CAST({column} AS DOUBLE PRECISION)"
         # A database takes NaN for the largest number.
         column = f"NULLIF({column}, 'NaN')" if _has_nan(series) else column
         ends = [end for end in ((">=", self.low), ("<", self.high)) if math.isfinite(end[1])]
-        tests = [f"{column} {sign} {_literal(end, self.subject)}" for sign, end in ends]
+        tests = [f"{column} {sign} {_literal(end, self.topic)}" for sign, end in ends]
         return f"{column} IS NULL", tests or [f"{column} IS NOT NULL"]
 
     def _levels_sql(self, column: str) -> tuple[str, list[str]]:
         """The other levels are never listed, since they may be private."""
-        levels = self.subject.levels or []
-        sql = LevelTests(DUCKDB, column, self.subject.variable.series.dtype, levels)
+        levels = self.topic.levels or []
+        sql = LevelTests(DUCKDB, column, self.topic.variable.series.dtype, levels)
         if len(levels) in self.excluded:
             allowed = [level for j, level in enumerate(levels) if j not in self.excluded]
             return sql.is_missing(), [sql.among(allowed)] if allowed else []
@@ -92,11 +92,11 @@ class Condition:
         return sql.is_missing(), tests
 
     def _allows_no_value(self) -> bool:
-        levels = self.subject.levels
+        levels = self.topic.levels
         return self.low >= self.high if levels is None else len(self.excluded) > len(levels)
 
     def _range_text(self, name: str) -> str | None:
-        dtype = self.subject.variable.series.dtype
+        dtype = self.topic.variable.series.dtype
         low, high = (
             _spelt(end, dtype) if math.isfinite(end) else None for end in (self.low, self.high)
         )
@@ -107,15 +107,15 @@ class Condition:
     def _levels_text(self, name: str) -> str | None:
         if not self.excluded:
             return None
-        seen = set(range(len(self.subject.levels or ()) + bool(self.subject.others)))
+        seen = set(range(len(self.topic.levels or ()) + bool(self.topic.others)))
         if 0 < len(allowed := seen - self.excluded) <= _FEW_LEVELS:
             return f"{name} is {self._either(allowed)}"
         return f"{name} is not {self._either(seen & self.excluded)}"
 
     def _either(self, places: Set[int]) -> str:
-        others = self.subject.others
+        others = self.topic.others
         rest = "a rarer level" if others == 1 else f"one of {others:,} rarer levels"
-        texts = [*(self.subject.levels or ()), rest]
+        texts = [*(self.topic.levels or ()), rest]
         return " or ".join(texts[place] for place in sorted(places))
 
 
@@ -158,9 +158,9 @@ def _clear_of(values: NDArray[np.float64], threshold: float) -> float:
     return float(f"{threshold + math.copysign(step, room):.7g}")
 
 
-def _literal(value: float, subject: Subject) -> str:
-    dtype = subject.variable.series.dtype
-    if dtype.is_float() and (clear := _clear_of(subject.distinct, value)) != value:
+def _literal(value: float, topic: Topic) -> str:
+    dtype = topic.variable.series.dtype
+    if dtype.is_float() and (clear := _clear_of(topic.distinct, value)) != value:
         value, dtype = clear, pl.Float64()
     if dtype == pl.Duration:
         return f"INTERVAL '{value:f} seconds'"

@@ -15,7 +15,7 @@ from equiclust._explain.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Topic:
     """A feature as rules see it."""
 
     variable: Variable
@@ -27,7 +27,7 @@ class Subject:
     """How many such others the rows have."""
 
     @classmethod
-    def of(cls, variable: Variable, members: Members) -> Subject:
+    def of(cls, variable: Variable, members: Members) -> Topic:
         if not variable.has_levels:
             return cls(variable, variable.numbers())
         places, texts = variable.levels()
@@ -66,11 +66,11 @@ class Subject:
 class Question:
     """Is a number below `value`, or is a level the one at that place?"""
 
-    subject: Subject
+    topic: Topic
     value: float
     gap_says_yes: bool
 
     def ask(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
-        values = self.subject.values[rows]
-        answers = values < self.value if self.subject.levels is None else values == self.value
+        values = self.topic.values[rows]
+        answers = values < self.value if self.topic.levels is None else values == self.value
         return answers | np.isnan(values) if self.gap_says_yes else answers

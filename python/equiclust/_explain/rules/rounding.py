@@ -33,11 +33,11 @@ def round_thresholds(root: Node, members: Members, lead: float) -> None:
                 only[0].label,
             )
         question = node.question
-        if question is None or question.subject.levels is not None:
+        if question is None or question.topic.levels is not None:
             continue
-        values, weights = question.subject.values[rows], members.weights[rows]
+        values, weights = question.topic.values[rows], members.weights[rows]
         known = ~np.isnan(values)
-        if not question.subject.has_gaps:
+        if not question.topic.has_gaps:
             # A new row with a gap then goes with the majority.
             question = replace(
                 question, gap_says_yes=bool(2 * weights[question.ask(rows)].sum() > weights.sum())
@@ -51,7 +51,7 @@ def round_thresholds(root: Node, members: Members, lead: float) -> None:
         values, gains = values[known], ((yes - no) * weights)[known]
         allowed = min(spare, _ALLOWANCE * weights.sum())
         value, loss = _roundest(
-            values, gains, question.value, allowed, question.subject.variable.series.dtype
+            values, gains, question.value, allowed, question.topic.variable.series.dtype
         )
         node.question, spare = replace(question, value=value), spare - loss
 

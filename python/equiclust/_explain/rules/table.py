@@ -8,7 +8,7 @@ import polars as pl
 from equiclust._checks import integer
 from equiclust._explain.members import Members
 from equiclust._explain.rules.conditions import Condition
-from equiclust._explain.rules.questions import Subject
+from equiclust._explain.rules.questions import Topic
 from equiclust._explain.rules.rounding import round_thresholds
 from equiclust._explain.rules.tree import best_tree, drop_narrow_questions, prune
 from equiclust._explain.variables import features_of
@@ -31,23 +31,21 @@ def rules_table(members: Members, max_rules: int | None) -> pl.DataFrame:
     if max_rules is None:
         max_rules = min(_RULES_PER_CLUSTER * members.fitted.clusters, _MOST_RULES)
     leaves = integer("max_rules", max_rules, 1, _MOST_RULES)
-    subjects = [Subject.of(variable, members) for variable in features_of(members.rows)]
-    root, lead = best_tree(members, subjects, leaves)
+    topics = [Topic.of(variable, members) for variable in features_of(members.rows)]
+    root, lead = best_tree(members, topics, leaves)
     round_thresholds(root, members, lead)
     drop_narrow_questions(root, members)
     # Rounding can leave a question that no longer helps.
     prune(root.vote(members), leaves)
 
     totals, lines = members.totals(), []
-    conditions: dict[int, dict[Subject, Condition]] = {root.number: {}}
+    conditions: dict[int, dict[Topic, Condition]] = {root.number: {}}
     for node, rows in root.walk(np.flatnonzero(members.weights)):
         own = conditions[node.number]
         if question := node.question:
-            condition = own.get(question.subject, Condition(question.subject))
+            condition = own.get(question.topic, Condition(question.topic))
             for child, answer in zip(node.children, (True, False), strict=True):
-                conditions[child.number] = own | {
-                    question.subject: condition.given(question, answer)
-                }
+                conditions[child.number] = own | {question.topic: condition.given(question, answer)}
             continue
         text = " and ".join(condition.text() for condition in own.values()) or "every row"
         sql = " AND ".join(condition.sql() for condition in own.values()) or "TRUE"

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._explain.members import Members, totals_by
-from equiclust._explain.rules.questions import Question, Subject
+from equiclust._explain.rules.questions import Question, Topic
 
 _Rows = NDArray[np.intp]
 
@@ -62,9 +62,9 @@ class Node:
         return nodes
 
 
-def best_tree(members: Members, subjects: list[Subject], leaves: int) -> tuple[Node, float]:
+def best_tree(members: Members, topics: list[Topic], leaves: int) -> tuple[Node, float]:
     """Also returns how much more weight it labels alike than the tree first did at that size."""
-    root = _grown(members, subjects, max(2, _OVERGROWTH * leaves))
+    root = _grown(members, topics, max(2, _OVERGROWTH * leaves))
     nodes = root.vote(members)
     is_early = {node: node.number < 2 * leaves - 1 for node in nodes}
     early_leaves = (n for n in nodes if is_early[n] and not any(map(is_early.get, n.children)))
@@ -103,7 +103,7 @@ def drop_narrow_questions(root: Node, members: Members) -> None:
         return
     for node, rows in root.walk(np.flatnonzero(members.takes_part)):
         while question := node.question:
-            says_yes, is_known = question.ask(rows), ~np.isnan(question.subject.values[rows])
+            says_yes, is_known = question.ask(rows), ~np.isnan(question.topic.values[rows])
             counts = np.r_[np.bincount(says_yes, minlength=2), np.bincount(says_yes[is_known])]
             if not np.any((counts > 0) & (counts < members.least_rows)):
                 break
@@ -111,9 +111,9 @@ def drop_narrow_questions(root: Node, members: Members) -> None:
             node.question, node.children = larger.question, larger.children
 
 
-def _grown(members: Members, subjects: list[Subject], leaves: int) -> Node:
-    questions = [one for subject in subjects for one in subject.questions(members.weights)]
-    rows, weights = _sample(members, subjects, max(_LEAST_SAMPLE, _SAMPLE_VALUES // len(questions)))
+def _grown(members: Members, topics: list[Topic], leaves: int) -> Node:
+    questions = [one for topic in topics for one in topic.questions(members.weights)]
+    rows, weights = _sample(members, topics, max(_LEAST_SAMPLE, _SAMPLE_VALUES // len(questions)))
     # scikit-learn warns if over half of the rows have different labels. It skips those of weight 0.
     spare = max(0, 2 * len(np.unique(members.labels[rows])) - len(rows))
     rows, weights = np.pad(rows, (0, spare), "edge"), np.pad(weights, (0, spare))
@@ -128,29 +128,27 @@ def _grown(members: Members, subjects: list[Subject], leaves: int) -> Node:
     ):
         if yes >= 0:
             node.question, node.children = questions[column], [nodes[yes], nodes[no]]
-            if node.question.subject.levels is None:
+            if node.question.topic.levels is None:
                 node.question = replace(node.question, value=ranked[column][0][int(cut) + 1])
     return nodes[0]
 
 
 def _ranked(question: Question, rows: _Rows) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
     """The distinct values, and each row's place among them. Lower places say yes."""
-    if question.subject.levels is not None:
+    if question.topic.levels is not None:
         return np.empty(0), (~question.ask(rows)).astype(np.float32)
     gap = -np.inf if question.gap_says_yes else np.inf
     values, ranks = np.unique(
-        np.nan_to_num(question.subject.values[rows], nan=gap), return_inverse=True
+        np.nan_to_num(question.topic.values[rows], nan=gap), return_inverse=True
     )
     return values, ranks.astype(np.float32)
 
 
-def _sample(
-    members: Members, subjects: list[Subject], size: int
-) -> tuple[_Rows, NDArray[np.int64]]:
+def _sample(members: Members, topics: list[Topic], size: int) -> tuple[_Rows, NDArray[np.int64]]:
     """Rows and their weights, in an order that comes from their values."""
     hashes = members.labels.astype(np.uint64)
-    for subject in subjects:
-        hashes = (hashes ^ np.nan_to_num(subject.values, nan=np.inf).view(np.uint64)) * _MIXER
+    for topic in topics:
+        hashes = (hashes ^ np.nan_to_num(topic.values, nan=np.inf).view(np.uint64)) * _MIXER
         hashes ^= hashes >> np.uint64(29)
     order = np.flatnonzero(members.takes_part)
     order = order[np.argsort(hashes[order])]

@@ -45,7 +45,7 @@ pub struct Fit {
     /// Where that is 0, the cluster's mean says nothing.
     pub presence: Option<Vec<f64>>,
     /// Per feature, how many rows with a weight have no value.
-    pub missing: Vec<u64>,
+    pub null_counts: Vec<u64>,
     /// How many rows with a weight have no label.
     pub left_out: u64,
     /// Each feature's mean.
@@ -138,7 +138,7 @@ impl Fit {
             typical_distance: typical_distance / space.unit,
             means: input.means.select(&order).to_flat(),
             presence: presence.map(|presence| presence.select(&order).to_flat()),
-            missing: prepared.stats.missing.clone(),
+            null_counts: prepared.stats.missing.clone(),
             left_out: prepared.stats.left_out,
             overall_mean: input.overall_mean,
             overall_deviation: input.overall_deviation,

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import polars as pl
 
 from equiclust._data.categories import MOST_VALUES, count_levels
+from equiclust._data.checks.misread import require_table
+from equiclust._data.checks.text import Text, too_many_values, warn_of_spellings
 from equiclust._data.column import Column, Key
-from equiclust._data.columns import NATIVE_TYPES, without_extension
-from equiclust._data.misread import require_table
-from equiclust._data.text_checks import Text, too_many_values, warn_of_spellings
+from equiclust._data.dtypes import NATIVE_TYPES, without_extension
 from equiclust.typing import Scale
+
+Tally: TypeAlias = dict[Key, Counter[str]]
+"""For each category, how many of the rows that take part in the fit have each level."""
 
 _MOST_LISTED = 20
 
@@ -53,7 +57,7 @@ def reviewed_columns(
 def review_levels(
     columns: Sequence[Column],
     types: Sequence[pl.DataType],
-    tally: Mapping[Key, Counter[str]],
+    tally: Tally,
     scale: Scale,
     *,
     in_group: bool = False,

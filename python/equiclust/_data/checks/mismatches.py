@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._data.categories import Levels, listed
+from equiclust._data.checks.survey import Run
 from equiclust._data.layout import Layout
 from equiclust._data.notices import warn_once
 from equiclust._data.parts import Part
-from equiclust._data.survey import Run
 
 # A few records may well lack the same value.
 _LEAST_EMPTY_ROWS = 30

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from equiclust._choosing.quality import Draw, agreements, silhouette
+from equiclust._choosing.recommendation import recommended
+from equiclust._data.reader import Reader
 from equiclust._data.request import Request
-from equiclust._data.selection import Selection
-from equiclust._engine.fit import Outcome, fit_parts, require_clusters, warn_if_unsound
-from equiclust._engine.job import Job
-from equiclust._engine.options import check_option
+from equiclust._data.roles import Roles
+from equiclust._engine.fit import fit_in_memory
 from equiclust._errors import warn
 from equiclust._estimators.base import Estimator
-from equiclust._explain.quality import Draw, agreements, silhouette
-from equiclust._explain.recommendation import recommended
-from equiclust._model.state import Fitted
+from equiclust._options.job import Job
+from equiclust._options.values import check_option
 from equiclust.typing import Data, Features, PerRow
 
 if TYPE_CHECKING:
@@ -91,34 +91,33 @@ def choose_k(
     estimator._method.check_eligible(eligible)
     options = ("scale", "feature_weights", "missing")
     request = Request(features, *(check_option(name, getattr(estimator, name)) for name in options))
-    rows = Selection(features, id, sample_weight, eligible, request=request).read(X)
+    rows = Reader(Roles(id, sample_weight, eligible), request).read_for_fit(X)
     figures, sizes = [], []
     refusals: dict[int, ValueError] = {}
     draw = None
     for k in ks:
         try:
             settings = estimator._settings(n_clusters=k)
-            fit, labels = fit_parts(rows.parts, rows.layout, settings)
-            require_clusters(fit, settings)
+            fitted, labels = fit_in_memory(rows, settings)
         except ValueError as refusal:
             refusals[k] = refusal
             continue
-        warn_if_unsound(fit, settings)
-        fitted = Fitted.of(Outcome(fit, rows.layout), settings)
         job = Job(rows.layout.names, settings.n_threads)
         # Every k is judged on the same samples.
         draw = draw or Draw.of(rows, fitted, job)
         found = agreements(rows, settings, labels, draw)
-        sizes.append(np.minimum(fitted.sizes, fitted.shares * sum(fitted.sizes)))
+        sizes.append(
+            np.minimum(fitted.training.sizes, fitted.training.shares * sum(fitted.training.sizes))
+        )
         figures.append(
             {
                 "k": fitted.clusters,
-                "inertia": fitted.inertia,
+                "inertia": fitted.training.inertia,
                 "silhouette": silhouette(fitted, rows, labels, draw, job),
-                "smallest_share": fitted.shares.min(),
+                "smallest_share": fitted.training.shares.min(),
                 "stability": statistics.fmean(found) if found else None,
                 "stability_spread": max(found) - min(found) if found else None,
-                "explained_variance": fitted.explained_variance,
+                "explained_variance": fitted.training.explained_variance,
             }
         )
     if refusals:

@@ -2,46 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal, TypeAlias
+import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.arrays import readable
-from equiclust._data.foreign import pandas_index
-from equiclust._data.mismatches import warn_of_empty_columns
+from equiclust._data.checks.mismatches import warn_of_empty_columns
+from equiclust._data.reader import Reader
+from equiclust._data.roles import Roles
 from equiclust._data.rows import Rows
-from equiclust._data.selection import Selection
-from equiclust._engine.job import Job
-from equiclust._engine.methods import Method
-from equiclust._engine.options import check_option
+from equiclust._engine.back_ends import Labels
 from equiclust._errors import not_fitted
 from equiclust._estimators.sklearn_protocol import PipelineStep
 from equiclust._explain.preprocessing import preprocessing_table
-from equiclust._model.pandas_results import named_labels
-from equiclust._model.state import Fitted
-from equiclust._model.tables import label_series, prototypes_table
-from equiclust.typing import (
-    Data,
-    PerRow,
-)
-
-Library: TypeAlias = Literal["numpy", "pandas", "polars"]
-"""Whose habits the results for some input follow."""
+from equiclust._model.fitted import Fitted
+from equiclust._model.tables import prototypes_table
+from equiclust._options.job import Job
+from equiclust._options.methods import Method
+from equiclust._options.start import bare_start
+from equiclust._options.values import check_option
+from equiclust.typing import Init
 
 
-def library_of(X: object, is_frame: bool) -> Library:
-    if pandas_index(X) is not None:
-        return "pandas"
-    return "polars" if is_frame else "numpy"
-
-
-class FittedEstimator(PipelineStep):
+class Attributes(PipelineStep):
     """The attributes that a fit sets."""
 
     _method: ClassVar[Method]
     n_threads: int | None
+    init: Init
 
     @property
     def labels_(self) -> Any:
@@ -52,7 +43,8 @@ class FittedEstimator(PipelineStep):
                 "labels_ is not kept in a model file, or by from_centers or a fit with "
                 "memory_limit= or client=; use predict_expr()"
             )
-        return self._as_labels(readable(self._labels), self._library)
+        labels, results = self._labels
+        return results.labels(readable(labels), self._fitted.label_type)
 
     @property
     def prototypes_(self) -> pl.DataFrame:
@@ -69,7 +61,7 @@ class FittedEstimator(PipelineStep):
         A mean has length 1 under `scale="unit"`, and is shares that sum to 1 under `"share"`.
         A category has a column for each level's share, and a time is in seconds.
         """
-        return self._state.centres.copy()
+        return self._state.prototypes.centres.copy()
 
     @cluster_centers_.setter
     def cluster_centers_(self, _: object) -> None:
@@ -83,17 +75,17 @@ class FittedEstimator(PipelineStep):
     @property
     def inertia_(self) -> float:
         """The weighted sum of squared distances to the prototypes, in the scaled space."""
-        return self._state.inertia
+        return self._state.training.inertia
 
     @property
     def n_iter_(self) -> int:
         """The iterations over the rows."""
-        return self._state.iterations
+        return self._state.training.iterations
 
     @property
     def converged_(self) -> bool:
         """False if `max_iter` stopped the fit."""
-        return self._state.converged
+        return self._state.training.converged
 
     @property
     def n_features_in_(self) -> int:
@@ -121,38 +113,46 @@ class FittedEstimator(PipelineStep):
 
     def _of_rows(self, attribute: str) -> Fitted:
         """The state, for an attribute that describes the training rows."""
-        if self._state.rows_seen == 0:
+        if self._state.training.rows == 0:
             raise AttributeError(f"a model from given centres has seen no rows, so no {attribute}")
         return self._state
 
-    def _keep(
-        self,
-        fitted: Fitted,
-        selection: Selection,
-        labels: NDArray[np.uint32] | None,
-        X: object = None,
-        seed: int = 0,
-    ) -> None:
-        """Makes this a fitted model of `X`. `refit` reads its rows with the `selection`."""
-        self._library = library_of(X, fitted.from_frame)
-        self._seed = seed
-        self._fitted = fitted
-        self._selection = selection
-        self._labels = labels
+    def _positions(self) -> NDArray[np.int64]:
+        if (positions := self._of_rows("prototype_indices_").training.positions) is None:
+            raise AttributeError("these prototypes are mixes of rows; see components_")
+        return np.array(positions, dtype=np.int64)
 
-    def _read(self, X: Data, weights: PerRow | None = None, eligible: PerRow | None = None) -> Rows:
-        layout = self._state.layout
-        owner = type(self).__name__
-        rows = Selection(weights=weights, eligible=eligible, layout=layout, owner=owner).read(X)
-        warn_of_empty_columns(rows.parts, layout, self._state.null_counts)
+    def _keep(
+        self, fitted: Fitted, roles: Roles, labels: Labels | None = None, seed: int = 0
+    ) -> Self:
+        """Makes this a fitted model. `refit` reads its rows with the same `roles`."""
+        self._fitted, self._roles, self._labels, self._seed = fitted, roles, labels, seed
+        return self
+
+    def _reader(self, **roles: Any) -> Reader:
+        return Reader(Roles(**roles), model=self._state.layout, owner=type(self).__name__)
+
+    def _read(self, X: Any, *, all_columns: bool = False, **roles: Any) -> Rows:
+        rows = self._reader(**roles).read(X, all_columns=all_columns)
+        warn_of_empty_columns(rows.parts, rows.layout, self._fitted.training.null_counts)
         return rows
 
     def _job(self) -> Job:
         return Job(self._state.layout.names, check_option("n_threads", self.n_threads))
 
-    def _as_labels(self, labels: NDArray[np.uint32], library: Library) -> Any:
-        if library == "polars":
-            return label_series(labels, self._state.label_type)
-        # As a signed number, the core's mark for no label is -1.
-        numbers, names = labels.view(np.int32), self._state.names
-        return named_labels(numbers, names) if names and library == "pandas" else numbers
+    def __getstate__(self) -> dict[str, Any]:
+        """What the model file holds, the labels, and the options that `clone` needs."""
+        state, features = dict(vars(self)), []
+        if self.__sklearn_is_fitted__():
+            features, state["_roles"] = self._fitted.layout.inputs, self._roles.storable()
+        return state | {"init": bare_start(self.init, features)}
+
+    def __copy__(self) -> Self:
+        new = object.__new__(type(self))
+        vars(new).update(vars(self))
+        return new
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        new = memo[id(self)] = copy.copy(self)
+        vars(new).update(copy.deepcopy(vars(self), memo))
+        return new

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.rows import Rows
-from equiclust._engine.job import Job
-from equiclust._engine.options import SEEDS
-from equiclust._engine.settings import Settings
-from equiclust._model.state import Fitted
+from equiclust._explain.members import evenly_by_weight
+from equiclust._model.fitted import Fitted
+from equiclust._options.job import Job
+from equiclust._options.settings import Settings
+from equiclust._options.values import SEEDS
 
 # The silhouette compares every pair of sampled rows. Each cluster adds at least a few.
 _SILHOUETTE_ROWS = 4000
@@ -36,7 +37,7 @@ class Draw:
 
     @classmethod
     def of(cls, rows: Rows, fitted: Fitted, job: Job) -> Draw:
-        hashes = fitted.model.row_hashes(rows.parts, job)
+        hashes = fitted.core.row_hashes(rows.parts, job)
         if rows.parts[0].weights is None:
             weights = np.broadcast_to(1.0, len(rows))
             order = np.argsort(hashes)
@@ -68,8 +69,10 @@ def silhouette(
         return None
     sample = _sample(fitted, labels, draw)
     sampled_labels = labels[sample]
-    values = fitted.model.silhouettes(rows.take(sample).ravel(), sampled_labels, job)
-    stands_for = fitted.shares[sampled_labels] / np.bincount(sampled_labels)[sampled_labels]
+    values = fitted.core.silhouettes(rows.take(sample).ravel(), sampled_labels, job)
+    stands_for = (
+        fitted.training.shares[sampled_labels] / np.bincount(sampled_labels)[sampled_labels]
+    )
     return float(np.average(values, weights=stands_for))
 
 
@@ -80,18 +83,10 @@ def _sample(fitted: Fitted, labels: NDArray[np.uint32], draw: Draw) -> NDArray[n
     by_cluster = draw.order[np.argsort(shuffled, kind="stable")]
     clusters = np.split(by_cluster, np.cumsum(np.bincount(shuffled, None, fitted.clusters))[:-1])
     picks = []
-    for members, share in zip(clusters, fitted.shares, strict=True):
+    for members, share in zip(clusters, fitted.training.shares, strict=True):
         count = max(_LEAST_PER_CLUSTER, round(_SILHOUETTE_ROWS * share))
         picks.append(evenly_by_weight(members, draw.weights, count))
     return np.concatenate(picks)
-
-
-def evenly_by_weight(
-    rows: NDArray[np.intp], weights: NDArray[np.float64], most: int
-) -> NDArray[np.intp]:
-    """Rows at even steps through their weight, so that every copy of a repeated row counts."""
-    reach, count = np.cumsum(weights[rows]), min(len(rows), most)
-    return rows[np.searchsorted(reach, (np.arange(count) + 0.5) / max(count, 1) * reach[-1:])]
 
 
 def agreements(

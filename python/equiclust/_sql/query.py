@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from equiclust._explain.sql.dialects import DUCKDB, POSTGRES, Dialect, double, joined
+from equiclust._sql.dialects import DUCKDB, POSTGRES, Syntax, double, joined
 
 
 class Query:
     """Each step names some values of the row, and can use only those of the step before."""
 
-    def __init__(self, dialect: Dialect, columns: Iterable[str]) -> None:
+    def __init__(self, dialect: Syntax, columns: Iterable[str]) -> None:
         self.dialect = dialect
         self.steps: list[dict[str, str]] = [{}]
         """The first reads the user's columns."""

@@ -11,13 +11,13 @@ from equiclust._checks import choice
 from equiclust._data.categories import UNSEEN
 from equiclust._data.column import Column
 from equiclust._data.parts import Part
-from equiclust._engine.job import Job
-from equiclust._engine.scaling import ON_SPHERE
-from equiclust._explain.sql.curves import LARGEST, curve_of
-from equiclust._explain.sql.dialects import DIALECTS, SMALLEST, Dialect, clamped, double, joined
-from equiclust._explain.sql.levels import LevelTests
-from equiclust._explain.sql.query import Query
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
+from equiclust._options.job import Job
+from equiclust._options.scaling import ON_SPHERE
+from equiclust._sql.curves import LARGEST, curve_of
+from equiclust._sql.dialects import DIALECTS, SMALLEST, Syntax, clamped, double, joined
+from equiclust._sql.levels import LevelTests
+from equiclust._sql.query import Query
 
 # PostgreSQL's tables have at most 1,664 columns.
 _MOST_FEATURES = 1_500
@@ -34,15 +34,15 @@ def assignment_sql(fitted: Fitted, dialect: str) -> str:
     return _Assignment(fitted, spelling).sql()
 
 
-def _check_expressible(fitted: Fitted, dialect: Dialect) -> None:
+def _check_expressible(fitted: Fitted, dialect: Syntax) -> None:
     layout = fitted.layout
-    if fitted.components is not None:
+    if fitted.prototypes.components is not None:
         raise ValueError(
             "SQL cannot express Archetypes, whose label comes from solving for each row's mixture; "
             "use predict_expr(), or rules() for an approximation"
         )
     levels = sum(len(column.category.rare) for column in layout.columns if column.category)
-    if layout.width > _MOST_FEATURES or fitted.points.size + levels > _MOST_NUMBERS:
+    if layout.width > _MOST_FEATURES or fitted.prototypes.points.size + levels > _MOST_NUMBERS:
         raise ValueError(
             f"this model is too large for SQL, which takes {_MOST_FEATURES:,} features and "
             f"{_MOST_NUMBERS:,} clusters × features; use predict_expr()"
@@ -58,7 +58,7 @@ def _check_expressible(fitted: Fitted, dialect: Dialect) -> None:
 class _Assignment:
     """Reads a row, takes it to the space of the points, and prices it in each cluster."""
 
-    def __init__(self, fitted: Fitted, dialect: Dialect) -> None:
+    def __init__(self, fitted: Fitted, dialect: Syntax) -> None:
         self.fitted = fitted
         self.dialect = dialect
         self.query = Query(dialect, fitted.layout.inputs)
@@ -72,17 +72,23 @@ class _Assignment:
         for number, (column, span) in enumerate(zip(layout.columns, layout.spans, strict=True)):
             (self._read_category if column.category else self._read_numbers)(number, column, span)
         query.usable.append(joined(" OR ", self.present))
-        query.step(dict(self._constant(*one) for one in fitted.constants if one[0] in self.numbers))
-        cost = self._sphere_cost() if fitted.scale in ON_SPHERE else self._plain_cost()
+        query.step(
+            dict(self._constant(*one) for one in fitted.space.constants if one[0] in self.numbers)
+        )
+        cost = self._sphere_cost() if fitted.space.scale in ON_SPHERE else self._plain_cost()
         # A tie goes to the smaller coordinates or, under prices, to the lower number.
-        if fitted.prices is None:
-            order = np.lexsort(fitted.points.T[::-1])
+        if fitted.prototypes.prices is None:
+            order = np.lexsort(fitted.prototypes.points.T[::-1])
             cost = f"{cost} * {query.centre(1 + _TIED * np.argsort(order))}"
         else:
             order = np.arange(fitted.clusters)
-            unit = fitted.unit if fitted.scale in ON_SPHERE else 1
-            cost = f"{cost} + {query.centre(fitted.prices / unit / unit)}"
-        names = fitted.titles if fitted.names is None else map(self.dialect.text, fitted.names)
+            unit = fitted.space.unit if fitted.space.scale in ON_SPHERE else 1
+            cost = f"{cost} + {query.centre(fitted.prototypes.prices / unit / unit)}"
+        names = (
+            fitted.titles
+            if fitted.prototypes.names is None
+            else map(self.dialect.text, fitted.prototypes.names)
+        )
         return query.cheapest(cost, list(names), order)
 
     def _read_category(self, number: int, column: Column, span: slice) -> None:
@@ -100,10 +106,10 @@ class _Assignment:
         self.present.append(f"{level} > {UNSEEN}")
         if fitted.missing != "partial":
             query.usable.append(f"{level} IS NOT NULL")
-        places = (np.eye(category.features) - fitted.origin[span]) * fitted.factor[span]
+        places = (np.eye(category.features) - fitted.space.origin[span]) * fitted.space.factor[span]
         lookups = ""
         for j, place in enumerate(places):
-            costs = ((place - fitted.points[:, span]) ** 2).sum(axis=1)
+            costs = ((place - fitted.prototypes.points[:, span]) ** 2).sum(axis=1)
             lookups += f" WHEN {j} THEN {query.centre(costs)}"
         self.terms.append(f"CASE {level}{lookups} ELSE 0 END")
 
@@ -137,7 +143,7 @@ class _Assignment:
         With b the row's nearest place in that box, a term is (x - c)² - (x - b)², which is
         (b - c)(2x - b - c). So a far value does not round away the centres' differences.
         """
-        query, points = self.query, _flushed(self.fitted.points)
+        query, points = self.query, _flushed(self.fitted.prototypes.points)
         steps: list[dict[str, str]] = [{}, {}, {}, {}]
         has_room = len(query.steps[0]) + len(self.numbers) <= _MOST_FEATURES
         for feature, name in self.numbers.items():
@@ -160,14 +166,14 @@ class _Assignment:
         fitted, query = self.fitted, self.query
         values = {name: query.value(name) for name in self.numbers.values()}
         for x in values.values():
-            self._require(x, 0 if fitted.scale == "share" else -LARGEST, LARGEST)
+            self._require(x, 0 if fitted.space.scale == "share" else -LARGEST, LARGEST)
         total, length = query.value("total"), query.value("length")
         query.step({"total": _sum(f"abs({x})" for x in values.values())})
         # Roots compare a share with `SMALLEST`, where a quotient or a product could underflow.
         least = f"{double(SMALLEST**0.5)} * sqrt({total})"
         share = f"CASE WHEN sqrt(abs({{0}})) <= {least} THEN 0 ELSE {{0}} / {total} END"
         query.step({name: share.format(x) for name, x in values.items()})
-        if fitted.scale == "share":
+        if fitted.space.scale == "share":
             query.step({name: f"sqrt({x})" for name, x in values.items()})
         else:
             squares = _sum(f"{x} * {x}" for x in values.values())
@@ -175,7 +181,7 @@ class _Assignment:
             query.step({name: f"{x} / {length}" for name, x in values.items()})
         query.step({"gaps": f"CASE WHEN {joined(' AND ', self.present)} THEN 0 ELSE 1 END"})
 
-        points = _flushed(fitted.points / fitted.factor + fitted.origin)
+        points = _flushed(fitted.prototypes.points / fitted.space.factor + fitted.space.origin)
         pairs = [(x, query.centre(c)) for x, c in zip(values.values(), points.T, strict=True)]
         distance = joined(" + ", (f"({x} - {c}) * ({x} - {c})" for x, c in pairs))
         # For a row with gaps, each centre is stretched over the features that the row has.
@@ -185,7 +191,7 @@ class _Assignment:
         stretched = f"2 + COALESCE({whole} - 2 * {dot} * sqrt({whole} / NULLIF({part}, 0)), 0)"
         # A row of zeros is equally far from the centres, so only `predict` can say where it goes.
         zeros = Part(1, [np.zeros((1, len(pairs)))])
-        [label] = fitted.model.predict([zeros], Job(fitted.layout.names, threads=1))
+        [label] = fitted.core.predict([zeros], Job(fitted.layout.names, threads=1))
         elsewhere = np.where(np.arange(fitted.clusters) == label, 0.0, LARGEST)
         return (
             f"CASE WHEN {query.value('gaps')} = 1 THEN {stretched}"

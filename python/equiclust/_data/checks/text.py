@@ -8,15 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from equiclust._data.categories import MOST_LEVELS, MOST_VALUES, Category, is_blank, listed
-from equiclust._data.notices import FOR_PANDAS, warn_once
-from equiclust._data.text_dates import date_advice, is_date, months_among
-from equiclust._data.text_numbers import (
+from equiclust._data.checks.text_dates import date_advice, is_date, months_among
+from equiclust._data.checks.text_numbers import (
     are_units,
     is_shortened,
     is_zero_dash,
     number_advice,
     unit_of,
 )
+from equiclust._data.notices import FOR_PANDAS, warn_once
 
 _CODE = re.compile(r"-?[0-9]+")
 _DIGIT = re.compile(r"[0-9]")

@@ -10,8 +10,8 @@ import sys
 from typing import NamedTuple
 
 from equiclust import _core
-from equiclust._explain.sql.dialects import Dialect, clamped, double
-from equiclust._model.state import Fitted
+from equiclust._model.fitted import Fitted
+from equiclust._sql.dialects import Syntax, clamped, double
 
 # The core's limits: on a value, and on one that is still to be squared.
 LARGEST = 1e300
@@ -27,11 +27,11 @@ class Curve(NamedTuple):
     steps: list[str]
 
 
-def curve_of(fitted: Fitted, feature: int, x: str, dialect: Dialect) -> Curve:
+def curve_of(fitted: Fitted, feature: int, x: str, dialect: Syntax) -> Curve:
     """In each step, `x` is the result of the one before."""
-    origin, factor = float(fitted.origin[feature]), float(fitted.factor[feature])
-    shared = fitted.scale if fitted.layout.is_numeric else None
-    name, numbers = fitted.curves[feature] if fitted.curves else (shared, [])
+    origin, factor = float(fitted.space.origin[feature]), float(fitted.space.factor[feature])
+    shared = fitted.space.scale if fitted.layout.is_numeric else None
+    name, numbers = fitted.space.curves[feature] if fitted.space.curves else (shared, [])
 
     def scaled(value: str, origin: float, factor: float) -> str:
         return f"{dialect.flushed(f'({value} - {double(origin)})', 1 / factor)} * {double(factor)}"
@@ -62,7 +62,7 @@ def curve_of(fitted: Fitted, feature: int, x: str, dialect: Dialect) -> Curve:
     return Curve(low, high, [scaled(x, origin, factor)])
 
 
-def _ratio(x: str, centre: float, spread: float, dialect: Dialect) -> str:
+def _ratio(x: str, centre: float, spread: float, dialect: Syntax) -> str:
     """How many spreads a value lies from the centre, but at most `_FARTHEST`."""
     if spread > _FARTHEST:
         return f"{dialect.flushed(x, spread)} / {double(spread)} - {double(centre / spread)}"

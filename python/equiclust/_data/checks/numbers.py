@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._data.categories import listed
+from equiclust._data.checks.survey import Run, Survey
 from equiclust._data.notices import warn_once
-from equiclust._data.survey import Run, Survey
 
 LEAST_FOR_ID = 100
 """Fewer consecutive integers may well be ages or years."""

@@ -7,24 +7,15 @@ from typing import Any
 import polars as pl
 
 from equiclust._data.categories import count_levels, is_all_blank, is_category_type
-from equiclust._data.memory import require_room
+from equiclust._data.checks.text import Text
 from equiclust._data.names import unnamed
-from equiclust._data.text_checks import Text
 
 # The core reads these types in place. Other numbers are cast to Float64.
 NATIVE_TYPES = frozenset(
     {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
     | {pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
 )
-# Joining chunks, casting and filling nulls may each make a copy of a column.
-STEPS_OF_A_COPY = 3
 TENSOR = "arrow.fixed_shape_tensor"
-
-
-def list_lengths(lists: pl.Series) -> pl.Series:
-    # This leaves room for the caller to filter or compare them.
-    require_room(values=2 * len(lists))
-    return unnamed(lists).list.len()
 
 
 def width_of(series: pl.Series) -> int | None:
@@ -33,7 +24,7 @@ def width_of(series: pl.Series) -> int | None:
     if isinstance(dtype, pl.Array):
         width = dtype.size
     elif isinstance(dtype, pl.List):
-        lengths = list_lengths(series).drop_nulls()
+        lengths = unnamed(series).list.len().drop_nulls()
         width = lengths[0] if len(lengths) else 1
     elif is_category_type(dtype) and len(series) and is_all_blank(series):
         return None
@@ -90,17 +81,15 @@ def shaped(series: pl.Series, width: int | None) -> pl.Series:
     if width is None and type(dtype) in NATIVE_TYPES:
         return series
     if width is not None and dtype == pl.Null:
-        require_room(values=len(series) * width)
         return series.cast(pl.Array(pl.Float32, width))
     found = width_of(series)
     if width is not None and isinstance(dtype, pl.List):
-        lengths = list_lengths(series)
+        lengths = unnamed(series).list.len()
         for row in (lengths != width).arg_true().head(1):
             raise ValueError(
                 f"column {series.name!r} has {lengths[row]} values in row {row}, not {width}; "
                 "every row needs the same length"
             )
-        require_room(values=STEPS_OF_A_COPY * len(series) * width)
         return unnamed(series).list.to_array(width)
     if found != width:
         raise ValueError(
@@ -111,5 +100,4 @@ def shaped(series: pl.Series, width: int | None) -> pl.Series:
 
 def blanked(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     """The frame with null in every column of the rows that are marked true."""
-    require_room(nbytes=int(frame.estimated_size()), columns=frame.width)
     return frame.select(pl.when(~rows.fill_null(value=False)).then(pl.all()))

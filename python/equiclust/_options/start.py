@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from equiclust._checks import choice
 from equiclust._data.arrays import readable, unmasked
-from equiclust._data.foreign import as_frame, by_position, in_memory
+from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
-from equiclust._engine.methods import Method
+from equiclust._data.source import as_points
+from equiclust._options.methods import Method
 
 SUMMARY: dict[str, pl.DataType] = {
     "cluster": pl.UInt32(),
@@ -56,16 +57,13 @@ def check_init(init: Any, method: Method, clusters: int) -> Start:
     if init is None or callable(init):
         function: Callable[..., Any] | None = init
         return function
-    init = by_position(init)
     wanted = f"init must be {clusters} prototypes, one per row of a 2-D array or a frame"
     if method.starts_from_labels:
         wanted += ", or one integer label per row"
-    start: NDArray[Any] | pl.DataFrame
-    if hasattr(init, "columns") and (frame := as_frame(init)) is not None:
-        start = in_memory(frame)
-    else:
+    start: NDArray[Any] | pl.DataFrame = as_points(init)
+    if not isinstance(start, pl.DataFrame):
         try:
-            start = np.array(unmasked(init), dtype=np.float64)
+            start = np.array(unmasked(start), dtype=np.float64)
         except (TypeError, ValueError) as error:
             raise TypeError(f"{wanted}; leave it out for the default start ({error})") from None
         if start.ndim == 1 and method.starts_from_labels:
@@ -93,18 +91,18 @@ def flat_start(init: NDArray[Any] | pl.DataFrame, layout: Layout, rows: int) -> 
 
 def _features_of(frame: pl.DataFrame, layout: Layout) -> NDArray[np.float64]:
     """The features of a frame of prototypes, by name, or in order for the rows of an array."""
-    by_position = layout.matches_by_position(frame.columns)
+    in_order = layout.matches_by_position(frame.columns)
     if _has_summary(frame):
         # In `prototypes_` the features come last, some perhaps with a suffix.
         last = frame[:, -len(layout.columns) :]
         titles = [column.title for column in layout.columns]
-        if by_position or without_suffixes(last.columns) == without_suffixes(titles):
+        if in_order or without_suffixes(last.columns) == without_suffixes(titles):
             if layout.is_numeric:
                 return Layout.of(last).matrix(last)
             renamed = (series.alias(title) for series, title in zip(last, titles, strict=True))
             return layout.matrix(layout.assemble(renamed))
     try:
-        return (Layout.of(frame) if by_position else layout).matrix(frame)
+        return (Layout.of(frame) if in_order else layout).matrix(frame)
     except ValueError as error:
         raise ValueError(f"in init, {error}") from None
 
@@ -116,6 +114,20 @@ def _fill_levels(start: NDArray[np.float64], layout: Layout) -> None:
             shares = np.eye(category.features)
             unnamed = np.isnan(start[:, span.start])
             start[unnamed, span] = shares[-1] if category.pooled else shares.mean(axis=0)
+
+
+def bare_start(init: Any, features: list[str]) -> Any:
+    """`init` without an index, the table that it was cut from, or columns beside the features."""
+    if not isinstance(init := as_points(init), pl.DataFrame):
+        return np.asanyarray(init) if hasattr(init, "__array__") else init
+    columns = [series for series in init if series.dtype != pl.Object]
+    names = [series.name for series in columns]
+    # A start that lacks the features' names is matched to them by position.
+    if features and set(features) <= set(names):
+        wanted = {*SUMMARY, *without_suffixes(features)}
+        plain = zip(columns, without_suffixes(names), strict=True)
+        columns = [series for series, name in plain if name in wanted]
+    return Pickled(pl.DataFrame(columns))
 
 
 def without_suffixes(names: list[str]) -> list[str]:

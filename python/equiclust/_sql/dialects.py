@@ -19,7 +19,7 @@ SMALLEST = 2.0**-480
 
 
 @dataclass(frozen=True)
-class Dialect:
+class Syntax:
     """One of the databases."""
 
     name: str
@@ -127,8 +127,8 @@ def _checked(text: str) -> str:
     return text
 
 
-DUCKDB = Dialect("duckdb")
-POSTGRES = Dialect("postgres", once=" OFFSET 0")
+DUCKDB = Syntax("duckdb")
+POSTGRES = Syntax("postgres", once=" OFFSET 0")
 # SQLite would read a name in double quotes as text, if the table lacked that column.
-_SQLITE = Dialect("sqlite", "`", "char", "BINARY", "9e999", " LIMIT -1 OFFSET 0")
+_SQLITE = Syntax("sqlite", "`", "char", "BINARY", "9e999", " LIMIT -1 OFFSET 0")
 DIALECTS = {dialect.name: dialect for dialect in (DUCKDB, POSTGRES, _SQLITE)}

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equiclust._data.checks.survey import Run, Survey
 from equiclust._data.notices import FOR_PANDAS, warn_once
-from equiclust._data.survey import Run, Survey
 
 _NINES = frozenset({-99, *(sign * (10**digits - 1) for digits in range(3, 10) for sign in (-1, 1))})
 # The others are too often ages, prices or percentages, unless they stand beside a short scale.

@@ -15,7 +15,7 @@ import numpy as np
 
 from equiclust import _core
 from equiclust._checks import choice, integer, number
-from equiclust._engine.scaling import check_feature_weights, check_scale, check_weights_with_scale
+from equiclust._options.scaling import check_feature_weights, check_scale, check_weights_with_scale
 from equiclust.typing import Algorithm, Fuzziness, Missing
 
 _Check: TypeAlias = Callable[[str, Any], Any]

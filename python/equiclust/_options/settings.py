@@ -13,12 +13,13 @@ from equiclust import _core
 from equiclust._checks import choice
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
-from equiclust._engine.methods import Method
-from equiclust._engine.options import check_option, check_together
-from equiclust._engine.scaling import Scaling
-from equiclust._engine.start import Start, check_init, flat_start, is_drawn, is_given
+from equiclust._data.request import Request
 from equiclust._errors import warn
-from equiclust.typing import FeatureWeights, Missing, Progress, Scale
+from equiclust._options.methods import Method
+from equiclust._options.scaling import Scaling
+from equiclust._options.start import Start, check_init, flat_start, is_drawn, is_given
+from equiclust._options.values import check_option, check_together
+from equiclust.typing import Features, FeatureWeights, Missing, Progress, Scale
 
 # What `n_init="auto"` is for starts that are drawn at random, as in scikit-learn.
 _AUTOMATIC_REPEATS = 10
@@ -70,6 +71,9 @@ class Settings:
             if is_drawn(self.init) or (self.init is None and not self.method.restarts)
             else 1
         )
+
+    def request(self, features: Features | None) -> Request:
+        return Request(features, self.scale, self.feature_weights, self.missing)
 
     def warn_of_unused_repeats(self) -> None:
         if is_given(self.init) and not self.method.restarts and self.own["n_init"] > 1:

@@ -10,7 +10,7 @@ import polars as pl
 
 from equiclust._data.categories import BLANKS, SPACES
 from equiclust._data.level_values import is_value_type
-from equiclust._explain.sql.dialects import Dialect, double, joined
+from equiclust._sql.dialects import Syntax, double, joined
 
 _FLOATS = (pl.Float16, pl.Float32, pl.Float64)
 
@@ -19,7 +19,7 @@ class LevelTests:
     """A number or a Boolean is compared by value, since databases spell them differently."""
 
     def __init__(
-        self, dialect: Dialect, column: str, dtype: pl.DataType | None, levels: Sequence[str]
+        self, dialect: Syntax, column: str, dtype: pl.DataType | None, levels: Sequence[str]
     ) -> None:
         """`levels` are all that will be asked about."""
         self._dialect, self._column, self._levels = dialect, column, frozenset(levels)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from equiclust._data.headers import SEPARATORS, misplaced_header, wrong_separator
+from equiclust._data.checks.headers import SEPARATORS, misplaced_header, wrong_separator
+from equiclust._data.checks.text import Text, may_be_blank
+from equiclust._data.checks.text_dates import is_date
+from equiclust._data.checks.text_numbers import unit_of
 from equiclust._data.names import unnamed
-from equiclust._data.text_checks import Text, may_be_blank
-from equiclust._data.text_dates import is_date
-from equiclust._data.text_numbers import unit_of
 
 # A title, notes and a header take at most this many rows.
 _MOST_LEADING = 10

@@ -1,0 +1,1 @@
+"""`choose_k`: fits for several numbers of clusters, and figures to compare them by."""

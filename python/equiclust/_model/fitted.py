@@ -1,0 +1,154 @@
+"""Everything that a fit learnt."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equiclust import _core
+from equiclust._checks import integer
+from equiclust._data.layout import Layout
+from equiclust._model.parts import Component, Prototypes, Space, Training
+from equiclust._options.methods import Method
+from equiclust._options.scaling import ON_SPHERE, Scaling
+from equiclust._options.settings import Settings
+from equiclust.typing import Missing
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model and its training summary."""
+
+    method: Method
+    layout: Layout
+    from_frame: bool
+    missing: Missing
+    space: Space
+    prototypes: Prototypes
+    training: Training
+
+    @classmethod
+    def of(
+        cls,
+        fit: _core.Fit,
+        settings: Settings,
+        layout: Layout,
+        rows: pl.DataFrame | None = None,
+        ids: pl.Series | None = None,
+        *,
+        from_frame: bool = True,
+    ) -> Fitted:
+        """`rows` and `ids` are those that the fit cites, in the input's own types."""
+        geometry, points, centres, prices = fit.geometry()
+        space = Space(settings.scale, *geometry, settings.feature_weights)
+        own = (rows, ids) if settings.method.row_prototypes else (None, None)
+        prototypes = Prototypes(points, centres, *own, None, prices)
+        if (components := fit.components) is not None:
+            mixed = [Component(*component) for component in components]
+            prototypes = replace(prototypes, components=mixed, component_ids=ids)
+        training = Training(**fit.training())
+        return cls(
+            settings.method, layout, from_frame, settings.missing, space, prototypes, training
+        )
+
+    def without_rows(self) -> Fitted:
+        """The model alone, for centres that were given."""
+        sizes, shares = [0] * self.clusters, np.zeros(self.clusters)
+        none = replace(self.training, sizes=sizes, shares=shares, null_counts=None, iterations=0)
+        return replace(self, training=none)
+
+    def named(self, names: tuple[str, ...] | None) -> Fitted:
+        return replace(self, prototypes=replace(self.prototypes, names=names))
+
+    def renamed(self, changes: Mapping[Any, str]) -> Fitted:
+        """With new names for some clusters, which are given by number or by their current name."""
+        if not isinstance(changes, Mapping):
+            raise TypeError(f'rename takes a dict such as {{0: "Pilots"}}, not {changes!r}')
+        names = self.titles
+        places = {name: place for place, name in enumerate(names)}
+        for cluster, name in changes.items():
+            if not isinstance(name, str):
+                raise TypeError(f"the name of cluster {cluster!r} must be a string, not {name!r}")
+            if isinstance(cluster, str) and cluster not in places:
+                raise ValueError(
+                    f"no cluster is named {cluster!r}; use its number, or one of {self.titles}"
+                )
+            place = places[cluster] if isinstance(cluster, str) else cluster
+            names[integer("a cluster to rename", place, 0, self.clusters - 1)] = name
+        [(name, count)] = Counter(names).most_common(1)
+        if count > 1:
+            raise ValueError(f"{count} clusters would be named {name!r}; give each its own name")
+        return self.named(tuple(names))
+
+    @functools.cached_property
+    def core(self) -> _core.Model:
+        space, points, prices = self.space, self.prototypes.points, self.prototypes.prices
+        geometry = (space.origin, space.factor, space.unit, space.constants, space.curves)
+        scale = Scaling.of(self.layout, space.scale, space.feature_weights).scale
+        return _core.Model(scale, self.missing, geometry, points.ravel(), self.method.mixes, prices)
+
+    @functools.cached_property
+    def lenient_core(self) -> _core.Model:
+        """Gives no label to a row that it cannot score, where `core` raises."""
+        return self.core.lenient()
+
+    @property
+    def clusters(self) -> int:
+        return len(self.prototypes.points)
+
+    @functools.cached_property
+    def label_type(self) -> pl.DataType:
+        return pl.UInt32() if self.prototypes.names is None else pl.Enum(self.prototypes.names)
+
+    def title(self, cluster: int) -> str:
+        """Its name, or else its number."""
+        return str(cluster) if self.prototypes.names is None else self.prototypes.names[cluster]
+
+    @property
+    def titles(self) -> list[str]:
+        return list(map(self.title, range(self.clusters)))
+
+    @property
+    def among_rows(self) -> NDArray[np.float64]:
+        """The prototypes, as they can be set beside input rows and their overall mean.
+
+        A mean centre on the sphere has lost its rows' size, and one of bent columns lies under a
+        skewed mean. So the members' mean stands in for those.
+        """
+        is_bent = any(name == "bend" for name, _ in self.space.curves)
+        stands_in = self.space.scale in ON_SPHERE or (is_bent and not self.method.mixes)
+        are_rows = self.method.row_prototypes
+        return self.training.means if stands_in and not are_rows else self.prototypes.centres
+
+    def in_input_units(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.core.in_input_units(points.ravel()).reshape(points.shape)
+
+    def where_present(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The first clusters' values, with NaN for each feature that all a cluster's rows lack."""
+        if self.training.presence is None:
+            return values
+        return np.where(self.training.presence[: len(values)] > 0, values, np.nan)
+
+    @property
+    def outlier_distances(self) -> NDArray[np.float64]:
+        """The typical distance is a floor, or a cluster of one row would reject all others."""
+        return _core.OUTLIER_FACTOR * np.maximum(
+            self.training.radii, self.training.typical_distance
+        )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Fitted:
+        """It never changes, and a copy by way of `__getstate__` would lose its Enums."""
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        # As in a model file, since an Enum lists levels that the model has no use for.
+        types = (pl.String() if isinstance(one, pl.Enum) else one for one in self.layout.types)
+        return state | {"layout": replace(self.layout, types=tuple(types))}
