@@ -77,7 +77,8 @@ impl Fit {
         set!(shares, radii, overall_mean, overall_deviation, null_counts => |values| copied(py, values)?);
         set!(positions, sizes, left_out, typical_distance, inertia, objective => |value| value);
         set!(fuzziness, explained_variance, agreement, iterations, converged => |value| value);
-        let matrix = |values: Option<&Vec<f64>>| values.map(|flat| self.matrix(py, flat)).transpose();
+        let matrix =
+            |values: Option<&Vec<f64>>| values.map(|flat| self.matrix(py, flat)).transpose();
         set!(means => |values| matrix(Some(values))?);
         set!(presence => |values| matrix(values.as_ref())?);
         if let Some(working) = &fit.working {

@@ -79,6 +79,9 @@ pub enum Error {
     /// An option or a shape that cannot work.
     #[error("{0}")]
     Invalid(String),
+    /// No clusters were found within the size limits.
+    #[error("{0}")]
+    LimitsNotMet(String),
     /// An allocation of this many bytes failed.
     #[error("could not allocate {} MB; fit a LazyFrame with memory_limit=, or use fewer rows, features or clusters", .0.div_ceil(1 << 20))]
     OutOfMemory(usize),

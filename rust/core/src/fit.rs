@@ -2,7 +2,6 @@
 
 use crate::error::{Error, Problem, Result};
 use crate::kernel::fixed_point::two_to;
-use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
@@ -10,9 +9,10 @@ use crate::methods::kmeans::{self, Nash, Start};
 use crate::methods::prepared::{Preparation, Prepared};
 use crate::methods::size_limits::{self, Request};
 use crate::methods::{Clustering, archetypes, fuzzy};
-use crate::model::agreement::CountAgreeing;
+use crate::model::relabel::Relabel;
 use crate::model::summary::Numbering;
 use crate::model::{Fit, Model, NO_LABEL};
+use crate::nearest::Rule;
 use crate::options::{Feature, Init, Method, Options};
 use crate::random::combine;
 use crate::runtime::memory;
@@ -32,8 +32,7 @@ pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     for repeat in 1..options.repeats {
         match fit_once(table, options, combine(options.seed, repeat as u64)) {
             Ok(other) if other.error() < best.error() => best = other,
-            // The first fit was valid, so this seed alone failed to meet the size limits.
-            Ok(_) | Err(Error::Invalid(_)) => best.forget_table(),
+            Ok(_) | Err(Error::LimitsNotMet(_)) => best.forget_table(),
             Err(error) => return Err(error),
         }
     }
@@ -50,7 +49,9 @@ fn fit_once(table: &mut Table, options: &Options, seed: u64) -> Result<Fit> {
         let clustering = cluster(table, prepared, options)?;
         let mut fit = Fit::describe(table, prepared, clustering, options.missing, numbering)?;
         if let Some(Init::Model(earlier)) = &options.init {
-            let pass = CountAgreeing::new(earlier, points_in(&table.space, earlier), &table.space);
+            let prices = earlier.prices_in(&table.space);
+            let rule = prices.map_or_else(|| earlier.rule.clone(), Rule::Priced);
+            let pass = Relabel::agreeing(points_in(&table.space, earlier), rule);
             fit.agreement = Some(table.run(&pass)? as f64 / prepared.stats.members.rows as f64);
         }
         Ok(fit)
@@ -110,8 +111,11 @@ fn cluster(table: &mut Table, prepared: &mut Prepared, options: &Options) -> Res
         }
         Method::Medoids { restarts } => medoids::fit(table, prepared, start, restarts),
         Method::Nash(ref algorithm) => {
-            let start = match &options.init {
-                Some(Init::Labels(labels)) => Some(Start::Labels(labels, options.clusters)),
+            let start = match (&options.init, algorithm) {
+                (Some(Init::Labels(labels)), _) => Some(Start::Labels(labels, options.clusters)),
+                (None, &Nash::FuzzySequential { fuzziness }) => {
+                    Some(Start::Points(fuzzy::seeded_centres(table, prepared, fuzziness)?))
+                }
                 _ => start.map(Start::Points),
             };
             match (algorithm, options.size_limits) {
@@ -151,13 +155,13 @@ fn starting_points(
                 .enumerate()
                 .filter_map(|(at, &value)| space.problem(at % space.width, value));
             if let Some(problem) =
-                { problems }.find(|&problem| problem != Problem::Missing || space.fill.is_empty())
+                { problems }.find(|&problem| problem != Problem::Missing || !space.gaps.exist())
             {
                 return Err(Error::Invalid(format!("a value in init {problem}")));
             }
             let mut points = Matrix::from_flat(space.width, values);
             space.enter(&mut points);
-            fill_gaps(&mut points, &space.fill);
+            space.gaps.fill(&mut points);
             points
         }
         Some(Init::Model(model)) => points_in(space, model),

@@ -61,12 +61,12 @@ impl Rng {
 }
 
 /// A hasher for maps whose keys start with a row's hash.
-pub(crate) type Prehashed = std::hash::BuildHasherDefault<Mixer>;
+pub(crate) type Prehashed = std::hash::BuildHasherDefault<MixHasher>;
 
 #[derive(Default)]
-pub(crate) struct Mixer(u64);
+pub(crate) struct MixHasher(u64);
 
-impl std::hash::Hasher for Mixer {
+impl std::hash::Hasher for MixHasher {
     fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
     }

@@ -4,7 +4,7 @@ use equiclust_core::kernel::centres::PackedCentres;
 use equiclust_core::kernel::distance::{self, Columns};
 use equiclust_core::kernel::fixed_point::FixedPoint;
 use equiclust_core::kernel::matrix::Matrix;
-use equiclust_core::kernel::rescreen::Group;
+use equiclust_core::kernel::rescreen::FarRows;
 use equiclust_core::kernel::screen::Shortlist;
 use equiclust_core::kernel::sums::Sums;
 use equiclust_core::kernel::tile::{F32Rows, Tile};
@@ -93,7 +93,7 @@ fn the_screen_bounds_every_distance_and_finds_the_nearest() {
             screen.screen(&tile, &centres, None);
             assert!(offset == 0.0 || screen.coarse.count_ones() > 40);
             let coarse = Vec::from_iter(set_bits(screen.coarse).map(|lane| 2 * lane));
-            screen.rescreen(&rows.select(&coarse), &centres, None, &mut Group::default());
+            screen.rescreen(&rows.select(&coarse), &centres, None, &mut FarRows::default());
             for (lane, row) in rows.rows().step_by(2).enumerate() {
                 let distances =
                     Vec::from_iter(points.rows().map(|point| squared(row, point).sqrt()));

@@ -53,9 +53,23 @@ pub(crate) struct Means {
     pub inverse_weight: Vec<f64>,
     /// How far rounding may have put each point from the true mean.
     pub(crate) mean_error: Vec<f64>,
-    pub(crate) sphere: Option<Sphere>,
-    /// With gaps, each cluster's `1/W` in each column.
-    pub(crate) by_column: Option<Matrix>,
+    pub(crate) geometry: Geometry,
+}
+
+/// Which of the three forms the costs take.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Geometry {
+    Plain,
+    Sphere(Sphere),
+    /// With each cluster's `1/W` in each column.
+    Gaps(Matrix),
+}
+
+impl Geometry {
+    #[inline(always)]
+    pub fn sphere(&self) -> Option<&Sphere> {
+        if let Geometry::Sphere(sphere) = self { Some(sphere) } else { None }
+    }
 }
 
 /// A row's best alternative.
@@ -80,37 +94,39 @@ impl Response {
 }
 
 impl Means {
-    /// Empty clusters at these points.
-    pub fn new(points: Matrix) -> Means {
-        let len = points.len();
+    /// Empty clusters at these points. On a sphere, no row with a gap takes part.
+    pub fn new(points: Matrix, has_gaps: bool, sphere: Option<Sphere>) -> Means {
+        let (len, unweighed) = (points.len(), vec![f64::INFINITY; points.width()]);
+        let geometry = match has_gaps {
+            true => Geometry::Gaps(Matrix::from_rows(
+                points.width(),
+                std::iter::repeat_n(&unweighed, len),
+            )),
+            false => sphere.map_or(Geometry::Plain, Geometry::Sphere),
+        };
         Means {
             points,
             inverse_weight: vec![f64::INFINITY; len],
             mean_error: vec![0.0; len],
-            sphere: None,
-            by_column: None,
+            geometry,
         }
     }
 
-    /// The same empty clusters, for rows that have gaps if `gaps` says so.
-    pub fn with_gaps(mut self, gaps: bool) -> Means {
-        self.by_column = gaps.then(|| {
-            let row = vec![f64::INFINITY; self.points.width()];
-            Matrix::from_rows(row.len(), std::iter::repeat_n(&row, self.len()))
-        });
-        self
+    #[inline(always)]
+    pub fn by_column(&self) -> Option<&Matrix> {
+        if let Geometry::Gaps(by_column) = &self.geometry { Some(by_column) } else { None }
     }
 
     /// The `1/W` with which a cluster's plain costs bound its true ones.
     pub fn screened_inverse_weight(&self, cluster: usize) -> f64 {
-        let columns = self.by_column.iter().flat_map(|by_column| &by_column[cluster]);
+        let columns = self.by_column().into_iter().flat_map(|by_column| &by_column[cluster]);
         columns.copied().fold(self.inverse_weight[cluster], f64::max)
     }
 
     /// How much more a cluster's sum of squares is around this point than around its mean.
     pub fn excess(&self, cluster: usize, point: &[f64]) -> f64 {
         let mean = &self.points[cluster];
-        let Some(by_column) = &self.by_column else {
+        let Some(by_column) = self.by_column() else {
             return squared(mean, point) / self.inverse_weight[cluster];
         };
         (0..self.points.width()).map(|j| (mean[j] - point[j]).powi(2) / by_column[cluster][j]).sum()
@@ -134,7 +150,7 @@ impl Means {
     pub fn set_weight_as(&mut self, other: &Means, cluster: usize) {
         self.inverse_weight[cluster] = other.screened_inverse_weight(cluster);
         self.mean_error[cluster] = other.mean_error[cluster];
-        if let (Some(ours), Some(theirs)) = (&mut self.by_column, &other.by_column) {
+        if let (Geometry::Gaps(ours), Some(theirs)) = (&mut self.geometry, other.by_column()) {
             ours[cluster].copy_from_slice(&theirs[cluster]);
         }
     }
@@ -181,7 +197,7 @@ impl Means {
         for cluster in among {
             if cluster != own {
                 let point = &self.points[cluster];
-                let (distance, cost) = match &self.by_column {
+                let (distance, cost) = match self.by_column() {
                     None => {
                         let distance = squared_with(s, row, point);
                         (distance, self.join_cost(distance, weight, cluster))
@@ -193,11 +209,11 @@ impl Means {
                 }
             }
         }
-        if self.by_column.is_some() && to != own {
+        if self.by_column().is_some() && to != own {
             new_distance = squared_with(s, row, &self.points[to]);
         }
         let own_distance = squared_with(s, row, &self.points[own]);
-        let (stay, rest) = match &self.by_column {
+        let (stay, rest) = match self.by_column() {
             None => (self.stay_cost(own_distance, weight, own), self.rest(weight, own)),
             Some(all) => stay_by_column(s, row, &self.points[own], weight, &all[own]),
         };
@@ -214,14 +230,14 @@ impl Means {
     /// Whether a row is all of its cluster, and so stays. On a sphere, or with gaps, that cannot be told.
     #[inline(always)]
     pub fn is_alone(&self, weight: f64, own: usize) -> bool {
-        self.sphere.is_none() && self.by_column.is_none() && self.rest(weight, own) <= LEAST_REST
+        matches!(self.geometry, Geometry::Plain) && self.rest(weight, own) <= LEAST_REST
     }
 
     /// What a row at this squared distance pays to join a cluster.
     #[inline(always)]
     pub fn join_cost(&self, distance: f64, weight: f64, cluster: usize) -> f64 {
         let grown = 1.0 + weight * self.inverse_weight[cluster];
-        let Some(Sphere { radius, .. }) = &self.sphere else { return distance / grown };
+        let Some(Sphere { radius, .. }) = self.geometry.sphere() else { return distance / grown };
         // 2(w + ‖S‖ - ‖S + wx‖)/w, where ‖S + wx‖² = (‖S‖ + w)² - ‖S‖·w·d², without the cancellation.
         let bend = (1.0 - grown.recip()) * (distance / radius / radius) / grown;
         2.0 * distance / grown / (1.0 + (1.0 - bend).max(0.0).sqrt())
@@ -231,7 +247,7 @@ impl Means {
     #[inline(always)]
     pub fn stay_cost(&self, distance: f64, weight: f64, own: usize) -> f64 {
         let rest = self.rest(weight, own);
-        let Some(Sphere { radius, .. }) = &self.sphere else {
+        let Some(Sphere { radius, .. }) = self.geometry.sphere() else {
             return if rest > LEAST_REST { distance / rest } else { 0.0 };
         };
         // 2(w - ‖S‖ + ‖S - wx‖)/w, where ‖S - wx‖² = (‖S‖ - w)² + ‖S‖·w·d².
@@ -257,7 +273,7 @@ impl Means {
         (own, to): (usize, usize),
         rest: f64,
     ) -> bool {
-        if let Some(Sphere { radius, .. }) = self.sphere.as_ref().filter(|_| rest <= LIGHT_REST) {
+        if let Some(Sphere { radius, .. }) = self.geometry.sphere().filter(|_| rest <= LIGHT_REST) {
             // Each cost is a difference of lengths of a few radii, and no more exact than those.
             let errors = LEAST_GAIN * radius + 8.0 * (self.mean_error[own] + self.mean_error[to]);
             return join + errors * radius < stay;

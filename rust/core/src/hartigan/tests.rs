@@ -28,7 +28,7 @@ impl Scene {
                 Vec::from_iter((0..len * width).map(|_| (offset + rng.uniform()) * spread));
             Matrix::from_flat(width, &values)
         };
-        let (rows, mut means) = (random(TILE), Means::new(random(clusters)));
+        let (rows, mut means) = (random(TILE), Means::new(random(clusters), false, None));
         (0..clusters)
             .for_each(|cluster| means.set_weight(cluster, 1.0 + 50.0 * rng.uniform().powi(3), 0.0));
         Scene {

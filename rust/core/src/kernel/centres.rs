@@ -3,13 +3,23 @@
 use super::LOOKUP_PADDING;
 use super::algebra::dot;
 use super::bytes::BytePoints;
-use super::gather::{f32_error_terms, group_error_terms};
+use super::margin::f32_error_terms;
 use super::matrix::Matrix;
 use super::rounded::{self, F32Matrix};
 use super::simd::Simd;
 use super::tile::{FAR_NORM, PackedPoints};
-use crate::tuning::nearest::{BYTE_OVERHEAD_CLUSTERS, BYTE_OVERHEAD_VALUES, LEAST_BYTE_WIDTH};
 use serde::{Deserialize, Serialize};
+
+/// Quantising a row and measuring its candidates again cost what bytes save on this many centres,
+/// and on this many further values in the others.
+const BYTE_OVERHEAD_CLUSTERS: usize = 48;
+const BYTE_OVERHEAD_VALUES: usize = 1 << 14;
+
+/// Costs can be estimated in bytes from this many features.
+const LEAST_BYTE_WIDTH: usize = 32;
+
+/// A gather passes over this many centres at a time.
+pub(super) const GROUP: usize = 16;
 
 /// The clusters' centres and weights, in each form that a search reads.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -113,4 +123,12 @@ impl PackedCentres {
         let distance = if distance < FAR_NORM { distance } else { FAR_NORM };
         distance / (1.0 + weight * self.inverse_weight[cluster])
     }
+}
+
+/// The largest error terms in each group of centres.
+fn group_error_terms(terms: &[[f32; 2]]) -> Vec<[f32; 2]> {
+    let largest = |group: &[[f32; 2]]| {
+        [0, 1].map(|at| group.iter().fold(0.0, |most, terms| terms[at].max(most)))
+    };
+    terms.chunks(GROUP).map(largest).collect()
 }

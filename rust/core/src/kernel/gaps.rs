@@ -1,11 +1,9 @@
 //! Rows with gaps. A missing value is NaN, and adds nothing to a distance or to a cost.
 
 use super::algebra::sum_eight;
-use super::centres::PackedCentres;
 use super::matrix::Matrix;
-use super::screen::Shortlist;
-use super::set_bits;
 use super::simd::{Simd, dispatch};
+use serde::{Deserialize, Serialize};
 
 /// The sum over the values that are present of `term(squared difference, place)`.
 #[inline(always)]
@@ -41,44 +39,34 @@ pub(crate) fn partial_squared<S: Simd>(s: S, a: &[f64], b: &[f64]) -> f64 {
     )
 }
 
-/// Puts `fill`'s value in each gap. Without a `fill` there are no gaps.
-pub(crate) fn fill_gaps(rows: &mut Matrix, fill: &[f64]) {
-    if fill.is_empty() {
-        return;
+/// Whether the rows of a fit have gaps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Gaps {
+    #[default]
+    None,
+    /// With each column's mean, which stands in where a row serves as a point.
+    Filled(Vec<f64>),
+}
+
+impl Gaps {
+    pub fn exist(&self) -> bool {
+        matches!(self, Gaps::Filled(_))
     }
-    dispatch!(_s => for row in rows.rows_mut() {
-        for (value, &fill) in row.iter_mut().zip(fill) {
-            *value = if value.is_nan() { fill } else { *value };
-        }
-    })
+
+    /// Makes points of rows.
+    pub fn fill(&self, rows: &mut Matrix) {
+        let Gaps::Filled(means) = self else { return };
+        dispatch!(_s => for row in rows.rows_mut() {
+            for (value, &mean) in row.iter_mut().zip(means) {
+                *value = if value.is_nan() { mean } else { *value };
+            }
+        })
+    }
 }
 
 /// As `algebra::approach`, for the values that the goal has.
 pub(crate) fn approach_present(point: &mut [f64], goal: &[f64], share: f64) {
     for (value, goal) in point.iter_mut().zip(goal).filter(|(_, goal)| !goal.is_nan()) {
         *value += share * (goal - *value);
-    }
-}
-
-impl Shortlist {
-    /// Ranks the clusters for the coarse lanes, whose `rows` have gaps. `weights` is as in `screen`.
-    pub fn rank_incomplete(
-        &mut self,
-        rows: &Matrix,
-        centres: &PackedCentres,
-        weights: Option<&[f32; super::TILE]>,
-    ) {
-        dispatch!(s => for (lane, row) in set_bits(self.coarse).zip(rows.rows()) {
-            let weight = weights.map_or(1.0, |weights| weights[lane]);
-            let mut top = [(f64::INFINITY, 0); 3];
-            for (cluster, point) in centres.points.rows().enumerate() {
-                let grown = 1.0 + f64::from(weight * centres.inverse_weight[cluster]);
-                super::enter_top(&mut top, (partial_squared(s, row, point) / grown, cluster));
-            }
-            let roots = top.map(|(cost, _)| cost.sqrt().min(f32::MAX.into()) as f32);
-            let share = weight * centres.inverse_weight[top[0].1];
-            let stay = roots[0] * ((1.0 + share) / (1.0 - share)).abs().sqrt();
-            self.set_exact(lane, [top[0].1 as u32, top[1].1 as u32], roots, stay, share);
-        })
     }
 }

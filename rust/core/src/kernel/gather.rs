@@ -3,16 +3,14 @@
 //! Costs are estimated for a slab of clusters at a time. The least estimate of each small group of
 //! clusters sets the bars that an estimate must be under, and lets most groups be passed over.
 
-use super::centres::PackedCentres;
+use super::centres::{GROUP, PackedCentres};
 use super::estimator::Estimator;
-use super::screen::Margin;
 use super::simd::{Simd, dispatch, dispatch_bytes};
 use super::tile::{MAX_ROW_NORM, Sink};
 use super::{TILE, matrix::Aligned, set_bits};
 
 /// The clusters whose estimates are held at once. They must stay in the second-level cache.
 const SLAB: usize = 512;
-const GROUP: usize = 16;
 
 /// The most clusters that can be asked for.
 pub const MOST_WANTED: usize = 17;
@@ -163,7 +161,7 @@ impl Gather {
             // Each pair of vectors has its own part, so that it is written and read in order.
             let out = &mut self.estimates[lane * SLAB..][..2 * S::LANES * SLAB];
             let weights = weights.map(|weights| &weights[lane..][..2 * S::LANES]);
-            let mut sink = Costs { out, first: slab.start, centres, weights };
+            let mut sink = CostSink { out, first: slab.start, centres, weights };
             rows.scan(s, lane, centres, slab.clone(), &mut sink);
         }
     }
@@ -208,7 +206,7 @@ impl Gather {
             let row_terms =
                 [s.load(&self.row_terms[0][lane..][..n]), s.load(&self.row_terms[1][lane..][..n])];
             let active = (self.measurable >> lane) as u32 & ((1 << n) - 1);
-            let limits = Limits::<S> { row_terms, bar, cheap, active };
+            let limits = HitTest::<S> { row_terms, bar, cheap, active };
 
             for (group, costs) in part.chunks(GROUP * 2 * n).enumerate() {
                 if limits.hits(s, minima[group], widest[group]) == 0 {
@@ -323,30 +321,15 @@ pub fn by_estimate(hit: &Hit) -> u64 {
     u64::from(hit.estimate.to_bits()) << 32 | u64::from(hit.cluster)
 }
 
-/// The largest error terms in each group of centres.
-pub(super) fn group_error_terms(terms: &[[f32; 2]]) -> Vec<[f32; 2]> {
-    let largest = |group: &[[f32; 2]]| {
-        [0, 1].map(|at| group.iter().fold(0.0, |most, terms| terms[at].max(most)))
-    };
-    terms.chunks(GROUP).map(largest).collect()
-}
-
-/// A centre's terms in the error of an `f32` estimate, whose row terms are `|x|²` and 1. The error is
-/// under `γ(|x| + |c|)² + γ|x|²`, as in [`Margin`], and so under `3γ|x|² + 3γ|c|²`.
-pub(super) fn f32_error_terms(width: usize, norm: f32) -> [f32; 2] {
-    let gamma = Margin::gamma(width);
-    [3.0 * gamma, 3.0 * gamma * norm]
-}
-
 /// What makes a hit, for one vector of rows.
-struct Limits<S: Simd> {
+struct HitTest<S: Simd> {
     row_terms: [S::F; 2],
     bar: S::F,
     cheap: S::F,
     active: u32,
 }
 
-impl<S: Simd> Limits<S> {
+impl<S: Simd> HitTest<S> {
     #[inline(always)]
     fn hits(&self, s: S, estimates: S::F, terms: [f32; 2]) -> u32 {
         let limit = s.fma(self.row_terms[0], s.splat(terms[0]), self.bar);
@@ -356,14 +339,14 @@ impl<S: Simd> Limits<S> {
 }
 
 /// Turns squared distances into the costs of joining, and keeps them.
-struct Costs<'a> {
+struct CostSink<'a> {
     out: &'a mut [f32],
     first: usize,
     centres: &'a PackedCentres,
     weights: Option<&'a [f32]>,
 }
 
-impl<S: Simd> Sink<S, 2> for Costs<'_> {
+impl<S: Simd> Sink<S, 2> for CostSink<'_> {
     #[inline(always)]
     fn take(&mut self, s: S, cluster: usize, distances: [S::F; 2]) {
         let n = S::LANES;

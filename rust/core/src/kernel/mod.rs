@@ -15,6 +15,7 @@ pub mod fuzzy;
 pub(crate) mod gaps;
 pub mod gather;
 pub(crate) mod hash;
+pub mod margin;
 pub mod matrix;
 pub mod rescreen;
 pub mod rounded;

@@ -5,6 +5,7 @@
 
 use super::centres::PackedCentres;
 use super::distance::Columns;
+use super::gaps::partial_squared;
 use super::matrix::{Matrix, padded};
 use super::screen::Shortlist;
 use super::simd::{Simd, TAG_MASK_D, dispatch};
@@ -27,7 +28,7 @@ const UNREACHED: f64 = f64::from_bits(0x7fe0_0000_0000_0000);
 const GROUP: usize = 16;
 
 /// Holds a group of rows while it is ranked.
-pub type Group = Columns<GROUP>;
+pub type FarRows = Columns<GROUP>;
 
 /// The vectors that hold a group, of which the first `GROUP / LANES_D` are used.
 type Vectors<S> = [<S as Simd>::D; GROUP / 2];
@@ -36,14 +37,7 @@ impl Shortlist {
     /// Takes a lane's two cheapest clusters and three least root costs, as `f64` found them. The row
     /// is this share of the first, and pays `stay` there.
     #[inline(always)]
-    pub(super) fn set_exact(
-        &mut self,
-        lane: usize,
-        two: [u32; 2],
-        roots: [f32; 3],
-        stay: f32,
-        share: f32,
-    ) {
+    fn set_exact(&mut self, lane: usize, two: [u32; 2], roots: [f32; 3], stay: f32, share: f32) {
         let low = |root: f32| (root * (1.0 - SLACK) - f32::MIN_POSITIVE).max(0.0);
         let high = stay * (1.0 + SLACK) + f32::MIN_POSITIVE;
         (self.first[lane], self.second[lane]) = (two[0], two[1]);
@@ -55,6 +49,27 @@ impl Shortlist {
         self.doubtful &= !(u64::from(self.upper[lane] < self.lower[lane]) << lane);
     }
 
+    /// Ranks the clusters for the coarse lanes, whose `rows` have gaps. `weights` is as in `screen`.
+    pub fn rank_incomplete(
+        &mut self,
+        rows: &Matrix,
+        centres: &PackedCentres,
+        weights: Option<&[f32; TILE]>,
+    ) {
+        dispatch!(s => for (lane, row) in set_bits(self.coarse).zip(rows.rows()) {
+            let weight = weights.map_or(1.0, |weights| weights[lane]);
+            let mut top = [(f64::INFINITY, 0); 3];
+            for (cluster, point) in centres.points.rows().enumerate() {
+                let grown = 1.0 + f64::from(weight * centres.inverse_weight[cluster]);
+                super::enter_top(&mut top, (partial_squared(s, row, point) / grown, cluster));
+            }
+            let roots = top.map(|(cost, _)| cost.sqrt().min(f32::MAX.into()) as f32);
+            let share = weight * centres.inverse_weight[top[0].1];
+            let stay = roots[0] * ((1.0 + share) / (1.0 - share)).abs().sqrt();
+            self.set_exact(lane, [top[0].1 as u32, top[1].1 as u32], roots, stay, share);
+        })
+    }
+
     /// Ranks the coarse lanes again. `rows` holds their rows, in order, and `weights` is as in
     /// `screen`. A row with a value that is missing or past [`MAX_WORKING`] stays doubtful.
     pub fn rescreen(
@@ -62,7 +77,7 @@ impl Shortlist {
         rows: &Matrix,
         centres: &PackedCentres,
         weights: Option<&[f32; TILE]>,
-        group: &mut Group,
+        group: &mut FarRows,
     ) {
         let mut lanes = [0; TILE];
         lanes.iter_mut().zip(set_bits(self.coarse)).for_each(|(to, lane)| *to = lane);
@@ -77,7 +92,7 @@ impl Shortlist {
     fn rescreen_group<S: Simd>(
         &mut self,
         s: S,
-        group: &Group,
+        group: &FarRows,
         lanes: &[usize],
         centres: &PackedCentres,
         weights: Option<&[f32; TILE]>,
@@ -133,7 +148,7 @@ impl Shortlist {
 #[inline(always)]
 fn top_three<S: Simd>(
     s: S,
-    group: &Group,
+    group: &FarRows,
     norms: &[f64; GROUP],
     centres: &PackedCentres,
     weights: Option<&[f64; GROUP]>,
@@ -184,7 +199,7 @@ fn top_three<S: Simd>(
 
 /// The squared distances from a group of rows to each of two points.
 #[inline(always)]
-fn measure<S: Simd>(s: S, group: &Group, points: [&[f64]; 2]) -> [Vectors<S>; 2] {
+fn measure<S: Simd>(s: S, group: &FarRows, points: [&[f64]; 2]) -> [Vectors<S>; 2] {
     let mut sums = [[s.splat_d(0.0); GROUP / 2]; 2];
     for (column, (&a, &b)) in group.get().iter().zip(points[0].iter().zip(points[1])) {
         for v in 0..GROUP / S::LANES_D {

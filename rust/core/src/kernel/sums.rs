@@ -9,6 +9,7 @@ use super::matrix::{Aligned, Matrix};
 use super::simd::dispatch;
 use super::wide::Wide;
 use crate::runtime::slots::Slots;
+use crate::runtime::{Merge, merge_fields};
 use crate::tuning::work::CACHED_VALUES;
 use serde::{Deserialize, Serialize};
 
@@ -79,16 +80,6 @@ impl Sums {
         format.add_columns(columns, anchor, weights, self.counters(format, cluster));
     }
 
-    /// Adds other sums in the same format, and takes over their memory where it can.
-    pub fn absorb(&mut self, other: Sums) {
-        for (cluster, theirs) in
-            other.clusters.into_iter().enumerate().filter(|(_, sum)| !sum.0.is_empty())
-        {
-            let ours = self.cluster_mut(cluster);
-            if ours.0.is_empty() { *ours = theirs } else { ours.add(&theirs, 1) }
-        }
-    }
-
     /// One touched cluster's sum.
     pub fn cluster(&self, cluster: usize) -> &Sum {
         &self.clusters[cluster]
@@ -140,6 +131,14 @@ impl Sums {
     /// Moves each of `points` to its cluster's mean, if it has one, and returns the weights.
     pub fn means(&self, format: &FixedPoint, points: &mut Matrix) -> Vec<f64> {
         points.rows_mut().enumerate().map(|(c, point)| self.mean(format, c, point).weight).collect()
+    }
+}
+
+merge_fields!(Sums: clusters);
+
+impl Merge for Sum {
+    fn merge(&mut self, other: Sum) {
+        if self.0.is_empty() { *self = other } else { self.add(&other, 1) }
     }
 }
 
@@ -294,9 +293,9 @@ impl SharedSums {
         self.add(own, format, row, weight, to);
     }
 
-    /// Takes out all that was added.
-    pub fn take(&self) -> Sums {
-        Sums { clusters: self.0.take().collect() }
+    /// Moves all that was added to these sums.
+    pub fn drain_into(&self, sums: &mut Sums) {
+        sums.merge(Sums { clusters: self.0.take().collect() });
     }
 }
 

@@ -1,6 +1,7 @@
 //! The exact sum of non-negative numbers of any magnitude.
 
 use super::fixed_point::two_to;
+use crate::runtime::Merge;
 use serde::{Deserialize, Serialize};
 
 /// The exponents that share a bin. A mantissa shifted by up to this is under `2⁸⁵`, so a `u128`
@@ -38,12 +39,6 @@ impl Total {
         self.bins[bin] += sum;
     }
 
-    /// Adds another total.
-    pub fn merge(&mut self, other: &Total) {
-        self.bins.resize(BINS, 0);
-        self.bins.iter_mut().zip(&other.bins).for_each(|(ours, theirs)| *ours += theirs);
-    }
-
     /// The sum, rounded.
     pub fn value(&self) -> f64 {
         let mut total = 0.0;
@@ -52,5 +47,12 @@ impl Total {
             total += sum as f64 * two_to(-53) * two_to((bin * BIN_EXPONENTS) as i32 - 1022);
         }
         total
+    }
+}
+
+impl Merge for Total {
+    fn merge(&mut self, other: Total) {
+        self.bins.resize(BINS, 0);
+        self.bins.iter_mut().zip(other.bins).for_each(|(ours, theirs)| *ours += theirs);
     }
 }

@@ -80,7 +80,6 @@ impl Assign {
 }
 
 impl Pass for Assign {
-    const NAME: &str = "assign";
     const SCREENS: bool = true;
     type Reply = Sums;
 
@@ -91,11 +90,7 @@ impl Pass for Assign {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Sums, other: Sums) {
-        into.absorb(other);
-    }
-
     fn finish(&self, sums: &mut Sums) {
-        sums.absorb(self.shared.take());
+        self.shared.drain_into(sums);
     }
 }

@@ -6,8 +6,12 @@ use crate::sampling::bottom_k::BottomK;
 use crate::stats::scaling::Spread;
 use crate::stats::scan::TableStats;
 use crate::table::{Curve, Scale, Table, role};
-use crate::tuning::sampling::{CURVE_ROWS, MOST_VALUES};
+use crate::tuning::sampling::MOST_VALUES;
 use std::f64::consts::SQRT_2;
+
+/// The rows that the curves of `Scale::Auto` are learnt from. Their medians are then within about a
+/// fiftieth of a standard deviation.
+const CURVE_ROWS: usize = 8192;
 
 /// The standard deviation of a normal distribution, over its median absolute deviation.
 const NORMAL_SPREAD: f64 = 1.4826;

@@ -32,8 +32,8 @@ pub(crate) enum PrototypeKind {
     Mean,
     /// The rows with these hashes.
     Row(Vec<u64>),
-    FuzzyMean(fuzzy::Outcome),
-    Archetype(archetypes::Outcome),
+    FuzzyMean(fuzzy::FuzzyFigures),
+    Archetype(archetypes::Blending),
 }
 
 #[derive(Clone, Copy)]

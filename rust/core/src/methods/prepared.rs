@@ -4,6 +4,7 @@ use super::curves;
 use crate::error::Result;
 use crate::kernel::convert;
 use crate::kernel::fixed_point::FixedPoint;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;
 use crate::limits::MAX_MAGNITUDE;
@@ -70,7 +71,7 @@ impl Preparation<'_> {
         }
     }
 
-    /// What each column is divided by. The table may be left in another space.
+    /// What each column is divided by.
     fn spreads(
         &self,
         table: &mut Table,
@@ -124,7 +125,7 @@ impl Prepared {
         if let Some(moments) = moments {
             let mut means = Matrix::from_flat(space.width, &moments.means);
             convert::centre(&mut means, &space.origin, &space.factor);
-            space.fill = means[0].to_vec();
+            space.gaps = Gaps::Filled(means[0].to_vec());
         }
         table.enter(space);
         Ok(Prepared {

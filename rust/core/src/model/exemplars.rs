@@ -3,17 +3,18 @@
 use super::Model;
 use crate::error::{Error, Result};
 use crate::kernel::algebra::add_scaled;
-use crate::kernel::gaps::fill_gaps;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, distance};
 use crate::methods::exemplar::best_row::{self, BestRows, Goal};
-use crate::methods::exemplar::incomplete::AdmitIncomplete;
 use crate::methods::exemplar::{Prototypes, maxoids, trim};
 use crate::nearest::{Depth, Rows};
-use crate::runtime::memory;
+use crate::runtime::{Least, Merge, memory};
 use crate::sampling::bottom_k::BottomK;
+use crate::stats::roles::Recast;
 use crate::stats::scan::TableStats;
 use crate::table::{Block, Fault, Table, Workspace, role};
+use std::cmp::Reverse;
 
 /// Which rows to pick as examples.
 #[derive(Clone, Copy, Debug)]
@@ -39,8 +40,8 @@ impl Model {
             };
             table.enter(self.space.clone());
             if stats.has_gaps() {
-                table.run(&AdmitIncomplete)?;
-                table.space.fill = self.mean_point();
+                table.run(&Recast::AdmitIncomplete)?;
+                table.space.gaps = Gaps::Filled(self.mean_point());
             }
             let bottom_k = BottomK::take(table, role::MEMBER, 1)?;
             trim::bar_isolated(table, &stats, &bottom_k, wanted.trim)?;
@@ -51,20 +52,17 @@ impl Model {
                 Some(_) => return Err(Error::Invalid("each cluster needs one point".into())),
                 None => self.extremes(table)?,
             };
-            let found = table.fold(|block, work, found| {
+            let (mut best, fault) = table.fold(|block, work, found| {
                 self.rank_block(block, work, &order, wanted.count, found);
                 Ok(())
             })?;
-            let mut best = vec![Best::default(); self.clusters()];
-            let mut fault = None;
-            for Found { clusters, fault: theirs } in found {
-                Fault::keep_first(&mut fault, theirs);
-                for (ours, theirs) in best.iter_mut().zip(clusters) {
-                    theirs.rows.into_iter().for_each(|row| ours.offer(row, wanted.count));
-                }
-            }
-            let positions = best.into_iter().map(|best| best.positions(wanted.count));
-            fault.map_or_else(|| Ok(positions.collect()), |fault| Err(fault.into()))
+            best.resize(self.clusters(), Least::default());
+            let positions =
+                |best: Least<Rank>| memory::collect(best.into_sorted().iter().map(|rank| rank.2));
+            fault.map_or_else(
+                || Ok(best.into_iter().map(positions).collect()),
+                |fault| Err(fault.into()),
+            )
         })
     }
 
@@ -131,14 +129,14 @@ impl Model {
         work: &mut Workspace,
         order: &Order,
         count: usize,
-        found: &mut Found,
+        (best, first_fault): &mut Ranks,
     ) {
-        found.clusters.resize_with(self.clusters(), Best::default);
+        best.resize(self.clusters(), Least::default());
         let mut scores = [0.0; TILE];
         for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
             let labels = match self.label_tile(&block.rows, rows, work, Depth::Cheapest) {
                 Ok(labels) => labels,
-                Err(fault) => return Fault::keep_first(&mut found.fault, Some(fault)),
+                Err(fault) => return first_fault.merge(Some(fault)),
             };
             block.rows.exact(rows, &mut work.exact);
             let mut gaps = [0; TILE];
@@ -147,7 +145,7 @@ impl Model {
             {
                 *gaps = row.iter().filter(|value| value.is_nan()).count();
             }
-            fill_gaps(&mut work.exact, &block.rows.space.fill);
+            block.rows.space.gaps.fill(&mut work.exact);
             match order {
                 Order::Extreme { rows, references } => distance::beyond_labelled(
                     &work.exact,
@@ -168,8 +166,7 @@ impl Model {
                     Order::Near(_) => -scores[lane],
                 };
                 let position = block.rows.position + u64::from(row);
-                found.clusters[cluster]
-                    .offer(Ranked { gaps: gaps[lane], score, hash, position }, count);
+                best[cluster].offer((gaps[lane], Reverse((score, hash)), position), count);
             }
         }
     }
@@ -185,54 +182,8 @@ enum Order {
     Near(Matrix),
 }
 
-/// What one thread found.
-#[derive(Default)]
-struct Found {
-    clusters: Vec<Best>,
-    fault: Option<Fault>,
-}
+/// Each cluster's best rows, and the first that is refused.
+type Ranks = (Vec<Least<Rank>>, Option<Fault>);
 
-#[derive(Clone, Copy)]
-struct Ranked {
-    gaps: usize,
-    score: f64,
-    hash: u64,
-    position: u64,
-}
-
-impl Ranked {
-    /// The best comes first. Ties go to the higher hash, and among copies to the first.
-    fn order(&self, other: &Ranked) -> std::cmp::Ordering {
-        (self.gaps.cmp(&other.gaps))
-            .then((other.score + 0.0).total_cmp(&(self.score + 0.0)))
-            .then(other.hash.cmp(&self.hash))
-            .then(self.position.cmp(&other.position))
-    }
-}
-
-/// The best rows of one cluster so far, among up to as many others.
-#[derive(Clone, Default)]
-struct Best {
-    rows: Vec<Ranked>,
-    /// Enough rows are known to be at least this good.
-    bar: Option<Ranked>,
-}
-
-impl Best {
-    fn offer(&mut self, row: Ranked, count: usize) {
-        if self.bar.is_some_and(|bar| bar.order(&row).is_lt()) {
-            return;
-        }
-        memory::reserve(&mut self.rows, 1);
-        self.rows.push(row);
-        if self.rows.len() / 2 >= count {
-            self.bar = Some(*self.rows.select_nth_unstable_by(count, Ranked::order).1);
-            self.rows.truncate(count);
-        }
-    }
-
-    fn positions(mut self, count: usize) -> Vec<u64> {
-        self.rows.sort_unstable_by(Ranked::order);
-        memory::collect(self.rows.iter().take(count).map(|row| row.position))
-    }
-}
+/// The best comes first: by its gaps, its score and hash, and among copies its position.
+type Rank = (usize, Reverse<(f64, u64)>, u64);

@@ -1,6 +1,6 @@
 //! The last pass of a fit, which measures each row against its prototype.
 
-use super::radius::Histogram;
+use super::radius::Shells;
 use crate::error::Result;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
@@ -8,6 +8,7 @@ use crate::kernel::sums::Sums;
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, distance};
 use crate::methods::exemplar::best_row::BestRow;
+use crate::runtime::merge_fields;
 use crate::runtime::slots::Slots;
 use crate::stats::moments::{Moments, add_squares};
 use crate::stats::scan::TableStats;
@@ -37,11 +38,14 @@ pub(crate) struct Totals {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ClusterTotals {
-    pub distances: Histogram,
+    pub distances: Shells,
     /// Its row with the highest hash, in input units. Under a transform there is none, since rows
     /// that differ can then share a hash.
     pub member: BestRow,
 }
+
+merge_fields!(Totals: clusters, cost, squares);
+merge_fields!(ClusterTotals: distances, member);
 
 impl Finish {
     pub(super) fn new(
@@ -62,7 +66,6 @@ impl Finish {
 }
 
 impl Pass for Finish {
-    const NAME: &str = "finish";
     type Reply = Totals;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, totals: &mut Totals) -> Result<()> {
@@ -98,19 +101,9 @@ impl Pass for Finish {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Totals, other: Totals) {
-        into.clusters.resize(self.points.len(), ClusterTotals::default());
-        for (ours, theirs) in into.clusters.iter_mut().zip(other.clusters) {
-            ours.distances.merge(&theirs.distances);
-            ours.member.offer(theirs.member.score, theirs.member.hash, &theirs.member.values);
-        }
-        into.cost.merge(&other.cost);
-        into.squares.absorb(other.squares);
-    }
-
     fn finish(&self, totals: &mut Totals) {
         for (cluster, member) in totals.clusters.iter_mut().zip(self.members.take()) {
-            cluster.member = member;
+            cluster.member.fill_from(member);
         }
     }
 }

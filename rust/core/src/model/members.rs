@@ -5,11 +5,9 @@ use crate::error::Result;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::{SharedSums, Sums};
-use crate::kernel::{TILE, convert};
 use crate::methods::prepared::Prepared;
 use crate::stats::moments::{MomentSums, Moments};
-use crate::table::{Block, Pass, Space, Table, Transform, Workspace, role};
-use serde::{Deserialize, Serialize};
+use crate::table::{Space, Table, Transform};
 
 /// Enough for a share of a millionth at the least weight that counts.
 const SHARE_BITS: i32 = 100;
@@ -32,16 +30,14 @@ impl InputMoments {
         points: &Matrix,
         clusters: &[ClusterTotals],
     ) -> Result<InputMoments> {
-        let working = table.space.clone();
-        if working.transform == Transform::None {
-            return Ok(Self::from_sums(&working, moments, sums, points.clone(), clusters));
+        if table.space.transform == Transform::None {
+            return Ok(Self::from_sums(&table.space, moments, sums, points.clone(), clusters));
         }
         let extent = prepared.extent.before_transform();
-        table.enter(extent.balanced());
-        let input = table.space.clone();
-        let moments = extent.moments(&input, f64::MANTISSA_DIGITS as i32, points.len());
-        let sums = table.run(&moments)?;
-        table.enter(working);
+        let (input, moments, sums) = table.in_space(extent.balanced(), |table| {
+            let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32, points.len());
+            table.run(&moments).map(|sums| (table.space.clone(), moments, sums))
+        })?;
         let zeros = Matrix::zeros(points.len(), points.width());
         Ok(Self::from_sums(&input, &moments, &sums, zeros, clusters))
     }
@@ -103,15 +99,11 @@ impl WorkingMoments {
                 prepared.stats.members.rows,
             )
             .with_gaps(prepared.stats.has_gaps());
-            let pass = ShareSums { format, shared: SharedSums::new(points.len()) };
-            let working = table.space.clone();
-            table.enter(prepared.extent.transformed());
-            shares = Some(means(
-                &table.run(&pass)?,
-                &pass.format,
-                Matrix::zeros(points.len(), points.width()),
-            ));
-            table.enter(working);
+            let (square_format, shared) = (format.clone(), SharedSums::new(points.len()));
+            let pass = Moments { format, square_format, shared, of_squares: true };
+            let found = table.in_space(prepared.extent.transformed(), |table| table.run(&pass))?;
+            shares =
+                Some(means(&found.sums, &pass.format, Matrix::zeros(points.len(), points.width())));
         }
         let (_, deviation) = moments.overall(sums, points.width());
         Ok(WorkingMoments {
@@ -119,40 +111,5 @@ impl WorkingMoments {
             deviation,
             shares,
         })
-    }
-}
-
-/// Sums each cluster's squared rows. In the space of [`Transform::Share`] alone, those are shares.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ShareSums {
-    format: FixedPoint,
-    shared: SharedSums,
-}
-
-impl Pass for ShareSums {
-    const NAME: &str = "share sums";
-    type Reply = Sums;
-
-    fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut Sums) -> Result<()> {
-        for rows in block.with_role(role::MEMBER).chunks(TILE) {
-            block.rows.exact(rows, &mut work.exact);
-            convert::square(&mut work.exact);
-            self.shared.add_rows(
-                sums,
-                &self.format,
-                &work.exact,
-                &block.labels(rows),
-                &block.rows.weights(rows),
-            );
-        }
-        Ok(())
-    }
-
-    fn merge(&self, into: &mut Sums, other: Sums) {
-        into.absorb(other);
-    }
-
-    fn finish(&self, sums: &mut Sums) {
-        sums.absorb(self.shared.take());
     }
 }

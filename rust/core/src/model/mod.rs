@@ -1,20 +1,19 @@
 //! A fitted model, and what it says about rows.
 
-pub(crate) mod agreement;
-pub(crate) mod bystanders;
 mod exemplars;
 pub(crate) mod finish;
-mod labeller;
 mod measure;
-pub(crate) mod members;
+mod members;
 mod predict;
 mod prototypes;
 mod radius;
+pub(crate) mod relabel;
 mod silhouette;
 pub(crate) mod summary;
 
 use crate::error::{Error, Result};
 use crate::kernel::centres::PackedCentres;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::limits::MAX_MIXED;
 use crate::nearest::Rule;
@@ -38,7 +37,7 @@ pub struct Model {
     pub(crate) missing: Missing,
     /// Whether a row with a refused value gets no label, where it would be an error.
     lenient: bool,
-    rule: Rule,
+    pub(crate) rule: Rule,
     centres: Arc<PackedCentres>,
     mixer: Arc<OnceLock<Mixer>>,
 }
@@ -65,7 +64,7 @@ impl Model {
     }
 
     fn of(space: Space, points: &Matrix, rule: Rule, missing: Missing) -> Model {
-        let space = Space { fill: Vec::new(), ..space };
+        let space = Space { gaps: Gaps::None, ..space };
         let centres = Arc::new(PackedCentres::new(points));
         Model { space, centres, rule, missing, lenient: false, mixer: Arc::default() }
     }

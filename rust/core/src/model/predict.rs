@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
 use crate::kernel::{TILE, distance, set_bits};
 use crate::nearest::{Depth, Rule, priced};
-use crate::runtime::{Executor, memory};
+use crate::runtime::{Executor, Merge, memory, merged};
 use crate::table::{BlockPlan, Fault, Missing, Reader, Source, Workspace};
 
 /// The label of a row that has none.
@@ -137,18 +137,18 @@ impl Model {
         }));
 
         let start = || (Workspace::default(), None);
-        let work_on = |(work, fault): &mut (Workspace, _), (reader, out): (Reader, &mut [T])| {
+        let work_on = |(work, fault): &mut (Workspace, Option<Fault>),
+                       (reader, out): (Reader, &mut [T])| {
             let all = Vec::from_iter(0..reader.source.len() as u32);
             for (rows, out) in all.chunks(TILE).zip(out.chunks_mut(TILE * per_row)) {
                 executor.check()?;
-                Fault::keep_first(fault, each(&reader, rows, work, out).err());
+                fault.merge(each(&reader, rows, work, out).err());
             }
             Ok(())
         };
         let results =
             memory::catch(|| executor.fold(blocks.into_iter(), plan.parallel, start, work_on))?;
-        let mut first = None;
-        results.into_iter().for_each(|(_, fault)| Fault::keep_first(&mut first, fault));
+        let first: Option<Fault> = merged(results.into_iter().map(|(_, fault)| fault));
         first.map_or(Ok(()), |fault| Err(fault.into()))
     }
 }

@@ -20,7 +20,7 @@ pub struct Component {
 /// The components of the archetypes in this order.
 pub(super) fn components(
     table: &mut Table,
-    outcome: &archetypes::Outcome,
+    outcome: &archetypes::Blending,
     order: &[usize],
 ) -> Result<Vec<Component>> {
     let mut hashes = Vec::from_iter(outcome.parts.iter().flatten().map(|&(hash, _)| hash));
@@ -46,7 +46,7 @@ pub(super) fn prototypes_in_input(
 ) -> Result<(Matrix, Option<Vec<u64>>)> {
     let hashes = match kind {
         PrototypeKind::Row(hashes)
-        | PrototypeKind::Archetype(archetypes::Outcome { rows: Some(hashes), .. }) => hashes,
+        | PrototypeKind::Archetype(archetypes::Blending { rows: Some(hashes), .. }) => hashes,
         PrototypeKind::Archetype(_) if table.space.transform == Transform::Share => {
             // A mix of rows on the sphere lies inside it.
             let mut shares = table.space.to_input(points, means);
@@ -60,7 +60,7 @@ pub(super) fn prototypes_in_input(
     };
     let located = table.run(&Locate::new(hashes))?;
     let mut rows = Matrix::from_rows(points.width(), located.iter().map(|row| &row.values));
-    if !table.space.fill.is_empty() {
+    if table.space.gaps.exist() {
         let filled = table.space.to_input(points, means);
         let gaps = rows
             .values_mut()

@@ -1,5 +1,6 @@
 //! How far each cluster extends, without the stray rows that `is_outlier` is there to flag.
 
+use crate::runtime::Merge;
 use serde::{Deserialize, Serialize};
 
 /// A row is an outlier if it is this many times farther out than its cluster's radius.
@@ -16,7 +17,7 @@ const MOST_STRAYS: f64 = 0.05;
 const BIN_SHIFT: u32 = 50;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Bin {
+struct Shell {
     rows: u64,
     /// In fixed point, so that the order of the rows cannot matter.
     weight: u64,
@@ -24,8 +25,8 @@ struct Bin {
     farthest: f64,
 }
 
-impl Bin {
-    fn add(&mut self, other: Bin) {
+impl Shell {
+    fn add(&mut self, other: Shell) {
         self.rows += other.rows;
         self.weight += other.weight;
         self.farthest = if other.farthest > self.farthest { other.farthest } else { self.farthest };
@@ -34,23 +35,23 @@ impl Bin {
 
 /// The squared distances of one cluster's rows from its prototype.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Histogram {
+pub(crate) struct Shells {
     /// The rows that are on the prototype.
-    zero: Bin,
+    zero: Shell,
     /// The number of the first of `bins`.
     first: usize,
-    bins: Vec<Bin>,
+    bins: Vec<Shell>,
 }
 
-impl Histogram {
+impl Shells {
     /// Counts a row whose weight is given in fixed point, and is at least 1.
     #[inline]
     pub fn add(&mut self, squared_distance: f64, weight: u64) {
-        self.add_bin(Bin { rows: 1, weight, farthest: squared_distance });
+        self.add_bin(Shell { rows: 1, weight, farthest: squared_distance });
     }
 
     #[inline]
-    fn add_bin(&mut self, bin: Bin) {
+    fn add_bin(&mut self, bin: Shell) {
         if bin.farthest == 0.0 {
             return self.zero.add(bin);
         }
@@ -69,16 +70,12 @@ impl Histogram {
         let before = self.first.saturating_sub(number);
         let after = (number + 1).saturating_sub(self.first + self.bins.len());
         crate::runtime::memory::reserve(&mut self.bins, before + after);
-        self.bins.resize(self.bins.len() + before + after, Bin::default());
+        self.bins.resize(self.bins.len() + before + after, Shell::default());
         self.bins.rotate_right(before);
         self.first -= before;
     }
 
-    pub fn merge(&mut self, other: &Histogram) {
-        other.filled().for_each(|&bin| self.add_bin(bin));
-    }
-
-    fn filled(&self) -> impl Iterator<Item = &Bin> {
+    fn filled(&self) -> impl Iterator<Item = &Shell> {
         std::iter::once(&self.zero).chain(&self.bins).filter(|bin| bin.weight > 0)
     }
 
@@ -122,8 +119,14 @@ impl Histogram {
     }
 }
 
+impl Merge for Shells {
+    fn merge(&mut self, other: Shells) {
+        other.filled().for_each(|&bin| self.add_bin(bin));
+    }
+}
+
 /// The root mean squared distance of the rows within their clusters' radii, to within a bin.
-pub(crate) fn typical_distance<'a>(clusters: impl Iterator<Item = &'a Histogram>) -> f64 {
+pub(crate) fn typical_distance<'a>(clusters: impl Iterator<Item = &'a Shells>) -> f64 {
     let (mut squares, mut weight) = (0.0, 0.0);
     for histogram in clusters {
         let radius = histogram.radius();

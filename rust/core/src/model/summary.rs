@@ -1,9 +1,9 @@
 //! The description of a clustering: its model, its prototypes in input units, and its figures.
 
-use super::bystanders::LabelBystanders;
 use super::finish::{Finish, Totals};
 use super::members::{InputMoments, WorkingMoments};
 use super::prototypes::{Component, components, prototypes_in_input};
+use super::relabel::Relabel;
 use super::{Model, NO_LABEL, radius};
 use crate::error::Result;
 use crate::kernel::TILE;
@@ -96,7 +96,7 @@ impl Fit {
     ) -> Result<Fit> {
         let Clustering { points, mut sums, kind, rule, progress } = clustering;
         if prepared.stats.bystanders.rows > 0 {
-            table.run(&LabelBystanders::new(&points, &rule))?;
+            table.run(&Relabel::bystanders(points.clone(), rule.clone()))?;
             prepared.admit_bystanders(table)?;
             sums = prepared.sums_by_label(table, points.len())?;
         }

@@ -15,7 +15,7 @@ use crate::kernel::centres::PackedCentres;
 use crate::kernel::estimator::Estimator;
 use crate::kernel::gather::{Bar, Gather, Wanted};
 use crate::kernel::matrix::Matrix;
-use crate::kernel::rescreen::{Group, MAX_WORKING};
+use crate::kernel::rescreen::{FarRows, MAX_WORKING};
 use crate::kernel::rounded::F32Matrix;
 use crate::kernel::screen::Shortlist;
 use crate::kernel::tile::{F32Rows, Tile};
@@ -146,7 +146,7 @@ pub(crate) struct Search {
     /// For the few rows that bytes leave unsettled.
     spare: Option<Box<Search>>,
     exact: Matrix,
-    group: Group,
+    group: FarRows,
 }
 
 impl Search {

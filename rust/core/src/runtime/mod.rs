@@ -2,7 +2,11 @@
 
 mod executor;
 pub(crate) mod memory;
+mod merge;
 pub(crate) mod pool;
 pub(crate) mod slots;
 
 pub use executor::{Executor, Monitor, time_split_widely};
+
+pub use merge::Merge;
+pub(crate) use merge::{Least, merge_fields, merged};

@@ -28,7 +28,7 @@ pub(crate) fn with_helpers(
     // the task is on offer. Dropping `loan`, which also happens on unwinding, withdraws the offer
     // and waits until `running` is zero. So no call outlives the borrow.
     let task = unsafe { std::mem::transmute::<Task, Task<'static>>(task) };
-    let state = Mutex::new(State { task: Some(task), running: 0 });
+    let state = Mutex::new(Uptake { task: Some(task), running: 0 });
     let loan = Loan(Arc::new(Offer { state, left: Condvar::new() }));
     for helper in 1..=helpers {
         let offer = loan.0.clone();
@@ -44,13 +44,13 @@ pub(crate) fn with_helpers(
     Ok(())
 }
 
-struct State {
+struct Uptake {
     task: Option<Task<'static>>,
     running: usize,
 }
 
 struct Offer {
-    state: Mutex<State>,
+    state: Mutex<Uptake>,
     /// Signals that a helper has finished.
     left: Condvar,
 }

@@ -4,6 +4,7 @@ use super::Sample;
 use super::coreset::SamplingPlan;
 use crate::error::Result;
 use crate::random::fraction;
+use crate::runtime::Least;
 use crate::stats::scan::TableStats;
 use crate::table::{Block, Pass, Table, Workspace};
 use crate::tuning::sampling::{BOTTOM_K_PER_CLUSTER, LEAST_BOTTOM_K};
@@ -22,9 +23,7 @@ impl BottomK {
     pub fn take(table: &mut Table, role: u8, clusters: usize) -> Result<BottomK> {
         let count = BottomK::size(clusters);
         // One more tells whether there are more.
-        let pass = LowestHashes { role, count: count + 1 };
-        let mut hashes = table.run(&pass)?;
-        pass.trim(&mut hashes);
+        let mut hashes = table.run(&LowestHashes { role, count: count + 1 })?.into_sorted();
         let complete = hashes.len() <= count;
         hashes.truncate(count);
         Ok(BottomK { hashes, role, complete })
@@ -106,41 +105,12 @@ pub(crate) struct LowestHashes {
     count: usize,
 }
 
-impl LowestHashes {
-    /// Keeps the lowest, and returns the highest hash that could still be among them.
-    fn trim(&self, hashes: &mut Vec<u64>) -> u64 {
-        hashes.sort_unstable();
-        hashes.dedup();
-        hashes.truncate(self.count);
-        hashes.get(self.count - 1).map_or(u64::MAX, |highest| highest.saturating_sub(1))
-    }
-}
-
 impl Pass for LowestHashes {
-    const NAME: &str = "lowest";
-    type Reply = Vec<u64>;
+    type Reply = Least<u64>;
 
-    fn run(&self, block: &mut Block, _: &mut Workspace, lowest: &mut Vec<u64>) -> Result<()> {
-        // After any trim, the first `count` hashes are the sorted lowest.
-        let mut bar = lowest.get(self.count - 1).copied().unwrap_or(u64::MAX);
-        let mut unsorted = lowest.len() < self.count;
-        for (&hash, &role) in block.hash.iter().zip(block.role.iter()) {
-            if hash <= bar && role >= self.role {
-                lowest.push(hash);
-                if lowest.len() >= 2 * self.count {
-                    bar = self.trim(lowest);
-                    unsorted = lowest.len() < self.count;
-                }
-            }
-        }
-        if unsorted && lowest.len() >= self.count {
-            self.trim(lowest);
-        }
+    fn run(&self, block: &mut Block, _: &mut Workspace, lowest: &mut Least<u64>) -> Result<()> {
+        let rows = block.hash.iter().zip(block.role.iter()).filter(|(_, role)| **role >= self.role);
+        rows.for_each(|(&hash, _)| lowest.offer(hash, self.count));
         Ok(())
-    }
-
-    fn merge(&self, into: &mut Vec<u64>, other: Vec<u64>) {
-        into.extend(other);
-        self.trim(into);
     }
 }

@@ -6,11 +6,13 @@
 
 use super::Sample;
 use crate::error::Result;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::simd::dispatch;
 use crate::kernel::tile::PackedPoints;
 use crate::kernel::{TILE, set_bits};
 use crate::random::{Prehashed, fraction};
+use crate::runtime::Merge;
 use crate::runtime::{Executor, memory};
 use crate::stats::count_min::Copies;
 use crate::stats::quantiles::{SCORES, scores};
@@ -69,7 +71,7 @@ impl SamplingPlan {
             entries,
             parts: merged,
             width,
-            fill: table.space.fill.clone(),
+            gaps: table.space.gaps.clone(),
         })
     }
 }
@@ -112,7 +114,7 @@ pub(crate) struct Coreset {
     entries: Vec<Entry>,
     parts: Vec<Vec<f64>>,
     width: usize,
-    fill: Vec<f64>,
+    gaps: Gaps,
 }
 
 impl Coreset {
@@ -155,7 +157,7 @@ impl Coreset {
                 Ok(())
             },
         )?;
-        Ok(Sample { rows, weights, hashes, fill: self.fill.clone() })
+        Ok(Sample { rows, weights, hashes, gaps: self.gaps.clone() })
     }
 }
 
@@ -237,7 +239,6 @@ impl Fetch {
 }
 
 impl Pass for Fetch {
-    const NAME: &str = "fetch";
     type Reply = Fetched;
 
     fn state(&self) -> Option<RowState> {
@@ -266,14 +267,15 @@ impl Pass for Fetch {
         }
         Ok(())
     }
+}
 
-    fn merge(&self, into: &mut Fetched, other: Fetched) {
-        let parts = 1 + into.merged.len();
-        memory::reserve(&mut into.entries, other.entries.len());
-        into.entries.extend(
-            other.entries.into_iter().map(|entry| Entry { part: entry.part + parts, ..entry }),
-        );
-        into.merged.push(other.values);
-        into.merged.extend(other.merged);
+impl Merge for Fetched {
+    fn merge(&mut self, other: Fetched) {
+        let parts = 1 + self.merged.len();
+        memory::reserve(&mut self.entries, other.entries.len());
+        let moved = |entry: Entry| Entry { part: entry.part + parts, ..entry };
+        self.entries.extend(other.entries.into_iter().map(moved));
+        self.merged.push(other.values);
+        self.merged.extend(other.merged);
     }
 }

@@ -4,6 +4,7 @@
 //! noise hides the small differences between good clusterings, and a cell's mean has none.
 
 use super::Sample;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::simd::{Simd, dispatch};
 use crate::runtime::memory;
@@ -65,7 +66,7 @@ impl Tree<'_> {
             rows: Matrix::from_rows(self.means.width(), self.means.rows().take(self.cells.len())),
             weights: self.cells.iter().map(|cell| cell.weight / heaviest).collect(),
             hashes: Vec::new(),
-            fill: Vec::new(),
+            gaps: Gaps::None,
         }
     }
 }

@@ -13,12 +13,13 @@ pub(crate) mod sensitivity;
 use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::centres::PackedCentres;
-use crate::kernel::gaps::fill_gaps;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::tile::F32Rows;
 use crate::kernel::{TILE, convert};
 use crate::nearest::{Depth, Rows, Search};
-use crate::runtime::{Executor, memory};
+use crate::runtime::{Executor, memory, merged};
+use crate::table::{TileFacts, TilePass, Workspace};
 use crate::tuning::work::PARALLEL_PASS;
 
 /// Distinct rows with weights, in hash order.
@@ -28,15 +29,14 @@ pub(crate) struct Sample {
     pub weights: Vec<f64>,
     /// Empty if the rows are not those of the table.
     pub hashes: Vec<u64>,
-    /// As in the table's space: empty unless rows may have gaps.
-    pub fill: Vec<f64>,
+    pub gaps: Gaps,
 }
 
 impl Sample {
     /// Some of its rows as points, which have no gaps.
     pub fn points(&self, rows: &[usize]) -> Matrix {
         let mut points = self.rows.select(rows);
-        fill_gaps(&mut points, &self.fill);
+        self.gaps.fill(&mut points);
         points
     }
 
@@ -64,6 +64,24 @@ impl Sample {
         points
     }
 
+    /// Runs a pass on these rows, as `Table::run` does.
+    pub fn run<P: TilePass>(
+        &self,
+        pass: &P,
+        parallel: bool,
+        executor: &Executor,
+    ) -> Result<P::Reply> {
+        let firsts = (0..self.rows.len()).step_by(TILE);
+        let start = || (Workspace::default(), P::Reply::default());
+        let replies = executor.fold(firsts, parallel, start, |(work, reply), first| {
+            let span = first..self.rows.len().min(first + TILE);
+            self.read(&Vec::from_iter(span.clone().map(|row| row as u32)), &mut work.exact);
+            let (weights, hashes) = (&self.weights[span.clone()], &self.hashes[span]);
+            pass.tile(TileFacts { weights, hashes, gaps: &self.gaps, executor }, work, reply)
+        })?;
+        Ok(merged(replies.into_iter().map(|(_, reply)| reply)))
+    }
+
     /// Each row's nearest point.
     pub fn labels(&self, points: &Matrix, executor: &Executor) -> Result<Vec<usize>> {
         labels(self, self.rows.len(), points, executor)
@@ -76,7 +94,7 @@ impl Sample {
             rows: self.rows.select(rows),
             weights: rows.iter().map(|&row| self.weights[row] / heaviest).collect(),
             hashes: rows.iter().map(|&row| self.hashes[row]).collect(),
-            fill: self.fill.clone(),
+            gaps: self.gaps.clone(),
         }
     }
 }
@@ -159,7 +177,7 @@ impl Rows for Sample {
     }
 
     fn has_gaps(&self) -> bool {
-        !self.fill.is_empty()
+        self.gaps.exist()
     }
 
     fn read(&self, rows: &[u32], out: &mut Matrix) {

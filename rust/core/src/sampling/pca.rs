@@ -5,7 +5,9 @@ use crate::kernel::algebra::{add_scaled, dot, normalise};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::tile::{F32Rows, PackedPoints, Tile};
 use crate::runtime::memory;
-use crate::tuning::sampling::POWER_STEPS;
+
+/// Steps of subspace iteration. The subspace only has to hold most of the variance.
+const POWER_STEPS: usize = 2;
 
 /// A direction that keeps less than this of its length adds nothing above the rounding of `f32`.
 const LEAST_NEW_LENGTH: f64 = 1e-6;

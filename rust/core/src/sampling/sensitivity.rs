@@ -58,7 +58,6 @@ pub(crate) struct Sensitivity {
 }
 
 impl Pass for Sensitivity {
-    const NAME: &str = "sensitivity";
     const SCREENS: bool = true;
     type Reply = Vec<u64>;
 
@@ -81,10 +80,5 @@ impl Pass for Sensitivity {
             }
         }
         Ok(())
-    }
-
-    fn merge(&self, into: &mut Vec<u64>, other: Vec<u64>) {
-        into.resize(into.len().max(other.len()), 0);
-        into.iter_mut().zip(other).for_each(|(ours, theirs)| *ours += theirs);
     }
 }

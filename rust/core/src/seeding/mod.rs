@@ -3,7 +3,7 @@
 mod groups;
 
 use crate::error::Result;
-use crate::kernel::screen::Margin;
+use crate::kernel::margin::Margin;
 use crate::kernel::simd::dispatch;
 use crate::kernel::tile::{MAYBE_FAR, PackedPoints, Tile};
 use crate::kernel::{TILE, distance};
@@ -19,28 +19,28 @@ pub(crate) const SEEDS_PER_GROUP: usize = 512;
 /// A screened distance under this many times its error is measured again in `f64`.
 const TRUSTED_ERRORS: f32 = 8.0;
 
-type Lanes = [f64; TILE];
+type TileOfCosts = [f64; TILE];
 
 /// A sample, transposed once for any number of seedings.
 pub(crate) struct Seeder<'a> {
     packed: &'a PackedSample,
     tiles: Vec<Tile>,
     /// Spare lanes hold zero.
-    weights: Vec<Lanes>,
+    weights: Vec<TileOfCosts>,
 }
 
 /// Each row's weighted squared distance to its nearest seed, and each tile's sum of those.
-struct Costs {
-    rows: Vec<Lanes>,
+struct SeedCosts {
+    rows: Vec<TileOfCosts>,
     tiles: Vec<f64>,
 }
 
-impl Costs {
+impl SeedCosts {
     /// The costs before there is a seed.
-    fn unseeded(len: usize) -> Costs {
+    fn unseeded(len: usize) -> SeedCosts {
         let mut rows = memory::filled(len.div_ceil(TILE), [f64::INFINITY; TILE]);
         rows.as_flattened_mut()[len..].fill(0.0);
-        Costs { tiles: vec![f64::INFINITY; rows.len()], rows }
+        SeedCosts { tiles: vec![f64::INFINITY; rows.len()], rows }
     }
 
     fn total(&self) -> f64 {
@@ -134,14 +134,14 @@ impl<'a> Seeder<'a> {
     ) -> Result<Vec<usize>> {
         let len = self.packed.len();
         let mut seeds = Vec::new();
-        let mut costs = Costs::unseeded(len);
-        let mut outcomes = Vec::from_iter((0..trials).map(|_| Costs::unseeded(len)));
+        let mut costs = SeedCosts::unseeded(len);
+        let mut outcomes = Vec::from_iter((0..trials).map(|_| SeedCosts::unseeded(len)));
         let mut candidates =
             Vec::from_iter(rng.weighted(self.packed.sample.weights.iter().copied()));
         while !candidates.is_empty() && seeds.len() < clusters {
             executor.check()?;
             self.try_candidates(&candidates, &costs, &mut outcomes);
-            let totals = outcomes[..candidates.len()].iter().map(Costs::total).enumerate();
+            let totals = outcomes[..candidates.len()].iter().map(SeedCosts::total).enumerate();
             let (best, _) = totals.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
             seeds.push(candidates[best]);
             std::mem::swap(&mut costs, &mut outcomes[best]);
@@ -151,7 +151,7 @@ impl<'a> Seeder<'a> {
     }
 
     /// Finds what the costs would be if each candidate in turn became a seed.
-    fn try_candidates(&self, candidates: &[usize], costs: &Costs, outcomes: &mut [Costs]) {
+    fn try_candidates(&self, candidates: &[usize], costs: &SeedCosts, outcomes: &mut [SeedCosts]) {
         let rows = &self.packed.sample.rows;
         let points = self.packed.sample.points(candidates);
         let packed = PackedPoints::new(&points);
@@ -189,7 +189,7 @@ impl<'a> Seeder<'a> {
 
 /// An order of addition that vectorises, and is the same at any vector width.
 #[inline(always)]
-fn sum_by_halves(mut lanes: Lanes) -> f64 {
+fn sum_by_halves(mut lanes: TileOfCosts) -> f64 {
     for half in [32, 16, 8, 4, 2, 1] {
         for lane in 0..half {
             lanes[lane] += lanes[lane + half];

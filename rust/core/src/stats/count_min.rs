@@ -4,41 +4,40 @@
 //! all. A row with many copies must therefore be drawn more readily than a single one.
 
 use crate::kernel::TILE;
-use crate::tuning::sampling::{COUNTER_DEVIATIONS, COUNTERS, ROWS_PER_COUNTER};
-use crate::tuning::within;
+use crate::runtime::merge_fields;
 use serde::{Deserialize, Serialize};
+
+/// How many standard deviations over the usual a counter must be to show copies of a row.
+const COUNTER_DEVIATIONS: f64 = 5.0;
+
+/// Rows per counter of the count-min sketch. Fewer notice rarer copies, but leave the cache.
+const ROWS_PER_COUNTER: u64 = 64;
+const COUNTERS: std::ops::RangeInclusive<u64> = 16..=1 << 16;
 
 /// A count-min sketch (Cormode and Muthukrishnan) of two tables, indexed by different bits of a row's hash.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CountMin {
-    tables: [Vec<u32>; 2],
+    tables: Vec<Vec<u64>>,
 }
 
 const SECOND_SHIFT: u32 = 20;
 
 fn counters_for(rows: u64) -> usize {
-    within((rows / ROWS_PER_COUNTER).next_power_of_two(), COUNTERS) as usize
+    (rows / ROWS_PER_COUNTER).next_power_of_two().clamp(*COUNTERS.start(), *COUNTERS.end()) as usize
 }
+
+merge_fields!(CountMin: tables);
 
 impl CountMin {
     /// Counts some of a table's `rows` rows.
     pub fn add(&mut self, hashes: &[u64], rows: u64) {
         let len = counters_for(rows);
+        self.tables.resize(2, Vec::new());
         for (table, shift) in self.tables.iter_mut().zip([0, SECOND_SHIFT]) {
             table.resize(len, 0);
             for hash in hashes {
-                let counter = &mut table[(hash >> shift) as usize & (len - 1)];
-                *counter = counter.saturating_add(1);
+                table[(hash >> shift) as usize & (len - 1)] += 1;
             }
-        }
-    }
-
-    pub fn merge(&mut self, other: &CountMin) {
-        for (ours, theirs) in self.tables.iter_mut().zip(&other.tables) {
-            ours.resize(ours.len().max(theirs.len()), 0);
-            ours.iter_mut()
-                .zip(theirs)
-                .for_each(|(ours, theirs)| *ours = ours.saturating_add(*theirs));
         }
     }
 
@@ -49,9 +48,9 @@ impl CountMin {
         let level = rows as f64 / len as f64;
         let noise = level + COUNTER_DEVIATIONS * (level * usual).sqrt();
         // Folding to the size for the rows that were counted hides how many were skipped.
-        let excess = self.tables.each_ref().map(|table| -> Vec<f32> {
+        let excess = [&self.tables[0], &self.tables[1]].map(|table| -> Vec<f32> {
             let folded =
-                (0..len).map(|at| table.iter().skip(at).step_by(len).map(|&n| f64::from(n)).sum());
+                (0..len).map(|at| table.iter().skip(at).step_by(len).map(|&n| n as f64).sum());
             folded
                 .map(|count: f64| if count > noise { (count - level) as f32 } else { 0.0 })
                 .collect()

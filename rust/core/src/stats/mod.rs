@@ -4,6 +4,7 @@ pub(crate) mod count_min;
 pub(crate) mod moments;
 pub(crate) mod precision;
 pub(crate) mod quantiles;
+pub(crate) mod roles;
 pub(crate) mod rounding;
 pub(crate) mod scaling;
 pub(crate) mod scan;

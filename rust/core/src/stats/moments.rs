@@ -5,6 +5,7 @@ use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::{TILE, convert};
+use crate::runtime::merge_fields;
 use crate::table::{Block, Pass, Space, Workspace, role};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Moments {
     pub format: FixedPoint,
     pub square_format: FixedPoint,
-    pub(super) shared: SharedSums,
+    pub shared: SharedSums,
+    /// Whether each value is squared first. In the space of the share transform alone, that gives shares.
+    pub of_squares: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,8 +25,9 @@ pub(crate) struct MomentSums {
     pub squares: Sums,
 }
 
+merge_fields!(MomentSums: sums, squares);
+
 impl Pass for Moments {
-    const NAME: &str = "moments";
     type Reply = MomentSums;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, reply: &mut MomentSums) -> Result<()> {
@@ -32,6 +36,9 @@ impl Pass for Moments {
             let weights = block.rows.weights(rows);
             block.rows.batches(rows, &mut work.exact, |lane, batch| {
                 let (labels, weights) = (&labels[lane..], &weights[lane..]);
+                if self.of_squares {
+                    convert::square(batch);
+                }
                 self.shared.add_rows(&mut reply.sums, &self.format, batch, labels, weights);
                 add_squares(&mut reply.squares, &self.square_format, batch, weights);
             });
@@ -39,13 +46,8 @@ impl Pass for Moments {
         Ok(())
     }
 
-    fn merge(&self, into: &mut MomentSums, other: MomentSums) {
-        into.sums.absorb(other.sums);
-        into.squares.absorb(other.squares);
-    }
-
     fn finish(&self, reply: &mut MomentSums) {
-        reply.sums.absorb(self.shared.take());
+        self.shared.drain_into(&mut reply.sums);
     }
 }
 

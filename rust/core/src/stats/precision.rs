@@ -14,8 +14,10 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::SharedSums;
 use crate::limits::MAX_RANGE;
 use crate::table::{Space, Table, Transform};
-use crate::tuning::sampling::LEAST_FOR_ORIGIN;
 use crate::tuning::work::PARALLEL_VALUES;
+
+/// The fewest rows that the origin is chosen from. A rough median is enough.
+const LEAST_FOR_ORIGIN: usize = 32;
 
 /// Subtracting the origin rounds a value at the origin's size. So the origin may be only this many
 /// times the column's least magnitude, or the second figure times its `Column::kth_gap`. That leaves
@@ -256,7 +258,12 @@ impl Extent {
         let square_format =
             FixedPoint::new(&squares, bits, self.weight_bits.map_or(1, |_| bits), self.rows)
                 .with_gaps(self.gaps);
-        Moments { format: self.format(space), square_format, shared: SharedSums::new(clusters) }
+        Moments {
+            format: self.format(space),
+            square_format,
+            shared: SharedSums::new(clusters),
+            of_squares: false,
+        }
     }
 }
 

@@ -2,15 +2,19 @@
 
 use crate::error::Result;
 use crate::kernel::TILE;
+use crate::runtime::{Merge, merge_fields};
+use crate::table::StateKind;
 use crate::table::{Block, Pass, RowState, Table, Workspace, role};
-use crate::tuning::work::QUANTILE_BINS;
 use serde::{Deserialize, Serialize};
+
+/// The bins of one pass for quantiles. More take fewer passes and more memory.
+const QUANTILE_BINS: usize = 1 << 15;
 
 /// Fewer bins per window would take too many passes, however wide the table is.
 const LEAST_BINS: usize = 8;
 
 /// One number per row, which a pass leaves for later passes to rank or sample by.
-pub(crate) const SCORES: RowState = RowState { id: 1, words: 1 };
+pub(crate) const SCORES: RowState = RowState { kind: StateKind::Scores, words: 1 };
 
 pub(crate) fn scores<'a>(block: &'a mut Block) -> &'a mut [f32] {
     bytemuck::cast_slice_mut(block.state)
@@ -93,15 +97,9 @@ pub(crate) struct Bin {
 
 impl Bin {
     const EMPTY: Bin = Bin { count: 0, low: u64::MAX, high: 0 };
-
-    fn add(&mut self, other: Bin) {
-        *self = Bin {
-            count: self.count + other.count,
-            low: self.low.min(other.low),
-            high: self.high.max(other.high),
-        };
-    }
 }
+
+merge_fields!(Bin: count, low by u64::min, high by u64::max);
 
 impl Histogram {
     fn count(&self, values: &[f64], count: u64, bins: &mut [Bin]) {
@@ -109,7 +107,7 @@ impl Histogram {
             let key = key(values[window.column]);
             if (window.low..=window.high).contains(&key) && !values[window.column].is_nan() {
                 let shift = ((window.high - window.low).ilog2() + 1).saturating_sub(self.bits);
-                bins[((key - window.low) >> shift) as usize].add(Bin {
+                bins[((key - window.low) >> shift) as usize].merge(Bin {
                     count,
                     low: key,
                     high: key,
@@ -120,7 +118,6 @@ impl Histogram {
 }
 
 impl Pass for Histogram {
-    const NAME: &str = "histogram";
     type Reply = Vec<Bin>;
 
     fn state(&self) -> Option<RowState> {
@@ -141,10 +138,5 @@ impl Pass for Histogram {
             }
         }
         Ok(())
-    }
-
-    fn merge(&self, into: &mut Vec<Bin>, other: Vec<Bin>) {
-        into.resize(self.windows.len() << self.bits, Bin::EMPTY);
-        into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.add(theirs));
     }
 }

@@ -35,19 +35,19 @@ pub(crate) struct ColumnMoments {
 }
 
 impl ColumnMoments {
-    /// This leaves the table in another space.
     pub fn measure(table: &mut Table, extent: &Extent) -> Result<ColumnMoments> {
-        table.enter(extent.balanced());
-        let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32, 1);
-        let sums = table.run(&moments)?;
-        let (means, deviations) = moments.overall_unscaled(&sums, &table.space);
-        let weights = sums.sums.pooled().column_weights(&moments.format, 1).to_flat();
-        Ok(ColumnMoments { means, deviations, weights })
+        table.in_space(extent.balanced(), |table| {
+            let moments = extent.moments(&table.space, f64::MANTISSA_DIGITS as i32, 1);
+            let sums = table.run(&moments)?;
+            let (means, deviations) = moments.overall_unscaled(&sums, &table.space);
+            let weights = sums.sums.pooled().column_weights(&moments.format, 1).to_flat();
+            Ok(ColumnMoments { means, deviations, weights })
+        })
     }
 }
 
 /// The spread of each column by its rule, which is 1 for a constant column. `moments` are measured
-/// here if they are needed and not given. The table may be left in another space.
+/// here if they are needed and not given.
 pub(crate) fn spreads(
     table: &mut Table,
     (stats, extent): (&TableStats, &Extent),
@@ -58,10 +58,11 @@ pub(crate) fn spreads(
     let mut spreads = Vec::from_iter(rules.iter().map(given));
     let robust = Vec::from_iter((0..rules.len()).filter(|&j| rules[j] == Spread::Interquartile));
     if !robust.is_empty() {
-        table.enter(extent.transformed());
         let weight = |j: usize| moments.map_or(stats.total_weight(), |moments| moments.weights[j]);
         let columns = Vec::from_iter(robust.iter().map(|&j| (j, weight(j))));
-        for (j, range) in robust.into_iter().zip(interquartile_ranges(table, stats, &columns)?) {
+        let ranges = table
+            .in_space(extent.transformed(), |table| interquartile_ranges(table, stats, &columns))?;
+        for (j, range) in robust.into_iter().zip(ranges) {
             spreads[j] = range;
         }
     }

@@ -1,6 +1,7 @@
 //! The first look at the rows: check them, hash them, and find their range.
 
 use super::count_min::CountMin;
+use super::roles::Recast;
 use crate::error::{Error, Result};
 use crate::kernel::fixed_point::{exponent_above, two_to};
 use crate::kernel::hash::RowHasher;
@@ -8,6 +9,7 @@ use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, convert};
 use crate::limits::MAX_MAGNITUDE;
+use crate::runtime::{Merge, merge_fields};
 use crate::table::{Block, Fault, Missing, Pass, Space, Table, Transform, Workspace, role};
 use serde::{Deserialize, Serialize};
 
@@ -24,13 +26,7 @@ pub(crate) struct Tally {
     weight: Total,
 }
 
-impl Tally {
-    fn merge(&mut self, other: &Tally) {
-        self.rows += other.rows;
-        self.incomplete += other.incomplete;
-        self.weight.merge(&other.weight);
-    }
-}
+merge_fields!(Tally: rows, incomplete, weight);
 
 /// What the scan found out about the rows that get a label.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -47,6 +43,8 @@ pub(crate) struct TableStats {
     inverse_weight: f64,
     fault: Option<Fault>,
 }
+
+merge_fields!(TableStats: members, bystanders, left_out, missing, range, count_min, fault, inverse_weight by f64::max);
 
 impl TableStats {
     /// Gives each row its role and hash, and leaves the table in the space of `transform` alone.
@@ -93,8 +91,8 @@ impl TableStats {
 
     /// Makes members of the bystanders.
     pub fn admit_bystanders(&mut self, table: &mut Table) -> Result<()> {
-        self.members.merge(&std::mem::take(&mut self.bystanders));
-        table.run(&AdmitBystanders)
+        self.members.merge(std::mem::take(&mut self.bystanders));
+        table.run(&Recast::AdmitBystanders)
     }
 
     /// The members and the bystanders.
@@ -129,15 +127,12 @@ pub(crate) struct Range {
 impl Range {
     /// The range of the rows in input units. The table must be as `stats` left it.
     pub fn of_input(table: &mut Table, stats: &TableStats) -> Result<Range> {
-        let transform = table.space.transform;
-        let width = table.width();
-        if transform == Transform::None {
+        if table.space.transform == Transform::None {
             return Ok(stats.range.clone());
         }
-        table.enter(Space::transformed(Transform::None, width));
-        let mut range = table.run(&RangePass)?;
+        let input = Space::transformed(Transform::None, table.width());
+        let mut range = table.in_space(input, |table| table.run(&RangePass))?;
         range.close_empty_columns();
-        table.enter(Space::transformed(transform, width));
         Ok(range)
     }
 
@@ -159,8 +154,10 @@ impl Range {
         self.resize(padded(width));
         convert::extend_range(rows, &mut self.low, &mut self.high, &mut self.least);
     }
+}
 
-    fn merge(&mut self, other: &Range) {
+impl Merge for Range {
+    fn merge(&mut self, other: Range) {
         self.resize(self.low.len().max(other.low.len()));
         for j in 0..other.low.len() {
             self.low[j] = self.low[j].min(other.low[j]);
@@ -175,7 +172,6 @@ impl Range {
 pub(crate) struct RangePass;
 
 impl Pass for RangePass {
-    const NAME: &str = "range";
     type Reply = Range;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, range: &mut Range) -> Result<()> {
@@ -186,25 +182,6 @@ impl Pass for RangePass {
         }
         Ok(())
     }
-
-    fn merge(&self, into: &mut Range, other: Range) {
-        into.merge(&other);
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct AdmitBystanders;
-
-impl Pass for AdmitBystanders {
-    const NAME: &str = "admit bystanders";
-    type Reply = ();
-
-    fn run(&self, block: &mut Block, _: &mut Workspace, _: &mut ()) -> Result<()> {
-        block.bystanders().into_iter().for_each(|row| block.role[row as usize] = role::MEMBER);
-        Ok(())
-    }
-
-    fn merge(&self, _: &mut (), _: ()) {}
 }
 
 /// Checks the weights, and finds the largest.
@@ -217,21 +194,17 @@ pub(crate) struct Heaviest {
     fault: Option<(u64, f64)>,
 }
 
+merge_fields!(Heaviest: weight by f64::max, fault);
+
 impl Pass for WeightCheck {
-    const NAME: &str = "weights";
     type Reply = Heaviest;
 
     fn run(&self, block: &mut Block, _: &mut Workspace, reply: &mut Heaviest) -> Result<()> {
         let weights = block.rows.source.weights.unwrap_or_default();
         let mut rows = (block.rows.position..).zip(weights.iter().copied());
         let fault = rows.find(|(_, weight)| !(0.0..=MAX_MAGNITUDE).contains(weight));
-        self.merge(reply, Heaviest { weight: weights.iter().copied().fold(0.0, f64::max), fault });
+        reply.merge(Heaviest { weight: weights.iter().copied().fold(0.0, f64::max), fault });
         Ok(())
-    }
-
-    fn merge(&self, into: &mut Heaviest, other: Heaviest) {
-        into.weight = into.weight.max(other.weight);
-        into.fault = into.fault.into_iter().chain(other.fault).min_by_key(|fault| fault.0);
     }
 }
 
@@ -273,7 +246,7 @@ impl Scan {
                     *value = if is_gap { f64::NAN } else { *value };
                 }
                 if too_large || gaps_may_be_faults {
-                    Fault::keep_first(&mut stats.fault, block.rows.fault(row as u32, self.missing));
+                    stats.fault.merge(block.rows.fault(row as u32, self.missing));
                 }
             }
             if !has_weight || gaps == width || gaps > 0 && !admits_gaps {
@@ -316,7 +289,6 @@ fn is_zero(row: &[f64]) -> bool {
 }
 
 impl Pass for Scan {
-    const NAME: &str = "scan";
     type Reply = TableStats;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, stats: &mut TableStats) -> Result<()> {
@@ -344,17 +316,5 @@ impl Pass for Scan {
         }
         self.count(block, stats);
         Ok(())
-    }
-
-    fn merge(&self, into: &mut TableStats, other: TableStats) {
-        into.members.merge(&other.members);
-        into.bystanders.merge(&other.bystanders);
-        into.range.merge(&other.range);
-        into.left_out += other.left_out;
-        into.missing.resize(into.missing.len().max(other.missing.len()), 0);
-        into.missing.iter_mut().zip(other.missing).for_each(|(ours, theirs)| *ours += theirs);
-        into.count_min.merge(&other.count_min);
-        into.inverse_weight = into.inverse_weight.max(other.inverse_weight);
-        Fault::keep_first(&mut into.fault, other.fault);
     }
 }

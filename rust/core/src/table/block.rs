@@ -8,6 +8,19 @@ use crate::runtime::{Executor, memory};
 use crate::tuning::work;
 use serde::{Deserialize, Serialize};
 
+/// More blocks per thread even out the load, and each costs a little.
+const BLOCKS_PER_THREAD: usize = 8;
+
+/// However many clusters there are, fewer rows than this would leave tiles too empty.
+const LEAST_BLOCK_ROWS: usize = 2048;
+
+/// More rows in a block would push its state out of the second-level cache.
+const MOST_BLOCK_ROWS: usize = 1 << 15;
+
+/// Multiply-adds in one pass over a block. Fewer share out and interrupt better; more fill tiles
+/// better when few rows need a look.
+const PER_BLOCK: usize = 1 << 30;
+
 /// What a row takes part in. Each role includes those of the one before.
 pub(crate) mod role {
     /// Nothing: it has no weight, or gaps that the fit cannot take.
@@ -29,10 +42,22 @@ pub(crate) mod role {
 /// new one starts as zeros.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RowState {
-    /// Differs between kinds, and is never 0.
-    pub id: u64,
+    pub kind: StateKind,
     /// How many 32-bit words a row takes.
     pub words: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum StateKind {
+    Scores,
+    Players,
+}
+
+impl RowState {
+    /// Differs between states, and is never 0.
+    pub(super) fn id(self) -> u64 {
+        (self.words as u64) << 8 | self.kind as u64
+    }
 }
 
 /// A run of rows and what is known of them. The slices are padded to whole tiles with absent rows.
@@ -90,9 +115,8 @@ impl BlockPlan {
     pub fn new(len: usize, width: usize, clusters: usize, executor: &Executor) -> BlockPlan {
         let per_row = (width + work::ROW_OVERHEAD) * (clusters + work::ROW_OVERHEAD);
         let parallel = len.saturating_mul(per_row) >= work::PARALLEL_PASS;
-        let blocks = if parallel { work::BLOCKS_PER_THREAD * executor.threads() } else { 1 };
-        let rows =
-            len.div_ceil(blocks).min((work::PER_BLOCK / per_row).max(work::LEAST_BLOCK_ROWS));
-        BlockPlan { rows: rows.clamp(1, work::MOST_BLOCK_ROWS).next_multiple_of(TILE), parallel }
+        let blocks = if parallel { BLOCKS_PER_THREAD * executor.threads() } else { 1 };
+        let rows = len.div_ceil(blocks).min((PER_BLOCK / per_row).max(LEAST_BLOCK_ROWS));
+        BlockPlan { rows: rows.clamp(1, MOST_BLOCK_ROWS).next_multiple_of(TILE), parallel }
     }
 }

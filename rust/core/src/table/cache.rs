@@ -5,7 +5,10 @@ use super::{Source, Values};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, convert};
 use crate::nearest::Rows;
-use crate::tuning::work::{STRIP_COLUMNS, STRIP_ROWS};
+
+/// A wide frame is copied this many columns and rows at a time, so that each is read in a long run.
+const STRIP_COLUMNS: usize = 16;
+const STRIP_ROWS: usize = 512;
 
 /// What a block's part of the copy holds. This changes how fast rows are read, but not their values.
 #[derive(Clone, Copy, PartialEq)]

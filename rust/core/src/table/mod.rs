@@ -20,9 +20,9 @@ mod space;
 mod sphere;
 mod store;
 
-pub(crate) use block::{Block, BlockPlan, RowState, role};
+pub(crate) use block::{Block, BlockPlan, RowState, StateKind, role};
 pub use curve::{Curve, OUTER_SLOPE};
-pub(crate) use pass::Pass;
+pub(crate) use pass::{Pass, Served, TileFacts, TilePass};
 pub(crate) use reader::{Fault, Reader, Workspace};
 pub use remote::Transport;
 pub use row_store::RowStore;
@@ -32,7 +32,7 @@ pub use space::{Constant, Missing, Scale, Space, Transform};
 pub(crate) use sphere::Sphere;
 
 use crate::error::{Error, Result};
-use crate::runtime::Executor;
+use crate::runtime::{Executor, Merge};
 
 enum Place<'a> {
     Local(Shard<'a>),
@@ -101,6 +101,15 @@ impl<'a> Table<'a> {
         self.space = Space { weight_unit: self.space.weight_unit, constants, curves, ..space };
     }
 
+    /// Does some work in another space, and comes back.
+    pub(crate) fn in_space<T>(&mut self, space: Space, work: impl FnOnce(&mut Self) -> T) -> T {
+        let own = self.space.clone();
+        self.enter(space);
+        let done = work(self);
+        self.space = own;
+        done
+    }
+
     /// Runs a pass on every block, and returns the merged reply.
     pub(crate) fn run<P: Pass>(&mut self, pass: &P) -> Result<P::Reply> {
         self.executor.count_pass();
@@ -113,11 +122,11 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Visits the blocks of a local table in parallel, and returns each thread's accumulator.
-    pub(crate) fn fold<A: Default + Send>(
+    /// Visits the blocks of a local table in parallel, and merges what the threads found.
+    pub(crate) fn fold<A: Merge + Default + Send>(
         &mut self,
         each: impl Fn(&mut Block, &mut Workspace, &mut A) -> Result<()> + Sync,
-    ) -> Result<Vec<A>> {
+    ) -> Result<A> {
         self.executor.count_pass();
         self.place.shard()?.fold(&self.space, self.executor, each)
     }

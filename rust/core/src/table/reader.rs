@@ -8,8 +8,10 @@ use crate::kernel::rescreen::MAX_WORKING;
 use crate::kernel::tile::F32Rows;
 use crate::kernel::{TILE, convert};
 use crate::nearest::{Rows, Search};
-use crate::tuning::work::BATCH_VALUES;
 use serde::{Deserialize, Serialize};
+
+/// How many `f64` values are read at once. More would leave the first-level cache.
+const BATCH_VALUES: usize = 1024;
 
 /// One thread's buffers.
 #[derive(Default)]
@@ -21,20 +23,20 @@ pub(crate) struct Workspace {
     pub list: Vec<u32>,
 }
 
+impl Workspace {
+    /// Puts the `exact` rows in `columns`, and their squared distances to the points in `distances`.
+    pub fn measure(&mut self, points: &Matrix) {
+        self.columns.fill(self.exact.values(), points.width());
+        self.columns.distances(points, &mut self.distances);
+    }
+}
+
 /// A value that is refused. The first in row order is the one reported.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) struct Fault {
     row: u64,
     column: usize,
     problem: Problem,
-}
-
-impl Fault {
-    pub fn keep_first(first: &mut Option<Fault>, other: Option<Fault>) {
-        if other.is_some() && (first.is_none() || other < *first) {
-            *first = other;
-        }
-    }
 }
 
 impl From<Fault> for Error {
@@ -102,12 +104,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Reads up to `TILE` rows into `work.columns`, and their squared distances to the points into
-    /// `work.distances`.
+    /// Reads up to `TILE` rows, and has `work` measure them.
     pub fn distances(&self, rows: &[u32], points: &Matrix, work: &mut Workspace) {
         self.exact(rows, &mut work.exact);
-        work.columns.fill(work.exact.values(), self.space.width);
-        work.columns.distances(points, &mut work.distances);
+        work.measure(points);
     }
 
     #[inline]
@@ -178,7 +178,7 @@ impl Rows for Reader<'_> {
     }
 
     fn has_gaps(&self) -> bool {
-        !self.space.fill.is_empty()
+        self.space.gaps.exist()
     }
 
     fn read(&self, rows: &[u32], out: &mut Matrix) {

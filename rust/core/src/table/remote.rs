@@ -2,6 +2,7 @@
 
 use super::{Pass, Space};
 use crate::error::Result;
+use crate::runtime::Merge;
 
 /// Carries requests to shards in other processes.
 pub trait Transport {
@@ -23,7 +24,8 @@ pub(super) fn run<P: Pass>(
     let mut merged = P::Reply::default();
     let request = postcard::to_stdvec(&(P::NAME, space, pass))?;
     transport.broadcast(&request, &mut |answer| {
-        pass.merge(&mut merged, postcard::from_bytes(answer)?);
+        merged.merge(postcard::from_bytes(answer)?);
+        pass.finish(&mut merged);
         Ok(())
     })?;
     Ok(merged)

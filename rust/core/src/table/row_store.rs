@@ -52,10 +52,10 @@ impl RowStore {
         if self.shared.is_empty() {
             self.shared = self.allocate(SHARED_BYTES * slots)?;
         }
-        if let Some(state) = state.filter(|state| state.id != self.state_id) {
+        if let Some(state) = state.filter(|state| state.id() != self.state_id) {
             (self.state, self.state_id) = (Store::EMPTY, 0);
             self.state = self.allocate(size_of::<u32>() * state.words * slots)?;
-            self.state_id = state.id;
+            self.state_id = state.id();
         }
         Ok(())
     }

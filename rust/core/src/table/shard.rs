@@ -6,8 +6,8 @@ use super::{Block, BlockPlan, Pass, Reader, RowState, RowStore, Source, Space, W
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::tile::F32Rows;
-use crate::runtime::Executor;
 use crate::runtime::pool::lock;
+use crate::runtime::{Executor, Merge, merged};
 use std::sync::Mutex;
 
 /// The rows that one process holds.
@@ -60,20 +60,18 @@ impl<'a> Shard<'a> {
     ) -> Result<P::Reply> {
         let parallel = self.parallel;
         let visit = Visit { space, executor, parallel, screens: P::SCREENS, state: pass.state() };
-        let mut replies = self.visit(visit, |block, work, reply| pass.run(block, work, reply))?;
-        let mut merged = replies.pop().unwrap_or_default();
-        replies.into_iter().for_each(|reply| pass.merge(&mut merged, reply));
+        let mut merged = self.visit(visit, |block, work, reply| pass.run(block, work, reply))?;
         pass.finish(&mut merged);
         Ok(merged)
     }
 
-    /// Visits every block in parallel, and returns each thread's accumulator.
-    pub(super) fn fold<A: Default + Send>(
+    /// Visits every block in parallel, and merges what the threads found.
+    pub(super) fn fold<A: Merge + Default + Send>(
         &mut self,
         space: &Space,
         executor: &Executor,
         each: impl Fn(&mut Block, &mut Workspace, &mut A) -> Result<()> + Sync,
-    ) -> Result<Vec<A>> {
+    ) -> Result<A> {
         let parallel = self.parallel;
         self.visit(Visit { space, executor, parallel, screens: false, state: None }, each)
     }
@@ -88,14 +86,14 @@ impl<'a> Shard<'a> {
     ) -> Result<()> {
         let each = Mutex::new(each);
         let visit = Visit { space, executor, parallel: false, screens: false, state };
-        self.visit(visit, |block, work, _: &mut ()| lock(&each)(block, work)).map(drop)
+        self.visit(visit, |block, work, _: &mut ()| lock(&each)(block, work))
     }
 
-    fn visit<A: Default + Send>(
+    fn visit<A: Merge + Default + Send>(
         &mut self,
         visit: Visit,
         each: impl Fn(&mut Block, &mut Workspace, &mut A) -> Result<()> + Sync,
-    ) -> Result<Vec<A>> {
+    ) -> Result<A> {
         let Visit { space, executor, parallel, screens, .. } = visit;
         let f32_origin = space.f32_origin();
         let f32_origin = f32_origin.as_deref();
@@ -118,7 +116,7 @@ impl<'a> Shard<'a> {
             each(&mut Block { rows, ..block }, work, found)
         };
         let results = executor.fold(blocks.into_iter(), parallel, start, work_on)?;
-        Ok(results.into_iter().map(|(_, found)| found).collect())
+        Ok(merged(results.into_iter().map(|(_, found)| found)))
     }
 
     /// Gives each block its part of the store.

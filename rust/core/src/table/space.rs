@@ -3,6 +3,7 @@
 use super::curve::{Curve, bend};
 use crate::error::{Error, Problem, Result};
 use crate::kernel::convert;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::limits::MAX_MAGNITUDE;
 use serde::{Deserialize, Serialize};
@@ -141,9 +142,7 @@ pub struct Space {
     pub(crate) constants: Vec<Constant>,
     /// One per feature. They apply under [`Transform::Curves`].
     pub(crate) curves: Vec<Curve>,
-    /// While rows with gaps are fitted, each column's mean in this space. It stands in where a row serves
-    /// as a point.
-    pub(crate) fill: Vec<f64>,
+    pub(crate) gaps: Gaps,
 }
 
 impl Space {
@@ -163,7 +162,7 @@ impl Space {
             weight_unit: 1.0,
             constants: Vec::new(),
             curves: Vec::new(),
-            fill: Vec::new(),
+            gaps: Gaps::None,
         }
     }
 

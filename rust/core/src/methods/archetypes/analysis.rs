@@ -1,10 +1,10 @@
 //! The stages of a fit. Restarts descend on a small coreset, and the best goes on to larger ones and then
 //! to the table.
 
-use super::descent::{Descent, Limits, approach, descend};
+use super::descent::{Descent, Stopping, approach, descend};
 use super::hull::Blends;
 use super::leading_rows::Ranking;
-use super::level::{AllCandidates, Coreset, Level, WholeTable};
+use super::level::{AllCandidates, Level, OnCoreset, WholeTable};
 use super::mixing::Formats;
 use super::{Archetypes, real_rows};
 use crate::error::Result;
@@ -21,9 +21,28 @@ use crate::sampling::bottom_k::BottomK;
 use crate::sampling::{PackedSample, Sample};
 use crate::seeding::Seeder;
 use crate::table::{Table, role};
-use crate::tuning::archetypes::*;
 use crate::tuning::sampling::MOST_VALUES;
 use std::collections::HashSet;
+
+/// There swaps are judged on a coreset of this many times the first one's size.
+const JUDGES: usize = 4;
+
+/// For real archetypes, the best restart is varied this often. Rows are sought near so many of the results,
+/// and the best few sets of rows go on to the table. More of each find better rows, and slower.
+const RELOCATIONS: usize = 16;
+const SEMIFINALISTS: usize = 4;
+const FINALISTS: usize = 2;
+
+/// Restarts only have to be told apart, so they stop at this gain in explained variance.
+const RESTART_TOLERANCE: f64 = 1e-4;
+
+/// The best goes on to coresets that are each this many times as large, and then to the table.
+const GROWTH: usize = 8;
+
+/// Restarts run on a coreset of this many rows per archetype, for the second figure's more
+/// archetypes than there are. More tell them apart better, and slower.
+const ROWS_PER_ARCHETYPE: usize = 64;
+const EXTRA_ARCHETYPES: usize = 40;
 
 /// What all stages share.
 pub(super) struct Analysis<'a> {
@@ -99,7 +118,7 @@ impl<'a> Analysis<'a> {
     fn restarts(
         &self,
         table: &mut Table,
-        mut coreset: Coreset,
+        mut coreset: OnCoreset,
         candidates: &PackedSample,
         maxoids: Prototypes,
     ) -> Result<Vec<Descent>> {
@@ -154,7 +173,7 @@ impl<'a> Analysis<'a> {
     fn real_starts(
         &self,
         table: &mut Table,
-        mut coreset: Coreset,
+        mut coreset: OnCoreset,
         convex: &[Descent],
     ) -> Result<Vec<Prototypes>> {
         let limits = self.limits(&mut coreset, RESTART_TOLERANCE, usize::MAX)?;
@@ -190,8 +209,8 @@ impl<'a> Analysis<'a> {
     }
 
     /// The tolerance is a share of the level's variance.
-    fn limits(&self, level: &mut impl Level, tolerance: f64, max_iter: usize) -> Result<Limits> {
-        Ok(Limits { least_gain: tolerance * level.mix(&self.means)?.error, max_iter })
+    fn limits(&self, level: &mut impl Level, tolerance: f64, max_iter: usize) -> Result<Stopping> {
+        Ok(Stopping { least_gain: tolerance * level.mix(&self.means)?.error, max_iter })
     }
 
     fn first_size(&self) -> usize {
@@ -221,8 +240,8 @@ impl<'a> Analysis<'a> {
         table: &Table<'t>,
         rows: &'c PackedSample,
         candidates: &'c PackedSample,
-    ) -> Coreset<'c> {
-        Coreset {
+    ) -> OnCoreset<'c> {
+        OnCoreset {
             rows: &rows.sample,
             candidates: &candidates.sample,
             formats: &self.formats,
@@ -232,7 +251,7 @@ impl<'a> Analysis<'a> {
 }
 
 /// The candidate nearest to each point. Two may be the same.
-fn rows_near(points: &Matrix, mut coreset: Coreset) -> Result<Prototypes> {
+fn rows_near(points: &Matrix, mut coreset: OnCoreset) -> Result<Prototypes> {
     let mut rows = Prototypes { points: points.clone(), hashes: vec![0; points.len()] };
     let nearest = coreset.leading_rows(points.clone(), Ranking::Near, 1)?;
     nearest.iter().flatten().enumerate().for_each(|(point, row)| rows.replace(point, row));

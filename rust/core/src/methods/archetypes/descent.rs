@@ -7,15 +7,24 @@ use crate::error::Result;
 use crate::kernel::algebra::add_scaled;
 use crate::kernel::matrix::Matrix;
 use crate::methods::Progress;
-use crate::tuning::archetypes::{LOOSENING, PATIENCE, STEPS_TO_HULL};
 use crate::tuning::momentum;
+
+/// The most steps that take a given start to the nearest points of the rows' hull.
+const STEPS_TO_HULL: usize = 32;
+
+/// How fast rows inside the archetypes' hull lose their hold on them in good steps. A bad step gives
+/// back that of two.
+const LOOSENING: f64 = 4.0;
+
+/// With momentum, one small gain may be the turn of a swing. So many in a row end a descent.
+const PATIENCE: usize = 3;
 
 /// Keeps a target finite where all an archetype's rows are inside the hull.
 const LEAST_HOLD: f64 = 1e-9;
 
 /// When a descent ends.
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct Stopping {
     /// A step that lowers the error by no more than this is negligible.
     pub least_gain: f64,
     pub max_iter: usize,
@@ -32,7 +41,7 @@ pub(super) struct Descent {
 pub(super) fn descend(
     level: &mut impl Level,
     mut blends: Blends,
-    limits: Limits,
+    limits: Stopping,
 ) -> Result<Descent> {
     let mut mixed = level.mix(&blends.points)?;
     let (mut last_fitted, mut hold) = (blends.points.clone(), 1.0);

@@ -13,8 +13,13 @@ use crate::kernel::matrix::Matrix;
 use crate::methods::exemplar::Prototypes;
 use crate::methods::exemplar::best_row::BestRow;
 use crate::nearest::mixture::Mixer;
-use crate::tuning::archetypes::{NEW_ROWS, SWEEPS};
 use std::sync::Arc;
+
+/// How often each archetype is moved for the same mixtures.
+const SWEEPS: usize = 2;
+
+/// The rows that an archetype may newly draw on in a step. More take fewer steps, and slower ones.
+const NEW_ROWS: usize = 8;
 
 /// A smaller weight is rounding, which on a very far row would still move the archetype.
 const LEAST_WEIGHT: f64 = 1e-12;

@@ -1,12 +1,15 @@
 //! The rows that archetypes are fitted to: a coreset at first, and then the table.
 
+use super::leading_rows::leaders;
 use super::leading_rows::{Leaders, LeadingRows, Ranking};
 use super::mixing::{Formats, Mix, Mixed};
 use crate::error::Result;
+use crate::kernel::TILE;
 use crate::kernel::matrix::Matrix;
 use crate::runtime::Executor;
 use crate::sampling::Sample;
 use crate::table::Table;
+use crate::tuning::work::PARALLEL_PASS;
 
 /// The two passes that every iteration makes.
 pub(super) trait Level {
@@ -29,7 +32,7 @@ impl Level for WholeTable<'_, '_> {
     }
 
     fn leading_rows(&mut self, aims: Matrix, ranking: Ranking, count: usize) -> Result<Leaders> {
-        self.table.run(&LeadingRows { aims, ranking, count })
+        self.table.run(&LeadingRows { aims, ranking, count }).map(leaders)
     }
 
     fn executor(&self) -> &Executor<'_> {
@@ -38,7 +41,7 @@ impl Level for WholeTable<'_, '_> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Coreset<'a> {
+pub(super) struct OnCoreset<'a> {
     /// These stand for the untrimmed rows.
     pub rows: &'a Sample,
     pub candidates: &'a Sample,
@@ -46,14 +49,20 @@ pub(super) struct Coreset<'a> {
     pub executor: &'a Executor<'a>,
 }
 
-impl Level for Coreset<'_> {
+impl Level for OnCoreset<'_> {
     fn mix(&mut self, points: &Matrix) -> Result<Mixed> {
         let pass = Mix::new(points, self.formats);
-        Ok(pass.read(&pass.on_sample(self.rows, self.executor)?, points.width()))
+        Ok(pass.read(
+            &self.rows.run(&pass, self.rows.rows.len() > 4 * TILE, self.executor)?,
+            points.width(),
+        ))
     }
 
     fn leading_rows(&mut self, aims: Matrix, ranking: Ranking, count: usize) -> Result<Leaders> {
-        LeadingRows { aims, ranking, count }.on_sample(self.candidates, self.executor)
+        let parallel = self.candidates.rows.len() * aims.values().len() > PARALLEL_PASS;
+        self.candidates
+            .run(&LeadingRows { aims, ranking, count }, parallel, self.executor)
+            .map(leaders)
     }
 
     fn executor(&self) -> &Executor<'_> {
@@ -63,7 +72,7 @@ impl Level for Coreset<'_> {
 
 /// Errors are those of a coreset, but any row of the table is a candidate.
 pub(super) struct AllCandidates<'a, 'b> {
-    pub coreset: Coreset<'a>,
+    pub coreset: OnCoreset<'a>,
     pub table: &'a mut Table<'b>,
 }
 
@@ -73,7 +82,7 @@ impl Level for AllCandidates<'_, '_> {
     }
 
     fn leading_rows(&mut self, aims: Matrix, ranking: Ranking, count: usize) -> Result<Leaders> {
-        self.table.run(&LeadingRows { aims, ranking, count })
+        self.table.run(&LeadingRows { aims, ranking, count }).map(leaders)
     }
 
     fn executor(&self) -> &Executor<'_> {

@@ -9,11 +9,13 @@ use crate::kernel::sums::Sums;
 use crate::kernel::total::Total;
 use crate::methods::prepared::Prepared;
 use crate::nearest::mixture::Mixer;
-use crate::runtime::Executor;
-use crate::sampling::Sample;
+use crate::runtime::merge_fields;
 use crate::table::{Block, Pass, Space, Workspace, role};
-use crate::tuning::archetypes::SUM_BITS;
+use crate::table::{TileFacts, TilePass};
 use serde::{Deserialize, Serialize};
+
+/// Binary digits kept of the finest detail in sums of residuals, and of weights in theirs.
+const SUM_BITS: i32 = 30;
 
 /// A row is inside the hull if its squared residual is under this share of its squared distance to the
 /// farthest archetype. That is over the rounding of `f32` input.
@@ -86,57 +88,12 @@ pub(crate) struct MixSums {
     error: Total,
     residuals: Sums,
     /// Of the outer rows, and of the inner ones.
-    mixtures: [Sums; 2],
+    mixtures: (Sums, Sums),
 }
 
 impl Mix {
     pub(super) fn new(points: &Matrix, formats: &Formats) -> Mix {
         Mix { mixer: Mixer::new(points), formats: formats.clone() }
-    }
-
-    fn add_rows<'a>(
-        &self,
-        rows: impl Iterator<Item = (&'a [f64], f64)>,
-        sums: &mut MixSums,
-        executor: &Executor,
-    ) -> Result<()> {
-        let mut solver = self.mixer.solver();
-        let mut mixture = vec![0.0; padded(self.mixer.len())];
-        for (row, weight) in rows {
-            if self.mixer.is_slow() {
-                executor.check()?;
-            }
-            let error = solver.solve(row).measure(row);
-            sums.error.add(&[error], &[weight]);
-            let mixtures = &mut sums.mixtures[usize::from(error <= INSIDE * solver.reach())];
-            solver.write_weights(&mut mixture);
-            for (archetype, share) in solver.parts() {
-                sums.residuals.add(
-                    &self.formats.residuals,
-                    solver.residual(),
-                    weight * share,
-                    archetype,
-                );
-                mixtures.add(&self.formats.mixtures, &mixture, weight * share, archetype);
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn on_sample(&self, sample: &Sample, executor: &Executor) -> Result<MixSums> {
-        let len = sample.rows.len();
-        let add_tile = |sums: &mut MixSums, first: usize| {
-            let rows =
-                (first..len.min(first + TILE)).map(|row| (&sample.rows[row], sample.weights[row]));
-            self.add_rows(rows, sums, executor)
-        };
-        let mut all = MixSums::default();
-        for sums in
-            executor.fold((0..len).step_by(TILE), len > 4 * TILE, MixSums::default, add_tile)?
-        {
-            self.merge(&mut all, sums);
-        }
-        Ok(all)
     }
 
     pub(super) fn read(&self, sums: &MixSums, width: usize) -> Mixed {
@@ -150,30 +107,42 @@ impl Mix {
         };
         Mixed {
             error: sums.error.value(),
-            outer: totals(&sums.mixtures[0], &self.formats.mixtures, self.mixer.len()),
-            inner: totals(&sums.mixtures[1], &self.formats.mixtures, self.mixer.len()),
+            outer: totals(&sums.mixtures.0, &self.formats.mixtures, self.mixer.len()),
+            inner: totals(&sums.mixtures.1, &self.formats.mixtures, self.mixer.len()),
             pulls: totals(&sums.residuals, &self.formats.residuals, width),
         }
     }
 }
 
-impl Pass for Mix {
-    const NAME: &str = "mix";
+merge_fields!(MixSums: error, residuals, mixtures);
+
+impl TilePass for Mix {
+    const ROLE: u8 = role::UNTRIMMED;
     type Reply = MixSums;
 
-    fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut MixSums) -> Result<()> {
-        for rows in block.with_role(role::UNTRIMMED).chunks(TILE) {
-            block.executor.check()?;
-            block.rows.exact(rows, &mut work.exact);
-            self.add_rows(work.exact.rows().zip(block.rows.weights(rows)), sums, block.executor)?;
+    fn tile(&self, rows: TileFacts, work: &mut Workspace, sums: &mut MixSums) -> Result<()> {
+        let mut solver = self.mixer.solver();
+        let mut mixture = vec![0.0; padded(self.mixer.len())];
+        for (row, &weight) in work.exact.rows().zip(rows.weights) {
+            if self.mixer.is_slow() {
+                rows.executor.check()?;
+            }
+            let error = solver.solve(row).measure(row);
+            sums.error.add(&[error], &[weight]);
+            let (outer, inner) = &mut sums.mixtures;
+            let mixtures = if error <= INSIDE * solver.reach() { inner } else { outer };
+            solver.write_weights(&mut mixture);
+            for (archetype, share) in solver.parts() {
+                sums.residuals.add(
+                    &self.formats.residuals,
+                    solver.residual(),
+                    weight * share,
+                    archetype,
+                );
+                mixtures.add(&self.formats.mixtures, &mixture, weight * share, archetype);
+            }
         }
         Ok(())
-    }
-
-    fn merge(&self, into: &mut MixSums, other: MixSums) {
-        into.error.merge(&other.error);
-        into.residuals.absorb(other.residuals);
-        into.mixtures.iter_mut().zip(other.mixtures).for_each(|(ours, theirs)| ours.absorb(theirs));
     }
 }
 
@@ -191,7 +160,6 @@ impl Label {
 }
 
 impl Pass for Label {
-    const NAME: &str = "label by weight";
     type Reply = (Sums, Total);
 
     fn run(
@@ -212,10 +180,5 @@ impl Pass for Label {
             }
         }
         Ok(())
-    }
-
-    fn merge(&self, into: &mut Self::Reply, other: Self::Reply) {
-        into.0.absorb(other.0);
-        into.1.merge(&other.1);
     }
 }

@@ -37,7 +37,7 @@ pub struct Archetypes {
 }
 
 /// What a fit found beside its points.
-pub(crate) struct Outcome {
+pub(crate) struct Blending {
     /// For each archetype, the hashes of its rows with their weights, heaviest first.
     pub parts: Vec<Vec<(u64, f64)>>,
     /// Each archetype's hash, if they were to be rows.
@@ -75,7 +75,7 @@ pub(crate) fn fit(
         listed
     };
     let parts = Vec::from_iter(parts.iter().map(listed));
-    let kind = PrototypeKind::Archetype(Outcome { parts, rows, explained_variance });
+    let kind = PrototypeKind::Archetype(Blending { parts, rows, explained_variance });
     Ok(Clustering { points, sums, kind, rule: Rule::LargestWeight, progress: found.progress })
 }
 

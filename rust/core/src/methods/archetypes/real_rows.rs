@@ -1,6 +1,6 @@
 //! Archetypes that are single rows: Vinué's archetypoids, found by swaps with rows nearby.
 
-use super::descent::{Descent, Limits};
+use super::descent::{Descent, Stopping};
 use super::hull::Blends;
 use super::leading_rows::Ranking;
 use super::level::Level;
@@ -13,7 +13,9 @@ use crate::methods::exemplar::best_row::BestRow;
 use crate::nearest::mixture::Mixer;
 use crate::runtime::{Executor, memory};
 use crate::sampling::Sample;
-use crate::tuning::archetypes::NEIGHBOURS;
+
+/// The rows that are tried in place of each real archetype in a round.
+const NEIGHBOURS: usize = 9;
 
 /// Each round tries some rows in each archetype's place. The `judges` pick the best of those, and it is
 /// kept if it lowers the level's error.
@@ -21,7 +23,7 @@ pub(super) fn swap(
     level: &mut impl Level,
     judges: &Sample,
     mut rows: Prototypes,
-    limits: Limits,
+    limits: Stopping,
 ) -> Result<Descent> {
     let mut mixed = level.mix(&rows.points)?;
     let mut users = Users::of(judges, &rows.points, level.executor())?;

@@ -4,11 +4,11 @@
 
 use crate::error::Result;
 use crate::kernel::centres::PackedCentres;
-use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, distance};
 use crate::nearest::Depth;
+use crate::runtime::Merge;
 use crate::runtime::memory;
 use crate::runtime::slots::Slots;
 use crate::table::{Block, Pass, Table, Workspace, role};
@@ -56,11 +56,17 @@ impl BestRow {
         }
     }
 
-    pub(super) fn merge_all(into: &mut Vec<BestRow>, other: &[BestRow]) {
-        into.resize(into.len().max(other.len()), BestRow::NONE);
-        for (ours, theirs) in into.iter_mut().zip(other) {
-            ours.offer(theirs.score, theirs.hash, &theirs.values);
+    /// Takes the row that this process's threads kept in common, if they kept one.
+    pub fn fill_from(&mut self, shared: BestRow) {
+        if shared.exists() {
+            *self = shared;
         }
+    }
+}
+
+impl Merge for BestRow {
+    fn merge(&mut self, other: BestRow) {
+        self.offer(other.score, other.hash, &other.values);
     }
 }
 
@@ -70,7 +76,7 @@ pub(crate) fn found(rows: &[BestRow]) -> impl Iterator<Item = (usize, &BestRow)>
 }
 
 /// A tile of rows, labelled by one restart's prototypes.
-struct Labelled<'a> {
+struct LabelledTile<'a> {
     restart: usize,
     rows: &'a [u32],
     values: &'a Matrix,
@@ -85,19 +91,19 @@ fn for_each_labelling(
     work: &mut Workspace,
     role: u8,
     restarts: &[PackedCentres],
-    mut each: impl FnMut(Labelled),
+    mut each: impl FnMut(LabelledTile),
 ) -> Result<()> {
     for rows in block.with_role(role).chunks(TILE) {
         block.executor.check()?;
         work.search.load(rows);
         block.rows.exact(rows, &mut work.exact);
         if role == role::CANDIDATE {
-            fill_gaps(&mut work.exact, &block.rows.space.fill);
+            block.rows.space.gaps.fill(&mut work.exact);
         }
         let weights = &block.rows.weights(rows);
         for (restart, centres) in restarts.iter().enumerate() {
             let labels = &work.search.nearest(&block.rows, centres, Depth::Cheapest).labels;
-            each(Labelled { restart, rows, values: &work.exact, labels, weights });
+            each(LabelledTile { restart, rows, values: &work.exact, labels, weights });
         }
     }
     Ok(())
@@ -142,7 +148,6 @@ impl BestRows {
 }
 
 impl Pass for BestRows {
-    const NAME: &str = "best rows";
     const SCREENS: bool = true;
     type Reply = Vec<Vec<BestRow>>;
 
@@ -177,14 +182,9 @@ impl Pass for BestRows {
         })
     }
 
-    fn merge(&self, into: &mut Self::Reply, other: Self::Reply) {
-        into.resize(self.restarts.len(), Vec::new());
-        into.iter_mut().zip(other).for_each(|(ours, theirs)| BestRow::merge_all(ours, &theirs));
-    }
-
     fn finish(&self, best: &mut Self::Reply) {
         for (best, shared) in best.iter_mut().zip(&self.shared) {
-            best.iter_mut().zip(shared.take()).for_each(|(best, shared)| *best = shared);
+            best.iter_mut().zip(shared.take()).for_each(|(best, shared)| best.fill_from(shared));
         }
     }
 }
@@ -200,7 +200,6 @@ pub(crate) struct RestartCosts {
 }
 
 impl Pass for RestartCosts {
-    const NAME: &str = "restart costs";
     const SCREENS: bool = true;
     type Reply = Vec<Total>;
 
@@ -212,10 +211,5 @@ impl Pass for RestartCosts {
             distance::to_labelled(tile.values, tile.labels, prototypes, &mut distances);
             costs[tile.restart].add(&distances[..tile.rows.len()], tile.weights);
         })
-    }
-
-    fn merge(&self, into: &mut Vec<Total>, other: Vec<Total>) {
-        into.resize_with(self.restarts.len(), Total::default);
-        into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.merge(&theirs));
     }
 }

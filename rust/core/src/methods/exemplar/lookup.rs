@@ -5,13 +5,16 @@ use super::best_row::BestRow;
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::distance::squared;
-use crate::kernel::gaps::fill_gaps;
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::random::Prehashed;
-use crate::table::{Block, Pass, Table, Workspace, role};
-use crate::tuning::exemplar::CONTESTED_PASSES;
+use crate::runtime::Merge;
+use crate::table::{Block, Pass, Table, TileFacts, TilePass, Workspace, role};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+
+/// Starts that keep wanting the same rows are placed one per pass. After this many passes each
+/// chooses from its own share of the rows, which is quick but not the nearest.
+const CONTESTED_PASSES: usize = 8;
 
 /// Distinct candidate rows, one near each point. Earlier points choose first, and points are left
 /// out once the candidates run out.
@@ -58,40 +61,29 @@ pub(crate) struct NearestRows {
     shared_out: bool,
 }
 
-impl Pass for NearestRows {
-    const NAME: &str = "nearest rows";
+impl TilePass for NearestRows {
+    const ROLE: u8 = role::CANDIDATE;
     type Reply = Vec<BestRow>;
 
-    fn run(
+    fn tile(
         &self,
-        block: &mut Block,
+        rows: TileFacts,
         work: &mut Workspace,
         nearest: &mut Vec<BestRow>,
     ) -> Result<()> {
-        let count = self.points.len();
+        let (count, mut to_taken) = (self.points.len(), Vec::new());
         nearest.resize(count, BestRow::NONE);
-        let mut to_taken = Vec::new();
-        for rows in block.with_role(role::CANDIDATE).chunks(TILE) {
-            block.executor.check()?;
-            block.rows.exact(rows, &mut work.exact);
-            fill_gaps(&mut work.exact, &block.rows.space.fill);
-            work.columns.fill(work.exact.values(), self.points.width());
-            work.columns.distances(&self.points, &mut work.distances);
-            work.columns.distances(&self.taken, &mut to_taken);
-            let free = |&lane: &usize| to_taken.iter().all(|lanes| lanes[lane] > 0.0);
-            for lane in (0..rows.len()).filter(free) {
-                let hash = block.hash[rows[lane] as usize];
-                let owner = (hash % count as u64) as usize;
-                for point in if self.shared_out { owner..owner + 1 } else { 0..count } {
-                    nearest[point].offer(-work.distances[point][lane], hash, &work.exact[lane]);
-                }
+        rows.gaps.fill(&mut work.exact);
+        work.measure(&self.points);
+        work.columns.distances(&self.taken, &mut to_taken);
+        let is_free = |&(lane, _): &(usize, _)| to_taken.iter().all(|lanes| lanes[lane] > 0.0);
+        for (lane, &hash) in rows.hashes.iter().enumerate().filter(is_free) {
+            let owner = (hash % count as u64) as usize;
+            for point in if self.shared_out { owner..owner + 1 } else { 0..count } {
+                nearest[point].offer(-work.distances[point][lane], hash, &work.exact[lane]);
             }
         }
         Ok(())
-    }
-
-    fn merge(&self, into: &mut Vec<BestRow>, other: Vec<BestRow>) {
-        BestRow::merge_all(into, &other);
     }
 }
 
@@ -118,9 +110,11 @@ pub(crate) struct Located {
 
 impl Located {
     const NOWHERE: Located = Located { position: u64::MAX, values: Vec::new() };
+}
 
+impl Merge for Located {
     /// Scaling can make different rows equal. The largest stands for them, and then its first copy.
-    fn keep_better(&mut self, other: Located) {
+    fn merge(&mut self, other: Located) {
         let order =
             by_coordinates(&other.values, &self.values).then(self.position.cmp(&other.position));
         if !other.values.is_empty() && order.is_gt() {
@@ -130,7 +124,6 @@ impl Located {
 }
 
 impl Pass for Locate {
-    const NAME: &str = "locate";
     type Reply = Vec<Located>;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, found: &mut Vec<Located>) -> Result<()> {
@@ -147,14 +140,9 @@ impl Pass for Locate {
                     |value: &f64| if value.is_nan() { f64::NEG_INFINITY } else { value + 0.0 };
                 let values = values.iter().map(ordered).collect();
                 let position = block.rows.position + u64::from(row);
-                found[places[&block.hash[row as usize]]].keep_better(Located { position, values });
+                found[places[&block.hash[row as usize]]].merge(Located { position, values });
             }
         }
         Ok(())
-    }
-
-    fn merge(&self, into: &mut Vec<Located>, other: Vec<Located>) {
-        into.resize(self.places.len(), Located::NOWHERE);
-        into.iter_mut().zip(other).for_each(|(ours, theirs)| ours.keep_better(theirs));
     }
 }

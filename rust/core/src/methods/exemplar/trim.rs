@@ -3,17 +3,24 @@
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::distance::{Columns, least_lanes};
+use crate::kernel::margin::Margin;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::Margin;
 use crate::kernel::simd::dispatch;
 use crate::kernel::tile::{MAYBE_FAR, PackedPoints};
 use crate::runtime::Executor;
 use crate::sampling::bottom_k::BottomK;
 use crate::stats::quantiles::{self, Ranked, SCORES, scores};
+use crate::stats::roles::Recast;
 use crate::stats::scan::TableStats;
 use crate::table::{Block, Pass, RowState, Table, Workspace, role};
-use crate::tuning::exemplar::{GUESS_DEVIATIONS, LANDMARKS};
 use serde::{Deserialize, Serialize};
+
+/// The limit on isolation is guessed this many standard deviations low. A lower guess leaves more rows
+/// to be scored, and a higher is more often wrong.
+const GUESS_DEVIATIONS: f64 = 2.0;
+
+/// The rows that isolation is measured against. More estimate it better and slower.
+const LANDMARKS: usize = 1024;
 
 /// A sum of masses may fall short of a whole number by this much rounding.
 const MASS_ROUNDING: f64 = 1e-6;
@@ -64,7 +71,7 @@ pub(crate) fn bar_isolated(
         let limit =
             quantiles::select(table, Ranked::Scores, &[(0, stats.members.rows - 1 - barred)])?[0];
         if limit as f32 >= pass.guess {
-            return table.run(&Bar { limit: limit as f32 });
+            return table.run(&Recast::TrimAbove(limit as f32));
         }
         mass_above *= 4.0;
     }
@@ -220,7 +227,6 @@ fn masses_within(screened: &[[f32; TILE]], masses: &[f64], bars: &[f32; TILE]) -
 }
 
 impl Pass for Isolation {
-    const NAME: &str = "isolation";
     const SCREENS: bool = true;
     type Reply = ();
 
@@ -245,32 +251,4 @@ impl Pass for Isolation {
         }
         Ok(())
     }
-
-    fn merge(&self, _: &mut (), _: ()) {}
-}
-
-/// Bars the rows whose score is over the limit.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Bar {
-    limit: f32,
-}
-
-impl Pass for Bar {
-    const NAME: &str = "bar";
-    type Reply = ();
-
-    fn state(&self) -> Option<RowState> {
-        Some(SCORES)
-    }
-
-    fn run(&self, block: &mut Block, _: &mut Workspace, _: &mut ()) -> Result<()> {
-        for row in 0..block.role.len() {
-            if scores(block)[row] > self.limit {
-                block.role[row] = block.role[row].min(role::MEMBER);
-            }
-        }
-        Ok(())
-    }
-
-    fn merge(&self, _: &mut (), _: ()) {}
 }

@@ -5,8 +5,10 @@ use crate::error::Result;
 use crate::kernel::algebra::approach;
 use crate::kernel::matrix::Matrix;
 use crate::methods::Progress;
-use crate::tuning::fuzzy::PLAIN_ITERATIONS;
 use crate::tuning::momentum;
+
+/// Most fits end within this many iterations, and gain nothing from momentum.
+const PLAIN_ITERATIONS: usize = 20;
 
 pub(super) struct Solution {
     pub centres: Matrix,

@@ -6,15 +6,24 @@ use crate::kernel::distance::squared;
 use crate::kernel::matrix::Matrix;
 use crate::runtime::Executor;
 use crate::sampling::Sample;
-use crate::tuning::fuzzy::{APART, AUTOMATIC, POWER_STEPS};
-use crate::tuning::within;
 use crate::tuning::work::PARALLEL_PASS;
+
+/// Two centres have collapsed if they are nearer than this share of their rows' distance to
+/// them. More keeps centres further apart, with harder memberships.
+const APART: f64 = 0.15;
+
+/// The automatic fuzziness. Below this the memberships are as good as hard.
+const AUTOMATIC: std::ops::RangeInclusive<f64> = 1.005..=2.0;
+
+/// Power steps for the automatic fuzziness. It is a rule of thumb, so a few are enough.
+const POWER_STEPS: usize = 20;
 
 /// `1 + λ`, where `λ` is the top eigenvalue of the mean of `zzᵀ` over centred rows `z` of length 1.
 /// For `λ < ½` the grand mean attracts the centres once `m > 1 / (1 - 2λ)`, and for larger `λ` never
 /// (Yu, Cheng and Huang). `1 + λ` is a rule of thumb below that threshold.
 pub(super) fn automatic(sample: &Sample) -> f64 {
-    within(rounded(1.0 + top_eigenvalue(&directions(sample), &sample.weights)), AUTOMATIC)
+    rounded(1.0 + top_eigenvalue(&directions(sample), &sample.weights))
+        .clamp(*AUTOMATIC.start(), *AUTOMATIC.end())
 }
 
 /// The rows, centred and scaled to length 1.

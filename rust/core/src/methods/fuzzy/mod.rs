@@ -10,7 +10,6 @@ pub(crate) mod step;
 
 use super::assign::{assign, drop_empty};
 use super::exemplar::best_row::{BestRows, Goal};
-use super::exemplar::incomplete::AdmitIncomplete;
 use super::prepared::Prepared;
 use super::{Clustering, Progress, PrototypeKind, kmeans};
 use crate::error::Result;
@@ -18,11 +17,15 @@ use crate::kernel::algebra::approach;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;
 use crate::nearest::Rule;
+use crate::stats::roles::Recast;
 use crate::table::Table;
-use crate::tuning::fuzzy::RELOCATIONS;
 use c_means::{Solution, c_means};
 use sample_fit::SampleFit;
 use step::Step;
+
+/// How often centres without rows are moved, beyond the `log₂ k` times that it takes to part k
+/// centres that start on one point. Each time costs a whole fit.
+const RELOCATIONS: usize = 3;
 
 /// The options of fuzzy c-means.
 #[derive(Clone, Debug)]
@@ -43,7 +46,7 @@ impl Default for Fuzzy {
 
 /// What goes with fuzzy centres.
 #[derive(Clone, Copy)]
-pub(crate) struct Outcome {
+pub(crate) struct FuzzyFigures {
     pub fuzziness: f64,
     pub objective: f64,
     /// If the centres collapsed, a fuzziness at which they stay apart.
@@ -118,7 +121,7 @@ fn fit_from(
         if prepared.stats.has_gaps() && safer_fuzziness.is_none() {
             drop_empty(table, &mut points, &mut sums, &prepared.format)?;
         }
-        let kind = PrototypeKind::FuzzyMean(Outcome { fuzziness, objective, safer_fuzziness });
+        let kind = PrototypeKind::FuzzyMean(FuzzyFigures { fuzziness, objective, safer_fuzziness });
         return Ok(Clustering { points, sums, kind, rule: Rule::Nearest, progress });
     }
 }
@@ -147,7 +150,7 @@ fn converge(
         }
         if prepared.stats.has_gaps() {
             // The rows that are served worst may all have gaps.
-            table.run(&AdmitIncomplete)?;
+            table.run(&Recast::AdmitIncomplete)?;
         }
         centres = relocated(table, &solution.centres, &empty)?;
         relocations_left -= 1;

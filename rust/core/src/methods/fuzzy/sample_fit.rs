@@ -2,18 +2,24 @@
 
 use super::c_means::{Solution, c_means};
 use super::fuzziness;
-use super::step::{Step, StepSums};
+use super::step::Step;
 use crate::error::Result;
-use crate::kernel::TILE;
-use crate::kernel::matrix::{Matrix, padded};
+use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
 use crate::random::Rng;
 use crate::runtime::Executor;
-use crate::sampling::{PackedSample, Sample};
+use crate::sampling::PackedSample;
 use crate::seeding::Seeder;
-use crate::table::{Space, Table, Workspace};
-use crate::tuning::fuzzy::{EXTRA_CLUSTERS, RESTART_CLUSTER_STEPS, RESTART_TOLERANCE};
+use crate::table::{Space, Table};
 use crate::tuning::work::PARALLEL_VALUES;
+
+/// They also stop after this many iterations times clusters, with the second figure's more clusters. The
+/// sample grows with the clusters, so a fixed number of iterations would cost k².
+const RESTART_CLUSTER_STEPS: usize = 6000;
+const EXTRA_CLUSTERS: usize = 48;
+
+/// Restarts only have to be told apart, so they stop early.
+const RESTART_TOLERANCE: f64 = 1e-5;
 
 pub(super) struct SampleFit<'a> {
     packed: &'a PackedSample,
@@ -79,20 +85,8 @@ impl<'a> SampleFit<'a> {
         let faintest = weights.iter().copied().fold(1.0, f64::min);
         let step = Step::new(centres, fuzziness, extent, &self.space, faintest);
         let iterations = RESTART_CLUSTER_STEPS.div_ceil(clusters + EXTRA_CLUSTERS);
-        c_means(step, RESTART_TOLERANCE, iterations, |step| self.sum_rows(step))
-    }
-
-    fn sum_rows(&self, step: &Step) -> Result<StepSums> {
-        let Sample { rows, weights, .. } = &self.packed.sample;
-        let mut work = Workspace::default();
-        let mut sums = StepSums::default();
-        let tiles = rows.values().chunks(TILE * padded(rows.width()));
-        for (tile, weights) in tiles.zip(weights.chunks(TILE)) {
-            self.executor.check()?;
-            work.columns.fill(tile, rows.width());
-            work.columns.distances(&step.centres, &mut work.distances);
-            step.add(&work.columns, &mut work.distances, weights, &mut sums);
-        }
-        Ok(sums)
+        c_means(step, RESTART_TOLERANCE, iterations, |step| {
+            self.packed.sample.run(step, false, self.executor)
+        })
     }
 }

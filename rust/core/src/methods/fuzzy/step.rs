@@ -2,16 +2,20 @@
 
 use crate::error::Result;
 use crate::kernel::algebra::add_scaled;
-use crate::kernel::distance::Columns;
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;
 use crate::kernel::total::Total;
 use crate::kernel::{TILE, fuzzy};
+use crate::runtime::merge_fields;
 use crate::stats::precision::Extent;
-use crate::table::{Block, Pass, Space, Sphere, Workspace, role};
-use crate::tuning::fuzzy::SUM_BITS;
+use crate::table::{Space, Sphere, Workspace, role};
+use crate::table::{TileFacts, TilePass};
 use serde::{Deserialize, Serialize};
+
+/// Binary digits kept of the finest detail at the faintest weight. Rounding errors average out,
+/// and this usually lets a sum be one integer.
+const SUM_BITS: i32 = 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Step {
@@ -76,40 +80,30 @@ impl Step {
         add_scaled(centres.values_mut(), self.anchors.values(), 1.0);
         centres
     }
-
-    /// Adds up to `TILE` rows, given their squared distances to the centres.
-    pub(super) fn add(
-        &self,
-        rows: &Columns,
-        distances: &mut [[f64; TILE]],
-        weights: &[f64],
-        sums: &mut StepSums,
-    ) {
-        let mut lanes = [0.0; TILE];
-        lanes[..weights.len()].copy_from_slice(weights);
-        let Step { fuzziness, anchors, format, .. } = self;
-        let terms =
-            fuzzy::accumulate(distances, *fuzziness, rows, anchors, &lanes, format, &mut sums.rows);
-        sums.objective.add(&terms, weights);
-    }
 }
 
-impl Pass for Step {
-    const NAME: &str = "fuzzy step";
+merge_fields!(StepSums: rows, objective);
+
+impl TilePass for Step {
+    const ROLE: u8 = role::MEMBER;
     type Reply = StepSums;
 
-    fn run(&self, block: &mut Block, work: &mut Workspace, sums: &mut StepSums) -> Result<()> {
-        for rows in block.with_role(role::MEMBER).chunks(TILE) {
-            block.executor.check()?;
-            block.rows.distances(rows, &self.centres, work);
-            let weights = &block.rows.weights(rows)[..rows.len()];
-            self.add(&work.columns, &mut work.distances, weights, sums);
-        }
+    fn tile(&self, rows: TileFacts, work: &mut Workspace, sums: &mut StepSums) -> Result<()> {
+        let mut weights = [0.0; TILE];
+        weights[..rows.weights.len()].copy_from_slice(rows.weights);
+        work.measure(&self.centres);
+        let (Step { fuzziness, anchors, format, .. }, Workspace { distances, columns, .. }) =
+            (self, work);
+        let terms = fuzzy::accumulate(
+            distances,
+            *fuzziness,
+            columns,
+            anchors,
+            &weights,
+            format,
+            &mut sums.rows,
+        );
+        sums.objective.add(&terms, rows.weights);
         Ok(())
-    }
-
-    fn merge(&self, into: &mut StepSums, other: StepSums) {
-        into.rows.absorb(other.rows);
-        into.objective.merge(&other.objective);
     }
 }

@@ -22,8 +22,8 @@ use crate::kernel::TILE;
 use crate::kernel::bounds::HamerlyUpdate;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::gather::{Bar, Hit, Wanted, by_estimate};
+use crate::kernel::margin::Margin;
 use crate::kernel::rounded;
-use crate::kernel::screen::Margin;
 use crate::kernel::simd::{Simd, dispatch};
 use crate::kernel::tile::MAX_ROW_NORM;
 use crate::runtime::Executor;
@@ -184,7 +184,7 @@ impl Proof<'_, '_> {
             clusters.join(self.margin.high(measured.distance, at.norm), at.weight, measured.best);
         let gains = measured.best != at.own
             && at.upper.is_finite()
-            && means.by_column.is_none()
+            && means.by_column().is_none()
             && join < stay;
         if gains {
             players.flag(row, measured.best);

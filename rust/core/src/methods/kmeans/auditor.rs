@@ -30,7 +30,7 @@ pub(super) struct Auditor {
 impl Auditor {
     /// The first bounds are on plain distances to these points, as to clusters of infinite weight.
     pub fn new(first: Matrix, list_len: usize) -> Auditor {
-        let mut marks = Means::new(first);
+        let mut marks = Means::new(first, false, None);
         marks.inverse_weight.fill(0.0);
         let touched = vec![true; marks.len()];
         Auditor { marks, has_lists: list_len > 0, touched, slack: 0.0, neighbours_help: true }

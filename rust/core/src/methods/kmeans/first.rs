@@ -59,7 +59,6 @@ impl FirstAssignment {
 }
 
 impl Pass for FirstAssignment {
-    const NAME: &str = "first assignment";
     const SCREENS: bool = true;
     /// The clusters' sums, and about the sum of squares to the points.
     type Reply = (Sums, Total);
@@ -102,11 +101,6 @@ impl Pass for FirstAssignment {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Self::Reply, other: Self::Reply) {
-        self.assign.merge(&mut into.0, other.0);
-        into.1.merge(&other.1);
-    }
-
     fn finish(&self, (sums, _): &mut Self::Reply) {
         self.assign.finish(sums);
     }
@@ -126,7 +120,6 @@ pub(crate) struct BreakTies {
 }
 
 impl Pass for BreakTies {
-    const NAME: &str = "break ties";
     const SCREENS: bool = true;
     type Reply = u64;
 
@@ -147,9 +140,5 @@ impl Pass for BreakTies {
             store_lanes(players.label, rows, &labels);
         }
         Ok(())
-    }
-
-    fn merge(&self, into: &mut u64, other: u64) {
-        *into += other;
     }
 }

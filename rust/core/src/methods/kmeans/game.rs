@@ -105,7 +105,7 @@ enum Pause {
 }
 
 /// What a round did, or would have if all rows had played.
-struct Outcome {
+struct Played {
     moved: u64,
     gain: f64,
 }
@@ -231,7 +231,7 @@ impl<'a, 't> Game<'a, 't> {
             let together = may_batch && movers > FEW_MOVERS;
             let is_thorough = self.is_thorough || self.sums.list_len == 0;
             let sees_all = is_thorough && (!together || self.pace == Pace::PLAIN);
-            let Outcome { moved, gain } =
+            let Played { moved, gain } =
                 if together { self.batch()? } else { self.single_moves(Turn::Singly)? };
             if moved == 0 && sees_all {
                 return Ok(if has_moved { Pause::Exhausted } else { Pause::Still });
@@ -298,7 +298,7 @@ impl<'a, 't> Game<'a, 't> {
     }
 
     /// Moves a share of the movers at once.
-    fn batch(&mut self) -> Result<Outcome> {
+    fn batch(&mut self) -> Result<Played> {
         let share = self.pace.share;
         let salt = combine(0, self.rounds as u64);
         let moves =
@@ -310,20 +310,20 @@ impl<'a, 't> Game<'a, 't> {
         self.fallen += gain;
         self.pace.adapt(gain / moves.hoped.value());
         self.follow(&changed)?;
-        Ok(Outcome { moved: (moves.moved as f64 / share) as u64, gain: gain / share })
+        Ok(Played { moved: (moves.moved as f64 / share) as u64, gain: gain / share })
     }
 
     /// Moves the movers that still gain in their turn, one at a time.
-    fn single_moves(&mut self, turn: Turn) -> Result<Outcome> {
+    fn single_moves(&mut self, turn: Turn) -> Result<Played> {
         self.stop_pushing()?;
-        let movers = self.round(turn)?.movers;
+        let movers = self.round(turn)?.movers.0;
         let gain = self.sums.move_singly(&movers, &mut self.accepted);
         self.fallen += gain;
         let moved = movers
             .iter()
             .filter_map(|mover| Some([mover.from, *self.accepted.get(&mover.key)? as usize]));
         self.follow(&Vec::from_iter(moved.flatten()))?;
-        Ok(Outcome { moved: self.accepted.len() as u64, gain })
+        Ok(Played { moved: self.accepted.len() as u64, gain })
     }
 
     fn stop_pushing(&mut self) -> Result<()> {

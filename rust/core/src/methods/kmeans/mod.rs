@@ -29,7 +29,7 @@ mod targets;
 
 use super::assign::{assign, drop_empty};
 use super::prepared::Prepared;
-use super::{Clustering, Progress, PrototypeKind, fuzzy};
+use super::{Clustering, Progress, PrototypeKind};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;
@@ -54,7 +54,7 @@ pub enum Nash {
     Sequential,
     /// FS-IBRC: fuzzy c-means, then sweeps in row order.
     FuzzySequential {
-        /// As in [`fuzzy::Fuzzy`].
+        /// As in [`crate::Fuzzy`].
         fuzziness: Option<f64>,
     },
 }
@@ -95,14 +95,11 @@ pub(crate) fn fit(
             let (centres, next) = opening::open(table, prepared, effort, tolerance)?;
             (Start::Points(centres), next)
         }
-        (None, Nash::Sequential) => (Start::Points(prepared.random_rows(table)?), Next::Play),
-        (None, &Nash::FuzzySequential { fuzziness }) => {
-            (Start::Points(fuzzy::seeded_centres(table, prepared, fuzziness)?), Next::Play)
-        }
+        (None, _) => (Start::Points(prepared.random_rows(table)?), Next::Play),
     };
     // As in Lloyd's algorithm, the first is an assignment and its means. The paper counts only sweeps.
     let iterations = usize::from(matches!(algorithm, Nash::Auto { .. }));
-    let mut run = Run { prepared, algorithm: algorithm.clone(), iterations };
+    let mut run = Match { prepared, algorithm: algorithm.clone(), iterations };
     let (points, ending) = match start {
         Start::Points(points) if next == Next::Label => {
             (on_sphere(table, points), Ending::Tolerance)
@@ -128,13 +125,13 @@ fn on_sphere(table: &Table, mut points: Matrix) -> Matrix {
 }
 
 /// One fit, which may take several games.
-struct Run<'a> {
+struct Match<'a> {
     prepared: &'a Prepared,
     algorithm: Nash,
     iterations: usize,
 }
 
-impl Run<'_> {
+impl Match<'_> {
     fn play(
         &mut self,
         table: &mut Table,
@@ -173,7 +170,7 @@ impl Run<'_> {
                 // The rows that `f64` can tell apart have run out.
                 let filled = (0..points.len()).filter(|&c| sums.sums.weight(&sums.format, c) > 0.0);
                 let kept = points.select(&Vec::from_iter(filled));
-                let changes_sums = sums.means.by_column.is_some() && kept.len() < points.len();
+                let changes_sums = sums.means.by_column().is_some() && kept.len() < points.len();
                 if before_joining.is_none() && changes_sums {
                     kept
                 } else {
@@ -183,7 +180,7 @@ impl Run<'_> {
                     return Ok(self.clustering(points, sums, ending));
                 }
             } else if first::break_ties(table, &points, sums.list_len)? == 0
-                || sums.means.by_column.is_none()
+                || sums.means.by_column().is_none()
             {
                 return Ok(self.clustering(points, sums.sums, ending));
             } else {

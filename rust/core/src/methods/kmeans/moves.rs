@@ -5,6 +5,7 @@ use crate::kernel::sums::Sums;
 use crate::kernel::total::Total;
 use crate::random::{Prehashed, combine};
 use crate::runtime::memory;
+use crate::runtime::{Merge, merge_fields};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -48,7 +49,7 @@ pub(crate) struct Moves {
     /// What they would have gained if each had moved alone.
     pub(super) hoped: Total,
     /// The rows that want to move, in any other round.
-    pub(super) movers: Vec<Mover>,
+    pub(super) movers: Movers,
     pub(super) slack: Slack,
 }
 
@@ -96,30 +97,31 @@ impl Moves {
         let tie_break = 1.0 + GAIN_ROUNDING * response.own_distance / response.stay;
         let gain = weight * (response.stay - response.join) * tie_break;
         let values = memory::collect(values.iter().copied());
-        self.movers.push(Mover { key, gain, values, weight, copies: 1, from, to: response.to });
-        if self.movers.len() >= 2 * most {
+        self.movers.0.push(Mover { key, gain, values, weight, copies: 1, from, to: response.to });
+        if self.movers.0.len() >= 2 * most {
             self.rank(most);
         }
     }
 
     /// Sorts the movers by falling gain, merges copies, and keeps the first `most`.
     pub(super) fn rank(&mut self, most: usize) {
-        self.movers.sort_unstable_by(|a, b| b.gain.total_cmp(&a.gain).then(a.key.cmp(&b.key)));
-        self.movers.dedup_by(|next, kept| {
+        self.movers.0.sort_unstable_by(|a, b| b.gain.total_cmp(&a.gain).then(a.key.cmp(&b.key)));
+        self.movers.0.dedup_by(|next, kept| {
             kept.copies += if next.key == kept.key { next.copies } else { 0 };
             next.key == kept.key
         });
-        self.movers.truncate(most);
+        self.movers.0.truncate(most);
     }
+}
 
-    pub(super) fn merge(&mut self, other: Moves) {
-        self.moved += other.moved;
-        self.changes.absorb(other.changes);
-        self.left.merge(&other.left);
-        self.joined.merge(&other.joined);
-        self.hoped.merge(&other.hoped);
-        self.movers.extend(other.movers);
-        self.slack.rows += other.slack.rows;
-        self.slack.bits += other.slack.bits;
+merge_fields!(Moves: moved, changes, left, joined, hoped, movers, slack);
+merge_fields!(Slack: rows, bits);
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Movers(pub Vec<Mover>);
+
+impl Merge for Movers {
+    fn merge(&mut self, other: Movers) {
+        self.0.extend(other.0);
     }
 }

@@ -8,8 +8,9 @@ use crate::error::Result;
 use crate::hartigan::Means;
 use crate::kernel::TILE;
 use crate::kernel::centres::PackedCentres;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::gather::{Bar, MOST_WANTED, Wanted};
-use crate::kernel::screen::Margin;
+use crate::kernel::margin::Margin;
 use crate::nearest::Search;
 use crate::runtime::{Executor, memory};
 use crate::sampling::{PackedSample, Sample};
@@ -53,7 +54,7 @@ impl Neighbours {
             rows,
             weights: vec![1.0; len],
             hashes: Vec::new(),
-            fill: Vec::new(),
+            gaps: Gaps::None,
         });
         let margin = Margin::new(centres.points.width());
         let mut found = memory::filled(len, [Neighbour::default(); KEPT + 1]);

@@ -4,17 +4,14 @@ use super::list::{Candidate, List};
 use super::moves::{Accepted, mover_key};
 use crate::hartigan::drift::{AT_ONCE, NEVER};
 use crate::kernel::TILE;
-use crate::table::{Block, Reader, RowState};
+use crate::table::{Block, Reader, RowState, StateKind};
 
 /// The recheck time of a row whose move was proposed to the driver, and awaits the verdict.
 pub(super) const PROPOSED: f32 = f32::NEG_INFINITY;
 
 /// The state of players with lists of this length, which is 0 if they play among all clusters.
 pub(super) fn row_state(list_len: usize) -> RowState {
-    match list_len {
-        0 => RowState { id: 2, words: 4 },
-        _ => RowState { id: 3, words: 5 + 2 * list_len },
-    }
+    RowState { kind: StateKind::Players, words: if list_len > 0 { 5 + 2 * list_len } else { 4 } }
 }
 
 /// The rows of a block as players. Costs are square roots.

@@ -22,6 +22,7 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::total::Total;
 use crate::random::mix;
+use crate::runtime::{Merge, merge_fields};
 use crate::table::{Block, Pass, RowState, Table, Workspace, role};
 use crate::tuning::work::PARALLEL_VALUES;
 use serde::{Deserialize, Serialize};
@@ -124,7 +125,11 @@ impl Relocation {
             halves,
         })?;
         self.costs = found.clusters.iter().map(|&(steps, _)| steps as f64 / per_cost).collect();
-        self.heirs = found.clusters.iter().map(|&(_, (_, heir))| heir as usize).collect();
+        self.heirs = found
+            .clusters
+            .iter()
+            .map(|(_, central)| central.map_or(usize::MAX, |(_, heir)| heir as usize))
+            .collect();
 
         self.last_gains = std::mem::replace(&mut self.gains, vec![0.0; means.len()]);
         let cuts = self.cuts.points.rows_mut().zip(&mut self.cuts.bars);
@@ -235,15 +240,14 @@ pub(crate) struct Survey<'a> {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Surveyed {
     /// Per cluster: the cost of its removal, and its most central row's distance and second best.
-    clusters: Vec<(u64, (u64, u32))>,
+    clusters: Vec<(u64, Option<(u64, u32)>)>,
     halves: Sums,
     cost: Total,
 }
 
-const UNSURVEYED: (u64, (u64, u32)) = (0, (u64::MAX, u32::MAX));
+merge_fields!(Surveyed: clusters, halves, cost);
 
 impl Pass for Survey<'_> {
-    const NAME: &'static str = "survey";
     type Reply = Surveyed;
 
     fn state(&self) -> Option<RowState> {
@@ -253,7 +257,7 @@ impl Pass for Survey<'_> {
     fn run(&self, block: &mut Block, work: &mut Workspace, found: &mut Surveyed) -> Result<()> {
         let (members, means) = (block.with_role(role::MEMBER), &self.clusters.means);
         let players = self.clusters.players(block);
-        found.clusters.resize(means.len(), UNSURVEYED);
+        found.clusters.resize(means.len(), (0, None));
         let mut distances = [0.0; TILE];
         for rows in members.chunks(TILE) {
             let weights = players.reader.weights(rows);
@@ -266,8 +270,8 @@ impl Pass for Survey<'_> {
                     let (steps, central) = &mut found.clusters[own];
                     // This is infinite for a row that knows no other cluster, which so keeps its own.
                     let cost = weight * (join - distance);
-                    *steps = steps.saturating_add((cost * self.per_cost) as u64);
-                    *central = (distance.to_bits(), second).min(*central);
+                    steps.merge((cost * self.per_cost) as u64);
+                    central.merge(Some((distance.to_bits(), second)));
                     distances[lane] = distance;
                     if self.cuts.takes(own, values, distance, mix(players.hash[row] ^ self.salt)) {
                         self.halves.add(&mut found.halves, &self.format, values, weight, own);
@@ -279,17 +283,8 @@ impl Pass for Survey<'_> {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Surveyed, other: Surveyed) {
-        into.clusters.resize(self.clusters.means.len(), UNSURVEYED);
-        for (ours, theirs) in into.clusters.iter_mut().zip(other.clusters) {
-            *ours = (ours.0.saturating_add(theirs.0), ours.1.min(theirs.1));
-        }
-        into.halves.absorb(other.halves);
-        into.cost.merge(&other.cost);
-    }
-
     fn finish(&self, found: &mut Surveyed) {
-        found.halves.absorb(self.halves.take());
+        self.halves.drain_into(&mut found.halves);
     }
 }
 
@@ -304,7 +299,6 @@ pub(crate) struct Relocate<'a> {
 }
 
 impl Pass for Relocate<'_> {
-    const NAME: &'static str = "relocate";
     type Reply = Sums;
 
     fn state(&self) -> Option<RowState> {
@@ -381,11 +375,7 @@ impl Pass for Relocate<'_> {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Sums, other: Sums) {
-        into.absorb(other);
-    }
-
     fn finish(&self, changes: &mut Sums) {
-        changes.absorb(self.changes.take());
+        self.changes.drain_into(changes);
     }
 }

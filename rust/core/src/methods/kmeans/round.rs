@@ -274,7 +274,6 @@ fn keep(rows: &mut [u32], mut wanted: impl FnMut(usize) -> bool) -> usize {
 }
 
 impl Pass for Round<'_> {
-    const NAME: &'static str = "round";
     const SCREENS: bool = true;
     type Reply = Moves;
 
@@ -322,13 +321,8 @@ impl Pass for Round<'_> {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Moves, other: Moves) {
-        into.merge(other);
-        into.rank(self.most_movers);
-    }
-
     fn finish(&self, moves: &mut Moves) {
-        moves.changes.absorb(self.changes.take());
+        self.changes.drain_into(&mut moves.changes);
         moves.rank(self.most_movers);
     }
 }

@@ -5,7 +5,7 @@ use super::moves::{Accepted, GAIN_ROUNDING, Mover};
 use super::players::{Players, row_state};
 use super::{Start, on_sphere};
 use crate::error::{Error, Result};
-use crate::hartigan::Means;
+use crate::hartigan::{Geometry, Means};
 use crate::kernel::TILE;
 use crate::kernel::distance::{squared, to_labelled};
 use crate::kernel::fixed_point::FixedPoint;
@@ -53,13 +53,12 @@ impl ClusterSums {
             }
         };
         let mut new = ClusterSums {
-            means: Means::new(first.clone()).with_gaps(prepared.stats.has_gaps()),
+            means: Means::new(first.clone(), prepared.stats.has_gaps(), Sphere::of(&table.space)),
             sums,
             format: prepared.format.clone(),
             list_len,
             resolution: prepared.resolution(),
         };
-        new.means.sphere = Sphere::of(&table.space);
         let gain = new.update_means(&Vec::from_iter(new.sums.touched()), None, table.executor)?;
         let cost = cost.map_or_else(|| new.sum_of_squares(table), |cost| Ok(cost - gain))?;
         Ok((new, first, cost))
@@ -68,13 +67,11 @@ impl ClusterSums {
     /// The means. Where a cluster has no value at all, its point is the table's mean.
     pub fn points(&self, space: &Space) -> Matrix {
         let mut points = self.means.points.clone();
-        for (point, inverse_weights) in
-            points.rows_mut().zip(self.means.by_column.iter().flat_map(Matrix::rows))
-        {
-            for j in (0..space.width).filter(|&j| inverse_weights[j].is_infinite()) {
-                point[j] = space.fill[j];
-            }
+        let inverse_weights = self.means.by_column().map_or(&[][..], Matrix::values);
+        for (value, inverse) in points.values_mut().iter_mut().zip(inverse_weights) {
+            *value = if inverse.is_infinite() { f64::NAN } else { *value };
         }
+        space.gaps.fill(&mut points);
         points
     }
 
@@ -84,7 +81,7 @@ impl ClusterSums {
     }
 
     fn sum_of_squares(&self, table: &mut Table) -> Result<f64> {
-        let totals = table.fold(|block, work, total: &mut Total| {
+        let total = table.fold(|block, work, total: &mut Total| {
             let mut distances = [0.0; TILE];
             for rows in block.with_role(role::MEMBER).chunks(TILE) {
                 block.rows.exact(rows, &mut work.exact);
@@ -93,9 +90,7 @@ impl ClusterSums {
             }
             Ok(())
         })?;
-        let mut all = Total::default();
-        totals.iter().for_each(|total| all.merge(total));
-        Ok(all.value())
+        Ok(total.value())
     }
 
     /// Adds changes to the sums.
@@ -110,13 +105,16 @@ impl ClusterSums {
         changes: Option<&Sums>,
         executor: &Executor,
     ) -> Result<f64> {
-        let Means { points, inverse_weight, mean_error, sphere, .. } = &mut self.means;
+        let Means { points, inverse_weight, mean_error, geometry } = &mut self.means;
         let stride = points[0].len();
         let sums = self.sums.first_mut(points.len()).iter_mut().enumerate();
         let all = sums.zip(points.rows_mut()).zip(inverse_weight.iter_mut().zip(mean_error));
         let mut gains = vec![0.0; clusters.len()];
-        let rule =
-            MeanRule { format: &self.format, sphere: sphere.as_ref(), resolution: self.resolution };
+        let rule = MeanRule {
+            format: &self.format,
+            sphere: geometry.sphere(),
+            resolution: self.resolution,
+        };
         let chosen = at_places(all, clusters).zip(&mut gains);
         let parallel = clusters.len() * stride > PARALLEL_VALUES;
         executor.fold(
@@ -141,7 +139,7 @@ impl ClusterSums {
     }
 
     fn weigh_columns(&mut self, cluster: usize) {
-        if let Some(by_column) = &mut self.means.by_column {
+        if let Geometry::Gaps(by_column) = &mut self.means.geometry {
             let width = by_column.width();
             let weights = &mut by_column[cluster][..width];
             self.sums.cluster(cluster).column_weights(&self.format, weights);
@@ -165,7 +163,7 @@ impl ClusterSums {
         for cluster in [from, to] {
             let rule = MeanRule {
                 format: &self.format,
-                sphere: self.means.sphere.as_ref(),
+                sphere: self.means.geometry.sphere(),
                 resolution: self.resolution,
             };
             let (weight, error) =

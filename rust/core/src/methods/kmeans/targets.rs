@@ -105,7 +105,7 @@ impl Targets {
             let turned = || squared(mean, point) > squared(mean, last) + squared(point, last);
             if momentum > 0.0 && is_changed[cluster] && !means.is_empty(cluster) && !turned() {
                 approach(new, last, -momentum);
-                means.sphere.iter().for_each(|sphere| _ = sphere.project(new));
+                means.geometry.sphere().iter().for_each(|sphere| _ = sphere.project(new));
                 // It must stay positive, or the push would never be taken back.
                 *excess = means.excess(cluster, new).max(f64::MIN_POSITIVE);
             }

@@ -6,17 +6,17 @@ use std::collections::BinaryHeap;
 
 /// An item in a heap that gives the least first.
 #[derive(Clone, Copy, PartialEq)]
-struct Least(f64, usize);
+struct CheapestArc(f64, usize);
 
-impl Eq for Least {}
+impl Eq for CheapestArc {}
 
-impl Ord for Least {
+impl Ord for CheapestArc {
     fn cmp(&self, other: &Self) -> Ordering {
         other.0.total_cmp(&self.0).then(other.1.cmp(&self.1))
     }
 }
 
-impl PartialOrd for Least {
+impl PartialOrd for CheapestArc {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
@@ -26,7 +26,7 @@ pub(super) struct Arcs {
     /// For each node, the cost at the top of its heap, or infinity. Searches read only these.
     pub costs: Vec<f64>,
     /// A row that has left is dropped when it comes to the top.
-    heaps: Vec<BinaryHeap<Least>>,
+    heaps: Vec<BinaryHeap<CheapestArc>>,
     /// The row at the top of each.
     tops: Vec<usize>,
 }
@@ -47,7 +47,7 @@ impl Arcs {
 
     /// The cost is without prices.
     pub fn add(&mut self, to: usize, cost: f64, row: usize) {
-        self.heaps[to].push(Least(cost, row));
+        self.heaps[to].push(CheapestArc(cost, row));
         self.read_top(to);
     }
 

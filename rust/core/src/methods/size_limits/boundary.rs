@@ -12,6 +12,7 @@ use crate::limits::MAX_LIMITED;
 use crate::methods::prepared::Prepared;
 use crate::nearest::priced::cheapest;
 use crate::random::combine;
+use crate::runtime::Merge;
 use crate::runtime::memory;
 use crate::table::{Block, Pass, Workspace, role};
 use serde::{Deserialize, Serialize};
@@ -93,7 +94,6 @@ impl Boundary {
 }
 
 impl Pass for Boundary {
-    const NAME: &str = "boundary";
     type Reply = Labelled;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, found: &mut Labelled) -> Result<()> {
@@ -135,20 +135,21 @@ impl Pass for Boundary {
         Ok(())
     }
 
-    fn merge(&self, into: &mut Labelled, other: Labelled) {
-        into.sums.absorb(other.sums);
-        into.sizes.resize(self.prices.len(), 0);
-        into.sizes.iter_mut().zip(other.sizes).for_each(|(ours, theirs)| *ours += theirs);
-        into.cost.merge(&other.cost);
-        into.signature = into.signature.wrapping_add(other.signature);
-        into.heaviest = into.heaviest.max(other.heaviest);
-        into.narrow_band(other.band);
-        memory::reserve(&mut into.near, other.near.len());
-        into.near.extend(other.near);
-        into.rank(self.most);
-    }
-
     fn finish(&self, found: &mut Labelled) {
         found.rank(self.most);
+    }
+}
+
+impl Merge for Labelled {
+    fn merge(&mut self, other: Labelled) {
+        self.sums.merge(other.sums);
+        self.sizes.resize(self.sizes.len().max(other.sizes.len()), 0);
+        self.sizes.iter_mut().zip(other.sizes).for_each(|(ours, theirs)| *ours += theirs);
+        self.cost.merge(other.cost);
+        self.signature = self.signature.wrapping_add(other.signature);
+        self.heaviest = self.heaviest.max(other.heaviest);
+        self.narrow_band(other.band);
+        memory::reserve(&mut self.near, other.near.len());
+        self.near.extend(other.near);
     }
 }

@@ -25,7 +25,7 @@ use crate::table::Table;
 use boundary::{Boundary, units_per_weight};
 use bounds::{Bounds, Units};
 use rounds::Rounds;
-use search::Search;
+use search::CoresetSearch;
 use subproblem::Priced;
 
 /// The least and the greatest share of the weight that a cluster may have.
@@ -111,7 +111,7 @@ pub(crate) fn fit(
 
     let mut kept = earlier.as_ref().map(|(priced, _)| priced.clone());
     let mut attempt = |limits: SizeLimits| {
-        let search = Search { prepared, limits, typical_cost };
+        let search = CoresetSearch { prepared, limits, typical_cost };
         let priced = match kept.take() {
             Some(priced) => priced,
             None if is_searched => search.best(table, centres.clone(), effort)?,
@@ -122,7 +122,7 @@ pub(crate) fn fit(
     };
     let mut found = attempt(limits);
     for share in TIGHTENING.into_iter().filter(|_| !limits.are_equal(k)) {
-        if matches!(found, Err(Error::Invalid(_))) {
+        if matches!(found, Err(Error::LimitsNotMet(_))) {
             found = attempt(limits.towards_equal(k, share));
         }
     }

@@ -1,7 +1,7 @@
 //! From an assignment that splits rows and ties others, to whole rows that prices alone put in place.
 
 use super::bounds::{Bounds, Units};
-use super::transport::{Assignment, Costs};
+use super::transport::{ArcCosts, Assignment};
 use crate::runtime::memory;
 use std::collections::VecDeque;
 
@@ -46,7 +46,7 @@ pub(super) fn make_whole(assignment: &mut Assignment, bounds: &Bounds) {
 /// Prices near these, at which each row's own cluster is strictly its cheapest. Those are difference
 /// constraints, solved by Bellman and Ford's relaxation.
 pub(super) fn strict_prices(
-    costs: &Costs,
+    costs: &ArcCosts,
     labels: &[u32],
     prices: &[f64],
     typical_cost: f64,

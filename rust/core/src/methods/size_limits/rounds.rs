@@ -3,14 +3,30 @@
 use super::boundary::{Boundary, Labelled, signature, units_per_weight};
 use super::bounds::{Bounds, Units};
 use super::settle::settle;
-use super::subproblem::{Ending, FreeRows, Moments, Priced, State, Subproblem};
+use super::subproblem::{ClusterMoments, Division, FreeRows, Priced, Settlement, Subproblem};
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
 use crate::methods::Progress;
 use crate::methods::prepared::Prepared;
 use crate::random::Rng;
 use crate::table::{Sphere, Table};
-use crate::tuning::size_limits::*;
+use crate::tuning::size_limits::REACH_GROWTH;
+
+/// After this many rounds without a gain the centres stay where they are, and after that many it gives up.
+const STALLS: usize = 12;
+const MOST_STALLS: usize = 40;
+
+/// Prices may move this far, in typical costs, even if all near rows are tied.
+const LEAST_TRUST: f64 = 1e-4;
+
+/// The most values and distances of those rows.
+const MOST_NEAR_VALUES: usize = 1 << 25;
+
+/// The rows that a round may move: at least these, and this many for each that the last round moved.
+/// More make rounds fewer and dearer.
+const LEAST_NEAR_ROWS: usize = 4096;
+const NEAR_ROWS_PER_CLUSTER: usize = 16;
+const NEAR_ROWS_PER_MOVE: usize = 4;
 
 /// A smaller share of the error is rounding.
 const ROUNDING: f64 = 1e-13;
@@ -25,13 +41,13 @@ pub(super) struct Rounds<'a> {
 }
 
 /// What one round's descent came to.
-struct Round {
+struct PricedRound {
     /// Over all rows, in units of weight.
     error: f64,
     moved: usize,
     /// That of the assignment that it settled on, if it did.
     signature: Option<u64>,
-    ending: Ending,
+    ending: Settlement,
 }
 
 impl Rounds<'_> {
@@ -66,7 +82,7 @@ impl Rounds<'_> {
             }
             let round = self.round(table, &mut priced, &labelled, is_frozen, (stalls, boldness))?;
             boldness =
-                if round.ending == Ending::Unbalanced { REACH_GROWTH * boldness } else { 1.0 };
+                if round.ending == Settlement::Unbalanced { REACH_GROWTH * boldness } else { 1.0 };
             let gain = 1.0 - round.error / least_error;
             if gain > ROUNDING && !is_frozen {
                 (least_error, stalls) = (round.error, 0);
@@ -77,7 +93,7 @@ impl Rounds<'_> {
                 near_rows *= 2;
             }
             expected = round.signature;
-            let could_not_settle = round.ending == Ending::Converged && expected.is_none();
+            let could_not_settle = round.ending == Settlement::Converged && expected.is_none();
             if stalls > MOST_STALLS || (could_not_settle && stalls > 1) {
                 let Some(priced) = fallback else { return Err(self.refusal(&labelled)) };
                 let labelled = table.run(&Boundary::new(&priced, self.prepared, 0))?;
@@ -95,7 +111,7 @@ impl Rounds<'_> {
         labelled: &Labelled,
         is_frozen: bool,
         (stalls, boldness): (usize, f64),
-    ) -> Result<Round> {
+    ) -> Result<PricedRound> {
         let near = &labelled.near;
         let values = Matrix::from_rows(table.width(), near.iter().map(|row| &row.values));
         let free = FreeRows::new(values, Sphere::of(&table.space));
@@ -116,20 +132,20 @@ impl Rounds<'_> {
             trust: labelled.band.map_or(f64::INFINITY, trusted),
             typical_cost,
             executor: table.executor,
-            state: State::default(),
+            state: Division::default(),
         };
 
         let most_moved =
             if labelled.band.is_some() { near.len() / NEAR_ROWS_PER_MOVE } else { usize::MAX };
         let (ending, error) = match is_frozen {
-            true if problem.balance(priced)? => (Ending::Converged, f64::INFINITY),
-            true => (Ending::Unbalanced, f64::INFINITY),
+            true if problem.balance(priced)? => (Settlement::Converged, f64::INFINITY),
+            true => (Settlement::Unbalanced, f64::INFINITY),
             false => {
                 problem.descend(priced, ROUNDING.max(self.tolerance / 8.0) * cost, most_moved)?
             }
         };
         let rng = &mut Rng::new(self.prepared.seed, stalls);
-        let is_settled = ending == Ending::Converged
+        let is_settled = ending == Settlement::Converged
             && settle(&mut problem, priced, &self.accepted, is_frozen, rng)?;
         let labels = near.iter().zip(&problem.state.assignment.labels);
         let moves = labels.filter(|(row, label)| row.label != **label);
@@ -137,7 +153,7 @@ impl Rounds<'_> {
             signature(row.hash, label, row.copies)
                 .wrapping_sub(signature(row.hash, row.label, row.copies))
         });
-        Ok(Round {
+        Ok(PricedRound {
             error: fixed_error + error,
             moved: moves.count(),
             signature: is_settled.then(|| changes.fold(labelled.signature, u64::wrapping_add)),
@@ -146,7 +162,7 @@ impl Rounds<'_> {
     }
 
     /// The moments and sizes of the rows that are not near a boundary.
-    fn others(&self, labelled: &Labelled, centres: &Matrix) -> (Moments, Vec<Units>) {
+    fn others(&self, labelled: &Labelled, centres: &Matrix) -> (ClusterMoments, Vec<Units>) {
         let (format, per_weight) = (&self.prepared.format, units_per_weight(self.prepared));
         let mut sizes = labelled.sizes.clone();
         let mut sums = centres.clone();
@@ -156,13 +172,13 @@ impl Rounds<'_> {
             *weight *= per_weight;
             *sum *= *weight;
         }
-        let (all_weights, mut moments) = (weights.clone(), Moments { sums, weights });
+        let (all_weights, mut moments) = (weights.clone(), ClusterMoments { sums, weights });
         for row in &labelled.near {
             moments.add(&row.values, -row.weight as f64, row.label as usize);
             sizes[row.label as usize] -= row.weight;
         }
         // Where all a column's rows are near, what is left is rounding.
-        let Moments { sums, weights } = &mut moments;
+        let ClusterMoments { sums, weights } = &mut moments;
         for ((sum, weight), all) in
             sums.values_mut().iter_mut().zip(weights.values_mut()).zip(all_weights.values())
         {
@@ -204,7 +220,7 @@ impl Rounds<'_> {
                 "copies of a row stay together, and one has {copies} copies, or {share} of the weight"
             ),
         };
-        Error::Invalid(format!(
+        Error::LimitsNotMet(format!(
             "found no clusters within min_share and max_share: {cause}; widen the limits"
         ))
     }

@@ -2,7 +2,7 @@
 
 use super::SizeLimits;
 use super::bounds::{Bounds, Units};
-use super::subproblem::{FreeRows, Moments, Priced, State, Subproblem};
+use super::subproblem::{ClusterMoments, Division, FreeRows, Priced, Subproblem};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
@@ -12,25 +12,44 @@ use crate::sampling::{PackedSample, Sample};
 use crate::seeding::Seeder;
 use crate::table::{Sphere, Table};
 use crate::tuning::sampling::MOST_VALUES;
-use crate::tuning::size_limits::*;
+
+/// A start gives up a centre with under this share of the least weight.
+const TINY_SHARE: f64 = 0.2;
+
+/// A descent on a coreset ends when a step gains less than this share, or less on a larger coreset.
+const SAMPLE_TOLERANCE: f64 = 3e-4;
+
+/// The restarts at effort 1, and the most clusters in all of them. With many clusters they differ little.
+const RESTARTS: f64 = 7.0;
+const RESTART_CLUSTERS: f64 = 256.0;
+
+/// Each coreset is this much larger than the last, and takes this much fewer restarts.
+const GROWTH: usize = 4;
+
+/// The mean weight of its rows, in whole units. More are truer, and take more paths to move.
+const UNITS_PER_ROW: usize = 2;
+
+/// The first coreset has this many rows for each cluster, and for a few more. More judge restarts better.
+const ROWS_PER_CLUSTER: usize = 32;
+const EXTRA_CLUSTERS: usize = 8;
 
 /// Masses are whole multiples of this, so that adding and removing rows leaves no rounding behind.
 const MASS_GRAIN: f64 = 1.0 / (1 << 24) as f64;
 
-pub(super) struct Search<'a> {
+pub(super) struct CoresetSearch<'a> {
     pub prepared: &'a Prepared,
     pub limits: SizeLimits,
     pub typical_cost: f64,
 }
 
-struct Coreset {
+struct UnitCoreset {
     packed: PackedSample,
     free: FreeRows,
     weights: Vec<Units>,
     masses: Vec<f64>,
 }
 
-impl Search<'_> {
+impl CoresetSearch<'_> {
     /// The best that these centres and other starts lead to.
     pub fn best(&self, table: &mut Table, centres: Matrix, effort: f64) -> Result<Priced> {
         let (k, executor) = (centres.len(), table.executor);
@@ -97,7 +116,7 @@ impl Search<'_> {
 
     fn descend(
         &self,
-        coreset: &Coreset,
+        coreset: &UnitCoreset,
         mut priced: Priced,
         executor: &Executor,
     ) -> Result<(f64, Priced)> {
@@ -120,7 +139,7 @@ impl Search<'_> {
         })
     }
 
-    fn coreset(&self, table: &mut Table, size: usize) -> Result<Coreset> {
+    fn coreset(&self, table: &mut Table, size: usize) -> Result<UnitCoreset> {
         let packed = self.prepared.sample_of(table, &self.prepared.bottom_k, size)?;
         let weights = &packed.sample.weights;
         // A table of few distinct rows needs finer weights, and can afford them.
@@ -136,12 +155,12 @@ impl Search<'_> {
             Some(whole as Units)
         };
         let free = FreeRows::new(packed.sample.rows.clone(), Sphere::of(&table.space));
-        Ok(Coreset { weights: masses.iter().scan(0.0, round).collect(), masses, free, packed })
+        Ok(UnitCoreset { weights: masses.iter().scan(0.0, round).collect(), masses, free, packed })
     }
 
     fn problem<'c>(
         &self,
-        coreset: &'c Coreset,
+        coreset: &'c UnitCoreset,
         k: usize,
         executor: &'c Executor,
     ) -> Subproblem<'c> {
@@ -150,12 +169,12 @@ impl Search<'_> {
             weights: coreset.weights.clone(),
             masses: coreset.masses.clone(),
             fixed_sizes: vec![0; k],
-            fixed: Moments::zeros(k, coreset.free.rows.width()),
+            fixed: ClusterMoments::zeros(k, coreset.free.rows.width()),
             bounds: Bounds::new(self.limits, k, coreset.weights.iter().sum(), 1),
             trust: f64::INFINITY,
             typical_cost: self.typical_cost,
             executor,
-            state: State::default(),
+            state: Division::default(),
         }
     }
 }

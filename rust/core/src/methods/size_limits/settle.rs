@@ -5,7 +5,12 @@ use super::rounding::{make_whole, strict_prices};
 use super::subproblem::{Priced, Subproblem};
 use crate::error::Result;
 use crate::random::Rng;
-use crate::tuning::size_limits::{HEAVY_SHARE, SETTLING_ATTEMPTS};
+
+/// Copies of a row with this share of a mean cluster's weight are too many to be moved by rounding.
+const HEAVY_SHARE: f64 = 0.1;
+
+/// Attempts to meet the limits with whole rows. More meet tighter limits, and refuse more slowly.
+const SETTLING_ATTEMPTS: usize = 64;
 
 /// The first and the last attempt move the centres by up to this share of a typical distance.
 const JITTER: [f64; 2] = [1e-6, 0.3];

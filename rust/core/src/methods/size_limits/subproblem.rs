@@ -1,7 +1,7 @@
 //! Some rows in memory that may change cluster, beside the sums of all the others.
 
 use super::bounds::{Bounds, Units};
-use super::transport::{Assignment, Costs, Problem, SPLIT, Transport};
+use super::transport::{ArcCosts, Assignment, SPLIT, Shipment, Shipping};
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::algebra::add_scaled;
@@ -10,8 +10,14 @@ use crate::kernel::matrix::{Matrix, padded};
 use crate::runtime::{Executor, memory};
 use crate::table::Sphere;
 use crate::tuning::momentum;
-use crate::tuning::size_limits::{FADED, FIRST_REACH, REACH_GROWTH, STALE_IMBALANCE};
+use crate::tuning::size_limits::{FIRST_REACH, REACH_GROWTH};
 use crate::tuning::work::PARALLEL_VALUES;
+
+/// Prices that misplace this share of the weight are compared with none.
+const STALE_IMBALANCE: f64 = 0.1;
+
+/// A round ends once a step gains less than this share of what the round has.
+const FADED: f64 = 0.03;
 
 /// The reach grows this many times at most, which spans all costs that `f64` can tell apart.
 const MOST_ATTEMPTS: usize = 64;
@@ -25,14 +31,17 @@ pub(super) struct Priced {
 
 /// Per cluster and column, the sum of some rows and their weight.
 #[derive(Clone)]
-pub(super) struct Moments {
+pub(super) struct ClusterMoments {
     pub sums: Matrix,
     pub weights: Matrix,
 }
 
-impl Moments {
-    pub fn zeros(clusters: usize, width: usize) -> Moments {
-        Moments { sums: Matrix::zeros(clusters, width), weights: Matrix::zeros(clusters, width) }
+impl ClusterMoments {
+    pub fn zeros(clusters: usize, width: usize) -> ClusterMoments {
+        ClusterMoments {
+            sums: Matrix::zeros(clusters, width),
+            weights: Matrix::zeros(clusters, width),
+        }
     }
 
     pub fn add(&mut self, row: &[f64], weight: f64, cluster: usize) {
@@ -53,7 +62,7 @@ impl Moments {
 
 /// How a descent ended.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ending {
+pub(super) enum Settlement {
     Converged,
     /// So many rows have moved, or the prices have gone so far, that other rows may matter now.
     Outgrown,
@@ -87,24 +96,24 @@ pub(super) struct Subproblem<'a> {
     /// What each row counts in means and errors. A coreset's `weights` are these, rounded.
     pub masses: Vec<f64>,
     pub fixed_sizes: Vec<Units>,
-    pub fixed: Moments,
+    pub fixed: ClusterMoments,
     pub bounds: Bounds,
     /// How far prices may move at once, before rows that are not here would move too.
     pub trust: f64,
     /// About a row's squared distance to its centre.
     pub typical_cost: f64,
     pub executor: &'a Executor<'a>,
-    pub state: State,
+    pub state: Division,
 }
 
 /// What the last balance left.
 #[derive(Default)]
-pub(super) struct State {
-    pub costs: Costs,
+pub(super) struct Division {
+    pub costs: ArcCosts,
     pub assignment: Assignment,
     reach: Option<f64>,
     /// The moments of the fixed rows and of the whole ones, and the labels that those were added under.
-    pub summed: Option<(Moments, Vec<u32>)>,
+    pub summed: Option<(ClusterMoments, Vec<u32>)>,
 }
 
 impl Subproblem<'_> {
@@ -122,8 +131,8 @@ impl Subproblem<'_> {
     /// Sets the prices at which the rows fill these centres within the bounds, and returns whether it could.
     pub fn balance(&mut self, priced: &mut Priced) -> Result<bool> {
         self.measure(&priced.centres)?;
-        let State { costs, assignment, reach, .. } = &mut self.state;
-        let problem = Problem {
+        let Division { costs, assignment, reach, .. } = &mut self.state;
+        let problem = Shipping {
             costs,
             weights: &self.weights,
             fixed: &self.fixed_sizes,
@@ -132,10 +141,10 @@ impl Subproblem<'_> {
         let reach = reach.get_or_insert(FIRST_REACH * self.typical_cost);
         let mut left = self.trust;
         for attempt in 0..MOST_ATTEMPTS {
-            let mut transport = Transport::new(problem, &priced.prices, reach.min(left));
+            let mut transport = Shipment::new(problem, &priced.prices, reach.min(left));
             // After a long step of the centres, their old prices can be worse than none.
             if attempt == 0 && left.is_infinite() && transport.imbalance() > STALE_IMBALANCE {
-                let cold = Transport::new(problem, &vec![0.0; priced.prices.len()], *reach);
+                let cold = Shipment::new(problem, &vec![0.0; priced.prices.len()], *reach);
                 transport = if cold.imbalance() < transport.imbalance() { cold } else { transport };
             }
             let is_balanced = transport.balance(self.executor)?;
@@ -158,7 +167,7 @@ impl Subproblem<'_> {
 
     /// The best centres for the assignment, and the sum of squares to them, less a constant.
     pub fn recentre(&mut self, centres: &Matrix) -> (Matrix, f64) {
-        let State { costs, assignment, summed, .. } = &mut self.state;
+        let Division { costs, assignment, summed, .. } = &mut self.state;
         let (rows, masses) = (&self.free.rows, &self.masses);
         let (whole, summed_labels) =
             summed.get_or_insert_with(|| (self.fixed.clone(), memory::filled(rows.len(), SPLIT)));
@@ -198,9 +207,9 @@ impl Subproblem<'_> {
         priced: &mut Priced,
         least_gain: f64,
         most_moved: usize,
-    ) -> Result<(Ending, f64)> {
+    ) -> Result<(Settlement, f64)> {
         if !self.balance(priced)? {
-            return Ok((Ending::Unbalanced, f64::INFINITY));
+            return Ok((Settlement::Unbalanced, f64::INFINITY));
         }
         let first_labels = self.state.assignment.labels.clone();
         let (mut means, mut error) = self.recentre(&priced.centres);
@@ -224,10 +233,10 @@ impl Subproblem<'_> {
             let is_fading =
                 moved > most_moved / 8 && error - new_error < FADED * (first_error - new_error);
             if !is_balanced || (gains && (moved > most_moved || is_fading)) {
-                return Ok((Ending::Outgrown, if is_balanced { new_error } else { error }));
+                return Ok((Settlement::Outgrown, if is_balanced { new_error } else { error }));
             }
             if !gains {
-                return Ok((Ending::Converged, new_error));
+                return Ok((Settlement::Converged, new_error));
             }
             (before, means) = (means, new_means);
             (error, good_steps) = (new_error, good_steps + 1.0);

@@ -15,9 +15,9 @@ use std::collections::BTreeMap;
 
 /// Squared distances: for each tile of rows, one array of lanes per cluster.
 #[derive(Default)]
-pub(super) struct Costs(pub Vec<Vec<[f64; TILE]>>);
+pub(super) struct ArcCosts(pub Vec<Vec<[f64; TILE]>>);
 
-impl Costs {
+impl ArcCosts {
     pub fn get(&self, row: usize, cluster: usize) -> f64 {
         self.0[row / TILE][cluster][row % TILE]
     }
@@ -64,8 +64,8 @@ impl Assignment {
 
 /// What is to be assigned.
 #[derive(Clone, Copy)]
-pub(super) struct Problem<'a> {
-    pub costs: &'a Costs,
+pub(super) struct Shipping<'a> {
+    pub costs: &'a ArcCosts,
     pub weights: &'a [Units],
     /// The weight that each cluster has from other rows.
     pub fixed: &'a [Units],
@@ -74,8 +74,8 @@ pub(super) struct Problem<'a> {
 
 /// One attempt to balance the clusters, in which no price rises by more than `reach`. Only rows that are
 /// within that of moving need arcs.
-pub(super) struct Transport<'a> {
-    problem: Problem<'a>,
+pub(super) struct Shipment<'a> {
+    problem: Shipping<'a>,
     pub assignment: Assignment,
     /// The hub's is last.
     prices: Vec<f64>,
@@ -90,10 +90,10 @@ pub(super) struct Transport<'a> {
     arcs: Vec<Arcs>,
 }
 
-impl<'a> Transport<'a> {
+impl<'a> Shipment<'a> {
     /// Gives each row to its cheapest cluster at these prices.
-    pub fn new(problem: Problem<'a>, prices: &[f64], reach: f64) -> Self {
-        let Problem { costs, weights, fixed, bounds } = problem;
+    pub fn new(problem: Shipping<'a>, prices: &[f64], reach: f64) -> Self {
+        let Shipping { costs, weights, fixed, bounds } = problem;
         let mut labels = memory::zeros(weights.len());
         let mut in_reach = Vec::new();
         for (number, (labels, tile)) in labels.chunks_mut(TILE).zip(&costs.0).enumerate() {
@@ -111,7 +111,7 @@ impl<'a> Transport<'a> {
             _ => bounds.least[cluster],
         };
         let quotas = Vec::from_iter((0..prices.len()).map(quota));
-        Transport {
+        Shipment {
             problem,
             spare_quota: quotas.iter().sum::<Units>() - sizes.iter().sum::<Units>(),
             quotas,
@@ -182,8 +182,8 @@ impl<'a> Transport<'a> {
     }
 
     /// The most that can flow along an arc. One to or from the hub has no row.
-    fn capacity(&self, &Step { from, to, row }: &Step) -> Units {
-        let Problem { weights, bounds, .. } = self.problem;
+    fn capacity(&self, &Hop { from, to, row }: &Hop) -> Units {
+        let Shipping { weights, bounds, .. } = self.problem;
         match row {
             Some(row) => self.assignment.amount(row, weights[row], from),
             None if to == self.hub() => bounds.most[from] - self.quotas[from],
@@ -193,7 +193,7 @@ impl<'a> Transport<'a> {
 
     /// Dijkstra's search for the nearest node that lacks weight. It raises the prices of the nodes that are
     /// nearer, so that the path costs nothing. The path is given from its end, unless it is out of reach.
-    fn shortest_path(&mut self, source: usize) -> Option<Vec<Step>> {
+    fn shortest_path(&mut self, source: usize) -> Option<Vec<Hop>> {
         let nodes = self.prices.len();
         // A visited node's label is NaN, which no comparison chooses.
         let (mut labels, mut parents) = (vec![f64::INFINITY; nodes], vec![usize::MAX; nodes]);
@@ -213,7 +213,7 @@ impl<'a> Transport<'a> {
         }
         let step_to = |to: usize| {
             let from = Some(parents[to]).filter(|_| to != source)?;
-            Some(Step { from, to, row: self.arcs[from].row_for(to) })
+            Some(Hop { from, to, row: self.arcs[from].row_for(to) })
         };
         (distance <= length)
             .then(|| std::iter::successors(step_to(node), |step| step_to(step.from)).collect())
@@ -229,10 +229,10 @@ impl<'a> Transport<'a> {
         self.arcs[hub].costs[cluster] = cost(self.quotas[cluster] > bounds.least[cluster]);
     }
 
-    fn augment(&mut self, path: &[Step]) {
+    fn augment(&mut self, path: &[Hop]) {
         let ends = self.excess(path[path.len() - 1].from).min(-self.excess(path[0].to));
         let amount = path.iter().map(|step| self.capacity(step)).fold(ends, Units::min);
-        for &Step { from, to, row } in path {
+        for &Hop { from, to, row } in path {
             match row {
                 Some(row) => {
                     let weight = self.problem.weights[row];
@@ -254,7 +254,7 @@ impl<'a> Transport<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Step {
+struct Hop {
     from: usize,
     to: usize,
     row: Option<usize>,
@@ -262,8 +262,8 @@ struct Step {
 
 /// A row that a path moves twice goes straight there, at the same cost. On the detour, a sliver of it could
 /// limit the flow again and again.
-fn without_detours(path: Vec<Step>) -> Vec<Step> {
-    let mut direct: Vec<Step> = Vec::new();
+fn without_detours(path: Vec<Hop>) -> Vec<Hop> {
+    let mut direct: Vec<Hop> = Vec::new();
     for step in path {
         match direct.iter().position(|later| later.row.is_some() && later.row == step.row) {
             Some(later) => {

@@ -1,8 +1,8 @@
 //! Breathing k-means (Fritzke): add centres, let them settle, and remove as many of the least useful.
 
-use super::level::{Budget, SETTLED};
 use super::proposals::Proposals;
 use super::solver::SampleSolver;
+use super::work::{Budget, SETTLED};
 use crate::error::Result;
 use crate::kernel::distance::nearest;
 use crate::kernel::gaps::approach_present;

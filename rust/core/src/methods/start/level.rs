@@ -4,25 +4,12 @@
 use super::breathing::breathe;
 use super::random_swap::random_swap;
 use super::solver::SampleSolver;
+use super::work::{Budget, SETTLED};
 use crate::error::Result;
 use crate::kernel::matrix::Matrix;
 use crate::random::Rng;
 use crate::runtime::Executor;
 use crate::sampling::PackedSample;
-
-/// A sample is settled when a round gains this share of its cost or less. If a larger sample gains no more in
-/// all, the smaller one saw the clusters clearly, and its search is not repeated.
-pub(super) const SETTLED: f64 = 1e-4;
-
-/// When to stop searching.
-#[derive(Clone, Copy)]
-pub(super) struct Budget {
-    pub work: u64,
-    /// Failed swaps in a row.
-    pub failures: usize,
-    /// Whether the start is the result of a search on a smaller sample.
-    pub searched: bool,
-}
 
 /// An approximate equilibrium of a sample.
 #[derive(Default)]

@@ -20,9 +20,10 @@ use crate::sampling::{PackedSample, Sample, pca};
 use crate::seeding::Seeder;
 use crate::table::Table;
 use crate::tuning::work::PARALLEL_VALUES;
-use level::{Budget, Settled, search_level};
+use level::{Settled, search_level};
 pub(crate) use sampler::Sampler;
 use samples::Samples;
+use work::Budget;
 
 /// At effort 1 the search's budget fades to nothing at this many clusters, or at a quarter of that on a wide
 /// table. Relocation does as well from there.

@@ -1,9 +1,9 @@
 //! Random swap (Fränti), with informed choices: move one whole centre, repair by best response, and
 //! keep the result if the sum of squares fell.
 
-use super::level::Budget;
 use super::proposals::Proposals;
 use super::solver::SampleSolver;
+use super::work::Budget;
 use crate::error::Result;
 use crate::random::Rng;
 

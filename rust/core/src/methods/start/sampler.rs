@@ -1,7 +1,7 @@
 //! Samples of any size, by one plan.
 
 use crate::error::Result;
-use crate::kernel::gaps::fill_gaps;
+use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::methods::prepared::Prepared;
 use crate::sampling::Sample;
@@ -74,12 +74,13 @@ impl<'a> Sampler<'a> {
 
     /// A sample with its gaps filled, unless the table has many. A projected row with gaps lies at the origin.
     pub fn simplified(&self, mut sample: Sample) -> Sample {
-        if !self.prepared.has_many_gaps() {
-            let mut fill = std::mem::take(&mut sample.fill);
+        if !self.prepared.has_many_gaps()
+            && let Gaps::Filled(mut fill) = std::mem::take(&mut sample.gaps)
+        {
             if fill.len() > sample.rows[0].len() {
                 fill.fill(0.0);
             }
-            fill_gaps(&mut sample.rows, &fill);
+            Gaps::Filled(fill).fill(&mut sample.rows);
         }
         sample
     }

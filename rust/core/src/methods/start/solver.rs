@@ -3,8 +3,8 @@
 
 use super::work;
 use crate::error::Result;
-use crate::hartigan::Means;
 use crate::hartigan::drift::{AT_ONCE, Drift, NEVER, schedule};
+use crate::hartigan::{Geometry, Means};
 use crate::kernel::algebra::approach;
 use crate::kernel::bounds::rows_to_recheck;
 use crate::kernel::centres::PackedCentres;
@@ -50,7 +50,7 @@ impl Snapshot {
     fn new(points: &Matrix, rows: usize, gaps: bool) -> Snapshot {
         let slots = rows.next_multiple_of(TILE);
         Snapshot {
-            means: Means::new(points.clone()).with_gaps(gaps),
+            means: Means::new(points.clone(), gaps, None),
             cost: 0.0,
             labels: vec![0; slots],
             second_best: vec![0; slots],
@@ -305,7 +305,7 @@ impl<'a> SampleSolver<'a> {
         };
         means.inverse_weight[cluster] = weights[cluster].recip();
         self.changed[cluster] = true;
-        if let Some(by_column) = &mut means.by_column {
+        if let Geometry::Gaps(by_column) = &mut means.geometry {
             let [counts, totals] = columns;
             let running = (&mut counts[cluster], &mut totals[cluster], &mut by_column[cluster]);
             update_by_column(&mut means.points[cluster], running, values, weight);

@@ -6,6 +6,20 @@
 /// The work between checks for an interrupt: a fraction of a millisecond.
 pub(super) const BETWEEN_CHECKS: u64 = 1 << 20;
 
+/// A sample is settled when a round gains this share of its cost or less. If a larger sample gains no more in
+/// all, the smaller one saw the clusters clearly, and its search is not repeated.
+pub(super) const SETTLED: f64 = 1e-4;
+
+/// When to stop searching.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub work: u64,
+    /// Failed swaps in a row.
+    pub failures: usize,
+    /// Whether the start is the result of a search on a smaller sample.
+    pub searched: bool,
+}
+
 /// Screening this many rows.
 pub(super) fn screening(rows: usize, width: usize, clusters: usize) -> u64 {
     let packing = 16 + width / 3;

@@ -18,11 +18,28 @@ use crate::runtime::{Executor, memory};
 use crate::sampling::PackedSample;
 use crate::seeding::Seeder;
 use crate::table::Table;
-use crate::tuning::medoids::*;
+use crate::tuning::medoids::{CANDIDATES_PER_SCAN, MOST_VALUES};
 use crate::tuning::sampling::SEEDING_PER_CLUSTER;
 use crate::tuning::work::PARALLEL_VALUES;
 use std::cmp::Ordering;
 use swaps::Swaps;
+
+/// Where a round of a restart takes more multiply-adds than this, there are fewer restarts in
+/// proportion. Each pair of a row and a candidate costs as much as the second figure's further features.
+const RESTART_WORK: usize = 1 << 29;
+const PAIR_OVERHEAD: usize = 200;
+
+/// Otherwise the rounds end when one gains less than this share of the sum of squares.
+const LEAST_GAIN: f64 = 1e-3;
+
+/// The distances from rows to candidates in one round, unless that is under so many candidates
+/// per cluster. A table of up to the root of this has every swap tried.
+const PAIRS: usize = 1 << 23;
+const CANDIDATES_PER_CLUSTER: usize = 8;
+
+/// The rows that swaps are judged on, beside those that seeding takes. With fewer, the choice among
+/// candidates follows the sample's noise.
+const JUDGING_ROWS: usize = 1 << 15;
 
 /// The alternation from `start`, or else from the best of up to `restarts` runs of swaps.
 pub(crate) fn fit(
@@ -57,7 +74,7 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
     let search = SwapSearch { rows: &rows, executor };
     let few = CANDIDATES_PER_CLUSTER * clusters;
     let seeder = Seeder::new(&rows);
-    let keep_best = |best: &mut Option<(usize, Found)>, restart: usize| {
+    let keep_best = |best: &mut Option<(usize, Medoids)>, restart: usize| {
         let rng = &mut Rng::new(seed, restart);
         let mut medoids =
             if restart == 0 { nearest_first(&search.place(&means)?, 1) } else { Vec::new() };
@@ -80,13 +97,13 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
 }
 
 #[derive(Default)]
-struct Found {
+struct Medoids {
     cost: f64,
     medoids: Vec<usize>,
 }
 
 /// A tie goes to the earlier restart.
-fn by_cost(a: &(usize, Found), b: &(usize, Found)) -> Ordering {
+fn by_cost(a: &(usize, Medoids), b: &(usize, Medoids)) -> Ordering {
     a.1.cost.total_cmp(&b.1.cost).then(a.0.cmp(&b.0))
 }
 
@@ -99,10 +116,10 @@ struct SwapSearch<'a> {
 impl SwapSearch<'_> {
     /// Tries `affordable` candidates in each round. If those are all, it ends when no swap gains, and
     /// otherwise when a round gains little.
-    fn run(&self, mut medoids: Vec<usize>, affordable: usize, rng: &mut Rng) -> Result<Found> {
+    fn run(&self, mut medoids: Vec<usize>, affordable: usize, rng: &mut Rng) -> Result<Medoids> {
         let candidates = &self.rows.sample.rows;
         if medoids.len() == 1 {
-            return Ok(Found { cost: 0.0, medoids });
+            return Ok(Medoids { cost: 0.0, medoids });
         }
         let tries_all = affordable >= candidates.len();
         loop {
@@ -117,7 +134,7 @@ impl SwapSearch<'_> {
             let cost = swaps.cost();
             medoids = swaps.medoids;
             if !swapped || !tries_all && cost >= before * (1.0 - LEAST_GAIN) {
-                return Ok(Found { cost, medoids });
+                return Ok(Medoids { cost, medoids });
             }
         }
     }
@@ -131,7 +148,7 @@ impl SwapSearch<'_> {
         let placed = self.place(&means)?;
         let each = 2 * count / 3 / means.len();
         let mut promising = nearest_first(&placed, each);
-        let cost = |place: &Place| weights[place.candidate] * f64::from_bits(place.distance_bits);
+        let cost = |place: &Placing| weights[place.candidate] * f64::from_bits(place.distance_bits);
         let per_cost = (count - promising.len()) as f64 / placed.iter().map(cost).sum::<f64>();
         let drawn = placed.iter().filter(|place| rng.uniform() < per_cost * cost(place));
         promising.extend(drawn.map(|place| place.candidate));
@@ -139,10 +156,10 @@ impl SwapSearch<'_> {
     }
 
     /// The candidates, by their nearest point and then by their distance from it.
-    fn place(&self, points: &Matrix) -> Result<Vec<Place>> {
+    fn place(&self, points: &Matrix) -> Result<Vec<Placing>> {
         let labels = self.rows.labels(points, self.executor)?;
         let rows = self.rows.sample.rows.rows().zip(labels).enumerate();
-        let place = |(candidate, (row, point)): (usize, (&[f64], usize))| Place {
+        let place = |(candidate, (row, point)): (usize, (&[f64], usize))| Placing {
             point,
             distance_bits: squared(row, &points[point]).to_bits(),
             candidate,
@@ -154,14 +171,14 @@ impl SwapSearch<'_> {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Placing {
     point: usize,
     distance_bits: u64,
     candidate: usize,
 }
 
 /// For each point, up to `each` of the candidates that it is nearest to. The nearest of each come first.
-fn nearest_first(placed: &[Place], each: usize) -> Vec<usize> {
+fn nearest_first(placed: &[Placing], each: usize) -> Vec<usize> {
     let ranks = placed.chunk_by(|a, b| a.point == b.point).flat_map(|near| (0..each).zip(near));
     let mut ranked = Vec::from_iter(ranks);
     ranked.sort_by_key(|&(rank, _)| rank);

@@ -7,8 +7,9 @@
 use crate::error::Result;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::distance::{squared, squared_with};
+use crate::kernel::margin::Margin;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::screen::{COARSE, Margin};
+use crate::kernel::screen::COARSE;
 use crate::kernel::simd::dispatch;
 use crate::kernel::tile::{PackedPoints, Tile};
 use crate::kernel::{TILE, lanes_under, set_bits};
