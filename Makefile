@@ -19,8 +19,8 @@ export PATH := $(BIN):$(PATH)
 demo: build $(VENV)/.demo-group
 	$(BIN)/python examples/demo.py
 
-# An incremental build, and the tests that T names: make quick T=tests/test_fuzzy.py
-T ?= tests/test_nash.py
+# An incremental build, and the tests that T names: make quick T=tests/methods
+T ?= tests/methods/test_kmeans.py
 quick: $(VENV)/.build-group $(VENV)/.test-group
 	$(BIN)/maturin develop --profile quick
 	$(BIN)/python -m pytest -q -x $(T)
@@ -31,11 +31,12 @@ test: build $(VENV)/.test-group
 	$(BIN)/python -m pytest -q
 
 # The tests that lean on other packages again, with every lower bound in pyproject.toml at once.
-LEANING := beyond_memory compare dask_faults describe disk estimators expressions inputs \
-	levels model_file pandas plot real_tables rules scikit_learn sql stored_types stored_values \
-	text_columns
+LEANING := input saving back_ends/test_same_as_in_memory.py back_ends/test_dask_faults.py \
+	back_ends/test_disk.py explaining/test_compare.py explaining/test_describe.py explaining/test_plot.py \
+	explaining/test_rules.py interfaces/test_estimators.py interfaces/test_expressions.py \
+	interfaces/test_scikit_learn.py
 test-oldest: build $(VENV)/.test-group $(VENV)/.oldest
-	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q $(LEANING:%=tests/test_%.py)
+	PYTHONPATH=$(VENV)/oldest $(BIN)/python -m pytest -q $(LEANING:%=tests/%)
 
 $(VENV)/.oldest: pyproject.toml | $(BIN)/python
 	rm -rf $(VENV)/oldest

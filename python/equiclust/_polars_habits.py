@@ -1,6 +1,6 @@
 """What we rely on Polars to do although it does not promise to.
 
-tests/test_polars_habits.py pins each habit, so that a release that drops one is noticed.
+A test pins each habit, so that a release that drops one is noticed.
 """
 
 from __future__ import annotations

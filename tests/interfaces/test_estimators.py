@@ -1,3 +1,5 @@
+"""What all the estimators share: their results, options, refits and copies."""
+
 import pickle
 
 import equiclust as ec

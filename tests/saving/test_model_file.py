@@ -1,3 +1,5 @@
+"""Saving and loading, damaged files, and the files of earlier releases."""
+
 import errno
 import hashlib
 import io

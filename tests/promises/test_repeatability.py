@@ -1,3 +1,5 @@
+"""The same result for any row order, chunking and number of threads."""
+
 import os
 import subprocess
 import sys

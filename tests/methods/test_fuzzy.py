@@ -1,3 +1,5 @@
+"""Fuzzy c-means against its definition and scikit-fuzzy."""
+
 import re
 
 import equiclust as ec

@@ -220,3 +220,25 @@ def means_and_weights_of(rows, members, weights):
     return np.array([weights[chosen] @ rows[chosen] for chosen in members]) / totals[
         :, None
     ], totals
+
+
+def column_means(X, labels, k, weights):
+    """Each cluster's mean of the values that are present, and their weight."""
+    members = (labels[:, None] == np.arange(k)) * weights[:, None]
+    totals = members.T @ ~np.isnan(X)
+    return np.divide(
+        members.T @ np.nan_to_num(X), totals, out=np.zeros_like(totals), where=totals > 0
+    ), totals
+
+
+def largest_gain(X, labels, k, weights):
+    """The most that one row's move lowers the sum of squares over the present values."""
+    means, totals = column_means(X, labels, k, weights)
+    w = weights[:, None]
+    rest = totals[labels] - w
+    is_shared = rest > 1e-9 * totals[labels]
+    factors = np.divide(totals[labels], rest, out=np.zeros_like(rest), where=is_shared)
+    stay = np.nansum((X - means[labels]) ** 2 * factors, axis=1)
+    join = np.nansum((X[:, None] - means) ** 2 * totals / (totals + w[:, None]), axis=2)
+    join[np.arange(len(X)), labels] = np.inf
+    return (weights * (stay - join.min(axis=1))).max()

@@ -1,3 +1,5 @@
+"""`NashKMeans` ends in an equilibrium, by each algorithm and from any start."""
+
 from pathlib import Path
 
 import equiclust as ec
@@ -93,7 +95,7 @@ def test_iris_reaches_the_published_optima(k, optimum):
 
 
 def test_ecoli_reaches_the_published_optimum():
-    ecoli = pl.read_csv(Path(__file__).parents[1] / "examples/data/ecoli.csv").drop("id", "label")
+    ecoli = pl.read_csv(Path(__file__).parents[2] / "examples/data/ecoli.csv").drop("id", "label")
     assert ec.NashKMeans(8).fit(ecoli).inertia_ == pytest.approx(13.848022, abs=1e-6)
 
 

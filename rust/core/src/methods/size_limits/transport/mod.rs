@@ -4,6 +4,9 @@
 //! that costs least to move. One more node, the hub, stands for the freedom within the bounds. Each cluster
 //! has a quota within them, and arcs through the hub pass quota from one cluster to another.
 
+#[cfg(test)]
+mod tests;
+
 use super::arcs::Arcs;
 use super::bounds::{Bounds, Units};
 use crate::error::Result;

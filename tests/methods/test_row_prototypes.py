@@ -1,3 +1,5 @@
+"""`KMaxoids` and `KMedoids` against their definitions."""
+
 import pickle
 
 import equiclust as ec

@@ -1,3 +1,5 @@
+"""Fits with `memory_limit=`: their batches, their files and their errors."""
+
 import signal
 import subprocess
 import sys

@@ -13,8 +13,7 @@ import numpy as np
 import polars as pl
 import pytest
 from databases import on_duckdb, on_sqlite
-from oracles import EXPRESSIONS, SPHERES, sphere_gains
-from test_gaps import largest_gain
+from oracles import EXPRESSIONS, SPHERES, largest_gain, sphere_gains
 
 pytestmark = pytest.mark.filterwarnings("ignore::equiclust.DataWarning")
 

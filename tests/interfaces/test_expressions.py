@@ -1,3 +1,5 @@
+"""The clustering expressions, in each kind of query."""
+
 import equiclust as ec
 import numpy as np
 import polars as pl

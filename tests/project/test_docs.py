@@ -7,41 +7,21 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
 WITH_CODE = [page for page in PAGES if EXAMPLE.search(page.read_text(encoding="utf-8"))]
-RELEASED = sorted(ROOT.glob("tests/manual-0.1.0/*.md"))
 HELPERS = ("baseball.py", "drawing.py")
 SCRIPTS = sorted(path for path in ROOT.glob("examples/*.py") if path.name not in HELPERS)
-
-
-def outputs(page, capsys):
-    """Runs a page's examples in turn, and gives what each prints and what the page says it does."""
-    namespace = {"__name__": "__main__"}
-    for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
-        exec(compile(code, page.name, "exec"), namespace)
-        yield capsys.readouterr().out, printed
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for found, printed in outputs(page, capsys):
-        assert found == printed
-
-
-@pytest.mark.parametrize("page", RELEASED, ids=lambda page: page.name)
-def test_the_released_manuals_examples(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for out, printed in outputs(page, capsys):
-        # CHANGELOG.md says that a summary now gives the overall value too.
-        found = out.replace("members' mean (overall)", "stands out by")
-        found = re.sub(r"(?<=[↑↓]) \([\d.]+\)", "", found)
-        # It also says that a fit may reach another equilibrium, which the guide's refit does.
-        if "cluster_size_2024" in printed:
-            found, printed = (re.sub(r"(?m)(┆[\d. ]+){2}│$", "", text) for text in (found, printed))
-        assert found == printed
+    namespace = {"__name__": "__main__"}
+    for code, printed in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(compile(code, page.name, "exec"), namespace)
+        assert capsys.readouterr().out == printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,3 +1,5 @@
+"""Bad options and input past a limit get an error that names the cause."""
+
 import equiclust as ec
 import numpy as np
 import polars as pl

@@ -4,6 +4,9 @@
 //! `|Σ bᵢqᵢ|² + s·(1 - Σ bᵢ)²` over `b ≥ 0` gives a multiple of the same weights for any `s > 0`.
 //! That is non-negative least squares, solved here by the active sets of Lawson and Hanson.
 
+#[cfg(test)]
+mod tests;
+
 use crate::kernel::algebra::subtract_mix;
 use crate::kernel::distance::{complete_squared, nearest, squared};
 use crate::kernel::matrix::{Matrix, by_coordinates};

@@ -18,7 +18,7 @@ ADDRESSES = pl.DataFrame(
         "address": ["none"] * 600 + [f"{number} Elm Street" for number in range(400)],
     }
 )
-LISTED = Path(__file__).parent / "models" / "v2-levels" / "listed-rare.equiclust"
+LISTED = Path(__file__).parents[1] / "saving" / "models" / "v2-levels" / "listed-rare.equiclust"
 
 
 def fit(table, k=3, method=ec.NashKMeans, **options):

@@ -1,5 +1,8 @@
 //! A row's list of its cheapest other clusters, which it plays among where searching all would cost more.
 
+#[cfg(test)]
+mod tests;
+
 use crate::hartigan::drift::NEVER;
 use crate::kernel::gather::MOST_WANTED;
 

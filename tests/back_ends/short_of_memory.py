@@ -1,4 +1,4 @@
-"""A script that gives calls more and more memory until they succeed. See test_guest.py."""
+"""A script that gives calls more and more memory until they succeed."""
 
 import resource
 import sys

@@ -1,3 +1,5 @@
+"""Profiles, the printed summary, exemplars, mixtures and `choose_k`."""
+
 import re
 import tracemalloc
 

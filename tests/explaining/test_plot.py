@@ -1,3 +1,5 @@
+"""The charts."""
+
 import base64
 import io
 import sys

@@ -12,7 +12,7 @@ import pytest
 from equiclust._options.methods import METHODS
 from oracles import EXPRESSIONS, normal
 
-REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
 
 
 def public_callables():
