@@ -14,7 +14,7 @@ from equiclust._choosing.recommendation import recommended
 from equiclust._data.reader import Reader
 from equiclust._data.request import Request
 from equiclust._data.roles import Roles
-from equiclust._engine.fit import fit_in_memory
+from equiclust._engine.fit import fit_rows
 from equiclust._errors import warn
 from equiclust._estimators.base import Estimator
 from equiclust._options.job import Job
@@ -98,7 +98,7 @@ def choose_k(
     for k in ks:
         try:
             settings = estimator._settings(n_clusters=k)
-            fitted, labels = fit_in_memory(rows, settings)
+            fitted, labels = fit_rows(rows, settings)
         except ValueError as refusal:
             refusals[k] = refusal
             continue

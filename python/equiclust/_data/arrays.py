@@ -78,9 +78,9 @@ def _readable_numbers(matrix: NDArray[Any]) -> NDArray[Any]:
     if kind == "O" and (pandas := sys.modules.get("pandas")):
         # `to_numpy` of nullable columns leaves `pd.NA` in their gaps.
         matrix = np.where(pandas.isna(matrix), np.nan, matrix)
-    if kind == "O" or (kind == "f" and size not in (4, 8)):
+    if kind == "O" or (kind == "f" and size > 8):
         try:
-            return matrix.astype(np.float32 if size == 2 else np.float64)
+            return matrix.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise type(error)(f"X holds text or other objects ({error}), {_NO_NUMBERS}") from None
     return readable(matrix)

@@ -12,7 +12,7 @@ from equiclust._data.names import unnamed
 
 # The core reads these types in place. Other numbers are cast to Float64.
 NATIVE_TYPES = frozenset(
-    {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
+    {pl.Float64, pl.Float32, pl.Float16, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
     | {pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
 )
 TENSOR = "arrow.fixed_shape_tensor"

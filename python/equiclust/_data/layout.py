@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust._data.categories import listed
 from equiclust._data.checks.review import reviewed_columns
 from equiclust._data.column import Column
 from equiclust._data.dtypes import blanked
@@ -101,6 +102,26 @@ class Layout:
     @functools.cached_property
     def _is_numbered(self) -> bool:
         return self == Layout.numbered(len(self.columns))
+
+    def placed_on(self, frame: pl.DataFrame) -> Layout:
+        """The same features, as all the columns of this frame hold them in order."""
+        vectors = [isinstance(dtype, pl.List | pl.Array) for dtype in frame.dtypes]
+        own = {
+            column.name: column.width is not None and not column.field for column in self.columns
+        }
+        if vectors == list(own.values()) and not (self.is_numeric and pl.Struct in frame.dtypes):
+            names = dict(zip(own, frame.columns, strict=True))
+            return replace(
+                self, columns=tuple(c._replace(name=names[c.name]) for c in self.columns)
+            )
+        if self.is_numeric and frame.dtypes == [pl.List]:
+            return Layout((Column(frame.columns[0], width=self.width),))
+        if self.is_numeric and (placed := Layout.of(frame)).width == self.width:
+            return placed
+        raise ValueError(
+            f"features= gives {listed(frame.columns)}, but the model needs columns that match its "
+            f"{len(self.given_names)} features in order: {listed(self.given_names)}"
+        )
 
     @functools.cached_property
     def has_names(self) -> bool:

@@ -15,7 +15,7 @@ from equiclust._data.dtypes import NATIVE_TYPES
 from equiclust._data.names import unnamed
 
 # Float32 holds every value of these types.
-_NARROW = frozenset({pl.Float32, pl.Int16, pl.Int8, pl.UInt16, pl.UInt8, pl.Boolean})
+_NARROW = frozenset({pl.Float32, pl.Float16, pl.Int16, pl.Int8, pl.UInt16, pl.UInt8, pl.Boolean})
 
 # Chunks that average fewer rows than this are cheaper to join than to visit one by one.
 _LEAST_CHUNK_ROWS = 4096

@@ -84,8 +84,7 @@ class Reader:
     def in_pieces(self, X: Any) -> tuple[pl.LazyFrame, Reader, LayoutLearner]:
         """A query of the columns that are needed, and what reads each of its pieces."""
         data = self.open(X).data
-        if isinstance(data, np.ndarray):
-            raise TypeError("memory_limit= needs a LazyFrame; an array is used in place without it")
+        assert not isinstance(data, np.ndarray), "an array is read in place"
         table, learner = self._narrow(data.lazy() if isinstance(data, pl.DataFrame) else data)
         query, roles = self.roles.moved_into(table.lazy())
         return query, replace(self, roles=roles), learner

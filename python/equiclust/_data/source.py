@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.arrays import as_matrix
+from equiclust._data.dtypes import blanked
 from equiclust._data.foreign import ForeignTable, pandas_index
 
 
@@ -41,8 +42,9 @@ class Results(NamedTuple):
             return pd.DataFrame(values, self.index, list(names), copy=False)
         if kind != "polars":
             return values
-        columns = zip(names, values.T, strict=True)
-        return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
+        frame = pl.Series(values).arr.to_struct(list(names)).struct.unnest()
+        unlabelled = np.isnan(values[:, 0])
+        return blanked(frame, pl.Series(unlabelled)) if unlabelled.any() else frame
 
 
 def label_series(labels: NDArray[np.uint32], dtype: pl.DataType | None = None) -> pl.Series:

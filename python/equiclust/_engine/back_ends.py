@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from equiclust._data.notices import Notices
 from equiclust._data.reader import Reader
 from equiclust._data.source import Results
-from equiclust._engine.fit import fit_in_memory
+from equiclust._engine.fit import fit_rows
 from equiclust._model.fitted import Fitted
 from equiclust._options.settings import Settings
 
@@ -35,5 +35,5 @@ def fit_anywhere(
         with Notices():
             return fit_from_disk(X, reader, settings, memory_limit), None
     rows = reader.read_for_fit(X)
-    fitted, labels = fit_in_memory(rows, settings)
+    fitted, labels = fit_rows(rows, settings)
     return fitted, (labels, rows.results._replace(index=None))

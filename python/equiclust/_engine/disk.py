@@ -24,11 +24,12 @@ from equiclust._data.frame_bytes import frame_from_bytes, frame_to_bytes
 from equiclust._data.layout import Layout
 from equiclust._data.learning import LayoutLearner
 from equiclust._data.notices import Notices
-from equiclust._data.parts import Part, array_of
+from equiclust._data.parts import Part, array_of, take
 from equiclust._data.reader import Reader
 from equiclust._data.rows import Rows
+from equiclust._data.source import Source
 from equiclust._engine.byte_log import ByteLog
-from equiclust._engine.fit import checked, cited_rows, fit_parts, require_rows
+from equiclust._engine.fit import checked, cited_rows, fit_parts, fit_rows, require_rows
 from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types, restore_rows
 from equiclust._model.fitted import Fitted
 from equiclust._options.settings import Settings
@@ -54,21 +55,24 @@ _POWERS = {None: 0, "K": 1, "M": 2, "G": 3, "T": 4}
 def fit_from_disk(X: Any, reader: Reader, settings: Settings, memory_limit: str | int) -> Fitted:
     limit = _parse_limit(memory_limit)
     settings.refuse_starts_that_need_all_rows()
-    query, reader, learner = reader.in_pieces(X)
+    folder, source = Path(tempfile.gettempdir()), Source.of(X)
+    if isinstance(source.data, np.ndarray):
+        with _explaining_a_full_disk(folder):
+            return fit_rows(reader.read_for_fit(source), settings, folder)[0]
+    query, reader, learner = reader.in_pieces(source)
     empty = _outline(query, reader, learner)
     if not empty.layout.guessed:
         # A wrong width is refused before the query runs, where that can be done.
         reader.match(empty.layout)
-    folder = Path(tempfile.gettempdir())
     with _explaining_a_full_disk(folder), ExitStack() as files:
         spill = _Spill(files, reader, learner, settings.method.cites_rows)
         for batch in query.collect_batches(chunk_size=_batch_rows(limit, empty.layout)):
             spill.append(batch)
-        part = spill.finish()
+        parts = spill.finish()
         layout = reader.match(learner.finish())
-        reader.examine(Survey.of([part], reader.request.skips), layout, learner.tally)
-        fit = checked(fit_parts([part], layout, settings, folder)[0], settings)
-        stored = spill.stored_rows(part, cited_rows(fit))
+        reader.examine(Survey.of(parts, reader.request.skips), layout, learner.tally)
+        fit = checked(fit_parts(parts, layout, settings, folder)[0], settings)
+        stored = spill.stored_rows(parts, cited_rows(fit))
     cited = restore_rows(stored, learner.finish(), input_types(empty), reader)
     return Fitted.of(fit, settings, layout, *cited)
 
@@ -124,6 +128,16 @@ def _batch_rows(limit: int, layout: Layout) -> int:
     return max(1, usual, wide)
 
 
+def _row_major(part: Part) -> NDArray[Any]:
+    """The features, end to end, in the smallest type that holds them all."""
+    first, *others = part.panels
+    if not others and isinstance(first, np.ndarray):
+        return first.ravel()
+    dtype = np.result_type(*{array_of(panel).dtype for panel in part.panels})
+    values = _core.row_major([part], np.can_cast(dtype, np.float32))
+    return values if dtype.itemsize >= values.itemsize else values.astype(dtype)
+
+
 class _Spill:
     """Row-major files of the features, the weights and the eligible rows.
 
@@ -134,8 +148,9 @@ class _Spill:
         self, files: ExitStack, reader: Reader, learner: LayoutLearner, keeps_rows: bool
     ) -> None:
         self._files, self._reader, self._learner = files, reader, learner
-        self._arrays: dict[str, tuple[IO[bytes], np.dtype[Any]]] = {}
-        self._narrow: bool | None = None
+        self._arrays: dict[tuple[str, np.dtype[Any]], IO[bytes]] = {}
+        # The type and the length of each run of rows. Integers become floats where one is null.
+        self._runs: list[tuple[np.dtype[Any], int]] = []
         # The position of each written batch's first row, and then the number of rows.
         self._starts = [0]
         # For each written batch, the columns that a prototype's row needs beside the features.
@@ -177,12 +192,11 @@ class _Spill:
     def _write(self, batch: pl.DataFrame) -> None:
         with _counting_from(self._starts[-1]):
             rows = self._reader.read_frame(batch, self._learner)
-        if self._narrow is None:
-            # These are types that Float32 holds exactly, in this batch and in any other.
-            panels = rows.parts[0].panels
-            self._narrow = all(np.can_cast(array_of(panel).dtype, np.float32) for panel in panels)
         for part in rows.parts:
-            self._extend("values", _core.row_major([part], self._narrow))
+            values = _row_major(part)
+            self._extend("values", values)
+            continues = self._runs and self._runs[-1][0] == values.dtype
+            self._runs.append((values.dtype, part.rows + (self._runs.pop()[1] if continues else 0)))
             if part.weights is not None:
                 self._extend("weights", part.weights)
             if part.eligible is not None:
@@ -192,27 +206,43 @@ class _Spill:
         self._starts.append(self._starts[-1] + batch.height)
 
     def _extend(self, name: str, values: NDArray[Any]) -> None:
-        if name not in self._arrays:
-            self._arrays[name] = (self._new_file(), values.dtype)
-        file, _ = self._arrays[name]
-        file.write(values.data)
+        if (name, values.dtype) not in self._arrays:
+            self._arrays[name, values.dtype] = self._new_file()
+        self._arrays[name, values.dtype].write(values.view(np.uint8).data)
 
-    def finish(self) -> Part:
+    def finish(self) -> list[Part]:
         """All the rows, mapped from their files."""
         require_rows(self._rows_seen)
         self._write_waiting()
-        mapped = {}
-        for name, (file, dtype) in self._arrays.items():
+        for file in self._arrays.values():
             file.flush()
-            mapped[name] = np.memmap(file, dtype, "r")
-        values = mapped["values"].reshape(self._rows_seen, -1)
-        return Part(self._rows_seen, [values], mapped.get("weights"), mapped.get("eligible"))
+        left: dict[Any, NDArray[Any]] = {
+            key: np.memmap(file, key[1], "r") for key, file in self._arrays.items()
+        }
 
-    def stored_rows(self, part: Part, positions: list[int]) -> list[StoredRow]:
+        def taken(name: str, dtype: Any, length: int) -> Any:
+            if (key := (name, np.dtype(dtype))) not in left:
+                return None
+            first, left[key] = np.split(left[key], [length])
+            return first
+
+        width = self._learner.finish().width
+        return [
+            Part(
+                rows,
+                [taken("values", dtype, rows * width).reshape(rows, width)],
+                taken("weights", float, rows),
+                taken("eligible", bool, rows),
+            )
+            for dtype, rows in self._runs
+        ]
+
+    def stored_rows(self, parts: list[Part], positions: list[int]) -> list[StoredRow]:
         if self._kept is None:
             return []
         stored = []
-        for position, values in zip(positions, part.take(np.array(positions)), strict=True):
+        rows = take(parts, self._learner.finish().width, np.array(positions))
+        for position, values in zip(positions, rows, strict=True):
             batch = bisect.bisect(self._starts, position) - 1
             kept = frame_from_bytes(self._kept.read(batch))
             stored.append(StoredRow.of(values, kept, position - self._starts[batch]))

@@ -22,8 +22,11 @@ from equiclust._options.settings import Settings
 from equiclust._options.start import check_init
 
 
-def fit_in_memory(rows: Rows, settings: Settings) -> tuple[Fitted, NDArray[np.uint32]]:
-    runs = (fit_parts(rows.parts, rows.layout, run) for run in _with_starts(rows, settings))
+def fit_rows(
+    rows: Rows, settings: Settings, folder: Path | None = None
+) -> tuple[Fitted, NDArray[np.uint32]]:
+    """Of rows that can be read in place. `folder` is as in `fit_parts`."""
+    runs = (fit_parts(rows.parts, rows.layout, run, folder) for run in _with_starts(rows, settings))
     fit, labels = min(runs, key=lambda run: run[0].error)
     positions = cited_rows(fit)
     cited = (rows.originals(positions), rows.ids_at(positions)) if positions else (None, None)

@@ -19,7 +19,7 @@ from equiclust._data.request import Request
 from equiclust._data.roles import FORGOTTEN, Roles
 from equiclust._data.source import as_points
 from equiclust._engine.back_ends import fit_anywhere
-from equiclust._engine.fit import fit_in_memory
+from equiclust._engine.fit import fit_rows
 from equiclust._errors import warn
 from equiclust._estimators.explaining import Explaining
 from equiclust._estimators.scoring import Scoring
@@ -46,7 +46,6 @@ if TYPE_CHECKING:
 _NOT_FOR_CENTRES = {
     "n_clusters",
     "init",
-    "scale",
     "feature_weights",
     "min_share",
     "max_share",
@@ -107,7 +106,8 @@ class Estimator(Scoring, Explaining):
             For `KMaxoids` and `Archetypes`, the rows that prototypes may come from: a Boolean
             array, column name or expression.
         memory_limit
-            Such as `"1GB"`. Runs a LazyFrame once, spills it to disk and fits from there.
+            Such as `"1GB"`. Runs a LazyFrame once, spills it to disk and fits from there. An
+            array, such as a memory-mapped one, is read in place.
         client
             A Dask client. `X` is then a list of LazyFrames or a Dask DataFrame.
 
@@ -132,14 +132,15 @@ class Estimator(Scoring, Explaining):
 
     @classmethod
     def from_centers(cls, centers: Data, **options: Any) -> Self:
-        """Make a fitted, unscaled model from known centres.
+        """Make a fitted model from known centres.
 
         Parameters
         ----------
         centers
             A distinct row for each cluster, in order: an array, or a frame of the features.
         **options
-            Those of the constructor, such as `missing` or `fuzziness`.
+            Those of the constructor, such as `missing` or `fuzziness`. `scale="unit"` makes a model
+            by cosine, and there is no other scale.
 
         Returns
         -------
@@ -156,6 +157,10 @@ class Estimator(Scoring, Explaining):
             raise TypeError(
                 f"from_centers takes no {name}=, since the centres are used as they are"
             )
+        if options.get("scale") not in (None, "unit"):
+            raise TypeError(
+                'from_centers takes no scale= but "unit", since it has no rows to learn one from'
+            )
         centers = as_points(centers)
         rows = Reader().read(
             without_summary(centers) if isinstance(centers, pl.DataFrame) else centers
@@ -166,10 +171,14 @@ class Estimator(Scoring, Explaining):
             or not np.isfinite(points).all()
         ):
             raise ValueError("centers must be rows with no missing value, no two of them the same")
+        if options.get("scale") and not points.any(axis=1).all():
+            raise ValueError(
+                'under scale="unit" a centre needs a direction, so none may be all zeros'
+            )
         model = cls(**{"n_clusters": len(points), **options})
         # Each centre is the only row of its cluster, so no method moves it.
         settings = replace(model._settings(), init=check_init(points, cls._method, len(points)))
-        return model._keep(fit_in_memory(rows, settings)[0].without_rows(), Roles())
+        return model._keep(fit_rows(rows, settings)[0].without_rows(), Roles())
 
     def refit(
         self,

@@ -8,13 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from equiclust._checks import integer
 from equiclust._data.source import Results
 from equiclust._estimators.attributes import Attributes
 from equiclust._expressions.prediction import prediction
-from equiclust._model.details import Nearest
+from equiclust._model.details import Nearest, nearest_few
 from equiclust._model.tables import cluster_columns
 from equiclust.typing import (
     Data,
+    Features,
     NativeFrame,
     PandasTable,
     PerRow,
@@ -55,13 +57,24 @@ class Scoring(Attributes):
         labels = self._state.core.predict(rows.parts, self._job())
         return rows.results.labels(labels, self._state.label_type)
 
-    def predict_expr(self, output: Literal["label", "details"] = "label") -> pl.Expr:
+    def predict_expr(
+        self,
+        output: Literal["label", "details", "nearest"] = "label",
+        *,
+        n: int | None = None,
+        features: Features | None = None,
+    ) -> pl.Expr:
         """Give `predict` as an expression that streams.
 
         Parameters
         ----------
         output
-            `"details"` gives a struct per row, as the method's expression does, with `is_outlier`.
+            `"details"` gives a struct per row, as the method's expression does, with `is_outlier`
+            and `percentile`. `"nearest"` gives a struct of two Arrays, `distances` and `clusters`.
+        n
+            For `"nearest"`, how many prototypes.
+        features
+            The columns to read in place of the model's own, by position.
 
         Returns
         -------
@@ -76,7 +89,35 @@ class Scoring(Attributes):
         >>> players.lazy().select(model.predict_expr()).collect()["cluster"].to_list()
         [0, 0, 0, 1, 1]
         """
-        return prediction(self._state, output, self._job())
+        return prediction(self._state, output, n, features, self._job())
+
+    def nearest(self, X: Data, n: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """Find each row's `n` nearest prototypes, exactly.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position.
+        n
+            How many, up to the number of clusters.
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            The distances in the scaled space, and the clusters' numbers. Each is rows × n, nearest
+            first. A row with no label has NaN and -1.
+
+        Examples
+        --------
+        >>> import equiclust as ec
+        >>> model = ec.NashKMeans.from_centers([[0], [10], [20]])
+        >>> distances, clusters = model.nearest([[13]], 2)
+        >>> distances.tolist(), clusters.tolist()
+        ([[3.0, 7.0]], [[1, 2]])
+        """
+        n = integer("n", n, 1, self._state.clusters)
+        distances, clusters = nearest_few(self._state.core, self._read(X).parts, n, self._job())
+        return distances, clusters.view(np.int32)
 
     @overload
     def transform(self, X: PandasTable) -> Any: ...

@@ -89,7 +89,7 @@ def decode(model: dict[str, Any]) -> SavedModel:
         integer("the number of features", layout.width, 1, 2**32),
     )
     _core.check_limits(k, d, k)
-    sizes = {"k": k, "k+1": k + 1, "d": d}
+    sizes = {"k": k, "k+1": k + 1, "d": d, "quantiles": len(rest.get("distance_quantiles", ()))}
     space = Space.decode(model["scaling"], sizes)
     prototypes = Prototypes.decode(model["clusters"], sizes)
     training = Training.decode(rest, sizes)

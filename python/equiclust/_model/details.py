@@ -47,7 +47,7 @@ def details_type(method: Method, label_type: pl.DataType, *, new_rows: bool) -> 
     if method.mixes:
         members |= {"weights": pl.List(pl.Float64), "residual": pl.Float64()}
     if new_rows:
-        members["is_outlier"] = pl.Boolean()
+        members |= {"is_outlier": pl.Boolean(), "percentile": pl.Float64()}
     return pl.Struct(members)
 
 
@@ -78,10 +78,40 @@ def details_column(fitted: Fitted, parts: Sequence[Part], job: Job, *, new_rows:
     if new_rows:
         limits = fitted.outlier_distances.take(labels, mode="clip")
         members["is_outlier"] = pl.Series((nearest.distance > limits) & (fitted.training.rows > 0))
+        members["percentile"] = float_series(_percentiles(fitted, nearest.distance))
     table = pl.DataFrame(members)
     if members["distance"].has_nulls():
         table = blanked(table, members["distance"].is_null())
     return table.to_struct("cluster")
+
+
+def _percentiles(fitted: Fitted, distances: NDArray[np.float64]) -> NDArray[np.float64]:
+    if (quantiles := fitted.training.distance_quantiles) is None:
+        return np.full(len(distances), np.nan)
+    # Read from the far end, a distance that many rows share has none of them nearer.
+    return np.interp(-distances, -quantiles[::-1], np.linspace(1, 0, len(quantiles)))
+
+
+def nearest_few(
+    model: _core.Model, parts: Sequence[Part], n: int, job: Job
+) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+    """The distances and the clusters, with a row for each row."""
+    found = model.measure(parts, "nearest", job, n).reshape(-1, 2, n)
+    return np.ascontiguousarray(found[:, 0]), _as_labels(found[:, 1])
+
+
+def nearest_type(fitted: Fitted, n: int) -> pl.Struct:
+    return pl.Struct(
+        {"distances": pl.Array(pl.Float64, n), "clusters": pl.Array(fitted.label_type, n)}
+    )
+
+
+def nearest_column(fitted: Fitted, parts: Sequence[Part], n: int, job: Job) -> pl.Series:
+    distances, clusters = nearest_few(fitted.lenient_core, parts, n, job)
+    labels = label_series(clusters.ravel(), fitted.label_type).reshape((len(clusters), n))
+    table = pl.DataFrame({"distances": pl.Series(distances), "clusters": labels})
+    unlabelled = pl.Series(np.isnan(distances[:, 0]))
+    return (blanked(table, unlabelled) if unlabelled.any() else table).to_struct("cluster")
 
 
 def _lists(values: NDArray[np.float64], length: int) -> pl.Series:
@@ -89,4 +119,4 @@ def _lists(values: NDArray[np.float64], length: int) -> pl.Series:
 
 
 def _as_labels(clusters: NDArray[np.float64]) -> NDArray[np.uint32]:
-    return np.nan_to_num(clusters, nan=_core.NO_LABEL).astype(np.uint32)
+    return np.fmin(clusters, _core.NO_LABEL).astype(np.uint32)

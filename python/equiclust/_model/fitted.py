@@ -61,8 +61,8 @@ class Fitted:
     def without_rows(self) -> Fitted:
         """The model alone, for centres that were given."""
         sizes, shares = [0] * self.clusters, np.zeros(self.clusters)
-        none = replace(self.training, sizes=sizes, shares=shares, null_counts=None, iterations=0)
-        return replace(self, training=none)
+        none = replace(self.training, sizes=sizes, shares=shares, iterations=0)
+        return replace(self, training=replace(none, null_counts=None, distance_quantiles=None))
 
     def named(self, names: tuple[str, ...] | None) -> Fitted:
         return replace(self, prototypes=replace(self.prototypes, names=names))

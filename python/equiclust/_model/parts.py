@@ -170,6 +170,8 @@ class Training(Section):
     explained_variance: float | None = saved(converted(float), default=None)
     agreement: float | None = saved(converted(float), default=None)
     """After a refit, the share of the rows that the old model labels the same."""
+    distance_quantiles: Floats | None = saved(array("quantiles"), default=None)
+    """The distances within which evenly rising shares of the weight lie, from none to all."""
 
     @property
     def rows(self) -> int:

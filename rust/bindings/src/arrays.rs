@@ -35,7 +35,7 @@ macro_rules! numbers {
     };
 }
 
-numbers!(F64: f64, F32: f32, I64: i64, I32: i32, I16: i16, I8: i8, U64: u64, U32: u32, U16: u16, U8: u8);
+numbers!(F64: f64, F32: f32, F16: half::f16, I64: i64, I32: i32, I16: i16, I8: i8, U64: u64, U32: u32, U16: u16, U8: u8);
 
 /// One panel for an array in C order, and one per column for an array in Fortran order.
 ///

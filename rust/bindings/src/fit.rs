@@ -74,7 +74,7 @@ impl Fit {
                 fields.set_item(stringify!($field), $converted)?;)*
             };
         }
-        set!(shares, radii, overall_mean, overall_deviation, null_counts => |values| copied(py, values)?);
+        set!(shares, radii, distance_quantiles, overall_mean, overall_deviation, null_counts => |values| copied(py, values)?);
         set!(positions, sizes, left_out, typical_distance, inertia, objective => |value| value);
         set!(fuzziness, explained_variance, agreement, iterations, converged => |value| value);
         let matrix =

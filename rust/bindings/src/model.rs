@@ -125,22 +125,26 @@ impl Model {
         })
     }
 
-    /// A flat array of each row's details, distances, mixture, residual, or memberships at `fuzziness`.
-    #[pyo3(signature = (parts, what, job, fuzziness = None))]
+    /// A flat array of each row's details, distances, mixture, residual, memberships at a fuzziness,
+    /// or a number of nearest clusters.
+    #[pyo3(signature = (parts, what, job, number = None))]
     fn measure<'py>(
         &self,
         py: Python<'py>,
         parts: Vec<Part<'py>>,
         what: &str,
         job: Job,
-        fuzziness: Option<f64>,
+        number: Option<f64>,
     ) -> PyResult<Array<'py, f64>> {
-        let measure = match (what, fuzziness) {
+        let measure = match (what, number) {
             ("details", _) => Measure::Details,
             ("distances", _) => Measure::Distances,
             ("mixture", _) => Measure::Mixture,
             ("residual", _) => Measure::Residual,
             ("memberships", Some(fuzziness)) => Measure::Memberships(fuzziness),
+            ("nearest", Some(count)) if (1.0..=self.0.clusters() as f64).contains(&count) => {
+                Measure::Nearest(count as usize)
+            }
             _ => return Err(PyValueError::new_err(format!("cannot measure {what:?}"))),
         };
         for_rows(py, &parts, measure.per_row(self.0.clusters()), job, |sources, executor, out| {

@@ -1,41 +1,78 @@
 //! Converting rows to padded `f64` and to `f32`, and what is computed value by value on the way.
 
 use super::TILE;
+use super::algebra::sum_eight;
 use super::matrix::{Matrix, padded};
 use super::simd::{Simd, dispatch};
 
-/// A type that row-major input is read from at vector speed.
-pub(crate) trait Float: Copy {
-    fn load<S: Simd>(s: S, from: &[Self]) -> S::D;
-}
+/// A type that input is read from. Each value is read as the nearest `f64`.
+pub(crate) trait Number: Copy {
+    fn widen(self) -> f64;
 
-impl Float for f32 {
+    /// Up to a vector of values.
     #[inline(always)]
-    fn load<S: Simd>(s: S, from: &[f32]) -> S::D {
-        s.widen_d(from)
+    fn load<S: Simd>(s: S, from: &[Self]) -> S::D {
+        let mut lanes = [0.0; 8];
+        lanes[..S::LANES_D].iter_mut().zip(from).for_each(|(to, from)| *to = from.widen());
+        s.load_d(&lanes)
     }
 }
 
-impl Float for f64 {
+macro_rules! numbers {
+    ($($type:ty $(=> $load:ident)?),*) => {$(
+        impl Number for $type {
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self as f64
+            }
+
+            $(#[inline(always)]
+            fn load<S: Simd>(s: S, from: &[Self]) -> S::D {
+                s.$load(from)
+            })?
+        }
+    )*};
+}
+
+numbers!(f32 => widen_d, f64 => load_d, i8, i16, i32, i64, u8, u16, u32, u64);
+
+impl Number for half::f16 {
+    /// The crate's own conversion branches, and so does not vectorise.
     #[inline(always)]
-    fn load<S: Simd>(s: S, from: &[f64]) -> S::D {
-        s.load_d(from)
+    fn widen(self) -> f64 {
+        let bits = u32::from(self.to_bits());
+        let (sign, magnitude) = (bits >> 15 << 31, bits & 0x7fff);
+        let subnormal = (magnitude as i32 as f32 / (1 << 24) as f32).to_bits();
+        let normal = (magnitude << 13) + if magnitude < 0x7c00 { 112 << 23 } else { 224 << 23 };
+        f32::from_bits(sign | if magnitude < 0x400 { subnormal } else { normal }).into()
     }
+}
+
+/// One of the chosen rows of row-major `values`, after a hint to fetch a later one.
+#[inline(always)]
+fn chosen<'a, S: Simd, T>(s: S, values: &'a [T], width: usize, rows: &[u32], at: usize) -> &'a [T] {
+    let (bytes, last) = (width * size_of::<T>(), rows.len() - 1);
+    let ahead = at + 1 + 2048 / bytes.max(256);
+    // Past the end of the list, guess that rows go on one after another.
+    let later = values
+        .as_ptr()
+        .wrapping_add((rows[ahead.min(last)] as usize + ahead.saturating_sub(last)) * width);
+    (0..bytes.min(4096)).step_by(64).for_each(|line| s.prefetch(later.wrapping_byte_add(line)));
+    &values[rows[at] as usize * width..][..width]
 }
 
 /// Sets `out` to `(row - origin) * factor` for the chosen rows of row-major `values`.
-pub(crate) fn gather<T: Float>(
+pub(crate) fn gather<T: Number>(
     values: &[T],
     rows: &[u32],
-    origin: &[f64],
-    factor: &[f64],
+    (origin, factor): (&[f64], &[f64]),
     out: &mut Matrix,
 ) {
     dispatch!(s => gather_with(s, values, rows, origin, factor, out))
 }
 
 #[inline(always)]
-fn gather_with<S: Simd, T: Float>(
+fn gather_with<S: Simd, T: Number>(
     s: S,
     values: &[T],
     rows: &[u32],
@@ -61,29 +98,38 @@ fn gather_with<S: Simd, T: Float>(
     }
 }
 
+/// As `gather`, but rounded to `f32` and end to end.
+pub(crate) fn gather_rounded<T: Number>(
+    values: &[T],
+    rows: &[u32],
+    (origin, factor): (&[f64], &[f64]),
+    out: &mut [f32],
+) {
+    dispatch!(s => for (at, out) in out.chunks_exact_mut(origin.len()).take(rows.len()).enumerate() {
+        let row = chosen(s, values, origin.len(), rows, at);
+        for ((to, from), (origin, factor)) in out.iter_mut().zip(row).zip(origin.iter().zip(factor)) {
+            *to = ((from.widen() - origin) * factor) as f32;
+        }
+    })
+}
+
 /// Sets the columns of `out` from `first` on to the chosen rows of row-major `values`.
-pub(crate) fn scatter<T: Copy>(
+pub(crate) fn scatter<T: Number>(
     values: &[T],
     width: usize,
     rows: &[u32],
     first: usize,
     out: &mut Matrix,
-    widen: impl Fn(T) -> f64,
 ) {
-    dispatch!(_s => for (&row, out) in rows.iter().zip(out.rows_mut()) {
-        for (to, &from) in out[first..].iter_mut().zip(&values[row as usize * width..][..width]) {
-            *to = widen(from);
+    dispatch!(s => for (at, out) in out.rows_mut().take(rows.len()).enumerate() {
+        for (to, &from) in out[first..].iter_mut().zip(chosen(s, values, width, rows, at)) {
+            *to = T::widen(from);
         }
     })
 }
 
 /// Sets `out` to the chosen rows of one column, which are in order.
-pub(crate) fn column<T: Copy>(
-    values: &[T],
-    rows: &[u32],
-    out: &mut [f64; TILE],
-    widen: impl Fn(T) -> f64,
-) {
+pub(crate) fn column<T: Number>(values: &[T], rows: &[u32], out: &mut [f64; TILE]) {
     let first = rows[0] as usize;
     dispatch!(s => if rows.len() == TILE && rows[TILE - 1] as usize - first == TILE - 1 {
         let run = &values[first..][..TILE];
@@ -93,12 +139,12 @@ pub(crate) fn column<T: Copy>(
         }
         let mut lanes = [0.0; TILE];
         for lane in 0..TILE {
-            lanes[lane] = widen(run[lane]);
+            lanes[lane] = T::widen(run[lane]);
         }
         *out = lanes;
     } else {
         for (out, &row) in out.iter_mut().zip(rows) {
-            *out = widen(values[row as usize]);
+            *out = T::widen(values[row as usize]);
         }
     })
 }
@@ -241,5 +287,36 @@ fn extend_eight<S: Simd>(s: S, rows: &[f64], stride: usize, ends: [&mut [f64; 8]
         s.store_d(lowest, &mut low[first..]);
         s.store_d(highest, &mut high[first..]);
         s.store_d(smallest, &mut least[first..]);
+    }
+}
+
+/// Scales a padded row to length 1, unless it is all zeros. A gap stays one.
+#[inline(always)]
+pub(crate) fn to_unit_length<S: Simd>(s: S, row: &mut [f64]) {
+    let (n, zero) = (S::LANES_D, s.splat_d(0.0));
+    let (mut high, mut low, mut lanes) = (zero, zero, [0.0; 8]);
+    for values in row.chunks_exact(n) {
+        (high, low) = (s.max_d(s.load_d(values), high), s.min_d(s.load_d(values), low));
+    }
+    s.store_d(s.max_d(high, s.sub_d(zero, low)), &mut lanes);
+    let largest = f64::from_bits(lanes.iter().fold(0, |most, lane| lane.abs().to_bits().max(most)));
+    if largest == 0.0 {
+        return;
+    }
+    // Dividing by the largest value first keeps the squares in range, and makes multiples of a row equal.
+    let mut sums = [zero; 4];
+    for eight in row.as_chunks_mut::<8>().0 {
+        for v in 0..8 / n {
+            let scaled = s.div_d(s.load_d(&eight[v * n..]), s.splat_d(largest));
+            sums[v] = s.add_d(sums[v], s.max_d(s.mul_d(scaled, scaled), zero));
+            s.store_d(scaled, &mut eight[v * n..]);
+        }
+    }
+    // One correction makes a product with the inverse as good as a quotient (Markstein).
+    let length = sum_eight(s, &sums).sqrt();
+    let (inverse, minus_length) = (s.splat_d(length.recip()), s.splat_d(-length));
+    for values in row.chunks_exact_mut(n) {
+        let guess = s.mul_d(s.load_d(values), inverse);
+        s.store_d(s.fma_d(s.fma_d(guess, minus_length, s.load_d(values)), inverse, guess), values);
     }
 }

@@ -3,6 +3,7 @@
 
 use super::TILE;
 use super::algebra::sum_eight;
+use super::convert::all_within;
 use super::gaps::partial_squared;
 use super::matrix::{Aligned, Matrix, by_coordinates, padded};
 use super::simd::{Simd, dispatch};
@@ -107,7 +108,7 @@ pub fn clearly_beyond(
 }
 
 /// Squared distances within this share of each other may differ by rounding alone.
-const TIED: f64 = 1e-12;
+pub(crate) const TIED: f64 = 1e-12;
 
 /// The index of the nearest point. A tie goes to the point with the smaller coordinates, so the
 /// answer does not depend on how the points are numbered.
@@ -143,18 +144,22 @@ pub fn nearest(row: &[f64], points: &Matrix, among: impl Iterator<Item = usize> 
 
 /// Up to `N` rows in `f64`, stored by column so that vector lanes are rows.
 #[derive(Default)]
-pub struct Columns<const N: usize = TILE>(Aligned<f64>);
+pub struct Columns<const N: usize = TILE> {
+    values: Aligned<f64>,
+    has_gaps: bool,
+}
 
 impl<const N: usize> Columns<N> {
     /// Takes these padded rows, and fills the spare lanes with copies of the first.
     pub fn fill(&mut self, rows: &[f64], width: usize) {
-        dispatch!(s => self.fill_with(s, rows, width))
+        dispatch!(s => self.fill_with(s, rows, width));
+        self.has_gaps = !all_within(&self.values, f64::INFINITY);
     }
 
     #[inline(always)]
     pub(crate) fn fill_with<S: Simd>(&mut self, s: S, rows: &[f64], width: usize) {
-        if self.0.len() != width * N {
-            self.0 = Aligned::zeros(width * N);
+        if self.values.len() != width * N {
+            self.values = Aligned::zeros(width * N);
         }
         let stride = padded(width);
         let n = S::LANES_D;
@@ -164,7 +169,7 @@ impl<const N: usize> Columns<N> {
                 let start = (group * n + lane) * stride;
                 sources[lane] = rows.get(start..start + stride).unwrap_or(&rows[..stride]);
             }
-            for (part, columns) in self.0.as_chunks_mut::<N>().0.chunks_mut(n).enumerate() {
+            for (part, columns) in self.values.as_chunks_mut::<N>().0.chunks_mut(n).enumerate() {
                 let mut square = [s.splat_d(0.0); 8];
                 for lane in 0..n {
                     square[lane] = s.load_d(&sources[lane][part * n..][..n]);
@@ -182,50 +187,99 @@ impl<const N: usize> Columns<N> {
     /// One array of lanes per feature.
     #[inline(always)]
     pub fn get(&self) -> &[[f64; N]] {
-        self.0.as_chunks().0
+        self.values.as_chunks().0
     }
 }
 
+/// What is summed over the features: squared differences, those that are present, or products.
+const COMPLETE: u8 = 0;
+const PARTIAL: u8 = 1;
+const PRODUCTS: u8 = 2;
+
 impl Columns {
+    /// As `distances`, but the dot products, which take half the work. `out` has their shape.
+    pub fn products(&self, points: &Matrix, out: &mut [[f64; TILE]]) {
+        dispatch!(s => self.distances_with::<_, PRODUCTS>(s, points, out))
+    }
+
     /// The squared distance from every row to every point: one array of lanes per point.
     pub fn distances(&self, points: &Matrix, out: &mut Vec<[f64; TILE]>) {
         crate::runtime::memory::reserve(out, points.len().saturating_sub(out.len()));
         out.resize(points.len(), [0.0; TILE]);
-        // The first point shows whether there are gaps.
-        let mut has_gaps = false;
-        dispatch!(s => for (number, (point, out)) in points.rows().zip(out.iter_mut()).enumerate() {
-            if !has_gaps {
-                self.distances_with::<_, false>(s, point, out);
-            }
-            has_gaps |= number == 0 && out.iter().any(|distance| distance.is_nan());
-            if has_gaps {
-                self.distances_with::<_, true>(s, point, out);
-            }
+        dispatch!(s => match self.has_gaps {
+            true => self.distances_with::<_, PARTIAL>(s, points, out),
+            false => self.distances_with::<_, COMPLETE>(s, points, out),
         })
     }
 
     #[inline(always)]
-    fn distances_with<S: Simd, const GAPS: bool>(
+    fn distances_with<S: Simd, const TERM: u8>(
         &self,
         s: S,
-        point: &[f64],
-        out: &mut [f64; TILE],
+        points: &Matrix,
+        out: &mut [[f64; TILE]],
     ) {
-        for part in 0..TILE / (8 * S::LANES_D) {
-            let first = part * 8 * S::LANES_D;
-            let mut sums = [s.splat_d(0.0); 8];
-            for (column, &value) in self.get().iter().zip(point) {
-                for v in 0..8 {
-                    let lanes = &column[first + v * S::LANES_D..][..S::LANES_D];
-                    let gap = s.sub_d(s.load_d(lanes), s.splat_d(value));
-                    let sum = s.fma_d(gap, gap, sums[v]);
-                    sums[v] = if GAPS { s.max_d(sum, sums[v]) } else { sum };
-                }
+        for lane in (0..TILE).step_by(4 * S::LANES_D) {
+            let mut next = 0;
+            while S::ROOMY && next + 4 <= points.len() {
+                next += self.block::<S, TERM, 4>(s, lane, points, next, out);
             }
-            for v in 0..8 {
-                s.store_d(sums[v], &mut out[first + v * S::LANES_D..]);
+            while next + 2 <= points.len() {
+                next += self.block::<S, TERM, 2>(s, lane, points, next, out);
+            }
+            if next < points.len() {
+                self.block::<S, TERM, 1>(s, lane, points, next, out);
             }
         }
+    }
+
+    /// Measures four vectors of rows against `P` points, and returns `P`.
+    #[inline(always)]
+    fn block<S: Simd, const TERM: u8, const P: usize>(
+        &self,
+        s: S,
+        lane: usize,
+        points: &Matrix,
+        first: usize,
+        out: &mut [[f64; TILE]],
+    ) -> usize {
+        let (columns, n) = (self.get(), S::LANES_D);
+        assert!(lane <= TILE - 4 * n);
+        let mut chosen = [&points[first]; P];
+        for p in 0..P {
+            chosen[p] = &points[first + p][..columns.len()];
+        }
+        let mut sums = [[s.splat_d(0.0); 4]; P];
+        for j in 0..columns.len() {
+            for v in 0..4 {
+                let values = s.load_d(&columns[j][lane + v * n..][..n]);
+                for p in 0..P {
+                    let (point, sum) = (s.splat_d(chosen[p][j]), sums[p][v]);
+                    let gap = s.sub_d(values, point);
+                    sums[p][v] = match TERM {
+                        COMPLETE => s.fma_d(gap, gap, sum),
+                        PARTIAL => s.max_d(s.fma_d(gap, gap, sum), sum),
+                        _ => s.fma_d(values, point, sum),
+                    };
+                }
+            }
+        }
+        for p in 0..P {
+            for v in 0..4 {
+                s.store_d(sums[p][v], &mut out[first + p][lane + v * n..]);
+            }
+        }
+        P
+    }
+
+    /// These rows, a tile at a time.
+    pub fn all(rows: &Matrix) -> Vec<Columns> {
+        let tile = |values: &[f64]| {
+            let mut columns = Columns::default();
+            columns.fill(values, rows.width());
+            columns
+        };
+        rows.values().chunks(TILE * padded(rows.width())).map(tile).collect()
     }
 }
 

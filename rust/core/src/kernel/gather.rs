@@ -5,15 +5,18 @@
 
 use super::centres::{GROUP, PackedCentres};
 use super::estimator::Estimator;
+use super::margin::Margin;
+use super::rounded::{self, F32Matrix};
 use super::simd::{Simd, dispatch, dispatch_bytes};
 use super::tile::{MAX_ROW_NORM, Sink};
 use super::{TILE, matrix::Aligned, set_bits};
+use crate::runtime::memory;
 
 /// The clusters whose estimates are held at once. They must stay in the second-level cache.
 const SLAB: usize = 512;
 
 /// The most clusters that can be asked for.
-pub const MOST_WANTED: usize = 17;
+pub const MOST_WANTED: usize = 33;
 
 /// The hits that a row can hold. With more, estimates are too coarse to be of use.
 const CAPACITY: usize = 128;
@@ -102,11 +105,11 @@ impl Gather {
         wanted: Wanted,
     ) {
         debug_assert!(wanted.count <= MOST_WANTED);
-        if self.hits.is_empty() {
+        if self.estimates.is_empty() {
             self.estimates = Aligned::zeros(SLAB * TILE);
-            self.hits = crate::runtime::memory::filled(TILE * CAPACITY, Hit::default());
+            self.hits = memory::filled(TILE * CAPACITY, Hit::default());
         }
-        self.start(rows, len);
+        self.start(rows, len, wanted.count);
         for first in (0..centres.points.len()).step_by(SLAB) {
             let slab = first..centres.points.len().min(first + SLAB);
             dispatch_bytes!(s => self.estimate(s, rows, len, centres, weights, slab.clone()));
@@ -125,9 +128,34 @@ impl Gather {
         }
     }
 
-    fn start(&mut self, rows: Estimator, len: usize) {
+    /// The same for rows of weight 1 that are too few to fill a vector, each measured on its own.
+    pub fn run_singly(
+        &mut self,
+        (rows, len): (&F32Matrix, usize),
+        centres: &PackedCentres,
+        count: usize,
+    ) {
+        let (margin, mut all) = (Margin::new(centres.points.width()), Vec::new());
+        memory::reserve(&mut all, centres.points.len());
+        self.hits.resize(self.hits.len().max(len * CAPACITY), Hit::default());
+        dispatch!(s => for lane in 0..len {
+            let norm = rounded::norm(s, &rows[lane]);
+            all.clear();
+            for cluster in 0..centres.points.len() {
+                let estimate = centres.join_cost(s, &rows[lane], 1.0, cluster);
+                all.push(Hit { cluster: cluster as u32, estimate, lower: margin.low(estimate, norm) });
+            }
+            let kept = count.min(all.len() - 1);
+            let (hits, next, _) = all.select_nth_unstable_by_key(kept, by_estimate);
+            hits.sort_unstable_by_key(by_estimate);
+            self.hits[lane * CAPACITY..][..kept].copy_from_slice(hits);
+            (self.lens[lane], self.norms[lane], self.rest[lane]) = (kept, norm, next.lower);
+        })
+    }
+
+    fn start(&mut self, rows: Estimator, len: usize, count: usize) {
         self.lens = [0; TILE];
-        self.lowest = [[f32::INFINITY; TILE]; MOST_WANTED];
+        self.lowest[..count.max(1)].fill([f32::INFINITY; TILE]);
         let norms = match rows {
             Estimator::Bytes(tile) => {
                 self.row_terms = [tile.errors, tile.lengths];

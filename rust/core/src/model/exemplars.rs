@@ -7,6 +7,7 @@ use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, distance};
 use crate::methods::exemplar::best_row::{self, BestRows, Goal};
+use crate::methods::exemplar::labelling::Labelling;
 use crate::methods::exemplar::{Prototypes, maxoids, trim};
 use crate::nearest::{Depth, Rows};
 use crate::runtime::{Least, Merge, memory};
@@ -112,7 +113,9 @@ impl Model {
         }
         for round in 0.. {
             let references = maxoids::means_of_others(&rows.points);
-            let pass = BestRows::new(&[self.points()], &[references], Goal::Farthest);
+            let labelling =
+                Labelling::new(self.points(), Some(0), (round > 0).then(|| self.points()));
+            let pass = BestRows::new((vec![labelling], 1), &[references], Goal::Farthest);
             let farthest = table.run(&pass.against(vec![rows.points.clone()]))?.remove(0);
             if round == 0 {
                 best_row::found(&farthest).for_each(|(cluster, row)| rows.replace(cluster, row));

@@ -30,6 +30,8 @@ pub(crate) struct Finish {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub(super) clusters: Vec<ClusterTotals>,
+    /// The distances of all rows, to within 1%.
+    pub(super) distances: Shells<6>,
     /// The sum of squares.
     pub(super) cost: Total,
     /// The sum of all rows' squared values.
@@ -44,7 +46,7 @@ pub(super) struct ClusterTotals {
     pub member: BestRow,
 }
 
-merge_fields!(Totals: clusters, cost, squares);
+merge_fields!(Totals: clusters, distances, cost, squares);
 merge_fields!(ClusterTotals: distances, member);
 
 impl Finish {
@@ -90,6 +92,7 @@ impl Pass for Finish {
                 let cluster = &mut totals.clusters[labels[lane] as usize];
                 let weight = (weights[lane] * self.per_weight) as i64;
                 cluster.distances.add(distances[lane], weight.max(1) as u64);
+                totals.distances.add(distances[lane], weight.max(1) as u64);
                 let hash = block.hash[row as usize];
                 if reader.space.transform == Transform::None
                     && cluster.member.is_beaten_by(0.0, hash)

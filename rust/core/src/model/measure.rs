@@ -2,8 +2,8 @@
 
 use super::{Model, NO_LABEL};
 use crate::error::Result;
+use crate::kernel::convert;
 use crate::kernel::distance::squared;
-use crate::kernel::{convert, fuzzy};
 use crate::nearest::{Depth, Rule};
 use crate::runtime::Executor;
 use crate::table::{Reader, Source, Workspace};
@@ -15,6 +15,8 @@ pub enum Measure {
     Details,
     /// The distance to each prototype.
     Distances,
+    /// The distances to this many of the nearest prototypes, from 1 to all, and then their numbers.
+    Nearest(usize),
     /// The membership of each cluster, at this fuzziness.
     Memberships(f64),
     /// The weight of each prototype in the convex mix that is nearest to the row.
@@ -29,6 +31,7 @@ impl Measure {
         match self {
             Measure::Details => 4,
             Measure::Residual => 1,
+            Measure::Nearest(count) => 2 * count,
             _ => clusters,
         }
     }
@@ -45,45 +48,23 @@ impl Model {
     ) -> Result<()> {
         match measure {
             Measure::Details => self.details(sources, executor, out),
-            Measure::Distances => self.to_all(sources, None, executor, out),
-            Measure::Memberships(fuzziness) => self.to_all(sources, Some(fuzziness), executor, out),
             Measure::Mixture | Measure::Residual => self.mix(sources, measure, executor, out),
+            _ => self.each_tile(
+                sources,
+                executor,
+                measure.per_row(self.clusters()),
+                out,
+                |reader, rows, work, out| match measure {
+                    Measure::Nearest(count) => {
+                        self.nearest_few_tile((reader, rows), count, work, out)
+                    }
+                    Measure::Memberships(fuzziness) => {
+                        self.distances_tile((reader, rows), Some(fuzziness), work, out)
+                    }
+                    _ => self.distances_tile((reader, rows), None, work, out),
+                },
+            ),
         }
-    }
-
-    /// Distances, or with a fuzziness memberships.
-    fn to_all(
-        &self,
-        sources: &[Source],
-        fuzziness: Option<f64>,
-        executor: &Executor,
-        out: &mut [f64],
-    ) -> Result<()> {
-        let clusters = self.clusters();
-        // The centres that users see are rounded, and a row that equals one is at no distance from it.
-        let mut shown = self.space.leave(self.points());
-        convert::centre(&mut shown, &self.space.origin, &self.space.factor);
-        self.each_tile(sources, executor, clusters, out, |reader, rows, work, out| {
-            let labels = self.nearest_tile(reader, rows, work, Depth::Cheapest)?;
-            self.squared_distances(reader, rows, work);
-            for (lane, (row, &label)) in work.exact.rows().zip(&labels).enumerate() {
-                if label != NO_LABEL && *row == shown[label as usize] {
-                    work.distances[label as usize][lane] = 0.0;
-                }
-            }
-            if let Some(fuzziness) = fuzziness {
-                fuzzy::memberships(&mut work.distances, fuzziness);
-            }
-            for (lane, out) in out.chunks_exact_mut(clusters).enumerate() {
-                let values = work.distances.iter().map(|lanes| lanes[lane]);
-                match fuzziness {
-                    _ if labels[lane] == NO_LABEL => out.fill(f64::NAN),
-                    None => fill(out, values.map(|value| self.reported(value))),
-                    Some(_) => fill(out, values),
-                }
-            }
-            Ok(())
-        })
     }
 
     /// Fills `work.distances`, over the features that each row has.
@@ -100,7 +81,7 @@ impl Model {
     }
 
     /// The distance in the scaled space, from its square in working space.
-    fn reported(&self, squared: f64) -> f64 {
+    pub(super) fn reported(&self, squared: f64) -> f64 {
         squared.sqrt() / self.space.unit
     }
 
@@ -177,8 +158,4 @@ impl Model {
         })?;
         executor.check()
     }
-}
-
-fn fill(out: &mut [f64], values: impl Iterator<Item = f64>) {
-    out.iter_mut().zip(values).for_each(|(out, value)| *out = value);
 }

@@ -1,5 +1,6 @@
 //! A fitted model, and what it says about rows.
 
+mod distances;
 mod exemplars;
 pub(crate) mod finish;
 mod measure;
@@ -13,6 +14,7 @@ pub(crate) mod summary;
 
 use crate::error::{Error, Result};
 use crate::kernel::centres::PackedCentres;
+use crate::kernel::distance::Columns;
 use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::Matrix;
 use crate::limits::MAX_MIXED;
@@ -40,6 +42,8 @@ pub struct Model {
     pub(crate) rule: Rule,
     centres: Arc<PackedCentres>,
     mixer: Arc<OnceLock<Mixer>>,
+    /// The prototypes, stored by column, and their squared lengths.
+    columns: Arc<OnceLock<(Vec<Columns>, Vec<f64>)>>,
 }
 
 /// Leaves out the caches, so that equal models print alike.
@@ -65,8 +69,17 @@ impl Model {
 
     fn of(space: Space, points: &Matrix, rule: Rule, missing: Missing) -> Model {
         let space = Space { gaps: Gaps::None, ..space };
-        let centres = Arc::new(PackedCentres::new(points));
-        Model { space, centres, rule, missing, lenient: false, mixer: Arc::default() }
+        let centres =
+            Arc::new(PackedCentres::for_gathering(points, PackedCentres::bytes_pay(points)));
+        Model {
+            space,
+            centres,
+            rule,
+            missing,
+            lenient: false,
+            mixer: Arc::default(),
+            columns: Arc::default(),
+        }
     }
 
     /// The same model, but a row that it cannot score gets [`NO_LABEL`] and is no error.

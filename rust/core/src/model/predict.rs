@@ -80,7 +80,12 @@ impl Model {
     }
 
     /// Labels a row with a value that is missing or refused. `values` are in working space.
-    fn label_odd_row(&self, reader: &Reader, row: u32, values: &[f64]) -> TileResult<u32> {
+    pub(super) fn label_odd_row(
+        &self,
+        reader: &Reader,
+        row: u32,
+        values: &[f64],
+    ) -> TileResult<u32> {
         if let Some(fault) = reader.fault(row, self.missing).or_else(|| reader.too_far(row, values))
         {
             return if self.lenient { Ok(NO_LABEL) } else { Err(fault) };
@@ -139,6 +144,7 @@ impl Model {
         let start = || (Workspace::default(), None);
         let work_on = |(work, fault): &mut (Workspace, Option<Fault>),
                        (reader, out): (Reader, &mut [T])| {
+            work.search.only_labels = true;
             let all = Vec::from_iter(0..reader.source.len() as u32);
             for (rows, out) in all.chunks(TILE).zip(out.chunks_mut(TILE * per_row)) {
                 executor.check()?;

@@ -13,8 +13,8 @@ const FENCE: f64 = 6.0;
 /// Strays are few: one row, or up to this share of the weight. More are part of the cluster.
 const MOST_STRAYS: f64 = 0.05;
 
-/// Squared distances are binned by their exponent and two more bits: within 12% in distance.
-const BIN_SHIFT: u32 = 50;
+/// The shares of the rows that a model keeps the distances of are this many steps from none to all.
+const QUANTILE_STEPS: usize = 200;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Shell {
@@ -33,9 +33,10 @@ impl Shell {
     }
 }
 
-/// The squared distances of one cluster's rows from its prototype.
+/// The squared distances of rows from their prototypes, binned by their exponent and `BITS` more bits.
+/// Two bits tell a distance to within 12%.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Shells {
+pub(crate) struct Shells<const BITS: u32 = 2> {
     /// The rows that are on the prototype.
     zero: Shell,
     /// The number of the first of `bins`.
@@ -43,7 +44,7 @@ pub(crate) struct Shells {
     bins: Vec<Shell>,
 }
 
-impl Shells {
+impl<const BITS: u32> Shells<BITS> {
     /// Counts a row whose weight is given in fixed point, and is at least 1.
     #[inline]
     pub fn add(&mut self, squared_distance: f64, weight: u64) {
@@ -55,7 +56,7 @@ impl Shells {
         if bin.farthest == 0.0 {
             return self.zero.add(bin);
         }
-        let number = (bin.farthest.to_bits() >> BIN_SHIFT) as usize;
+        let number = (bin.farthest.to_bits() >> (52 - BITS)) as usize;
         if number.wrapping_sub(self.first) >= self.bins.len() {
             self.widen_to(number);
         }
@@ -93,6 +94,23 @@ impl Shells {
         reached.next().map_or(0.0, |bin| bin.farthest.sqrt())
     }
 
+    /// The distances at each of the `QUANTILE_STEPS`, with the rows taken to be spread evenly in a bin.
+    pub fn quantiles(&self) -> Vec<f64> {
+        let step = self.filled().map(|bin| bin.weight as f64).sum::<f64>() / QUANTILE_STEPS as f64;
+        let (mut quantiles, mut below, mut farthest) = (Vec::new(), 0.0, 0.0);
+        for bin in self.filled() {
+            farthest = bin.farthest.sqrt();
+            let nearest =
+                f64::from_bits(bin.farthest.to_bits() >> (52 - BITS) << (52 - BITS)).sqrt();
+            while let share @ ..1.0 = (quantiles.len() as f64 * step - below) / bin.weight as f64 {
+                quantiles.push(nearest + share * (farthest - nearest));
+            }
+            below += bin.weight as f64;
+        }
+        quantiles.resize(QUANTILE_STEPS + 1, farthest);
+        quantiles
+    }
+
     /// The distance within which all rows but the farthest lie.
     fn last_but_one(&self) -> f64 {
         let mut left = self.rows();
@@ -119,8 +137,8 @@ impl Shells {
     }
 }
 
-impl Merge for Shells {
-    fn merge(&mut self, other: Shells) {
+impl<const BITS: u32> Merge for Shells<BITS> {
+    fn merge(&mut self, other: Self) {
         other.filled().for_each(|&bin| self.add_bin(bin));
     }
 }

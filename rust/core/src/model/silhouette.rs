@@ -2,7 +2,9 @@
 
 use super::Model;
 use crate::error::{Error, Result};
-use crate::kernel::distance::squared;
+use crate::kernel::TILE;
+use crate::kernel::distance::Columns;
+use crate::kernel::simd::dispatch;
 use crate::runtime::{Executor, memory};
 
 impl Model {
@@ -28,22 +30,27 @@ impl Model {
         }
         let mut sizes = vec![0.0; self.clusters()];
         labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
-        let silhouette = |(row, &own): (&[f64], &u32)| {
-            let own = own as usize;
-            let mut totals = vec![0.0; sizes.len()];
-            for (other, &label) in rows.rows().zip(labels) {
-                totals[label as usize] += squared(row, other).sqrt();
-            }
-            let within = totals[own] / (sizes[own] - 1.0);
-            let others = (0..sizes.len()).filter(|&cluster| cluster != own && sizes[cluster] > 0.0);
-            let means = others.map(|cluster| totals[cluster] / sizes[cluster]);
-            let between = means.fold(f64::INFINITY, f64::min);
-            let silhouette = (between - within) / between.max(within);
-            // A row that is alone in its cluster has none.
-            if silhouette.is_finite() { silhouette } else { 0.0 }
+        let tiles = memory::catch(|| Ok(Columns::all(&rows)))?;
+        let of_tile = |tile: usize| {
+            let (mut distances, mut totals) =
+                (Vec::new(), memory::filled(sizes.len(), [0.0; TILE]));
+            tiles[tile].distances(&rows, &mut distances);
+            dispatch!(_s => for (lanes, &label) in distances.iter().zip(labels) {
+                totals[label as usize].iter_mut().zip(lanes).for_each(|(total, squared)| *total += squared.sqrt());
+            });
+            let silhouette = |(lane, &own): (usize, &u32)| {
+                let own = own as usize;
+                let within = totals[own][lane] / (sizes[own] - 1.0);
+                let others =
+                    (0..sizes.len()).filter(|&cluster| cluster != own && sizes[cluster] > 0.0);
+                let means = others.map(|cluster| totals[cluster][lane] / sizes[cluster]);
+                let between = means.fold(f64::INFINITY, f64::min);
+                let silhouette = (between - within) / between.max(within);
+                // A row that is alone in its cluster has none.
+                if silhouette.is_finite() { silhouette } else { 0.0 }
+            };
+            Ok(Vec::from_iter(labels[tile * TILE..].iter().take(TILE).enumerate().map(silhouette)))
         };
-        memory::catch(|| {
-            executor.map(labels.len(), true, |row| Ok(silhouette((&rows[row], &labels[row]))))
-        })
+        memory::catch(|| Ok(executor.map(tiles.len(), true, of_tile)?.concat()))
     }
 }

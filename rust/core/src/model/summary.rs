@@ -39,6 +39,8 @@ pub struct Fit {
     pub radii: Vec<f64>,
     /// About the root mean squared distance from those rows to their prototypes.
     pub typical_distance: f64,
+    /// The distances to the prototypes within which evenly rising shares of the weight lie, from none to all.
+    pub distance_quantiles: Vec<f64>,
     /// Each cluster's mean.
     pub means: Vec<f64>,
     /// If rows with gaps took part, the share of each cluster's weight that has a value in each feature.
@@ -108,7 +110,7 @@ impl Fit {
 
         let moments = prepared.extent.moments(&space, DEVIATION_BITS, points.len());
         let finish = Finish::new(&points, &moments, &prepared.stats, &space);
-        let Totals { clusters, cost, squares } = table.run(&finish)?;
+        let Totals { clusters, distances: all_distances, cost, squares } = table.run(&finish)?;
         debug_assert_eq!(
             clusters.iter().map(|c| c.distances.rows()).sum::<u64>(),
             prepared.stats.members.rows
@@ -136,6 +138,11 @@ impl Fit {
             shares: order.iter().map(|&cluster| weights[cluster] / total_weight).collect(),
             radii: distances().map(|distances| distances.radius() / space.unit).collect(),
             typical_distance: typical_distance / space.unit,
+            distance_quantiles: all_distances
+                .quantiles()
+                .iter()
+                .map(|distance| distance / space.unit)
+                .collect(),
             means: input.means.select(&order).to_flat(),
             presence: presence.map(|presence| presence.select(&order).to_flat()),
             null_counts: prepared.stats.missing.clone(),

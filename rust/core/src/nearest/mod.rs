@@ -96,6 +96,9 @@ struct Rounder {
     buffer: Matrix,
 }
 
+/// Up to this many rows are quicker to measure one at a time.
+const FEW_ROWS: usize = 2;
+
 const LANES: [u32; TILE] = {
     let mut lanes = [0; TILE];
     let mut lane = 0;
@@ -133,6 +136,8 @@ struct Ready {
 /// One thread's search, with the rows that it has loaded.
 #[derive(Default)]
 pub(crate) struct Search {
+    /// Whether only exact results are used, so that a row's estimates may depend on how many are loaded.
+    pub only_labels: bool,
     /// The loaded rows, and up to as many that come next.
     rows: Vec<u32>,
     ready: Ready,
@@ -189,6 +194,13 @@ impl Search {
         wanted: Wanted,
     ) {
         self.round(source);
+        if self.only_labels && self.rows.len() <= FEW_ROWS {
+            return self.gathered.run_singly(
+                (&self.rounded, self.rows.len()),
+                centres,
+                wanted.count + 1,
+            );
+        }
         self.pack_for(source, centres);
         let rows = Estimator::matching(centres, &self.bytes, &self.tile);
         self.gathered.run(rows, self.rows.len().min(TILE), centres, weights, wanted);

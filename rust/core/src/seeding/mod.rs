@@ -54,6 +54,11 @@ impl SeedCosts {
     }
 }
 
+/// The number of candidates for each seed that Arthur and Vassilvitskii suggest.
+pub(crate) fn usual_trials(clusters: usize) -> usize {
+    2 + (clusters as f64).ln() as usize
+}
+
 impl<'a> Seeder<'a> {
     pub fn new(packed: &'a PackedSample) -> Self {
         let transpose = |rows: &[u32]| {
@@ -67,14 +72,14 @@ impl<'a> Seeder<'a> {
         Seeder { packed, tiles, weights }
     }
 
-    /// As `seed`, with the usual number of trials.
+    /// As `seed`, with the usual trials and groups.
     pub fn greedy(
         &self,
         clusters: usize,
         rng: &mut Rng,
         executor: &Executor,
     ) -> Result<Vec<usize>> {
-        self.seed(clusters, 2 + (clusters as f64).ln() as usize, SEEDS_PER_GROUP, rng, executor)
+        self.seed(clusters, usual_trials(clusters), SEEDS_PER_GROUP, rng, executor)
     }
 
     /// Up to `clusters` rows of the sample that are apart from each other. Each is the best of

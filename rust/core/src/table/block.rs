@@ -51,6 +51,7 @@ pub(crate) struct RowState {
 pub(crate) enum StateKind {
     Scores,
     Players,
+    Labels,
 }
 
 impl RowState {

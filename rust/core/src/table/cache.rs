@@ -1,7 +1,7 @@
 //! The one row-major `f32` copy that a fit may make of its input.
 
 use super::reader::Reader;
-use super::{Source, Values};
+use super::{Source, Transform, Values};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::{TILE, convert};
 use crate::nearest::Rows;
@@ -23,9 +23,14 @@ pub(super) enum Cached {
 }
 
 impl Cached {
-    /// Whether a pass gains by a copy of these rows.
+    /// Whether a pass gains by a copy of these rows. Wide ones get none that is as large as they are,
+    /// unless a logarithm makes them slow to read.
     pub fn is_needed(rows: &Reader, screens: bool) -> bool {
+        let is_quick = !matches!(rows.space.transform, Transform::Log | Transform::Curves);
+        let is_compact =
+            rows.source.row_major().is_some_and(|values| values.size() <= size_of::<f32>());
         rows.f32_rows.is_none()
+            && !(rows.is_wide() && is_compact && is_quick)
             && (screens || !matches!(rows.source.row_major(), Some(Values::F32(_))))
     }
 

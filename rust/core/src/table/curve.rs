@@ -1,7 +1,7 @@
 //! The curve that each column of a raw table is bent by, before it is scaled.
 
 use crate::error::Problem;
-use crate::kernel::matrix::Matrix;
+use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::series::asinh;
 use crate::kernel::simd::{Simd, dispatch};
 use crate::limits::MAX_MAGNITUDE;
@@ -14,8 +14,8 @@ pub const OUTER_SLOPE: f64 = 0.125;
 /// The square of this is finite.
 const MOST_SPREADS: f64 = 1e150;
 
-/// The values that are bent at once.
-const RUN: usize = 32;
+/// The rows that are bent at once.
+const RUN: usize = 16;
 
 /// A rising function of one column.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,49 +51,27 @@ impl Curve {
         }
     }
 
-    /// A missing value stays NaN, and a refused one becomes infinite.
-    #[inline(always)]
-    fn apply<S: Simd>(self, s: S, values: &[f64; RUN]) -> [f64; RUN] {
-        let mut bent = *values;
-        match self {
-            Curve::Straight => {}
-            Curve::Log => {
-                let log = |value: f64| {
-                    if self.problem(value).is_some() { f64::INFINITY } else { value.ln_1p() }
-                };
-                bent = values.map(log);
-            }
-            Curve::Bend { centre, spread, fences: [low, high] } => {
-                for lane in 0..RUN {
-                    let free = asinh(
-                        s,
-                        within((values[lane] - centre) / spread, -MOST_SPREADS, MOST_SPREADS),
-                    );
-                    let fenced = within(free, low, high);
-                    let value = fenced + OUTER_SLOPE * (free - fenced);
-                    bent[lane] =
-                        if values[lane].abs() < f64::INFINITY { value } else { values[lane] };
-                }
-            }
-            Curve::Between { ends: [low, high] } => {
-                let step = step_between(low, high);
-                for value in bent
-                    .iter_mut()
-                    .filter(|value| value.is_finite() && !(low..=high).contains(*value))
-                {
-                    let end = within(*value, low, high);
-                    *value = end
-                        + step
-                            * asinh(s, within((*value - end) / step, -MOST_SPREADS, MOST_SPREADS));
-                }
-            }
-        }
-        bent
+    /// The curve at one value. A missing value stays NaN, and a refused one becomes infinite.
+    pub(crate) fn at(self, value: f64) -> f64 {
+        dispatch!(s => self.apply(s, value))
     }
 
-    /// The curve at one value.
-    pub(crate) fn at(self, value: f64) -> f64 {
-        dispatch!(s => self.apply(s, &[value; RUN])[0])
+    #[inline(always)]
+    fn apply<S: Simd>(self, s: S, value: f64) -> f64 {
+        match self {
+            Curve::Log if self.problem(value).is_some() => f64::INFINITY,
+            Curve::Log => value.ln_1p(),
+            Curve::Bend { centre, spread, fences: [low, high] } => {
+                bent(s, value, centre, spread, low, high)
+            }
+            Curve::Between { ends: [low, high] }
+                if value.is_finite() && !(low..=high).contains(&value) =>
+            {
+                let (step, end) = (step_between(low, high), within(value, low, high));
+                end + step * asinh(s, within((value - end) / step, -MOST_SPREADS, MOST_SPREADS))
+            }
+            _ => value,
+        }
     }
 
     /// The reverse of `apply`, to within rounding.
@@ -127,15 +105,44 @@ fn within(value: f64, low: f64, high: f64) -> f64 {
     if value > high { high } else { value }
 }
 
-/// Bends each column of these rows by its curve.
+#[inline(always)]
+fn bent<S: Simd>(s: S, value: f64, centre: f64, spread: f64, low: f64, high: f64) -> f64 {
+    let free = asinh(s, within((value - centre) / spread, -MOST_SPREADS, MOST_SPREADS));
+    let fenced = within(free, low, high);
+    let bent = fenced + OUTER_SLOPE * (free - fenced);
+    if value.abs() < f64::INFINITY { bent } else { value }
+}
+
+/// Bends each column of these rows by its curve. Eight columns are taken at a time, in a loop that vectorises.
 pub(super) fn bend(rows: &mut Matrix, curves: &[Curve]) {
-    let stride = crate::kernel::matrix::padded(rows.width());
-    dispatch!(s => for run in rows.values_mut().chunks_mut(RUN * stride) {
-        for (j, curve) in curves.iter().enumerate().filter(|(_, curve)| **curve != Curve::Straight) {
-            let mut values = [f64::NAN; RUN];
-            values.iter_mut().zip(run.chunks_exact(stride)).for_each(|(value, row)| *value = row[j]);
-            let bent = curve.apply(s, &values);
-            run.chunks_exact_mut(stride).zip(bent).for_each(|(row, value)| row[j] = value);
+    let (stride, mut values) = (padded(rows.width()), [[0.0; 8]; RUN]);
+    dispatch!(s => for (first, curves) in (0..).step_by(8).zip(curves.chunks(8)) {
+        let (mut numbers, mut bends) = ([[1.0; 8]; 4], [false; 8]);
+        for (lane, &curve) in curves.iter().enumerate() {
+            if let Curve::Bend { centre, spread, fences: [low, high] } = curve {
+                [numbers[0][lane], numbers[1][lane], numbers[2][lane], numbers[3][lane]] = [centre, spread, low, high];
+                bends[lane] = true;
+            } else if curve != Curve::Straight {
+                rows.rows_mut().for_each(|row| row[first + lane] = curve.apply(s, row[first + lane]));
+            }
+        }
+        if !bends.contains(&true) {
+            continue;
+        }
+        let repeated = numbers.map(|eight| [eight; RUN]);
+        let [centre, spread, low, high] = repeated.each_ref().map(|all| all.as_flattened());
+        for run in rows.values_mut().chunks_mut(RUN * stride) {
+            for (values, row) in values.iter_mut().zip(run.chunks_exact(stride)) {
+                values.copy_from_slice(&row[first..][..8]);
+            }
+            for (at, value) in values.as_flattened_mut().iter_mut().enumerate().take(8 * run.len() / stride) {
+                *value = bent(s, *value, centre[at], spread[at], low[at], high[at]);
+            }
+            for (values, row) in values.iter().zip(run.chunks_exact_mut(stride)) {
+                for (lane, value) in row[first..][..8].iter_mut().enumerate() {
+                    *value = if bends[lane] { values[lane] } else { *value };
+                }
+            }
         }
     })
 }

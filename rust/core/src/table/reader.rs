@@ -1,6 +1,6 @@
 //! Reading a block's rows in working space: exactly in `f64`, or packed for the screen.
 
-use super::{Missing, Source, Space, Values};
+use super::{Missing, Source, Space, Transform, Values};
 use crate::error::{Error, Problem};
 use crate::kernel::distance::Columns;
 use crate::kernel::matrix::Matrix;
@@ -74,14 +74,18 @@ impl<'a> Reader<'a> {
         Reader { source, given: source, space, position: *position, f32_rows }
     }
 
+    /// Whether a row fills enough vectors to be converted as fast as a copy of it is read.
+    pub(super) fn is_wide(&self) -> bool {
+        self.space.width >= 64
+    }
+
     /// Reads the chosen rows.
     pub fn exact(&self, rows: &[u32], out: &mut Matrix) {
         let Space { width, origin, factor, .. } = self.space;
         out.reshape(rows.len(), *width);
         match self.source.row_major().filter(|_| self.space.is_affine()) {
-            Some(Values::F32(values)) => convert::gather(values, rows, origin, factor, out),
-            Some(Values::F64(values)) => convert::gather(values, rows, origin, factor, out),
-            _ => {
+            Some(values) => values.gather(rows, (origin, factor), out),
+            None => {
                 self.source.read(rows, out);
                 self.space.enter(out);
             }
@@ -95,9 +99,13 @@ impl<'a> Reader<'a> {
         out: &mut Matrix,
         mut each: impl FnMut(usize, &mut Matrix),
     ) {
-        // Columns are read a whole tile at a time, to use all of each cache line.
+        // Columns are read, and curves applied, a whole tile at a time.
         let row_major = self.source.row_major().is_some();
-        let size = if row_major { (BATCH_VALUES / self.space.width).clamp(1, TILE) } else { TILE };
+        let size = if row_major && self.space.transform != Transform::Curves {
+            (BATCH_VALUES / self.space.width).clamp(1, TILE)
+        } else {
+            TILE
+        };
         for (batch, rows) in rows.chunks(size).enumerate() {
             self.exact(rows, out);
             each(batch * size, out);
@@ -186,6 +194,11 @@ impl Rows for Reader<'_> {
     }
 
     fn round_to_f32(&self, rows: &[u32], buffer: &mut Matrix, out: &mut [f32]) {
+        if let Some(values) =
+            self.source.row_major().filter(|_| self.space.is_affine() && self.is_wide())
+        {
+            return values.gather_rounded(rows, (self.space.origin(), self.space.factor()), out);
+        }
         self.batches(rows, buffer, |lane, batch| {
             convert::round_to_f32(batch, &mut out[lane * batch.width()..])
         });

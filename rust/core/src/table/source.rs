@@ -33,14 +33,29 @@ macro_rules! values {
 
             fn column(self, rows: &[u32], out: &mut [f64; TILE]) {
                 match self {
-                    $(Values::$variant(values) => convert::column(values, rows, out, |x| x as f64)),*
+                    $(Values::$variant(values) => convert::column(values, rows, out)),*
                 }
+            }
+
+            /// The bytes of one value.
+            pub(crate) fn size(self) -> usize {
+                match self { $(Values::$variant(_) => size_of::<$type>()),* }
+            }
+
+            /// As `convert::gather`.
+            pub(crate) fn gather(self, rows: &[u32], map: (&[f64], &[f64]), out: &mut Matrix) {
+                match self { $(Values::$variant(values) => convert::gather(values, rows, map, out)),* }
+            }
+
+            /// As `convert::gather_rounded`.
+            pub(crate) fn gather_rounded(self, rows: &[u32], map: (&[f64], &[f64]), out: &mut [f32]) {
+                match self { $(Values::$variant(values) => convert::gather_rounded(values, rows, map, out)),* }
             }
 
             fn scatter(self, width: usize, rows: &[u32], first: usize, out: &mut Matrix) {
                 match self {
                     $(Values::$variant(values) => {
-                        convert::scatter(values, width, rows, first, out, |x| x as f64)
+                        convert::scatter(values, width, rows, first, out)
                     })*
                 }
             }
@@ -48,7 +63,7 @@ macro_rules! values {
     };
 }
 
-values!(F32: f32, F64: f64, I8: i8, I16: i16, I32: i32, I64: i64, U8: u8, U16: u16, U32: u32, U64: u64);
+values!(F16: half::f16, F32: f32, F64: f64, I8: i8, I16: i16, I32: i32, I64: i64, U8: u8, U16: u16, U32: u32, U64: u64);
 
 /// One or more features, row-major: a column, a column of arrays, or a whole matrix.
 #[derive(Clone, Copy)]

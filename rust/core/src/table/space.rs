@@ -5,6 +5,7 @@ use crate::error::{Error, Problem, Result};
 use crate::kernel::convert;
 use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::{Matrix, padded};
+use crate::kernel::simd::{Simd, dispatch};
 use crate::limits::MAX_MAGNITUDE;
 use serde::{Deserialize, Serialize};
 
@@ -70,30 +71,27 @@ pub enum Transform {
 }
 
 impl Transform {
-    /// Transforms a row in place. A missing value, or one that is refused, becomes NaN.
-    fn apply(self, row: &mut [f64]) {
-        for value in row.iter_mut().filter(|value| self.problem(**value).is_some()) {
-            *value = f64::NAN;
+    /// Transforms a padded row in place. A missing value, or one that is refused, becomes NaN.
+    #[inline(always)]
+    fn apply<S: Simd>(self, s: S, row: &mut [f64]) {
+        let least = match self {
+            Transform::Log => (-1.0f64).next_up(),
+            Transform::Share => 0.0,
+            _ => -MAX_MAGNITUDE,
+        };
+        for value in row.iter_mut() {
+            *value = if (*value >= least) & (*value <= MAX_MAGNITUDE) { *value } else { f64::NAN };
         }
         match self {
             Transform::None | Transform::Curves => {}
             Transform::Log => row.iter_mut().for_each(|value| *value = value.ln_1p()),
             Transform::Share => {
-                let total: f64 = row.iter().filter(|value| !value.is_nan()).sum();
+                let total: f64 = row.iter().map(|value| value.max(0.0)).sum();
                 if total > 0.0 {
                     row.iter_mut().for_each(|value| *value = (*value / total).sqrt());
                 }
             }
-            Transform::Unit => {
-                // Dividing by the largest value first keeps the squares from overflowing.
-                let largest = row.iter().fold(0.0, |most, value| value.abs().max(most));
-                if largest > 0.0 {
-                    row.iter_mut().for_each(|value| *value /= largest);
-                    let length =
-                        row.iter().map(|value| (value * value).max(0.0)).sum::<f64>().sqrt();
-                    row.iter_mut().for_each(|value| *value /= length);
-                }
-            }
+            Transform::Unit => convert::to_unit_length(s, row),
         }
     }
 
@@ -261,7 +259,9 @@ impl Space {
         if self.transform == Transform::Curves {
             bend(rows, &self.curves);
         } else if self.transform != Transform::None {
-            rows.rows_mut().for_each(|row| self.transform.apply(&mut row[..self.width]));
+            dispatch!(s => for row in rows.rows_mut() {
+                self.transform.apply(s, row);
+            });
         }
         convert::centre(rows, &self.origin, &self.factor);
     }

@@ -2,16 +2,15 @@
 //!
 //! Several restarts share each pass, so that a row is read and packed once for all of them.
 
+use super::labelling::{Labelling, label_block};
 use crate::error::Result;
-use crate::kernel::centres::PackedCentres;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::total::Total;
-use crate::kernel::{TILE, distance};
-use crate::nearest::Depth;
+use crate::kernel::{TILE, distance, set_bits};
 use crate::runtime::Merge;
 use crate::runtime::memory;
 use crate::runtime::slots::Slots;
-use crate::table::{Block, Pass, Table, Workspace, role};
+use crate::table::{Block, Pass, RowState, Table, Workspace, role};
 use serde::{Deserialize, Serialize};
 
 /// The best row so far for some place. A tie goes to the higher hash.
@@ -75,44 +74,6 @@ pub(crate) fn found(rows: &[BestRow]) -> impl Iterator<Item = (usize, &BestRow)>
     rows.iter().enumerate().filter(|(_, row)| row.exists())
 }
 
-/// A tile of rows, labelled by one restart's prototypes.
-struct LabelledTile<'a> {
-    restart: usize,
-    rows: &'a [u32],
-    values: &'a Matrix,
-    labels: &'a [u32; TILE],
-    weights: &'a [f64; TILE],
-}
-
-/// Calls `each` for every tile of the rows with this role, once for each restart. Candidates come as
-/// the points that they would be, without gaps.
-fn for_each_labelling(
-    block: &Block,
-    work: &mut Workspace,
-    role: u8,
-    restarts: &[PackedCentres],
-    mut each: impl FnMut(LabelledTile),
-) -> Result<()> {
-    for rows in block.with_role(role).chunks(TILE) {
-        block.executor.check()?;
-        work.search.load(rows);
-        block.rows.exact(rows, &mut work.exact);
-        if role == role::CANDIDATE {
-            block.rows.space.gaps.fill(&mut work.exact);
-        }
-        let weights = &block.rows.weights(rows);
-        for (restart, centres) in restarts.iter().enumerate() {
-            let labels = &work.search.nearest(&block.rows, centres, Depth::Cheapest).labels;
-            each(LabelledTile { restart, rows, values: &work.exact, labels, weights });
-        }
-    }
-    Ok(())
-}
-
-fn packed(restarts: &[&Matrix]) -> Vec<PackedCentres> {
-    restarts.iter().map(|points| PackedCentres::new(points)).collect()
-}
-
 /// Which row of a cluster is best, by its distance from the cluster's reference point.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Goal {
@@ -125,7 +86,9 @@ pub(crate) enum Goal {
 /// A row's score is how much better it is than the cluster's incumbent, in squared distance.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct BestRows {
-    restarts: Vec<PackedCentres>,
+    restarts: Vec<Labelling>,
+    /// How many labels each row keeps.
+    slots: usize,
     references: Vec<Matrix>,
     /// If this is empty, the incumbents are the prototypes.
     incumbents: Vec<Matrix>,
@@ -135,11 +98,21 @@ pub(crate) struct BestRows {
 }
 
 impl BestRows {
-    /// Each restart has its prototypes, and a reference point for each of them.
-    pub fn new(restarts: &[&Matrix], references: &[Matrix], goal: Goal) -> BestRows {
-        let references = references.to_vec();
-        let shared = restarts.iter().map(|points| Slots::new(points.len())).collect();
-        BestRows { restarts: packed(restarts), references, incumbents: Vec::new(), goal, shared }
+    /// Each restart has a reference point for each of its prototypes.
+    pub fn new(
+        (restarts, slots): (Vec<Labelling>, usize),
+        references: &[Matrix],
+        goal: Goal,
+    ) -> BestRows {
+        let shared = references.iter().map(|points| Slots::new(points.len())).collect();
+        BestRows {
+            restarts,
+            slots,
+            references: references.to_vec(),
+            incumbents: Vec::new(),
+            goal,
+            shared,
+        }
     }
 
     pub fn against(self, incumbents: Vec<Matrix>) -> BestRows {
@@ -151,6 +124,10 @@ impl Pass for BestRows {
     const SCREENS: bool = true;
     type Reply = Vec<Vec<BestRow>>;
 
+    fn state(&self) -> Option<RowState> {
+        Labelling::state(&self.restarts, self.slots)
+    }
+
     fn run(&self, block: &mut Block, work: &mut Workspace, best: &mut Self::Reply) -> Result<()> {
         if best.is_empty() {
             best.extend(self.references.iter().map(|points| vec![BestRow::NONE; points.len()]));
@@ -160,8 +137,8 @@ impl Pass for BestRows {
             Goal::Nearest => -1.0,
         };
         let mut beyond = [0.0; TILE];
-        for_each_labelling(block, work, role::CANDIDATE, &self.restarts, |tile| {
-            let prototypes = &self.restarts[tile.restart].points;
+        label_block(block, work, role::CANDIDATE, &self.restarts, |block, tile| {
+            let prototypes = &self.restarts[tile.restart].all.points;
             let incumbents = self.incumbents.get(tile.restart).unwrap_or(prototypes);
             let references = &self.references[tile.restart];
             distance::beyond_labelled(
@@ -172,8 +149,9 @@ impl Pass for BestRows {
                 &mut beyond,
             );
             let best = &mut best[tile.restart];
-            for (lane, &row) in tile.rows.iter().enumerate() {
-                let (cluster, hash) = (tile.labels[lane] as usize, block.hash[row as usize]);
+            for lane in set_bits(tile.lanes) {
+                let (cluster, hash) =
+                    (tile.labels[lane] as usize, block.hash[tile.rows[lane] as usize]);
                 let score = sign * beyond[lane];
                 if best[cluster].is_beaten_by(score, hash) {
                     self.shared[tile.restart].lock(cluster).offer(score, hash, &tile.values[lane]);
@@ -191,12 +169,13 @@ impl Pass for BestRows {
 
 /// For each restart, the untrimmed rows' sum of squares to their nearest prototypes.
 pub(crate) fn sums_of_squares(table: &mut Table, restarts: &[&Matrix]) -> Result<Vec<f64>> {
-    Ok(table.run(&RestartCosts { restarts: packed(restarts) })?.iter().map(Total::value).collect())
+    let restarts = restarts.iter().map(|points| Labelling::new(points, None, None)).collect();
+    Ok(table.run(&RestartCosts { restarts })?.iter().map(Total::value).collect())
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RestartCosts {
-    restarts: Vec<PackedCentres>,
+    restarts: Vec<Labelling>,
 }
 
 impl Pass for RestartCosts {
@@ -206,10 +185,10 @@ impl Pass for RestartCosts {
     fn run(&self, block: &mut Block, work: &mut Workspace, costs: &mut Vec<Total>) -> Result<()> {
         costs.resize_with(self.restarts.len(), Total::default);
         let mut distances = [0.0; TILE];
-        for_each_labelling(block, work, role::UNTRIMMED, &self.restarts, |tile| {
-            let prototypes = &self.restarts[tile.restart].points;
+        label_block(block, work, role::UNTRIMMED, &self.restarts, |block, tile| {
+            let prototypes = &self.restarts[tile.restart].all.points;
             distance::to_labelled(tile.values, tile.labels, prototypes, &mut distances);
-            costs[tile.restart].add(&distances[..tile.rows.len()], tile.weights);
+            costs[tile.restart].add(&distances[..tile.rows.len()], &block.rows.weights(tile.rows));
         })
     }
 }

@@ -21,7 +21,8 @@ pub(crate) fn k_maxoids(
         let maxoids = restarts.points();
         let references = references(table, prepared, &maxoids)?;
         // One pass assigns each row to its nearest maxoid, and finds each cluster's farthest row.
-        let proposals = table.run(&BestRows::new(&maxoids, &references, Goal::Farthest))?;
+        let proposals =
+            table.run(&BestRows::new(restarts.labellings(), &references, Goal::Farthest))?;
         restarts.update(|restart, maxoids| match &proposals[restart][..] {
             [only] => accept_only(maxoids, only, &references[restart][0]),
             proposals => accept_in_turn(maxoids, proposals),

@@ -2,6 +2,7 @@
 
 use super::Prototypes;
 use super::best_row::sums_of_squares;
+use super::labelling::Labelling;
 use super::lookup::nearest_rows;
 use crate::error::{Error, Result};
 use crate::kernel::matrix::Matrix;
@@ -11,10 +12,13 @@ use crate::methods::{Clustering, Progress, PrototypeKind};
 use crate::nearest::Rule;
 use crate::random::Rng;
 use crate::sampling::bottom_k::BottomK;
-use crate::seeding::Seeder;
+use crate::seeding::{Seeder, usual_trials};
 use crate::table::{Table, role};
 use crate::tuning::work::{CACHED_VALUES, PARALLEL_VALUES, ROW_OVERHEAD};
 use std::collections::HashSet;
+
+/// The prototypes leave their seeds at once, so small groups seed them as well as large ones do.
+const SEEDS_PER_GROUP: usize = 32;
 
 /// Runs some restarts until they end.
 pub(crate) type Algorithm = fn(&mut Table, &Prepared, &mut Restarts) -> Result<()>;
@@ -90,13 +94,17 @@ fn best_run(
     let seeder = Seeder::new(&packed);
     let start = |restart: usize| {
         let mut rng = Rng::new(seed, restart);
-        let seeds = seeder.greedy(clusters, &mut rng, executor)?;
+        let seeds = seeder.seed(clusters, usual_trials(clusters), SEEDS_PER_GROUP, &mut rng, executor)?;
         Ok(Prototypes::of(sample, &seeds))
     };
 
     let parallel = sample.rows.values().len() * clusters > PARALLEL_VALUES;
-    let together =
+    // Restarts share a pass while their prototypes fit the cache, and their labels take no more than the rows.
+    let mut together =
         CACHED_VALUES.div_ceil((clusters + ROW_OVERHEAD) * (table.width() + ROW_OVERHEAD));
+    if Labelling::pays(clusters, 0, table.width()) {
+        together = together.min(table.width());
+    }
     let mut best: Option<(f64, Run)> = None;
     for first in (0..count).step_by(together) {
         let starts = executor.map(together.min(count - first), parallel, |at| start(first + at))?;
@@ -120,19 +128,33 @@ struct Run {
     progress: Progress,
     /// The fingerprints of the prototypes that it has had.
     visited: HashSet<u64>,
+    /// Its place among the labels that each row keeps, and the prototypes that those are of.
+    slot: usize,
+    labelled: Option<Matrix>,
 }
 
 /// Runs that advance together. Those that have not ended are active, and are numbered from 0.
 pub(crate) struct Restarts {
     runs: Vec<Run>,
+    slots: usize,
     iterations_left: usize,
 }
 
 impl Restarts {
     fn new(starts: Vec<Prototypes>, max_iter: usize) -> Restarts {
         let progress = Progress { iterations: 0, converged: false };
-        let run = |prototypes| Run { prototypes, progress, visited: HashSet::new() };
-        Restarts { runs: starts.into_iter().map(run).collect(), iterations_left: max_iter }
+        let run = |(slot, prototypes)| Run {
+            prototypes,
+            progress,
+            visited: HashSet::new(),
+            slot,
+            labelled: None,
+        };
+        Restarts {
+            slots: starts.len(),
+            runs: starts.into_iter().enumerate().map(run).collect(),
+            iterations_left: max_iter,
+        }
     }
 
     /// Whether there is another iteration to make.
@@ -146,11 +168,21 @@ impl Restarts {
         active.map(|run| &run.prototypes.points).collect()
     }
 
+    /// How the rows are to be labelled by each active run, and how many labels they keep.
+    pub fn labellings(&self) -> (Vec<Labelling>, usize) {
+        let active = self.runs.iter().filter(|run| !run.progress.converged);
+        let of_run = |run: &Run| {
+            Labelling::new(&run.prototypes.points, Some(run.slot), run.labelled.as_ref())
+        };
+        (active.map(of_run).collect(), self.slots)
+    }
+
     /// Ends an iteration. `update` changes the prototypes of each active run, and says if it did.
     pub fn update(&mut self, mut update: impl FnMut(usize, &mut Prototypes) -> bool) {
         self.iterations_left -= 1;
         let active = self.runs.iter_mut().filter(|run| !run.progress.converged);
         for (restart, run) in active.enumerate() {
+            run.labelled = Some(run.prototypes.points.clone());
             let changed = update(restart, &mut run.prototypes);
             // Rows that are tied to within rounding can lead a run in a circle.
             let is_new = run.visited.insert(run.prototypes.fingerprint());

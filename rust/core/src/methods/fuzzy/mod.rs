@@ -10,6 +10,7 @@ pub(crate) mod step;
 
 use super::assign::{assign, drop_empty};
 use super::exemplar::best_row::{BestRows, Goal};
+use super::exemplar::labelling::Labelling;
 use super::prepared::Prepared;
 use super::{Clustering, Progress, PrototypeKind, kmeans};
 use crate::error::Result;
@@ -164,7 +165,11 @@ fn empty_clusters(sums: &Sums, prepared: &Prepared, centres: &Matrix) -> Vec<usi
 /// Moves each empty centre halfway between another centre and that cluster's farthest row. A centre
 /// placed on a row would stick to it. If too few clusters can be split, some are left as they are.
 fn relocated(table: &mut Table, centres: &Matrix, empty: &[usize]) -> Result<Matrix> {
-    let pass = BestRows::new(&[centres], std::slice::from_ref(centres), Goal::Farthest);
+    let pass = BestRows::new(
+        (vec![Labelling::new(centres, None, None)], 0),
+        std::slice::from_ref(centres),
+        Goal::Farthest,
+    );
     let farthest = table.run(&pass)?.remove(0);
     let mut to_split = Vec::from_iter((0..farthest.len()).filter(|&c| farthest[c].score > 0.0));
     to_split.sort_by(|&a, &b| farthest[b].score.total_cmp(&farthest[a].score));

@@ -17,6 +17,7 @@ pub(crate) mod best_response;
 pub(crate) mod first;
 mod game;
 mod ibrc;
+mod line;
 mod list;
 mod moves;
 mod neighbours;

@@ -4,12 +4,13 @@
 //! another cluster that is at most `r` under that of the mean itself. This holds at any weight,
 //! since the mean is taken to weigh 1 and no row weighs more.
 
+use super::list::MOST_CANDIDATES;
 use crate::error::Result;
 use crate::hartigan::Means;
 use crate::kernel::TILE;
 use crate::kernel::centres::PackedCentres;
 use crate::kernel::gaps::Gaps;
-use crate::kernel::gather::{Bar, MOST_WANTED, Wanted};
+use crate::kernel::gather::{Bar, Wanted};
 use crate::kernel::margin::Margin;
 use crate::nearest::Search;
 use crate::runtime::{Executor, memory};
@@ -62,7 +63,8 @@ impl Neighbours {
         let tiles = all.chunks(TILE).zip(found.chunks_mut(TILE));
         executor.fold(tiles, true, Search::default, |search, (clusters, found)| {
             search.load(clusters);
-            let wanted = Wanted { count: MOST_WANTED, bar: Bar::Each(&[f32::INFINITY; TILE]) };
+            let wanted =
+                Wanted { count: MOST_CANDIDATES + 1, bar: Bar::Each(&[f32::INFINITY; TILE]) };
             search.gather(&means, centres, None, wanted);
             for (lane, (&own, found)) in clusters.iter().zip(found).enumerate() {
                 let rest = search.gathered.rest[lane];

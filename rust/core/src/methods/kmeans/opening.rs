@@ -1,7 +1,7 @@
 //! What is done on samples, before the whole table plays.
 
 use super::game::{Game, UNAUDITED_TOLERANCE};
-use super::{Nash, Start};
+use super::{Nash, Start, line};
 use crate::error::Result;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::methods::prepared::{Preparation, Prepared};
@@ -62,6 +62,12 @@ pub(super) fn open(
         }
     };
 
+    let mut sampler = Sampler::new(prepared, effort > 0.0 || tolerance == 0.0);
+    if table.width() == 1 && effort > 0.0 {
+        let sample = sampler.sample(table, enough.min(FETCHED_ROOM * room(table)))?;
+        let centres = line::optimal_centres(&sample, prepared.clusters, table.executor)?;
+        return Ok((start::repeated(&centres, prepared.clusters), after(enough)));
+    }
     let distinct = prepared.bottom_k.distinct_rows();
     let has_copies = distinct <= enough.min(rows / MANY_COPIES) && !prepared.bottom_k.complete;
     if has_copies && rows <= FETCHED_ROOM * room(table) {
@@ -71,7 +77,6 @@ pub(super) fn open(
         };
         return Ok((as_table(all, table, prepared, fit)?, after(rows)));
     }
-    let mut sampler = Sampler::new(prepared, effort > 0.0 || tolerance == 0.0);
     // A projection's centres are good only as a start.
     let suffices = |found: &Searched| {
         found.is_thorough

@@ -21,7 +21,7 @@ pub(crate) fn k_medoids(
         let medoids = restarts.points();
         let means = medoids.iter().map(|points| cluster_means(table, points, &prepared.format));
         let means = means.collect::<Result<Vec<_>>>()?;
-        let proposals = table.run(&BestRows::new(&medoids, &means, Goal::Nearest))?;
+        let proposals = table.run(&BestRows::new(restarts.labellings(), &means, Goal::Nearest))?;
         restarts.update(|restart, medoids| {
             accept_nearer(medoids, &proposals[restart], &means[restart], resolution)
         });

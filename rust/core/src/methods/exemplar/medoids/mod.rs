@@ -26,7 +26,7 @@ use swaps::Swaps;
 
 /// Where a round of a restart takes more multiply-adds than this, there are fewer restarts in
 /// proportion. Each pair of a row and a candidate costs as much as the second figure's further features.
-const RESTART_WORK: usize = 1 << 29;
+const RESTART_WORK: usize = 1 << 25;
 const PAIR_OVERHEAD: usize = 200;
 
 /// Otherwise the rounds end when one gains less than this share of the sum of squares.

@@ -4,10 +4,9 @@
 mod tests;
 
 use crate::hartigan::drift::NEVER;
-use crate::kernel::gather::MOST_WANTED;
 
-/// The longest list. A gather finds these and the row's own cluster.
-pub(super) const MOST_CANDIDATES: usize = MOST_WANTED - 1;
+/// The longest list.
+pub(super) const MOST_CANDIDATES: usize = 16;
 
 /// The length of each row's list, or 0 if rows are to play among all clusters. With few features, clusters
 /// have few neighbours.
