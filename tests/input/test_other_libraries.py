@@ -41,6 +41,11 @@ def test_a_query_runs_once(call):
     assert runs == [1]
 
 
+def test_fit_transform_takes_a_stream_that_can_be_read_only_once():
+    distances = ec.NashKMeans(3).fit_transform(TABLE.to_arrow().to_reader(max_chunksize=25))
+    assert np.array_equal(distances, ec.NashKMeans(3).fit_transform(TABLE))
+
+
 def test_fit_transform_agrees_with_the_labels_of_a_query_that_shuffles(by_distance):
     query = TABLE.lazy().with_row_index().sort(pl.col("index").shuffle())
     model = by_distance(3)

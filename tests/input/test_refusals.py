@@ -99,6 +99,39 @@ def test_bad_calls(method, call, message):
 
 
 @pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda m: m.fit(X, eligible=X[:, 0] > 0), TypeError, "no eligible=; only KMaxoids and"),
+        (lambda m: m.fit(X).refit(X, eligible=X[:, 0] > 0), TypeError, "takes no eligible="),
+        (lambda m: ec.choose_k(m, X, [2], eligible=X[:, 0] > 0), TypeError, "takes no eligible="),
+        (lambda m: m.fit(X).rename(["a", "b"]), TypeError, "rename takes a dict"),
+        (lambda m: m.fit(X).rename({0: 7}), TypeError, "cluster 0 must be a string, not 7"),
+        (lambda m: m.fit(X).rename({"big": "a"}), ValueError, "no cluster is named 'big'"),
+        (lambda m: m.fit(X).rename({0.5: "a"}), TypeError, "cluster to rename must be an integer"),
+        (lambda m: ec.choose_k(type(m), X, [2]), TypeError, "needs an estimator such as"),
+        (lambda m: ec.choose_k(m.set_params(init=X[:2]), X, [2]), ValueError, "init fixes the"),
+        (lambda m: ec.choose_k(m, X, 5), ValueError, "ks must list the numbers of clusters"),
+        (lambda m: ec.choose_k(m, X, []), ValueError, "ks must list the numbers of clusters"),
+        (lambda m: ec.choose_k(m, X, [2, 0]), ValueError, "n_clusters must be from 1"),
+        (lambda m: m.fit(TABLE, id=0), TypeError, "id must be the name of a column, not int"),
+        (lambda m: m.fit(TABLE, id=pl.col("x")), TypeError, "name of a column, not Expr"),
+        (lambda m: m.fit(TABLE, memory_limit="1GB", client=object()), ValueError, "not both"),
+        (lambda m: m.set_params(init=[0, 1, 0]).fit(X), ValueError, "3 labels for 20 rows"),
+        (lambda m: m.set_params(init=[0, 2] * 10).fit(X), ValueError, "label 2 in row 1"),
+        (lambda m: m.set_params(init=[0, -2] * 10).fit(X), ValueError, "label -2 in row 1"),
+        (lambda m: m.set_params(init=[0.5, 1] * 10).fit(X), ValueError, r"label 0\.5 in row 0"),
+        (lambda m: m.set_params(init=["a", "b"] * 10).fit(X), TypeError, "integer label per row"),
+        (lambda m: m.set_params(init=[0, 1] * 9 + [-1, 0]).fit(X), ValueError, "18.*needs a label"),
+        (lambda m: m.fit_predict(TABLE, memory_limit="1GB"), ValueError, "keeps no labels"),
+        (lambda m: m.fit_predict([TABLE], client=object()), ValueError, "keeps no labels"),
+    ],
+)
+def test_a_bad_call_of_k_means_names_its_cause(call, error, message):
+    with pytest.raises(error, match=message):
+        call(ec.NashKMeans(2))
+
+
+@pytest.mark.parametrize(
     ("shape", "k", "message"),
     [
         ((10**11 + 1, 1), 2, "rows is past the limit"),

@@ -13,13 +13,14 @@ import numpy as np
 import polars as pl
 import pytest
 from databases import on_duckdb, on_sqlite
-from oracles import EXPRESSIONS, SPHERES, largest_gain, sphere_gains
+from oracles import EXPRESSIONS, SPHERES, assert_nearest, largest_gain, sphere_gains
 
 pytestmark = pytest.mark.filterwarnings("ignore::equiclust.DataWarning")
 
 # On both sides of each count at which the core takes another way.
 FEW_CLUSTERS = [1, 2, 3, 5, 8, 17]
 MANY_CLUSTERS = [31, 32, 33, 48, 49, 64, 65, 255, 256, 257]
+NARROW_TYPES = {"rating": pl.Int8, "share": pl.Float16, "visits": pl.UInt8}
 SECRET = "secret"
 
 
@@ -100,6 +101,8 @@ def draw_case(seed):
     rows = 6 * k + int(rng.choice([40, 400, 2100]))
     table = draw_table(rng, rows, takes_text=options["scale"] not in (None, *SPHERES))
     features = table.columns
+    if seed % 4 == 0:
+        table = table.cast({name: NARROW_TYPES[name] for name in features if name in NARROW_TYPES})
     weights = [None, rng.integers(4, size=len(table)), rng.lognormal(size=len(table))][seed % 3]
     table = table.with_columns(
         name=pl.format(f"{SECRET} person {{}}.", pl.int_range(pl.len())),
@@ -132,10 +135,38 @@ def test_every_way_to_a_label_agrees(fitted, tmp_path):
         assert on_sqlite(model.to_sql("sqlite"), some) == labels[:300]
 
 
+def test_the_nearest_prototypes_are_those_of_transform(fitted):
+    case, model = fitted
+    some = case.table[:300]
+    renamed = some.select(case.features).rename(lambda name: f"new {name}")
+    for n in {min(case.k, 3), case.k}:
+        distances, clusters = model.nearest(some, n)
+        assert_nearest((distances, clusters), model.transform(some).to_numpy(), n)
+        expression = model.predict_expr("nearest", n=n, features=renamed.columns)
+        found = renamed.select(expression.struct.unnest())
+        labelled = clusters[:, 0] >= 0
+        assert found["clusters"].is_not_null().to_list() == labelled.tolist()
+        assert found["clusters"].drop_nulls().to_list() == clusters[labelled].tolist()
+        assert found["distances"].drop_nulls().to_list() == distances[labelled].tolist()
+    if case.kind is not ec.Archetypes and "min_share" not in case.options:
+        assert clusters[:, 0].tolist() == model.labels_[:300].cast(int).fill_null(-1).to_list()
+
+
 def test_row_order_and_threads_change_nothing(fitted):
     case, model = fitted
     again = case.fit(case.table.reverse(), n_threads=1)
     assert again.labels_.reverse().equals(model.labels_)
+    assert again.inertia_ == model.inertia_
+
+
+def test_narrow_types_give_the_model_of_wide_ones(fitted):
+    case, model = fitted
+    if case.table.schema["visits"] != pl.UInt8:
+        return
+    again = case.fit(
+        case.table.cast({pl.Int8: pl.Int64, pl.UInt8: pl.Int64, pl.Float16: pl.Float64})
+    )
+    assert again.labels_.equals(model.labels_)
     assert again.inertia_ == model.inertia_
 
 

@@ -242,3 +242,16 @@ def largest_gain(X, labels, k, weights):
     join = np.nansum((X[:, None] - means) ** 2 * totals / (totals + w[:, None]), axis=2)
     join[np.arange(len(X)), labels] = np.inf
     return (weights * (stay - join.min(axis=1))).max()
+
+
+def assert_nearest(found, all_distances, n):
+    """`found` has the n least of each row's distances. Near ties may come in any order."""
+    distances, clusters = found
+    assert distances.shape == clusters.shape == (len(all_distances), n)
+    close = {"rtol": 1e-10, "atol": 1e-13}
+    np.testing.assert_allclose(distances, np.sort(all_distances, axis=1)[:, :n], **close)
+    np.testing.assert_allclose(distances, np.take_along_axis(all_distances, clusters, 1), **close)
+    labelled = ~np.isnan(all_distances[:, 0])
+    assert np.all((clusters >= 0) == labelled[:, None])
+    assert np.all(np.diff(distances[labelled]) >= 0)
+    assert np.all(np.diff(np.sort(clusters[labelled])) > 0)
