@@ -130,7 +130,7 @@ def test_every_way_to_a_label_agrees(fitted, tmp_path):
     expression = EXPRESSIONS[case.kind](case.features, case.k, weights=case.weights, **case.options)
     assert table.select(expression).to_series().to_list() == labels
     if case.kind is not ec.Archetypes:
-        some = table[:300]
+        some = table[:300].cast({pl.Float16: pl.Float32})  # DuckDB has no half floats.
         assert on_duckdb(model.to_sql("duckdb"), some) == labels[:300]
         assert on_sqlite(model.to_sql("sqlite"), some) == labels[:300]
 
