@@ -39,7 +39,12 @@ class Model:
     def lenient(self) -> Model: ...
     def predict(self, parts: _Parts, job: _Job) -> _Labels: ...
     def measure(
-        self, parts: _Parts, what: str, job: _Job, number: float | None = None
+        self,
+        parts: _Parts,
+        what: str,
+        job: _Job,
+        number: float | None = None,
+        by_column: bool = False,
     ) -> _Floats: ...
     def exemplars(
         self, parts: _Parts, count: int, near: _Floats | None, trim: float, job: _Job

@@ -42,7 +42,10 @@ class Results(NamedTuple):
             return pd.DataFrame(values, self.index, list(names), copy=False)
         if kind != "polars":
             return values
-        frame = pl.Series(values).arr.to_struct(list(names)).struct.unnest()
+        if values.flags.c_contiguous:
+            frame = pl.Series(values).arr.to_struct(list(names)).struct.unnest()
+        else:
+            frame = pl.DataFrame(dict(zip(names, values.T, strict=True)))
         unlabelled = np.isnan(values[:, 0])
         return blanked(frame, pl.Series(unlabelled)) if unlabelled.any() else frame
 

@@ -22,6 +22,8 @@ from equiclust.typing import (
     PerRow,
 )
 
+_LONG_FRAME_ROWS = 256
+
 
 class Scoring(Attributes):
     """Labels, distances and mixtures."""
@@ -271,5 +273,9 @@ class Scoring(Attributes):
     def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], Results]:
         """A value for each row and cluster."""
         fitted, rows = self._state, self._read(X)
-        values = fitted.core.measure(rows.parts, what, self._job(), fitted.training.fuzziness)
-        return values.reshape(-1, fitted.clusters), rows.results
+        kind = self._output_container() or rows.results.library
+        # A long Polars frame is made of these columns without a copy.
+        by_column = kind == "polars" and len(rows) >= _LONG_FRAME_ROWS
+        fuzziness = fitted.training.fuzziness
+        values = fitted.core.measure(rows.parts, what, self._job(), fuzziness, by_column)
+        return values.reshape(-1, fitted.clusters, order="F" if by_column else "C"), rows.results

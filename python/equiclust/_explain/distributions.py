@@ -31,26 +31,27 @@ class Numbers:
     ) -> list[Numbers]:
         """That of each group, and then that of all rows."""
         totals = totals_by(groups, weights, count)
-        known = ~np.isnan(values)
-        values, weights = values[known], weights[known]
+        if not (known := ~np.isnan(values)).all():
+            values, weights, groups = values[known], weights[known], groups[known]
         # NumPy sorts small integers in linear time.
-        small = groups[known].astype(np.min_scalar_type(count))
-        ends = np.cumsum(np.bincount(small, minlength=count))[:-1]
-        pieces = zip(np.split(np.argsort(small, kind="stable"), ends), totals, strict=True)
-        own = [cls.of(values[rows], weights[rows], total) for rows, total in pieces]
-        return [*own, cls.of(values, weights, totals.sum())]
+        order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")
+        ends = np.cumsum(np.bincount(groups, minlength=count))[:-1]
+        pieces = (np.split(column.take(order), ends) for column in (values, weights))
+        return [*map(cls.of, *pieces, totals), cls.of(values, weights, totals.sum())]
 
     @classmethod
-    def of(cls, values: _Floats, weights: NDArray[np.int64], total: float) -> Numbers:
-        """From the values that are present."""
-        if np.all(weights == weights[:1]):
+    def of(
+        cls, values: _Floats, weights: NDArray[np.int64], total: float, *, in_runs: bool = False
+    ) -> Numbers:
+        """From the values that are present. A few sorted runs are merged in linear time."""
+        if are_alike := np.all(weights == weights[:1]):
             values = np.sort(values)
         else:
-            order = np.argsort(values)
+            order = np.argsort(values, kind="stable" if in_runs else None)
             values, weights = values[order], weights[order]
-        is_last = np.r_[values[1:] != values[:-1], True][: len(values)]
-        reach = np.r_[0.0, np.cumsum(weights)[is_last]]
-        return cls(values[is_last], reach, total, np.r_[0, np.flatnonzero(is_last) + 1])
+        rows = np.flatnonzero(np.r_[True, values[1:] != values[:-1], True][: len(values) + 1])
+        reach = rows * weights[:1].sum() if are_alike else np.r_[0, np.cumsum(weights)].take(rows)
+        return cls(values.take(rows[:-1]), reach.astype(np.float64), total, rows)
 
     @property
     def null_share(self) -> float:
@@ -102,27 +103,32 @@ class Numbers:
 
     def signs(self) -> _Floats:
         """The shares of the weight below 0, at it and above it."""
-        return (
-            np.bincount(np.sign(self.values).astype(int) + 1, np.diff(self.reach), 3) / self.total
-        )
+        ends = [0, self.values.searchsorted(0), self.values.searchsorted(0, "right"), -1]
+        return np.diff(self.reach[ends]) / self.total
 
     def without(self, value: float) -> Numbers:
         """The distribution of the other values that are present."""
-        kept = self.values != value
+        if (kept := self.values != value).all():
+            return self.known()
         reach, rows = (np.r_[0, np.diff(sums)[kept].cumsum()] for sums in (self.reach, self.rows))
         return Numbers(self.values[kept], reach, float(reach[-1]), rows)
 
     def sizes(self) -> Numbers:
         """The distribution of the values that are not 0, without their signs."""
         others = self.without(0)
-        return self.of(np.abs(others.values), np.diff(others.reach).astype(np.int64), others.total)
+        weights = np.diff(others.reach).astype(np.int64)
+        return self.of(np.abs(others.values), weights, others.total, in_runs=True)
 
     def distance(self, other: Numbers) -> float:
         """The largest difference in the share of rows up to a threshold, or without a value."""
         largest = abs(self.null_share - other.null_share)
-        for side, ours in (("left", self.reach[:-1]), ("right", self.reach[1:])):
-            theirs = other.reach[other.values.searchsorted(self.values, side)]  # type: ignore[call-overload]
-            largest = max(largest, np.abs(ours / self.total - theirs / other.total).max(initial=0))
+        if len(other.values) == 0:
+            return max(largest, float(self.reach[-1]) / self.total)
+        below = other.values.searchsorted(self.values)
+        up_to = below + (other.values.take(below, mode="clip") == self.values)
+        for ours, places in ((self.reach[:-1], below), (self.reach[1:], up_to)):
+            gaps = ours / self.total - other.reach.take(places) / other.total
+            largest = max(largest, gaps.max(initial=0), -gaps.min(initial=0))
         return float(largest)
 
 

@@ -29,7 +29,8 @@ class Nearest(NamedTuple):
 
     @classmethod
     def measure(cls, model: _core.Model, parts: Sequence[Part], job: Job) -> Nearest:
-        return cls(*model.measure(parts, "details", job).reshape(-1, len(cls._fields)).T)
+        values = model.measure(parts, "details", job, by_column=True)
+        return cls(*values.reshape(len(cls._fields), -1))
 
 
 def details_type(method: Method, label_type: pl.DataType, *, new_rows: bool) -> pl.Struct:

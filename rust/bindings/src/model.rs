@@ -4,7 +4,8 @@ use crate::arrays::{Array, Part, copied, joined, output, sources, total_len};
 use crate::job::{Job, exception};
 use crate::options;
 use equiclust_core::{
-    Constant, Curve, Error, Executor, Exemplars, Measure, RowStore, Rule, Source, Space, Table,
+    Constant, Curve, Error, Executor, Exemplars, Measure, Output, RowStore, Rule, Source, Space,
+    Table,
 };
 use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -127,7 +128,7 @@ impl Model {
 
     /// A flat array of each row's details, distances, mixture, residual, memberships at a fuzziness,
     /// or a number of nearest clusters.
-    #[pyo3(signature = (parts, what, job, number = None))]
+    #[pyo3(signature = (parts, what, job, number = None, by_column = false))]
     fn measure<'py>(
         &self,
         py: Python<'py>,
@@ -135,6 +136,7 @@ impl Model {
         what: &str,
         job: Job,
         number: Option<f64>,
+        by_column: bool,
     ) -> PyResult<Array<'py, f64>> {
         let measure = match (what, number) {
             ("details", _) => Measure::Details,
@@ -147,8 +149,10 @@ impl Model {
             }
             _ => return Err(PyValueError::new_err(format!("cannot measure {what:?}"))),
         };
-        for_rows(py, &parts, measure.per_row(self.0.clusters()), job, |sources, executor, out| {
-            self.0.measure(sources, measure, executor, out)
+        let per_row = measure.per_row(self.0.clusters());
+        for_rows(py, &parts, per_row, job, |sources, executor, out| {
+            let arrange = if by_column { Output::by_column } else { Output::by_row };
+            self.0.measure(sources, measure, executor, arrange(out, per_row))
         })
     }
 

@@ -60,7 +60,7 @@ pub use methods::fuzzy::Fuzzy;
 pub use methods::kmeans::Nash;
 pub use methods::size_limits::SizeLimits;
 pub use model::{
-    Component, Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR, WorkingMoments,
+    Component, Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR, Output, WorkingMoments,
 };
 pub use nearest::Rule;
 pub use options::{Feature, Init, Method, Options};

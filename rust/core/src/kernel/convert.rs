@@ -98,19 +98,42 @@ fn gather_with<S: Simd, T: Number>(
     }
 }
 
-/// As `gather`, but rounded to `f32` and end to end.
+/// As `gather`, but rounded to `f32` and end to end. With `to_unit`, each row is first scaled to length 1,
+/// to within the rounding of `f64`. It returns false, unfinished, at a row that has no ordinary length.
 pub(crate) fn gather_rounded<T: Number>(
     values: &[T],
     rows: &[u32],
     (origin, factor): (&[f64], &[f64]),
+    to_unit: bool,
     out: &mut [f32],
-) {
-    dispatch!(s => for (at, out) in out.chunks_exact_mut(origin.len()).take(rows.len()).enumerate() {
-        let row = chosen(s, values, origin.len(), rows, at);
-        for ((to, from), (origin, factor)) in out.iter_mut().zip(row).zip(origin.iter().zip(factor)) {
-            *to = ((from.widen() - origin) * factor) as f32;
+) -> bool {
+    dispatch!(s => {
+        for (at, out) in out.chunks_exact_mut(origin.len()).take(rows.len()).enumerate() {
+            let row = chosen(s, values, origin.len(), rows, at);
+            let square = if to_unit { squared_length(s, row) } else { 1.0 };
+            if !(1e-100..1e100).contains(&square) {
+                return false;
+            }
+            let scale = square.sqrt().recip();
+            for ((to, from), (origin, factor)) in out.iter_mut().zip(row).zip(origin.iter().zip(factor)) {
+                *to = ((from.widen() * scale - origin) * factor) as f32;
+            }
         }
+        true
     })
+}
+
+#[inline(always)]
+fn squared_length<S: Simd, T: Number>(s: S, row: &[T]) -> f64 {
+    let (mut sums, (runs, rest)) = ([0.0; 32], row.as_chunks::<32>());
+    for run in runs {
+        for (sum, value) in sums.iter_mut().zip(run) {
+            *sum += value.widen() * value.widen();
+        }
+    }
+    let rest: f64 = rest.iter().map(|value| value.widen() * value.widen()).sum();
+    let lanes = sums.chunks_exact(S::LANES_D).map(|lanes| s.load_d(lanes));
+    rest + s.sum_d(lanes.fold(s.splat_d(0.0), |sum, lanes| s.add_d(sum, lanes)))
 }
 
 /// Sets the columns of `out` from `first` on to the chosen rows of row-major `values`.

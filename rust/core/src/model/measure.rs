@@ -1,6 +1,6 @@
 //! Distances, memberships and mixtures for any rows.
 
-use super::{Model, NO_LABEL};
+use super::{Model, NO_LABEL, Output};
 use crate::error::Result;
 use crate::kernel::convert;
 use crate::kernel::distance::squared;
@@ -44,7 +44,7 @@ impl Model {
         sources: &[Source],
         measure: Measure,
         executor: &Executor,
-        out: &mut [f64],
+        out: Output<f64>,
     ) -> Result<()> {
         match measure {
             Measure::Details => self.details(sources, executor, out),
@@ -85,7 +85,7 @@ impl Model {
         squared.sqrt() / self.space.unit
     }
 
-    fn details(&self, sources: &[Source], executor: &Executor, out: &mut [f64]) -> Result<()> {
+    fn details(&self, sources: &[Source], executor: &Executor, out: Output<f64>) -> Result<()> {
         self.each_tile(sources, executor, 4, out, |reader, rows, work, out| {
             let labels = self.label_tile(reader, rows, work, Depth::RunnerUp)?;
             reader.exact(rows, &mut work.exact);
@@ -136,7 +136,7 @@ impl Model {
         sources: &[Source],
         measure: Measure,
         executor: &Executor,
-        out: &mut [f64],
+        out: Output<f64>,
     ) -> Result<()> {
         self.check_mixable()?;
         let (mixer, per_row) = (self.mixer(), measure.per_row(self.clusters()));

@@ -1,6 +1,6 @@
 //! Labels for any rows.
 
-use super::Model;
+use super::{Model, Output};
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
 use crate::kernel::{TILE, distance, set_bits};
@@ -22,7 +22,7 @@ pub(super) type TileResult<T> = std::result::Result<T, Fault>;
 impl Model {
     /// Writes each row's label, or [`NO_LABEL`].
     pub fn predict(&self, sources: &[Source], executor: &Executor, out: &mut [u32]) -> Result<()> {
-        self.each_tile(sources, executor, 1, out, |reader, rows, work, out| {
+        self.each_tile(sources, executor, 1, Output::by_row(out, 1), |reader, rows, work, out| {
             out.copy_from_slice(
                 &self.label_tile(reader, rows, work, Depth::Cheapest)?[..rows.len()],
             );
@@ -117,17 +117,17 @@ impl Model {
 
     /// Runs `each` on every tile of rows in parallel, with the tile's part of `out`. If rows are
     /// refused, the first is reported.
-    pub(super) fn each_tile<T: Send>(
+    pub(super) fn each_tile<T: Copy + Default + Send>(
         &self,
         sources: &[Source],
         executor: &Executor,
         per_row: usize,
-        mut out: &mut [T],
+        mut out: Output<T>,
         each: impl Fn(&Reader, &[u32], &mut Workspace, &mut [T]) -> TileResult<()> + Sync,
     ) -> Result<()> {
         let len: usize = sources.iter().map(Source::len).sum();
         let width = self.space.width;
-        if sources.iter().any(|source| source.width() != width) || out.len() != len * per_row {
+        if sources.iter().any(|source| source.width() != width) || !out.holds(len, per_row) {
             return Err(Error::Invalid(format!(
                 "expected rows of {width} features, and room for {len} results"
             )));
@@ -136,25 +136,26 @@ impl Model {
         memory::check_room(Source::split_bytes(sources, plan.rows))?;
         let pieces = Source::split(sources, plan.rows, 0);
         let f32_origin = self.space.f32_origin();
-        let blocks = Vec::from_iter(pieces.iter().filter_map(|piece| {
+        let blocks = Vec::from_iter(pieces.iter().map(|piece| {
             let reader = Reader::new(piece, &self.space, f32_origin.as_deref());
-            Some((reader, out.split_off_mut(..reader.source.len() * per_row)?))
+            (reader, out.split_off(reader.source.len()))
         }));
 
-        let start = || (Workspace::default(), None);
-        let work_on = |(work, fault): &mut (Workspace, Option<Fault>),
-                       (reader, out): (Reader, &mut [T])| {
+        let start = || (Workspace::default(), Vec::new(), None);
+        let work_on = |(work, buffer, fault): &mut (Workspace, Vec<T>, Option<Fault>),
+                       (reader, mut out): (Reader, Output<T>)| {
             work.search.only_labels = true;
             let all = Vec::from_iter(0..reader.source.len() as u32);
-            for (rows, out) in all.chunks(TILE).zip(out.chunks_mut(TILE * per_row)) {
+            for rows in all.chunks(TILE) {
                 executor.check()?;
-                fault.merge(each(&reader, rows, work, out).err());
+                let place = (rows[0] as usize, rows.len());
+                fault.merge(out.fill(place, buffer, |out| each(&reader, rows, work, out)).err());
             }
             Ok(())
         };
         let results =
             memory::catch(|| executor.fold(blocks.into_iter(), plan.parallel, start, work_on))?;
-        let first: Option<Fault> = merged(results.into_iter().map(|(_, fault)| fault));
+        let first: Option<Fault> = merged(results.into_iter().map(|(_, _, fault)| fault));
         first.map_or(Ok(()), |fault| Err(fault.into()))
     }
 }

@@ -194,10 +194,13 @@ impl Rows for Reader<'_> {
     }
 
     fn round_to_f32(&self, rows: &[u32], buffer: &mut Matrix, out: &mut [f32]) {
-        if let Some(values) =
-            self.source.row_major().filter(|_| self.space.is_affine() && self.is_wide())
+        let (map, to_unit) = ((self.space.origin(), self.space.factor()), !self.space.is_affine());
+        if let Some(values) = self.source.row_major()
+            && self.is_wide()
+            && (!to_unit || self.space.is_roughly_normalised())
+            && values.gather_rounded(rows, map, to_unit, out)
         {
-            return values.gather_rounded(rows, (self.space.origin(), self.space.factor()), out);
+            return;
         }
         self.batches(rows, buffer, |lane, batch| {
             convert::round_to_f32(batch, &mut out[lane * batch.width()..])

@@ -48,8 +48,8 @@ macro_rules! values {
             }
 
             /// As `convert::gather_rounded`.
-            pub(crate) fn gather_rounded(self, rows: &[u32], map: (&[f64], &[f64]), out: &mut [f32]) {
-                match self { $(Values::$variant(values) => convert::gather_rounded(values, rows, map, out)),* }
+            pub(crate) fn gather_rounded(self, rows: &[u32], map: (&[f64], &[f64]), to_unit: bool, out: &mut [f32]) -> bool {
+                match self { $(Values::$variant(values) => convert::gather_rounded(values, rows, map, to_unit, out)),* }
             }
 
             fn scatter(self, width: usize, rows: &[u32], first: usize, out: &mut Matrix) {

@@ -2,6 +2,7 @@
 
 use super::curve::{Curve, bend};
 use crate::error::{Error, Problem, Result};
+use crate::kernel::algebra::dot;
 use crate::kernel::convert;
 use crate::kernel::gaps::Gaps;
 use crate::kernel::matrix::{Matrix, padded};
@@ -300,6 +301,14 @@ impl Space {
             *value = if exact { hint + 0.0 } else { *value };
         }
         input
+    }
+
+    /// Whether the screen may scale rows to length 1 in its own way. The last digits then differ, which
+    /// its margin covers unless rows lie almost on the origin.
+    pub(crate) fn is_roughly_normalised(&self) -> bool {
+        self.transform == Transform::Unit
+            && self.constants.is_empty()
+            && dot(&self.origin, &self.origin) < 0.9999
     }
 
     /// The origin in `f32`, if `f32` input can enter this space by one rounding.

@@ -6,8 +6,9 @@ use super::hull::Blends;
 use super::leading_rows::Ranking;
 use super::level::{AllCandidates, Level, OnCoreset, WholeTable};
 use super::mixing::Formats;
+use super::span::Span;
 use super::{Archetypes, real_rows};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::TILE;
 use crate::kernel::matrix::Matrix;
 use crate::methods::exemplar::Prototypes;
@@ -91,10 +92,21 @@ impl<'a> Analysis<'a> {
     pub fn search(&self, table: &mut Table, maxoids: Prototypes) -> Result<Descent> {
         let (rows, candidates) = self.samples(table, self.first_size())?;
         let coreset = self.coreset(table, &rows, &candidates);
-        let mut found = self.restarts(table, coreset, &candidates, maxoids)?;
+        let centres = (self.options.restarts > 1).then(|| kmeans::centres(table, self.prepared));
+        let near_centres = centres.map(|centres| rows_near(&centres?, coreset)).transpose()?;
+        let given = Vec::from_iter([maxoids].into_iter().chain(near_centres));
+        let seeder = Seeder::new(&candidates);
+        let is_whole = self.prepared.stats.members.rows <= self.first_size() as u64;
+        let span = if is_whole { Span::of(coreset)? } else { None };
+        let mut found = match span {
+            Some(span) => self.in_span(table, &span, coreset, given, &seeder)?,
+            None if self.options.real_rows => {
+                self.real_starts(table, coreset, &self.restarts(coreset, &given, &seeder)?)?
+            }
+            None => self.restarts(coreset, &given, &seeder)?,
+        };
         if self.options.real_rows {
-            let starts = self.real_starts(table, coreset, &found)?;
-            return self.swap(table, starts);
+            return self.swap(table, found.iter().map(|found| found.blends.rows()).collect());
         }
         let mut best = found.swap_remove(0).blends;
         let mut tolerance = RESTART_TOLERANCE;
@@ -114,27 +126,48 @@ impl<'a> Analysis<'a> {
         Ok(if error < found.error { Descent { blends, error, ..found } } else { found })
     }
 
+    /// The best of the restarts and their swaps, for a coreset that is the whole table.
+    fn in_span(
+        &self,
+        table: &mut Table,
+        span: &Span,
+        coreset: OnCoreset,
+        mut given: Vec<Prototypes>,
+        seeder: &Seeder,
+    ) -> Result<Vec<Descent>> {
+        given.iter_mut().for_each(|start| start.points = span.enter(&start.points));
+        let [rows, candidates] = &[coreset.rows, coreset.candidates].map(|rows| span.sample(rows));
+        let formats = &self.formats.for_rows([&rows.rows, &candidates.rows]);
+        let mut spanned = OnCoreset { rows, candidates, formats, ..coreset };
+        let means = span.enter(&self.means);
+        let spanning = Analysis { formats: formats.clone(), means, ..*self };
+        let mut found = spanning.restarts(spanned, &given, seeder)?;
+        let limits = spanning.limits(&mut spanned, RESTART_TOLERANCE, usize::MAX)?;
+        for descent in found.iter_mut().filter(|_| self.options.real_rows) {
+            let mut start = nearest_rows(table, &span.leave(&descent.blends).points)?;
+            start.points = span.enter(&start.points);
+            *descent = real_rows::swap(&mut spanned, rows, start, limits)?;
+        }
+        let best = found.into_iter().min_by(|a, b| a.error.total_cmp(&b.error));
+        Ok(Vec::from_iter(best.map(|best| Descent { blends: span.leave(&best.blends), ..best })))
+    }
+
     /// What each start leads to on the first coreset, best first. A tie goes to the earlier start.
     fn restarts(
         &self,
-        table: &mut Table,
         mut coreset: OnCoreset,
-        candidates: &PackedSample,
-        maxoids: Prototypes,
+        given: &[Prototypes],
+        seeder: &Seeder,
     ) -> Result<Vec<Descent>> {
-        let (archetypes, restarts) = (self.means.len(), self.options.restarts);
-        let centres = (restarts > 1).then(|| kmeans::centres(table, self.prepared)).transpose()?;
         let limits =
             self.limits(&mut coreset, self.options.tolerance.max(RESTART_TOLERANCE), usize::MAX)?;
-
-        let seeder = Seeder::new(candidates);
-        let start = |restart: usize| match (restart, &centres) {
-            (0, _) => Ok(maxoids.clone()),
-            (1, Some(centres)) => rows_near(centres, coreset),
-            _ => {
+        let (archetypes, restarts) = (self.means.len(), self.options.restarts);
+        let start = |restart: usize| match given.get(restart) {
+            Some(start) => Ok(start.clone()),
+            None => {
                 let rng = &mut Rng::new(self.prepared.seed, restart);
                 let seeds = seeder.greedy(archetypes, rng, coreset.executor)?;
-                Ok(Prototypes::of(coreset.candidates, &seeds))
+                Ok::<_, Error>(Prototypes::of(coreset.candidates, &seeds))
             }
         };
         let run = |restart: usize| {
@@ -150,7 +183,7 @@ impl<'a> Analysis<'a> {
             keep_best(&mut best, SEMIFINALISTS, limits.least_gain);
             best[0].1.blends.clone()
         };
-        let mut leader = Blends::of(&maxoids);
+        let mut leader = Blends::of(&given[0]);
         for first in (0..restarts).step_by(TILE) {
             leader = enter(
                 first,
@@ -175,7 +208,7 @@ impl<'a> Analysis<'a> {
         table: &mut Table,
         mut coreset: OnCoreset,
         convex: &[Descent],
-    ) -> Result<Vec<Prototypes>> {
+    ) -> Result<Vec<Descent>> {
         let limits = self.limits(&mut coreset, RESTART_TOLERANCE, usize::MAX)?;
         let mut best = Vec::new();
         for (place, convex) in convex.iter().enumerate() {
@@ -191,7 +224,7 @@ impl<'a> Analysis<'a> {
             best.push((place, Descent { error, ..found }));
         }
         keep_best(&mut best, FINALISTS, 0.0);
-        Ok(best.iter().map(|(_, found)| found.blends.rows()).collect())
+        Ok(best.into_iter().map(|(_, found)| found).collect())
     }
 
     /// The best of the swaps from these starts.

@@ -55,6 +55,20 @@ impl Blends {
         Some(Blends::of(&rows))
     }
 
+    /// Makes an archetype the mix of these parts. A target whose squared distances overflow has none.
+    pub fn set(&mut self, archetype: usize, parts: Vec<Part>) {
+        let Some((first, _)) = parts.first() else { return };
+        // Where the rows agree, differences from one of them leave their value exact.
+        let point = &mut self.points[archetype];
+        point.copy_from_slice(&first.values);
+        for (row, weight) in &parts[1..] {
+            for ((value, other), first) in point.iter_mut().zip(&row.values).zip(&first.values) {
+                *value += weight * (other - first);
+            }
+        }
+        self.parts[archetype] = parts;
+    }
+
     /// The reverse of `of`.
     pub fn rows(&self) -> Prototypes {
         Prototypes {
@@ -117,16 +131,6 @@ impl Hulls {
         let mut solver = mixer.solver();
         let parts = solver.solve(target).parts().filter(|&(_, weight)| weight > LEAST_WEIGHT);
         let parts = Vec::from_iter(parts.map(|(row, weight)| (Arc::clone(&rows[row]), weight)));
-        // A target whose squared distances overflow has no mix.
-        let Some((first, _)) = parts.first() else { return };
-        // Where the rows agree, differences from one of them leave their value exact.
-        let point = &mut blends.points[archetype];
-        point.copy_from_slice(&first.values);
-        for (row, weight) in &parts[1..] {
-            for ((value, other), first) in point.iter_mut().zip(&row.values).zip(&first.values) {
-                *value += weight * (other - first);
-            }
-        }
-        blends.parts[archetype] = parts;
+        blends.set(archetype, parts);
     }
 }

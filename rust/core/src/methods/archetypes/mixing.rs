@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::kernel::TILE;
-use crate::kernel::algebra::add_scaled;
+use crate::kernel::algebra::{add_scaled, dot};
 use crate::kernel::fixed_point::FixedPoint;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::kernel::sums::Sums;
@@ -62,6 +62,17 @@ pub(super) struct Formats {
 }
 
 impl Formats {
+    /// Those for the first of these sets of rows in other coordinates, as mixes of the second.
+    pub fn for_rows(&self, sets: [&Matrix; 2]) -> Formats {
+        let (rows, all) = (sets[0], sets.into_iter().flat_map(Matrix::rows));
+        let longest = all.map(|row| dot(row, row)).fold(f64::MIN_POSITIVE, f64::max).sqrt();
+        let (bounds, bits) = (vec![2.0 * longest; rows.width()], 3 * SUM_BITS);
+        Formats {
+            residuals: FixedPoint::new(&bounds, bits, bits, rows.len() as u64),
+            ..self.clone()
+        }
+    }
+
     pub fn new(prepared: &Prepared, space: &Space, archetypes: usize) -> Formats {
         let bits = 2 * SUM_BITS;
         Formats {

@@ -8,6 +8,7 @@ pub(crate) mod leading_rows;
 mod level;
 pub(crate) mod mixing;
 mod real_rows;
+mod span;
 
 use super::assign::cluster_means;
 use super::exemplar::lookup::nearest_rows;

@@ -94,7 +94,8 @@ fn best_run(
     let seeder = Seeder::new(&packed);
     let start = |restart: usize| {
         let mut rng = Rng::new(seed, restart);
-        let seeds = seeder.seed(clusters, usual_trials(clusters), SEEDS_PER_GROUP, &mut rng, executor)?;
+        let seeds =
+            seeder.seed(clusters, usual_trials(clusters), SEEDS_PER_GROUP, &mut rng, executor)?;
         Ok(Prototypes::of(sample, &seeds))
     };
 
