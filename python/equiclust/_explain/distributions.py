@@ -103,7 +103,7 @@ class Numbers:
 
     def signs(self) -> _Floats:
         """The shares of the weight below 0, at it and above it."""
-        ends = [0, self.values.searchsorted(0), self.values.searchsorted(0, "right"), -1]
+        ends = np.r_[0, self.values.searchsorted(0), self.values.searchsorted(0, "right"), -1]
         return np.diff(self.reach[ends]) / self.total
 
     def without(self, value: float) -> Numbers:

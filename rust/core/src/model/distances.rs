@@ -207,10 +207,13 @@ impl Model {
         };
         found.select_nth_unstable_by(count - 1, order);
         found[..count].sort_unstable_by(order);
-        let bar = found[0].0 * (1.0 + distance::TIED);
+        let bar = found[0].0 * (1.0 + distance::TIED) + self.tied_on_sphere();
         let tied = found.iter().filter(|near| near.0 <= bar).map(|near| near.1);
-        if tied.clone().count() > 1 && !row.iter().any(|value| value.is_nan()) {
-            let first = distance::nearest(row, points, tied);
+        if tied.clone().count() > 1 {
+            let first = match row.iter().any(|value| value.is_nan()) {
+                true => self.nearest_with_gaps(row),
+                false => distance::nearest(row, points, tied),
+            };
             let place = found.iter().position(|near| near.1 == first).unwrap_or(0);
             (found[place].1, found[0].1) = (found[0].1, first);
         }

@@ -98,16 +98,26 @@ impl Model {
         if skips || !has_a_value {
             return Ok(NO_LABEL);
         }
+        Ok(self.nearest_with_gaps(values) as u32)
+    }
+
+    pub(super) fn nearest_with_gaps(&self, values: &[f64]) -> usize {
         if !self.space.transform.is_spherical() {
-            return Ok(distance::nearest(values, self.points(), 0..self.clusters()) as u32);
+            return distance::nearest(values, self.points(), 0..self.clusters());
         }
         // A row with one value is as far from every stretched prototype, but for rounding.
         let distances = Vec::from_iter(self.partial_distances(values));
         let least = distances.iter().copied().fold(f64::INFINITY, f64::min);
-        let bar = least + TIED_ON_SPHERE * self.space.unit * self.space.unit;
+        let bar = least + self.tied_on_sphere();
         let tied = (0..self.clusters()).filter(|&cluster| distances[cluster] <= bar);
         let nearest = tied.min_by(|&a, &b| by_coordinates(&self.points()[a], &self.points()[b]));
-        Ok(nearest.map_or(NO_LABEL, |label| label as u32))
+        nearest.unwrap_or(0)
+    }
+
+    /// How far rounding alone can part two squared distances, beside its share of them.
+    pub(super) fn tied_on_sphere(&self) -> f64 {
+        let unit = if self.space.transform.is_spherical() { self.space.unit } else { 0.0 };
+        TIED_ON_SPHERE * unit * unit
     }
 
     /// Squared distances over the features that a row has.
