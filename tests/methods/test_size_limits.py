@@ -107,8 +107,8 @@ def test_a_row_with_many_copies_gets_a_cluster_that_has_room_for_them():
         (SKEWED, {"max_share": 0.2}, "cannot hold all rows; use at least 1/4"),
         (SKEWED, {"min_share": 5}, "a share from 0 to 1"),
         (SKEWED, {"min_share": 0.1, "algorithm": "s-ibrc"}, 'need algorithm="auto"'),
-        (column([0] * 60 + list(range(1, 41))), {"max_share": 0.5}, "one has 60 copies"),
-        (column([0] * 90 + list(range(1, 11))), {"min_share": 0.1}, "one has 90 copies"),
+        (column([0] * 60 + list(range(1, 41))), {"max_share": 0.5}, "row 0 has 60 copies"),
+        (column([0] * 90 + list(range(1, 11))), {"min_share": 0.1}, "row 0 has 90 copies"),
         (TABLES["gaps"], {"min_share": 0.1, "scale": "unit"}, "could not count it"),
     ],
 )
@@ -154,3 +154,93 @@ def test_each_group_of_an_expression_keeps_the_limits():
 def test_limits_that_whole_rows_cannot_meet_are_refused():
     with pytest.raises(ValueError, match="10 rows cannot make 3 clusters of 4 to 10 rows"):
         ec.NashKMeans(3, min_share=0.33).fit(SKEWED[:10])
+
+
+@pytest.mark.parametrize(
+    ("X", "k"),
+    [(normal(6000, 40), 300), (np.exp(normal(6000, 1)), 1100), (np.exp(normal(9000, 2)), 150)],
+    ids=["wide", "one feature", "heavy tails"],
+)
+def test_many_equal_clusters_are_the_cheapest_at_their_prices_and_have_means(X, k):
+    model = ec.NashKMeans(k, max_share=1 / k).fit(X)
+    assert np.ptp(np.round(shares(model, X) * len(X))) <= 1
+    means = np.array([X[model.labels_ == cluster].mean(axis=0) for cluster in range(k)])
+    np.testing.assert_allclose(model.cluster_centers_, means, atol=1e-9)
+    distances = model.transform(X) ** 2
+    rises = distances - distances[np.arange(len(X)), model.labels_][:, None]
+    moves = np.array([rises[model.labels_ == cluster].min(axis=0) for cluster in range(k)])
+    assert (moves + moves.T).min() >= 0, "two rows would gain by changing places"
+    other = ec.NashKMeans(k, max_share=1 / k, n_threads=1).fit(X[::-1])
+    assert np.array_equal(other.labels_[::-1], model.labels_)
+
+
+def test_a_few_copies_leave_many_clusters_exactly_equal():
+    X = normal(3000, 30)
+    X[:150] = X[150:300]
+    assert np.ptp(np.round(shares(ec.NashKMeans(200, max_share=1 / 200).fit(X), X) * 3000)) == 0
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_limits_that_some_centres_and_prices_meet_are_met(seed):
+    rng = np.random.default_rng(seed)
+    k, X = rng.integers(2, 6), rng.integers(1, 6, (rng.integers(30, 300), 2))
+    weights = rng.lognormal(size=len(X)) if seed % 2 else np.ones(len(X))
+
+    def drawn():
+        costs = squared_distances(X, rng.uniform(1, 5, (k, 2))) + rng.normal(size=k)
+        return np.bincount(costs.argmin(axis=1), weights, k) / weights.sum()
+
+    witness = min((drawn() for _ in range(200)), key=np.ptp)
+    least, most = witness.min() - 1e-9, witness.max() + 1e-9
+    model = ec.NashKMeans(k, min_share=least, max_share=most).fit(X, sample_weight=weights)
+    found = shares(model, X, weights)
+    assert least <= found.min() <= found.max() <= most
+
+
+def test_equal_sizes_of_heavy_rows_are_as_equal_as_a_looser_request_and_say_how_equal():
+    X, weights = normal(40, 2), np.random.default_rng(1).uniform(1, 4, 40)
+    with pytest.warns(ec.DataWarning, match="shares are from 25% to 37.5%"):
+        ec.NashKMeans(3, max_share=1 / 3).fit(np.repeat(np.arange(8.0), 50)[:, None])
+    loose = ec.NashKMeans(5, min_share=0.19, max_share=0.21).fit(X, sample_weight=weights)
+    equal = ec.NashKMeans(5, max_share=0.2).fit(X, sample_weight=weights)
+    assert abs(shares(equal, X, weights) - 0.2).max() <= abs(shares(loose, X, weights) - 0.2).max()
+
+
+def test_a_row_that_outweighs_a_cluster_is_named():
+    weights = np.where(np.arange(100) == 7, 33, 1)
+    with pytest.raises(ValueError, match=r"cannot be met: row 7 .* 25.00% .* room for 12.50%"):
+        ec.NashKMeans(8, max_share=1 / 8).fit(SKEWED[:100], sample_weight=weights)
+
+
+def test_limits_that_were_not_met_give_the_nearest_shares_and_claim_no_proof():
+    X = np.repeat(np.arange(8.0), 50)[:, None]
+    with pytest.raises(ValueError, match=r"^found no .* from 25.00% to 37.50%"):
+        ec.NashKMeans(3, max_share=0.36).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("X", "k"), [(RNG.integers(30, size=(20_000, 2)), 5), (RNG.integers(1, 6, (500, 3)), 5)]
+)
+def test_copies_can_make_equal_sizes(X, k):
+    assert abs(shares(ec.NashKMeans(k, max_share=1 / k).fit(X), X) * k - 1).max() <= 0.01
+
+
+def test_a_far_cell_does_not_stop_the_fit():
+    X = normal(1000, 2)
+    X[0, 0] = 1e12
+    assert shares(ec.NashKMeans(4, min_share=0.1).fit(X), X).min() >= 0.1
+
+
+def test_a_group_with_fewer_rows_than_clusters_gives_each_its_own():
+    table = frame(SKEWED[:43]).with_columns(group=pl.int_range(43) >= 40)
+    labels = table.select(ec.nash_kmeans(["x", "y", "z"], 4, max_share=0.3).over("group"))
+    assert sorted(labels["cluster"][40:]) == [0, 1, 2]
+    assert labels[:40].group_by("cluster").len()["len"].max() <= 12
+
+
+@pytest.mark.parametrize(("least", "most"), [(None, 1.3), (0.6, 1.4), (0.85, 1.15)])
+def test_many_clusters_of_weighted_rows_meet_their_limits(least, most):
+    X, weights = np.exp(normal(3000, 3)), np.random.default_rng(0).uniform(1, 9, 3000)
+    model = ec.NashKMeans(100, min_share=least and least / 100, max_share=most / 100)
+    found = 100 * shares(model.fit(X, sample_weight=weights), X, weights)
+    assert (least or 0) <= found.min() <= found.max() <= most

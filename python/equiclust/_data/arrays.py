@@ -45,7 +45,8 @@ def as_matrix(X: Any) -> NDArray[Any]:
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be 2-D, but its shape is {matrix.shape}. Reshape your data: "
-            "X.reshape(-1, 1) makes one feature, and X.reshape(len(X), -1) flattens each row"
+            "X.reshape(1, -1) makes one row, X.reshape(-1, 1) makes one feature, and "
+            "X.reshape(len(X), -1) flattens each row"
         )
     if matrix.shape[1] == 0:
         raise ValueError(

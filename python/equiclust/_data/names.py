@@ -25,6 +25,8 @@ def named(names: Collection[str]) -> cs.Selector:
 def missing_columns(names: Iterable[str], present: Collection[str] = ()) -> ValueError:
     """The columns that are `present` may show that a file was misread."""
     way_out = wrong_separator(present) or misplaced_header(present) or "add or rename it"
+    if "column_0" in (names := list(names)):
+        way_out = "for a model of an array, name the columns in predict_expr(features=)"
     return ValueError(f"the frame has no column {', '.join(map(repr, names))}; {way_out}")
 
 

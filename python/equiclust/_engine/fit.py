@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +15,15 @@ from equiclust._data.layout import Layout
 from equiclust._data.parts import Part
 from equiclust._data.rows import Rows
 from equiclust._engine.progress import Bar
-from equiclust._errors import ConvergenceWarning, warn
+from equiclust._errors import ConvergenceWarning, DataWarning, warn
 from equiclust._model.fitted import Fitted
 from equiclust._options.job import Job
 from equiclust._options.scaling import ON_SPHERE
 from equiclust._options.settings import Settings
 from equiclust._options.start import check_init
+
+# Equal sizes warn if one is off by more than this share, and by more than an average row.
+_NEARLY_EQUAL = 0.01
 
 
 def fit_rows(
@@ -107,6 +111,7 @@ def checked(fit: _core.Fit, settings: Settings) -> _core.Fit:
 
 def warn_if_unsound(fit: _core.Fit, settings: Settings) -> None:
     settings.warn_of_unused_repeats()
+    _warn_if_unequal(fit, settings)
     if not fit.converged:
         warn(
             f"{settings.method.name} stopped at max_iter={settings.max_iter} before it converged; "
@@ -118,4 +123,19 @@ def warn_if_unsound(fit: _core.Fit, settings: Settings) -> None:
             f"the centres collapsed onto each other at fuzziness={settings.own['fuzziness']:g}; "
             f'use fuzziness={fit.safer_fuzziness:g} or "auto"',
             ConvergenceWarning,
+        )
+
+
+def _warn_if_unequal(fit: _core.Fit, settings: Settings) -> None:
+    k = settings.n_clusters
+    limits = (settings.own.get(name) or 0 for name in ("min_share", "max_share"))
+    if fit.clusters < k or not any(math.isclose(limit * k, 1, rel_tol=1e-12) for limit in limits):
+        return
+    training = fit.training()
+    shares, rows = np.asarray(training["shares"]), np.sum(training["sizes"])
+    if np.abs(shares - 1 / k).max() > max(_NEARLY_EQUAL / k, 1 / rows):
+        warn(
+            f"the clusters are not quite equal: their shares are from {100 * shares.min():.4g}% to "
+            f"{100 * shares.max():.4g}%, since a row is not split and its copies stay together",
+            DataWarning,
         )

@@ -28,15 +28,18 @@ const MAX_START: f64 = 1e6;
 pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
     options.check(table.len, table.width())?;
     memory::check_room(working_memory(table, options.clusters))?;
-    let mut best = fit_once(table, options, options.seed)?;
+    let mut best = fit_once(table, options, options.seed);
     for repeat in 1..options.repeats {
-        match fit_once(table, options, combine(options.seed, repeat as u64)) {
-            Ok(other) if other.error() < best.error() => best = other,
-            Ok(_) | Err(Error::LimitsNotMet(_)) => best.forget_table(),
-            Err(error) => return Err(error),
+        if best.as_ref().is_err_and(|error| !matches!(error, Error::LimitsNotMet(_))) {
+            break;
+        }
+        match (fit_once(table, options, combine(options.seed, repeat as u64)), &mut best) {
+            (Ok(other), Ok(best)) if best.error() <= other.error() => best.forget_table(),
+            (Err(Error::LimitsNotMet(_)), best) => best.iter_mut().for_each(Fit::forget_table),
+            (other, best) => *best = other,
         }
     }
-    Ok(best)
+    best
 }
 
 fn fit_once(table: &mut Table, options: &Options, seed: u64) -> Result<Fit> {
@@ -119,7 +122,10 @@ fn cluster(table: &mut Table, prepared: &mut Prepared, options: &Options) -> Res
                 _ => start.map(Start::Points),
             };
             match (algorithm, options.size_limits) {
-                (&Nash::Auto { effort, tolerance }, Some(limits)) => {
+                // With fewer distinct rows than clusters, each row gets its own.
+                (&Nash::Auto { effort, tolerance }, Some(limits))
+                    if prepared.clusters == options.clusters =>
+                {
                     let prices = match &options.init {
                         Some(Init::Model(model)) => model.prices_in(&table.space),
                         _ => None,

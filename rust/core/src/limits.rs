@@ -14,8 +14,6 @@ pub const MAX_PROTOTYPE_VALUES: usize = 200_000_000;
 pub const MAX_MIXED: usize = 4096;
 /// The time of an iteration grows with the square of the archetypes.
 pub const MAX_ARCHETYPES: usize = 1024;
-/// The clusters under size limits. Their prices come from a table of clusters × clusters.
-pub const MAX_LIMITED: usize = 1024;
 /// Differences of values must not overflow.
 pub const MAX_MAGNITUDE: f64 = 1e300;
 /// How many times a column's range may exceed the clusters' width. Squares of both must fit `f64`.

@@ -119,13 +119,10 @@ impl Options {
             )));
         }
         if let Some(size_limits) = self.size_limits {
-            if !matches!(self.method, Method::Nash(Nash::Auto { .. }))
-                || self.clusters > limits::MAX_LIMITED
-            {
-                return Err(Error::Invalid(format!(
-                    "min_share and max_share need algorithm=\"auto\" and at most {} clusters",
-                    limits::MAX_LIMITED
-                )));
+            if !matches!(self.method, Method::Nash(Nash::Auto { .. })) {
+                return Err(Error::Invalid(
+                    "min_share and max_share need algorithm=\"auto\"".into(),
+                ));
             }
             size_limits.check(self.clusters)?;
         }

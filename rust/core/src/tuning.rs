@@ -43,14 +43,6 @@ pub(crate) mod medoids {
     pub const CANDIDATES_PER_SCAN: usize = 48;
 }
 
-/// `NashKMeans` under size limits.
-pub(crate) mod size_limits {
-    /// The price change, in typical costs, that the first transport prepares for, and how it grows if that
-    /// is too little. Too much only costs arcs that are never used.
-    pub const FIRST_REACH: f64 = 0.1;
-    pub const REACH_GROWTH: f64 = 4.0;
-}
-
 /// The momentum after this many good steps, as in Nesterov's method.
 pub(crate) fn momentum(good_steps: f64) -> f64 {
     const LAG: f64 = 3.0;

@@ -36,6 +36,8 @@ pub struct PackedCentres {
 
     // The rest is for gathering, and is empty in `movable` centres.
     rounded: F32Matrix,
+    /// What each adds to the estimate for a row of weight 1.
+    pub(super) surcharges: Vec<f32>,
     pub(super) bytes: Option<BytePoints>,
     /// Each centre's terms in the bound on an estimate's error.
     pub(super) error_terms: Vec<[f32; 2]>,
@@ -77,6 +79,7 @@ impl PackedCentres {
     pub fn for_gathering(points: &Matrix, allows_bytes: bool) -> PackedCentres {
         let mut centres = Self::movable(points);
         centres.rounded = F32Matrix::rounding(points);
+        centres.surcharges = vec![0.0; points.len()];
         if allows_bytes && points.width() >= LEAST_BYTE_WIDTH {
             let bytes = BytePoints::new(&centres.rounded, points.len());
             centres.error_terms =
@@ -105,6 +108,11 @@ impl PackedCentres {
     pub fn set_inverse_weight(&mut self, cluster: usize, inverse_weight: f64) {
         self.inverse_weight[cluster] = inverse_weight as f32;
         self.join_factor[cluster] = (1.0 / (1.0 + inverse_weight)) as f32;
+    }
+
+    /// Adds these to the costs that are gathered for rows of weight 1. None may be negative.
+    pub fn set_surcharges(&mut self, amounts: impl Iterator<Item = f64>) {
+        self.surcharges = amounts.map(|amount| (amount as f32).min(FAR_NORM)).collect();
     }
 
     /// Moves a point of `movable` centres.

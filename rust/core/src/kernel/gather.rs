@@ -142,7 +142,7 @@ impl Gather {
             let norm = rounded::norm(s, &rows[lane]);
             all.clear();
             for cluster in 0..centres.points.len() {
-                let estimate = centres.join_cost(s, &rows[lane], 1.0, cluster);
+                let estimate = centres.join_cost(s, &rows[lane], 1.0, cluster) + centres.surcharges[cluster];
                 all.push(Hit { cluster: cluster as u32, estimate, lower: margin.low(estimate, norm) });
             }
             let kept = count.min(all.len() - 1);
@@ -381,7 +381,11 @@ impl<S: Simd> Sink<S, 2> for CostSink<'_> {
         let out = &mut self.out[(cluster - self.first) * 2 * n..][..2 * n];
         for v in 0..2 {
             let cost = match self.weights {
-                None => s.mul(distances[v], s.splat(self.centres.join_factor[cluster])),
+                None => s.fma(
+                    distances[v],
+                    s.splat(self.centres.join_factor[cluster]),
+                    s.splat(self.centres.surcharges[cluster]),
+                ),
                 Some(weights) => {
                     let inverse_weight = s.splat(self.centres.inverse_weight[cluster]);
                     s.div(

@@ -6,7 +6,7 @@ use crate::kernel::convert;
 use crate::kernel::distance::squared;
 use crate::nearest::{Depth, Rule};
 use crate::runtime::Executor;
-use crate::table::{Reader, Source, Workspace};
+use crate::table::Source;
 
 /// Numbers to compute for each row. A row without a label gets NaN.
 #[derive(Clone, Copy, Debug)]
@@ -64,19 +64,6 @@ impl Model {
                     _ => self.distances_tile((reader, rows), None, work, out),
                 },
             ),
-        }
-    }
-
-    /// Fills `work.distances`, over the features that each row has.
-    pub(super) fn squared_distances(&self, reader: &Reader, rows: &[u32], work: &mut Workspace) {
-        reader.distances(rows, self.points(), work);
-        for (lane, row) in work.exact.rows().enumerate() {
-            if !convert::all_within(row, f64::MAX) {
-                for (lanes, distance) in work.distances.iter_mut().zip(self.partial_distances(row))
-                {
-                    lanes[lane] = distance;
-                }
-            }
         }
     }
 

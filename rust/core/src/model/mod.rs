@@ -21,6 +21,7 @@ use crate::kernel::matrix::Matrix;
 use crate::limits::MAX_MIXED;
 use crate::nearest::Rule;
 use crate::nearest::mixture::Mixer;
+use crate::nearest::priced::PricedCentres;
 use crate::runtime::memory;
 use crate::table::{Missing, Space};
 use std::sync::{Arc, OnceLock};
@@ -44,6 +45,7 @@ pub struct Model {
     pub(crate) rule: Rule,
     centres: Arc<PackedCentres>,
     mixer: Arc<OnceLock<Mixer>>,
+    priced: Arc<OnceLock<PricedCentres>>,
     /// The prototypes, stored by column, and their squared lengths.
     columns: Arc<OnceLock<(Vec<Columns>, Vec<f64>)>>,
 }
@@ -80,6 +82,7 @@ impl Model {
             missing,
             lenient: false,
             mixer: Arc::default(),
+            priced: Arc::default(),
             columns: Arc::default(),
         }
     }

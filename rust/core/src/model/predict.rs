@@ -3,8 +3,9 @@
 use super::{Model, Output};
 use crate::error::{Error, Result};
 use crate::kernel::matrix::by_coordinates;
-use crate::kernel::{TILE, distance, set_bits};
-use crate::nearest::{Depth, Rule, priced};
+use crate::kernel::{TILE, convert, distance, set_bits};
+use crate::nearest::priced::{Offer, PricedCentres};
+use crate::nearest::{Depth, Rule};
 use crate::runtime::{Executor, Merge, memory, merged};
 use crate::table::{BlockPlan, Fault, Missing, Reader, Source, Workspace};
 
@@ -49,13 +50,23 @@ impl Model {
             }
         }
         if let Some(prices) = self.prices() {
-            self.squared_distances(reader, rows, work);
+            let priced = self.priced.get_or_init(|| PricedCentres::new(self.points(), prices));
             let dearest = prices.iter().fold(0.0, |most, price| price.abs().max(most));
-            let cheapest = priced::cheapest(&work.distances, prices).labels;
-            for (lane, label) in labels[..rows.len()].iter_mut().enumerate() {
+            let offers = &mut [Offer::default(); TILE][..rows.len()];
+            priced.offers((reader, rows), (&mut work.search, &mut work.shopping), offers);
+            for ((label, offer), row) in
+                labels.iter_mut().zip(offers).zip(work.shopping.rows.rows())
+            {
+                if *label != NO_LABEL && !convert::all_within(row, f64::MAX) {
+                    let all = self.partial_distances(row).zip(0..);
+                    let all = all.map(|(distance, cluster)| Offer { cluster, distance });
+                    *offer = all
+                        .min_by(|a, b| priced.cost(*a).total_cmp(&priced.cost(*b)))
+                        .unwrap_or(*offer);
+                }
                 // From far enough away, rounding would outweigh both the prices and the centres.
-                if *label != NO_LABEL && work.distances[*label as usize][lane] < FAR * dearest {
-                    *label = cheapest[lane];
+                if *label != NO_LABEL && offer.distance < FAR * dearest {
+                    *label = offer.cluster;
                 }
             }
         }

@@ -7,6 +7,7 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::rescreen::MAX_WORKING;
 use crate::kernel::tile::F32Rows;
 use crate::kernel::{TILE, convert};
+use crate::nearest::priced::Shopping;
 use crate::nearest::{Rows, Search};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,7 @@ const BATCH_VALUES: usize = 1024;
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub search: Search,
+    pub shopping: Shopping,
     pub exact: Matrix,
     pub columns: Columns,
     pub distances: Vec<[f64; TILE]>,

@@ -92,12 +92,18 @@ impl TilePass for NearestRows {
 pub(crate) struct Locate {
     /// The place of each in the reply.
     places: HashMap<u64, usize, Prehashed>,
+    role: u8,
 }
 
 impl Locate {
     /// The hashes must differ.
     pub fn new(hashes: &[u64]) -> Locate {
-        Locate { places: hashes.iter().copied().zip(0..).collect() }
+        Locate::among(role::CANDIDATE, hashes)
+    }
+
+    /// The same among the rows with at least this role.
+    pub fn among(role: u8, hashes: &[u64]) -> Locate {
+        Locate { places: hashes.iter().copied().zip(0..).collect(), role }
     }
 }
 
@@ -129,7 +135,7 @@ impl Pass for Locate {
     fn run(&self, block: &mut Block, work: &mut Workspace, found: &mut Vec<Located>) -> Result<()> {
         found.resize(self.places.len(), Located::NOWHERE);
         let places = &self.places;
-        let mut matches = block.with_role(role::CANDIDATE);
+        let mut matches = block.with_role(self.role);
         matches.retain(|&row| places.contains_key(&block.hash[row as usize]));
         for rows in matches.chunks(TILE) {
             work.exact.reshape(rows.len(), block.rows.space.width);

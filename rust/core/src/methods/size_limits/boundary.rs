@@ -1,25 +1,22 @@
 //! The pass that labels every row at given prices, and brings back those nearest to a boundary.
 
+use super::Priced;
 use super::bounds::Units;
-use super::subproblem::Priced;
 use crate::error::Result;
 use crate::kernel::TILE;
 use crate::kernel::fixed_point::FixedPoint;
-use crate::kernel::matrix::Matrix;
-use crate::kernel::sums::Sums;
+use crate::kernel::sums::{SharedSums, Sums};
 use crate::kernel::total::Total;
-use crate::limits::MAX_LIMITED;
 use crate::methods::prepared::Prepared;
-use crate::nearest::priced::cheapest;
+use crate::nearest::priced::{Offer, PricedCentres};
 use crate::random::combine;
-use crate::runtime::Merge;
-use crate::runtime::memory;
+use crate::runtime::{Merge, memory};
 use crate::table::{Block, Pass, Workspace, role};
 use serde::{Deserialize, Serialize};
 
-/// The units in a weight of 1. They leave room to add up a bound for every cluster.
+/// The units in a weight of 1.
 pub(super) fn units_per_weight(prepared: &Prepared) -> f64 {
-    prepared.stats.fixed_point_weight() / (4 * MAX_LIMITED) as f64
+    prepared.stats.fixed_point_weight() / 4.0
 }
 
 /// What a row adds to the signature of an assignment.
@@ -29,24 +26,25 @@ pub(super) fn signature(hash: u64, label: u32, copies: u64) -> u64 {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Boundary {
-    centres: Matrix,
-    prices: Vec<f64>,
+    centres: PricedCentres,
     format: FixedPoint,
+    shared: SharedSums,
     per_weight: f64,
-    /// How many distinct rows to bring back.
+    /// Rows with a wider gap are not brought back, and nor are more than `most` distinct ones.
+    widest: f64,
     most: usize,
 }
 
 /// The copies of one row.
 #[derive(Serialize, Deserialize)]
 pub(super) struct NearRow {
-    /// How much dearer its second cluster is.
+    /// How much dearer its second cluster is, as a share of its squared distances to both.
     pub gap: f64,
     pub hash: u64,
     pub label: u32,
     pub weight: Units,
     pub copies: u64,
-    pub cost: f64,
+    pub distance: f64,
     pub values: Vec<f64>,
 }
 
@@ -86,49 +84,68 @@ impl Labelled {
 }
 
 impl Boundary {
-    pub(super) fn new(priced: &Priced, prepared: &Prepared, most: usize) -> Boundary {
-        let Priced { centres, prices } = priced.clone();
-        let (format, per_weight) = (prepared.format.clone(), units_per_weight(prepared));
-        Boundary { centres, prices, format, per_weight, most }
+    pub(super) fn new(priced: &Priced, prepared: &Prepared, (most, widest): (usize, f64)) -> Self {
+        Boundary {
+            centres: PricedCentres::new(&priced.centres, &priced.prices),
+            format: prepared.format.clone(),
+            shared: SharedSums::new(priced.prices.len()),
+            per_weight: units_per_weight(prepared),
+            widest,
+            most,
+        }
     }
 }
 
 impl Pass for Boundary {
+    const SCREENS: bool = true;
     type Reply = Labelled;
 
     fn run(&self, block: &mut Block, work: &mut Workspace, found: &mut Labelled) -> Result<()> {
-        found.sizes.resize(self.prices.len(), 0);
+        let count = if self.most > 0 { 2 } else { 1 };
+        found.sizes.resize(self.centres.prices.len(), 0);
         for rows in block.with_role(role::MEMBER).chunks(TILE) {
-            block.check_if_slow(&self.centres)?;
-            block.rows.distances(rows, &self.centres, work);
-            let choice = cheapest(&work.distances, &self.prices);
-            let (weights, mut costs) = (block.rows.weights(rows), [0.0; TILE]);
-            found.sums.add_rows(&self.format, &work.exact, &choice.labels, &weights);
+            block.check_if_slow(&self.centres.packed.points)?;
+            let offers = &mut [Offer::default(); 2 * TILE][..count * rows.len()];
+            self.centres.offers(
+                (&block.rows, rows),
+                (&mut work.search, &mut work.shopping),
+                offers,
+            );
+            let (weights, values) = (block.rows.weights(rows), &work.shopping.rows);
+            let (mut labels, mut distances) = ([0; TILE], [0.0; TILE]);
             memory::reserve(&mut found.near, TILE);
-            for (lane, &row) in rows.iter().enumerate() {
-                let (label, gap, hash) =
-                    (choice.labels[lane], choice.gaps[lane], block.hash[row as usize]);
+            for (lane, (&row, offers)) in rows.iter().zip(offers.chunks(count)).enumerate() {
+                let (first, second) = (offers[0], offers[count - 1]);
+                let (label, distance, hash) =
+                    (first.cluster, first.distance, block.hash[row as usize]);
                 let weight = ((weights[lane] * self.per_weight) as Units).max(1);
-                block.label[row as usize] = label;
-                costs[lane] = work.distances[label as usize][lane];
+                (block.label[row as usize], labels[lane], distances[lane]) =
+                    (label, label, distance);
                 found.sizes[label as usize] += weight;
                 found.signature = found.signature.wrapping_add(signature(hash, label, 1));
                 found.heaviest = found.heaviest.max(weight);
-                if self.most > 0 && found.band.is_none_or(|band| gap <= band) {
-                    let values = memory::collect(work.exact[lane].iter().copied());
+                let both = (distance + second.distance).max(f64::MIN_POSITIVE);
+                let gap = (self.centres.cost(second) - self.centres.cost(first)) / both;
+                if self.most > 0
+                    && gap <= found.band.map_or(self.widest, |band| band.min(self.widest))
+                {
+                    let values = memory::collect(values[lane].iter().copied());
                     found.near.push(NearRow {
                         gap,
                         hash,
                         label,
                         weight,
                         copies: 1,
-                        cost: costs[lane],
+                        distance,
                         values,
                     });
+                } else {
+                    found.narrow_band(Some(gap));
                 }
             }
-            found.cost.add(&costs[..rows.len()], &weights);
-            if found.near.len() > 2 * self.most {
+            self.shared.add_rows(&mut found.sums, &self.format, values, &labels, &weights);
+            found.cost.add(&distances[..rows.len()], &weights);
+            if found.near.len() > self.most + self.most / 4 {
                 found.rank(self.most);
             }
         }
@@ -137,6 +154,7 @@ impl Pass for Boundary {
 
     fn finish(&self, found: &mut Labelled) {
         found.rank(self.most);
+        self.shared.drain_into(&mut found.sums);
     }
 }
 

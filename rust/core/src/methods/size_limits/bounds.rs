@@ -9,54 +9,68 @@ pub(super) type Units = i64;
 /// Shares that agree this well are equal: 1/3 is not exactly a third.
 const SAME_SHARE: f64 = 1e-12;
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(super) struct Bounds {
-    pub least: Vec<Units>,
-    pub most: Vec<Units>,
-    total: Units,
+    pub least: Units,
+    pub most: Units,
+    pub total: Units,
+    /// Whether they ask for equal sizes, which need only be neared.
+    pub are_equal: bool,
 }
 
 impl Bounds {
     /// Bounds in whole `grain`s, which allow the most even split and leave no cluster empty.
     pub fn new(limits: SizeLimits, clusters: usize, total: Units, grain: Units) -> Bounds {
         let (grains, k) = (total / grain, clusters as Units);
-        let (least, most) = limits.in_whole(grains);
+        let are_equal = limits.are_equal(clusters);
+        let (least, most) = if are_equal { (grains, 0) } else { limits.in_whole(grains) };
         Bounds {
-            least: vec![least.min(grains / k).max(1) * grain; clusters],
-            most: vec![most.max((grains + k - 1) / k).min(grains) * grain; clusters],
+            least: least.min(grains / k).max(1) * grain,
+            most: most.max((grains + k - 1) / k).min(grains) * grain,
             total,
+            are_equal,
         }
     }
 
-    pub fn widened(&self, by: Units) -> Bounds {
-        Bounds {
-            least: self.least.iter().map(|least| (least - by).max(1)).collect(),
-            most: self.most.iter().map(|most| most + by).collect(),
-            total: self.total,
-        }
+    /// Up to this much nearer to equal sizes, and at most half the way.
+    pub fn narrowed(self, by: Units, clusters: usize) -> Bounds {
+        let even = self.total / clusters as Units;
+        let least = self.least + if self.least > 1 { by.min((even - self.least) / 2) } else { 0 };
+        Bounds { least, most: self.most - by.min((self.most - even) / 2), ..self }
     }
 
-    /// How far a cluster's weight is over its bounds, or if negative under them.
-    pub fn overshoot(&self, cluster: usize, size: Units) -> Units {
-        size - size.clamp(self.least[cluster], self.most[cluster])
+    /// How far a cluster's weight is outside them.
+    pub fn miss(&self, size: Units) -> Units {
+        (size - size.clamp(self.least, self.most)).abs()
+    }
+
+    /// The size that a cluster should have. One with a price must be full, and one with a subsidy at its least.
+    pub fn quota(&self, size: Units, price: f64) -> Units {
+        match price {
+            0.0 => size.clamp(self.least, self.most),
+            0.0.. => self.most,
+            _ => self.least,
+        }
     }
 
     pub fn allow(&self, sizes: &[Units]) -> bool {
-        sizes.iter().enumerate().all(|(cluster, &size)| self.overshoot(cluster, size) == 0)
+        sizes.iter().all(|&size| self.miss(size) == 0)
     }
 
-    /// Moves each bound inwards by twice what `sizes` miss the `accepted` one by, if that leaves room.
-    pub fn tightened(&self, accepted: &Bounds, sizes: &[Units]) -> Option<Bounds> {
-        let mut new = self.clone();
-        for (cluster, &size) in sizes.iter().enumerate() {
-            let overshoot = accepted.overshoot(cluster, size);
-            new.least[cluster] -= 2 * overshoot.min(0);
-            new.most[cluster] -= 2 * overshoot.max(0);
-        }
-        let sum = |bounds: &[Units]| bounds.iter().sum::<Units>();
-        let has_room = (sum(&new.least)..=sum(&new.most)).contains(&self.total);
-        (has_room && new.least.iter().zip(&new.most).all(|(least, most)| least <= most))
-            .then_some(new)
+    /// What a search lowers. The square favours even misses, and an empty cluster is worst of all.
+    pub fn penalty(&self, size: Units) -> f64 {
+        (self.miss(size) as f64).powi(2) * if size == 0 { 16.0 } else { 1.0 }
+    }
+
+    pub fn total_penalty(&self, sizes: &[Units]) -> f64 {
+        sizes.iter().map(|&size| self.penalty(size)).sum()
+    }
+
+    /// The most that one cluster can have, if the others are to have their least. Equal sizes may be a twentieth off.
+    pub fn room(&self, clusters: usize) -> Units {
+        let left = self.total - (clusters as Units - 1) * self.least;
+        let slack = (SAME_SHARE * self.total as f64) as Units;
+        slack + if self.are_equal { self.most + self.most / 20 } else { self.most.min(left) }
     }
 
     pub fn share(&self, weight: Units) -> f64 {
@@ -77,11 +91,6 @@ impl SizeLimits {
         (least as Units, (self.most * count as f64 * (1.0 + SAME_SHARE)).floor() as Units)
     }
 
-    pub(super) fn towards_equal(self, clusters: usize, share: f64) -> SizeLimits {
-        let nearer = |limit: f64| limit + share * (1.0 / clusters as f64 - limit);
-        SizeLimits { least: nearer(self.least), most: nearer(self.most) }
-    }
-
     /// Refuses limits that whole rows cannot meet. Equal sizes are only promised to within a row.
     pub(super) fn check_rows(self, clusters: usize, rows: u64) -> Result<()> {
         let ((least, most), k) = (self.in_whole(rows as Units), clusters as Units);
@@ -89,8 +98,8 @@ impl SizeLimits {
             return Ok(());
         }
         Err(Error::Invalid(format!(
-            "{rows} rows cannot make {k} clusters of {least} to {most} rows, as min_share and max_share \
-             ask; widen them, or use 1/{k} for sizes that are equal to within a row"
+            "{rows} rows cannot make {k} clusters of {least} to {most} rows, as the size limits \
+             ask; widen min_share or max_share, or use 1/{k} for sizes that are equal to within a row"
         )))
     }
 

@@ -2,31 +2,36 @@
 //!
 //! The best assignment to given centres under size limits is to the nearest, after each cluster's price is
 //! added to its squared distance (Aurenhammer, Hoffmann and Aronov). So the model keeps the prices, and
-//! labels new rows as it did the old. Lloyd steps alternate with the `transport` problem that sets them.
+//! labels new rows as it did the old.
+//!
+//! From a `start`, `rounds` bring the rows near a boundary into a `market`. There Lloyd steps (`descent`) alternate
+//! with the `transport` problem that sets the prices, on each row's short list of clusters. Last, `settle` makes
+//! split rows whole, and `annealing` meets the limits if those are too heavy.
 
-mod arcs;
+mod annealing;
 pub(crate) mod boundary;
 mod bounds;
-mod rounding;
+mod descent;
+mod market;
+mod moments;
+mod refusal;
 mod rounds;
-mod search;
 mod settle;
-mod subproblem;
+mod start;
 mod transport;
 
 use super::kmeans::{self, Nash, Start};
 use crate::error::{Error, Result};
-use crate::kernel::distance::squared;
+use crate::kernel::matrix::Matrix;
 use crate::methods::assign::assign;
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, PrototypeKind};
 use crate::nearest::Rule;
-use crate::table::Table;
+use crate::table::{Sphere, Table};
 use boundary::{Boundary, units_per_weight};
 use bounds::{Bounds, Units};
 use rounds::Rounds;
-use search::CoresetSearch;
-use subproblem::Priced;
+use start::Starter;
 
 /// The least and the greatest share of the weight that a cluster may have.
 #[derive(Clone, Copy, Debug)]
@@ -37,8 +42,25 @@ pub struct SizeLimits {
     pub most: f64,
 }
 
-/// If whole rows cannot be settled within the limits, the search aims this much of the way to equal sizes.
-const TIGHTENING: [f64; 2] = [0.15, 0.5];
+/// For a pass that only labels.
+const NO_ROWS: (usize, f64) = (0, 0.0);
+
+/// More clusters than this are never equal by chance, so their fit without limits is only a start.
+const MANY_CLUSTERS: usize = 64;
+const START_TOLERANCE: f64 = 1e-3;
+
+/// Centres, and what each adds to a row's squared distance.
+#[derive(Clone)]
+struct Priced {
+    centres: Matrix,
+    prices: Vec<f64>,
+}
+
+impl Priced {
+    fn free(centres: Matrix) -> Priced {
+        Priced { prices: vec![0.0; centres.len()], centres }
+    }
+}
 
 /// What `NashKMeans` is asked for under limits.
 pub(crate) struct Request {
@@ -65,72 +87,71 @@ pub(crate) fn fit(
     }
     let given = if let Some(Start::Points(points)) = &start { Some(points.clone()) } else { None };
     let is_searched = start.is_none();
-    let mut free = kmeans::fit(table, prepared, start, &Nash::Auto { effort, tolerance })?;
+    let is_rough =
+        is_searched && prepared.clusters > MANY_CLUSTERS && limits.are_equal(prepared.clusters);
+    let algorithm = Nash::Auto {
+        effort,
+        tolerance: if is_rough { tolerance.max(START_TOLERANCE) } else { tolerance },
+    };
+    let mut free = kmeans::fit(table, prepared, start, &algorithm)?;
     // Rows of zeros count towards the limits.
     if prepared.stats.bystanders.rows > 0 {
         prepared.admit_bystanders(table)?;
         free.sums = assign(table, &free.points, &prepared.format)?;
     }
-    let prepared = &*prepared;
-    let k = free.points.len();
-    // With fewer distinct rows than clusters, the shares may no longer add up.
-    limits.check(k).map_err(|_| {
-        Error::Invalid(format!("max_share cannot be met with only {k} distinct rows; raise it"))
-    })?;
-    let unpriced = Priced { centres: free.points.clone(), prices: vec![0.0; k] };
-    let labelled = table.run(&Boundary::new(&unpriced, prepared, 0))?;
-    let total: Units = labelled.sizes.iter().sum();
-    let weigh_alike =
-        labelled.heaviest.checked_mul(prepared.stats.members.rows as Units) == Some(total);
-    if weigh_alike {
-        limits.check_rows(k, prepared.stats.members.rows)?;
+    let (prepared, k) = (&*prepared, free.points.len());
+    if k < prepared.clusters || k == 1 {
+        return Ok(free);
     }
-    let bounds_for =
-        |limits| Bounds::new(limits, k, total, if weigh_alike { labelled.heaviest } else { 1 });
-    let leeway = if limits.are_equal(k) && !weigh_alike { labelled.heaviest } else { 0 };
-    let accepted = bounds_for(limits).widened(leeway);
-
+    let label =
+        |table: &mut Table, priced: &Priced| table.run(&Boundary::new(priced, prepared, NO_ROWS));
+    let labelled = label(table, &Priced::free(free.points.clone()))?;
+    let (total, rows): (Units, _) = (labelled.sizes.iter().sum(), prepared.stats.members.rows);
+    let weigh_alike = labelled.heaviest.checked_mul(rows as Units) == Some(total);
+    if weigh_alike {
+        limits.check_rows(k, rows)?;
+    }
+    let goal = Bounds::new(limits, k, total, if weigh_alike { labelled.heaviest } else { 1 });
     let size =
         |cluster: usize| free.sums.weight(&prepared.format, cluster) * units_per_weight(prepared);
-    if accepted.allow(&Vec::from_iter((0..k).map(|cluster| size(cluster).round() as Units))) {
+    if !is_rough
+        && goal.allow(&Vec::from_iter((0..k).map(|cluster| size(cluster).round() as Units)))
+    {
         // The pass above broke ties in another way.
         return Ok(Clustering { sums: assign(table, &free.points, &prepared.format)?, ..free });
     }
-    let mean_cost = labelled.cost.value() / prepared.stats.total_weight();
-    // One cluster for each distinct row has no cost at all.
-    let typical_cost =
-        if mean_cost > 0.0 { mean_cost } else { squared(&free.points[0], &free.points[k - 1]) };
     let centres = given.filter(|given| given.len() == k).unwrap_or(free.points);
-    // The earlier model, and its cost, if it keeps these rows within the limits too.
+    // The earlier model, if it keeps these rows within the limits too.
     let mut earlier = None;
     if let Some(prices) = prices.filter(|prices| prices.len() == k) {
         let priced = Priced { centres: centres.clone(), prices };
-        let labelled = table.run(&Boundary::new(&priced, prepared, 0))?;
-        earlier = accepted.allow(&labelled.sizes).then(|| (priced, labelled.cost.value()));
+        let labelled = label(table, &priced)?;
+        earlier = Some((priced, (goal.total_penalty(&labelled.sizes), labelled.cost.value())));
     }
-
-    let mut kept = earlier.as_ref().map(|(priced, _)| priced.clone());
-    let mut attempt = |limits: SizeLimits| {
-        let search = CoresetSearch { prepared, limits, typical_cost };
-        let priced = match kept.take() {
-            Some(priced) => priced,
-            None if is_searched => search.best(table, centres.clone(), effort)?,
-            None => search.price(table, centres.clone())?,
-        };
-        Rounds { prepared, bounds: bounds_for(limits), accepted: accepted.clone(), tolerance }
-            .run(table, priced)
-    };
-    let mut found = attempt(limits);
-    for share in TIGHTENING.into_iter().filter(|_| !limits.are_equal(k)) {
-        if matches!(found, Err(Error::LimitsNotMet(_))) {
-            found = attempt(limits.towards_equal(k, share));
+    let (start, near_share) = match &earlier {
+        Some((priced, (0.0, _))) => (priced.clone(), 0.0),
+        _ => {
+            let side = |sign: Units| {
+                let sizes =
+                    labelled.sizes.iter().filter(|&&size| (size - goal.least).signum() == sign);
+                goal.share(sizes.map(|&size| goal.miss(size)).sum())
+            };
+            let starter = Starter { prepared, limits, sphere: Sphere::of(&table.space) };
+            starter.start(table, centres, side(1).max(side(-1)), is_searched.then_some(effort))?
         }
-    }
-    let (mut priced, mut labelled, progress) = found?;
+    };
+    // Rounding a split row then rarely takes a cluster out of the limits.
+    let aim = if weigh_alike { goal } else { goal.narrowed(total / rows as Units, k) };
+    let rounds = Rounds { prepared, aim, goal, tolerance };
+    let (mut priced, mut labelled, progress) =
+        rounds.run(table, start, (near_share * rows as f64) as usize)?;
     // Settling whole rows can lose more than the steps gained.
-    if let Some((earlier, _)) = earlier.filter(|(_, cost)| *cost < labelled.cost.value()) {
-        labelled = table.run(&Boundary::new(&earlier, prepared, 0))?;
-        priced = earlier;
+    let standing = (goal.total_penalty(&labelled.sizes), labelled.cost.value());
+    if let Some((earlier, _)) = earlier.filter(|earlier| earlier.1 < standing) {
+        (labelled, priced) = (label(table, &earlier)?, earlier);
+    }
+    if !goal.allow(&labelled.sizes) && (!goal.are_equal || labelled.sizes.contains(&0)) {
+        return Err(refusal::not_found(&labelled.sizes, &goal));
     }
     let Priced { centres: points, prices } = priced;
     Ok(Clustering {

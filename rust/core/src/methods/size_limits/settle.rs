@@ -1,103 +1,147 @@
-//! The end of a descent: whole rows within the bounds, and prices that give each its cluster.
+//! From an assignment that splits rows and ties others, to whole rows that prices alone put in place.
 
-use super::bounds::{Bounds, Units};
-use super::rounding::{make_whole, strict_prices};
-use super::subproblem::{Priced, Subproblem};
+use super::Priced;
+use super::bounds::Bounds;
+use super::market::Market;
 use crate::error::Result;
+use crate::kernel::algebra::approach;
 use crate::random::Rng;
+use std::collections::VecDeque;
 
-/// Copies of a row with this share of a mean cluster's weight are too many to be moved by rounding.
-const HEAVY_SHARE: f64 = 0.1;
+/// How much a row's own cluster must be cheaper than another, as a share of the terms in both costs. The first that
+/// can be had is taken, so that SQL, which rounds in its own way, labels the training rows alike.
+const MARGINS: [f64; 4] = [1e-8, 1e-10, 1e-12, 1e-14];
 
-/// Attempts to meet the limits with whole rows. More meet tighter limits, and refuse more slowly.
-const SETTLING_ATTEMPTS: usize = 64;
+/// Rows that tie, as on a grid, are parted by moving the centres by these shares of their rows' distances.
+const JITTERS: [f64; 3] = [1e-6, 1e-4, 1e-2];
 
-/// The first and the last attempt move the centres by up to this share of a typical distance.
-const JITTER: [f64; 2] = [1e-6, 0.3];
+/// Centres lean towards split rows so many times, each by a further share of the row's own pull on a mean.
+const MOST_PULLS: usize = 12;
+const PULL: f64 = 0.1;
 
-/// Returns whether it found them, and then leaves that assignment in the subproblem. The centres become its
+const MOST_NARROWINGS: usize = 10;
+
+/// Margins that can be had spread over few arcs. Those that cannot go round a cycle for ever.
+const MOST_LOWERINGS: usize = 128;
+
+/// Makes the rows whole, and returns whether it found prices that hold them in place. The centres become their
 /// means unless they are `frozen`, or no prices would hold the rows there.
-///
-/// If whole rows miss the bounds, it aims further inside them. Where there is no room for that, or rows tie,
-/// it moves the centres a little, so that other rows come to lie on the boundaries.
 pub(super) fn settle(
-    problem: &mut Subproblem,
+    market: &mut Market,
     priced: &mut Priced,
-    accepted: &Bounds,
+    goal: &Bounds,
     frozen: bool,
     rng: &mut Rng,
 ) -> Result<bool> {
-    let mut trial = priced.clone();
-    for attempt in 0..SETTLING_ATTEMPTS {
-        let split = Vec::from_iter(problem.state.assignment.splits.keys().copied());
-        make_whole(&mut problem.state.assignment, accepted);
-        let sizes = problem.state.assignment.sizes.clone();
-        if accepted.allow(&sizes)
-            && let Some(strict) = make_strict(problem, &trial, frozen)?
-        {
-            *priced = strict;
-            return Ok(true);
-        }
-        let is_heavy =
-            |&row: &usize| accepted.share(problem.weights[row]) * sizes.len() as f64 > HEAVY_SHARE;
-        let heavy = split.into_iter().filter(is_heavy).max_by_key(|&row| problem.weights[row]);
-        let tightened =
-            problem.bounds.tightened(accepted, &sizes).filter(|_| !accepted.allow(&sizes));
-        match (heavy.filter(|_| attempt % 4 == 1), tightened) {
-            (Some(row), _) => {
-                if let Some(held) = with_row_held(problem, &trial, row)? {
-                    trial = held;
-                    continue;
-                }
+    for jitter in [0.0].into_iter().chain(JITTERS) {
+        if jitter > 0.0 {
+            for (centre, radius) in priced.centres.rows_mut().zip(market.radii()) {
+                shake(&mut centre[..market.rows.rows.width()], jitter * radius, rng);
             }
-            (None, Some(bounds)) => problem.bounds = bounds,
-            (None, None) => trial = jittered(priced, problem.typical_cost, attempt, rng),
+            if !rebalance(market, priced)? {
+                break;
+            }
         }
-        if !problem.balance(&mut trial)? {
-            return Ok(false);
+        market.assignment.make_whole(goal);
+        let means = (!frozen).then(|| market.recentre().0);
+        for centres in means.into_iter().chain([priced.centres.clone()]) {
+            market.measure(&centres)?;
+            if let Some(prices) = strict_prices(market, &priced.prices) {
+                *priced = Priced { centres, prices };
+                return Ok(true);
+            }
         }
     }
     Ok(false)
 }
 
-/// Prices for the whole rows' assignment, at its means if there are any.
-fn make_strict(problem: &mut Subproblem, priced: &Priced, frozen: bool) -> Result<Option<Priced>> {
-    let means = (!frozen).then(|| problem.recentre(&priced.centres).0);
-    for centres in means.into_iter().chain([priced.centres.clone()]) {
-        problem.measure(&centres)?;
-        let (costs, labels) = (&problem.state.costs, &problem.state.assignment.labels);
-        if let Some(prices) = strict_prices(costs, labels, &priced.prices, problem.typical_cost) {
-            return Ok(Some(Priced { centres, prices }));
+/// If a few split rows would take clusters out of the bounds, centres lean towards them. Each then takes its row
+/// whole, and lighter rows make up for it. Returns whether any centre moved.
+pub(super) fn lean(market: &mut Market, priced: &mut Priced, goal: &Bounds) -> Result<bool> {
+    for pull in 0..MOST_PULLS {
+        let mut whole = market.assignment.clone();
+        let split = Vec::from_iter(whole.splits.keys().copied());
+        whole.make_whole(goal);
+        if split.is_empty() || split.len() > 1 + priced.prices.len() / 4 || goal.allow(&whole.sizes)
+        {
+            return Ok(pull > 0);
+        }
+        for row in split {
+            let cluster = whole.labels[row] as usize;
+            let share = (market.weights[row] as f64 / whole.sizes[cluster] as f64).min(PULL);
+            approach(
+                &mut priced.centres[cluster],
+                &market.rows.points(&[row])[0],
+                PULL * (pull + 1) as f64 * share,
+            );
+        }
+        if !rebalance(market, priced)? {
+            break;
         }
     }
-    Ok(None)
+    Ok(true)
 }
 
-/// Descends with one row kept whole in the cluster that rounding gave it to, so that a centre gathers round it.
-fn with_row_held(problem: &mut Subproblem, priced: &Priced, row: usize) -> Result<Option<Priced>> {
-    let cluster = problem.state.assignment.labels[row] as usize;
-    let weight: Units = std::mem::take(&mut problem.weights[row]);
-    let fixed = problem.fixed.clone();
-    problem.fixed_sizes[cluster] += weight;
-    problem.fixed.add(&problem.free.rows[row], weight as f64, cluster);
-    (problem.masses[row], problem.state.summed) = (0.0, None);
-    let mut held = priced.clone();
-    let (_, error) = problem.descend(&mut held, 0.0, usize::MAX)?;
-    problem.fixed_sizes[cluster] -= weight;
-    (problem.weights[row], problem.fixed, problem.state.summed) = (weight, fixed, None);
-    problem.masses[row] = weight as f64;
-    problem.state.assignment.labels[row] = cluster as u32;
-    Ok(error.is_finite().then_some(held))
-}
-
-fn jittered(priced: &Priced, typical_cost: f64, attempt: usize, rng: &mut Rng) -> Priced {
-    let mut moved = priced.clone();
-    let (width, [first, last]) = (priced.centres.width(), JITTER);
-    let progress = attempt as f64 / SETTLING_ATTEMPTS as f64;
-    let size =
-        (first + last * progress * progress * progress) * (typical_cost / width as f64).sqrt();
-    for centre in moved.centres.rows_mut() {
-        centre[..width].iter_mut().for_each(|value| *value += size * (2.0 * rng.uniform() - 1.0));
+/// Aims ever further inside the bounds, until whole rows meet them. Returns whether the aim changed.
+pub(super) fn narrow(market: &mut Market, priced: &mut Priced, goal: &Bounds) -> Result<bool> {
+    for attempt in 0..MOST_NARROWINGS {
+        let mut whole = market.assignment.clone();
+        whole.make_whole(goal);
+        let worst = whole.sizes.iter().map(|&size| goal.miss(size)).max().unwrap_or(0);
+        if worst == 0 || goal.are_equal {
+            return Ok(attempt > 0);
+        }
+        market.bounds = market.bounds.narrowed(2 * worst, whole.sizes.len());
+        if !market.balance(priced, true)? {
+            break;
+        }
     }
-    moved
+    Ok(true)
+}
+
+fn rebalance(market: &mut Market, priced: &mut Priced) -> Result<bool> {
+    market.sphere.iter().for_each(|sphere| sphere.project_all(&mut priced.centres));
+    market.balance(priced, false)
+}
+
+/// Moves a point at random, by about this distance.
+pub(super) fn shake(point: &mut [f64], distance: f64, rng: &mut Rng) {
+    let size = distance * (3.0 / point.len() as f64).sqrt();
+    point.iter_mut().for_each(|value| *value += size * (2.0 * rng.uniform() - 1.0));
+}
+
+/// Prices near these, at which each row's own cluster is strictly its cheapest. Those are difference
+/// constraints, solved by Bellman and Ford's relaxation.
+fn strict_prices(market: &Market, prices: &[f64]) -> Option<Vec<f64>> {
+    let k = prices.len();
+    let widest =
+        |from: usize, to: usize, distances: f64| distances + prices[from].abs() + prices[to].abs();
+    // Into each cluster, the moves that a small change of the prices could make worth while.
+    let mut moves = vec![Vec::new(); k];
+    for (list, &label) in market.shipping().lists().zip(&market.assignment.labels) {
+        let (from, own) =
+            (label as usize, list.iter().find(|offer| offer.cluster == label)?.distance);
+        for offer in list.iter().filter(|offer| offer.cluster != label) {
+            let to = offer.cluster as usize;
+            moves[to].push((from, offer.distance - own, widest(from, to, offer.distance + own)));
+        }
+    }
+    MARGINS.into_iter().find_map(|margin| {
+        let (mut prices, mut waiting, mut waits) =
+            (prices.to_vec(), VecDeque::from_iter(0..k), vec![true; k]);
+        for _ in 0..MOST_LOWERINGS * k {
+            let Some(to) = waiting.pop_front() else { return Some(prices) };
+            waits[to] = false;
+            for &(from, cost, size) in &moves[to] {
+                let highest = cost + prices[to] - (margin * size).max(f64::MIN_POSITIVE);
+                if prices[from] > highest {
+                    prices[from] = highest;
+                    if !std::mem::replace(&mut waits[from], true) {
+                        waiting.push_back(from);
+                    }
+                }
+            }
+        }
+        None
+    })
 }
