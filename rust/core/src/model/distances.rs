@@ -197,7 +197,7 @@ impl Model {
     }
 
     /// Ties go as they do in `predict`.
-    fn write_nearest(&self, row: &[f64], found: &mut Vec<(f64, usize)>, out: &mut [f64]) {
+    fn write_nearest(&self, row: &[f64], found: &mut [(f64, usize)], out: &mut [f64]) {
         let (points, count) = (self.points(), out.len() / 2);
         if found[0].0.is_nan() {
             return out.fill(f64::NAN);
