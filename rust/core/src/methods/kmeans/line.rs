@@ -52,7 +52,7 @@ fn optimal_cuts(points: &[Point], k: usize, executor: &Executor) -> Result<(Vec<
         if is_bracketed == [true; 2] {
             // At this penalty the two are equally good. If none between is better, all between are as good.
             penalty = (cost(points, &few) - cost(points, &many)) / (many.len() - few.len()) as f64;
-        } else if penalty == 0.0 || (found > k && penalty >= 2.0 * whole) {
+        } else if !penalty.is_normal() || (found > k && penalty >= 2.0 * whole) {
             // Only rounding keeps the extreme penalties from giving the extreme numbers of clusters.
             return Ok((spliced(&few, &many, k), penalty));
         } else {
