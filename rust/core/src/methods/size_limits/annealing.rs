@@ -39,6 +39,9 @@ const MOST_SWEEPS: usize = 30;
 /// With up to this many pairs of a row and a cluster, all are looked at.
 const MOST_PAIRS: usize = 1 << 17;
 
+/// With more distinct rows for each cluster, a jump costs far more in the sum of squares than it gains in equality.
+const FEW_ROWS: usize = 24;
+
 /// Sizes that differ from equal by less than this share are equal enough.
 const NEAR_EQUAL: f64 = 1e-3;
 
@@ -66,8 +69,13 @@ struct Annealing<'m, 'a> {
     work: usize,
 }
 
-/// Whether annealing sees all rows and clusters, and so can go far.
-pub(super) fn is_small(market: &Market) -> bool {
+/// Whether clusters have so few distinct rows that only another arrangement of them may meet the bounds.
+pub(super) fn is_lumpy(market: &Market) -> bool {
+    is_small(market) && market.weights.len() <= FEW_ROWS * market.fixed_sizes.len()
+}
+
+/// Whether annealing can see all rows and clusters, and so go far.
+fn is_small(market: &Market) -> bool {
     market.band.is_none() && market.weights.len() * market.fixed_sizes.len() <= MOST_PAIRS
 }
 
@@ -90,7 +98,8 @@ pub(super) fn anneal(
         .for_each(|(place, offer)| offered[offer.cluster as usize].push(place));
     // A long step is safe only where no row or cluster is out of sight.
     let is_complete = market.band.is_none() && market.lists_all();
-    let reach = if is_complete { 1.0 } else { SHORT_STEP * market.band.unwrap_or(1.0).min(1.0) };
+    let may_jump = is_lumpy(market) || (is_complete && !goal.are_equal);
+    let reach = if may_jump { 1.0 } else { SHORT_STEP * market.band.unwrap_or(1.0).min(1.0) };
     let most_work = MOST_WORK + MOST_SWEEPS * market.offers.len() * (priced.centres.width() + 16);
     let first = priced.centres.clone();
     let mut state =
@@ -114,7 +123,7 @@ pub(super) fn anneal(
             continue;
         }
         let mut centre = if is_complete { &state.priced.centres } else { &first }[cluster].to_vec();
-        if is_complete && rng.uniform() < JUMPS * progress.sqrt() {
+        if may_jump && rng.uniform() < JUMPS * progress.sqrt() {
             centre.copy_from_slice(
                 &state.market.rows.points(&[rng.below(state.market.weights.len())])[0],
             );
@@ -126,7 +135,7 @@ pub(super) fn anneal(
             * (STEPS[0] + STEPS[1] * progress.sqrt())
             * rng.uniform().powi(2);
         shake(&mut centre[..state.priced.centres.width()], distance, rng);
-        let heat = if is_complete {
+        let heat = if may_jump {
             least / k as f64 * (1.0 / rng.uniform() - 1.0).min(MOST_HEAT)
         } else {
             0.0

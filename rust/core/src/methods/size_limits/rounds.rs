@@ -1,6 +1,6 @@
 //! Rounds on the whole table. Each labels all rows, and then descends on those near a boundary alone.
 
-use super::annealing::{anneal, is_small};
+use super::annealing::{anneal, is_lumpy};
 use super::boundary::{Boundary, Labelled, NearRow, signature, units_per_weight};
 use super::bounds::{Bounds, Units};
 use super::descent::{Ending, FEW_FEATURES, ROUNDING};
@@ -58,8 +58,6 @@ struct Course {
     boldness: f64,
     near_rows: usize,
     is_frozen: bool,
-    /// Once rounding has called for a narrower one.
-    aim: Option<Bounds>,
     /// What rounding alone reached, in case annealing on short lists does worse.
     rounded: Option<Priced>,
     approaches: usize,
@@ -175,12 +173,8 @@ impl Rounds<'_> {
             gaps: table.space.gaps.clone(),
         };
         let weights = Vec::from_iter(near.iter().map(|row| row.weight));
-        let mut market = Market::new(
-            (&rows, &weights),
-            (k, course.aim.unwrap_or(self.aim)),
-            sphere.as_ref(),
-            table.executor,
-        );
+        let mut market =
+            Market::new((&rows, &weights), (k, self.aim), sphere.as_ref(), table.executor);
         (market.band, market.boldness) = (labelled.band, course.boldness);
         if labelled.band.is_some() {
             (market.fixed, market.fixed_sizes) = self.fixed(&labelled, &rows.rows);
@@ -228,10 +222,8 @@ impl Rounds<'_> {
             let rng = &mut Rng::new(self.prepared.seed, course.stalls);
             let is_last = gain <= SMALL_GAIN || labelled.band.is_none();
             if is_last && course.annealings == 0 {
+                course.is_frozen |= !is_lumpy(&market) && narrow(&mut market, priced, &self.goal)?;
                 course.is_frozen |= lean(&mut market, priced, &self.goal)?;
-                if !is_small(&market) && narrow(&mut market, priced, &self.goal)? {
-                    (course.aim, course.is_frozen) = (Some(market.bounds), true);
-                }
             }
             let is_held = course.annealings == 0
                 && settle(&mut market, priced, &self.goal, course.is_frozen, rng)?;

@@ -1,7 +1,7 @@
 //! From an assignment that splits rows and ties others, to whole rows that prices alone put in place.
 
 use super::Priced;
-use super::bounds::Bounds;
+use super::bounds::{Bounds, Units};
 use super::market::Market;
 use crate::error::Result;
 use crate::kernel::algebra::approach;
@@ -19,7 +19,7 @@ const JITTERS: [f64; 3] = [1e-6, 1e-4, 1e-2];
 const MOST_PULLS: usize = 12;
 const PULL: f64 = 0.1;
 
-const MOST_NARROWINGS: usize = 10;
+const MOST_NARROWINGS: usize = 40;
 
 /// Margins that can be had spread over few arcs. Those that cannot go round a cycle for ever.
 const MOST_LOWERINGS: usize = 128;
@@ -82,21 +82,39 @@ pub(super) fn lean(market: &mut Market, priced: &mut Priced, goal: &Bounds) -> R
     Ok(true)
 }
 
-/// Aims ever further inside the bounds, until whole rows meet them. Returns whether the aim changed.
+/// Aims further inside the bounds for each cluster that rounding takes out of them, until whole rows meet them.
+/// Returns whether the aim changed.
 pub(super) fn narrow(market: &mut Market, priced: &mut Priced, goal: &Bounds) -> Result<bool> {
-    for attempt in 0..MOST_NARROWINGS {
+    let (k, aim) = (priced.prices.len(), market.bounds);
+    // A cluster that seems to have more weight takes less.
+    let mut feigned = vec![0; k];
+    for attempt in 0..=MOST_NARROWINGS {
         let mut whole = market.assignment.clone();
         whole.make_whole(goal);
-        let worst = whole.sizes.iter().map(|&size| goal.miss(size)).max().unwrap_or(0);
-        if worst == 0 || goal.are_equal {
+        let overshoot = |size: Units| size - size.clamp(goal.least, goal.most);
+        whole.sizes.iter_mut().zip(&feigned).for_each(|(size, feigned)| *size -= feigned);
+        let (most, sizes) = (aim.most - aim.least, whole.sizes.iter().zip(&feigned));
+        let next = Vec::from_iter(
+            sizes.map(|(&size, feigned)| (feigned + 2 * overshoot(size)).clamp(-most, most)),
+        );
+        let total = next.iter().map(|&part| i128::from(part)).sum::<i128>() + i128::from(aim.total);
+        let has_room =
+            (k as i128 * i128::from(aim.least)..=k as i128 * i128::from(aim.most)).contains(&total);
+        if next == feigned || !has_room || goal.are_equal || attempt == MOST_NARROWINGS {
+            if attempt > 0 {
+                market.assignment = whole;
+            }
             return Ok(attempt > 0);
         }
-        market.bounds = market.bounds.narrowed(2 * worst, whole.sizes.len());
-        if !market.balance(priced, true)? {
+        feigned = next;
+        market.fixed_sizes.iter_mut().zip(&feigned).for_each(|(size, feigned)| *size += feigned);
+        let is_balanced = market.balance(priced, true)?;
+        market.fixed_sizes.iter_mut().zip(&feigned).for_each(|(size, feigned)| *size -= feigned);
+        if !is_balanced {
             break;
         }
     }
-    Ok(true)
+    market.balance(priced, true).map(|_| true)
 }
 
 fn rebalance(market: &mut Market, priced: &mut Priced) -> Result<bool> {
