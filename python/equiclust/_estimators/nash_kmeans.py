@@ -35,7 +35,7 @@ class NashKMeans(Estimator):
         still equal `predict`, but are no exact equilibrium. Only for `algorithm="auto"`.
     min_share, max_share
         Limits on each cluster's share of the weight, kept by a price per cluster that `predict`
-        also applies. Both at 1/k give equal sizes, to within one row.
+        also applies. Either at 1/k gives sizes as equal as whole rows and their copies allow.
     fuzziness
         The exponent of the fuzzy start of `"fs-ibrc"`.
     n_init
