@@ -49,10 +49,11 @@ def equal() -> Iterator[dict[str, object]]:
 
 def million() -> Iterator[dict[str, object]]:
     rng, k = np.random.default_rng(0), 16_384
-    X = rng.standard_normal((2000, 64), np.float32)[rng.integers(2000, size=10**6)]
-    X += rng.standard_normal(X.shape, np.float32)
-    for share in (None, 1 / k):
-        yield {"limits": share is not None} | in_new_process(ours, X, k, share)
+    noise = rng.standard_normal((10**6, 64), np.float32)
+    for blobs in (1, 200):
+        X = noise + rng.standard_normal((blobs, 64), np.float32)[rng.integers(blobs, size=10**6)]
+        for share in (None, 1 / k):
+            yield {"blobs": blobs, "limits": share is not None} | in_new_process(ours, X, k, share)
 
 
 def is_refused(seed: int) -> bool:

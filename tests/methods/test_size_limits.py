@@ -244,3 +244,32 @@ def test_many_clusters_of_weighted_rows_meet_their_limits(least, most):
     model = ec.NashKMeans(100, min_share=least and least / 100, max_share=most / 100)
     found = 100 * shares(model.fit(X, sample_weight=weights), X, weights)
     assert (least or 0) <= found.min() <= found.max() <= most
+
+
+@pytest.mark.parametrize(("width", "k"), [(2, 90), (16, 90), (30, 300)])
+def test_equal_clusters_cross_between_groups_that_lie_far_apart(width, k):
+    rng = np.random.default_rng(width)
+    X = 8 * rng.normal(size=(17, width))[rng.integers(17, size=5000)] + normal(5000, width)
+    model = ec.NashKMeans(k, max_share=1 / k).fit(X)
+    assert np.ptp(np.round(shares(model, X) * len(X))) <= 1
+    means = np.array([X[model.labels_ == cluster].mean(axis=0) for cluster in range(k)])
+    np.testing.assert_allclose(model.cluster_centers_, means, atol=1e-9)
+
+
+def test_labels_within_the_limits_are_only_improved():
+    best = ec.NashKMeans(8, max_share=1 / 8, effort=10).fit(SKEWED)
+    again = ec.NashKMeans(8, max_share=1 / 8, init=best.labels_).fit(SKEWED)
+    assert again.inertia_ <= best.inertia_ * (1 + 1e-12)
+
+
+def test_n_init_goes_on_after_a_start_that_misses_the_limits():
+    def is_met(seed, n_init):
+        weights = np.random.default_rng(seed).uniform(1, 9, 60)
+        model = ec.NashKMeans(6, min_share=0.1657, max_share=0.1677, n_init=n_init)
+        try:
+            return shares(model.fit(normal(60, 2, seed), None, weights), normal(60, 2, seed)).any()
+        except ValueError as error:
+            assert "found no clusters" in str(error)
+            return False
+
+    assert any(not is_met(seed, 1) and is_met(seed, 5) for seed in range(30))

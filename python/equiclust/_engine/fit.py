@@ -30,7 +30,15 @@ def fit_rows(
     rows: Rows, settings: Settings, folder: Path | None = None
 ) -> tuple[Fitted, NDArray[np.uint32]]:
     """Of rows that can be read in place. `folder` is as in `fit_parts`."""
-    runs = (fit_parts(rows.parts, rows.layout, run, folder) for run in _with_starts(rows, settings))
+    runs, errors = [], []
+    for run in _with_starts(rows, settings):
+        try:
+            runs.append(fit_parts(rows.parts, rows.layout, run, folder))
+        except ValueError as error:
+            # Another start may meet the size limits.
+            errors.append(error)
+    if not runs:
+        raise errors[0]
     fit, labels = min(runs, key=lambda run: run[0].error)
     positions = cited_rows(fit)
     cited = (rows.originals(positions), rows.ids_at(positions)) if positions else (None, None)

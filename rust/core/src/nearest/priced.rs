@@ -71,7 +71,13 @@ impl PricedCentres {
             return self.rank_all(work, count, offers);
         }
         search.load(rows);
-        search.gather(source, &self.packed, None, Wanted { count, bar: Bar::Times(1.0) });
+        // Only a gap to the second proves the first.
+        search.gather(
+            source,
+            &self.packed,
+            None,
+            Wanted { count: count.max(2), bar: Bar::Times(1.0) },
+        );
         let (gathered, margin) = (&search.gathered, Margin::new(points.width()));
         for (lane, (row, list)) in work.rows.rows().zip(offers.chunks_mut(count)).enumerate() {
             let low = |bound: f32| f64::from(margin.low(bound, gathered.norms[lane])) + self.lowest;

@@ -69,6 +69,18 @@ pub(crate) enum Start<'a> {
 }
 
 impl Start<'_> {
+    /// Its points, or the means of its labels.
+    pub fn points(&self, table: &mut Table, prepared: &Prepared) -> Result<Matrix> {
+        Ok(match *self {
+            Start::Points(ref points) => points.clone(),
+            Start::Labels(labels, clusters) => {
+                let (sums, ..) =
+                    ClusterSums::new(table, prepared, Start::Labels(labels, clusters), 0)?;
+                sums.points(&table.space)
+            }
+        })
+    }
+
     fn clusters(&self) -> usize {
         match self {
             Start::Points(points) => points.len(),

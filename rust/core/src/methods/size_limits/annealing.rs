@@ -29,6 +29,9 @@ const STEPS: [f64; 2] = [0.1, 2.0];
 /// With rows or clusters out of sight, steps are this much shorter, and all start from the first centres.
 const SHORT_STEP: f64 = 0.25;
 
+/// Then up to this share of the trials move a neighbour of the cluster that is out of bounds.
+const NEIGHBOURS: f64 = 0.7;
+
 /// A trial may raise the penalty by up to this many times one cluster's part of the least so far.
 const MOST_HEAT: f64 = 100.0;
 
@@ -114,13 +117,22 @@ pub(super) fn anneal(
         {
             break;
         }
-        let (cluster, progress) = (
+        let (mut cluster, progress) = (
             trial % k,
             (trial as f64 / (TRIALS * k) as f64).max(state.work as f64 / most_work as f64),
         );
         if !is_complete && goal.miss(sizes[cluster]) <= near_equal {
             state.work += 1;
             continue;
+        }
+        // A neighbour may have to make room first.
+        let listing = &state.offered[cluster];
+        if !is_complete && !listing.is_empty() && rng.uniform() < progress.sqrt().min(NEIGHBOURS) {
+            let list = state
+                .market
+                .shipping()
+                .list(listing[rng.below(listing.len())] / state.market.list_len());
+            cluster = list[rng.below(2)].cluster as usize;
         }
         let mut centre = if is_complete { &state.priced.centres } else { &first }[cluster].to_vec();
         if may_jump && rng.uniform() < JUMPS * progress.sqrt() {

@@ -14,6 +14,9 @@ use crate::runtime::{Merge, memory};
 use crate::table::{Block, Pass, Workspace, role};
 use serde::{Deserialize, Serialize};
 
+/// The gap of a row that has just changed cluster counts this much, since it may have to go back.
+const MOVED_GAP: f64 = 0.06;
+
 /// The units in a weight of 1.
 pub(super) fn units_per_weight(prepared: &Prepared) -> f64 {
     prepared.stats.fixed_point_weight() / 4.0
@@ -119,13 +122,15 @@ impl Pass for Boundary {
                 let (label, distance, hash) =
                     (first.cluster, first.distance, block.hash[row as usize]);
                 let weight = ((weights[lane] * self.per_weight) as Units).max(1);
+                let has_moved = block.label[row as usize] != label;
                 (block.label[row as usize], labels[lane], distances[lane]) =
                     (label, label, distance);
                 found.sizes[label as usize] += weight;
                 found.signature = found.signature.wrapping_add(signature(hash, label, 1));
                 found.heaviest = found.heaviest.max(weight);
                 let both = (distance + second.distance).max(f64::MIN_POSITIVE);
-                let gap = (self.centres.cost(second) - self.centres.cost(first)) / both;
+                let gap = (self.centres.cost(second) - self.centres.cost(first)) / both
+                    * if has_moved { MOVED_GAP } else { 1.0 };
                 if self.most > 0
                     && gap <= found.band.map_or(self.widest, |band| band.min(self.widest))
                 {

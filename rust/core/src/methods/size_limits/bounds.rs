@@ -53,6 +53,12 @@ impl Bounds {
         }
     }
 
+    /// The least share of the weight that has to move.
+    pub fn misplaced(&self, sizes: &[Units]) -> f64 {
+        let over: Units = sizes.iter().map(|size| (size - self.most).max(0)).sum();
+        self.share(over.max(sizes.iter().map(|size| (self.least - size).max(0)).sum()))
+    }
+
     pub fn allow(&self, sizes: &[Units]) -> bool {
         sizes.iter().all(|&size| self.miss(size) == 0)
     }

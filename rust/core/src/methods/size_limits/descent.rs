@@ -24,6 +24,9 @@ pub(super) const ROUNDING: f64 = 1e-13;
 const MOST_STEPS: usize = 30;
 const APPROACH_TOLERANCE: f64 = 1e-4;
 
+/// While little is misplaced, it makes lists anew only once in so many steps.
+const STEPS_PER_LISTING: usize = 3;
+
 /// Fixed rows would answer to the prices too, so beside them it takes few.
 const STEPS_BESIDE_FIXED: usize = 2;
 
@@ -56,12 +59,21 @@ impl Market<'_> {
     /// price goes so far that the next step has to undo it.
     pub fn approach(&mut self, priced: &mut Priced) -> Result<()> {
         let (mut before, mut error) = (priced.centres.clone(), f64::INFINITY);
-        let (mut good_steps, mut has_waited) = (0.0, false);
-        for _ in 0..if self.band.is_some() { STEPS_BESIDE_FIXED } else { MOST_STEPS } {
+        let (mut good_steps, mut has_waited, mut listed_misplaced) = (0.0, false, 1.0);
+        for step in 0..if self.band.is_some() { STEPS_BESIDE_FIXED } else { MOST_STEPS } {
             let last = std::mem::take(&mut self.assignment);
-            self.relist(priced)?;
+            if listed_misplaced < 2.0 * STALE_IMBALANCE && step % STEPS_PER_LISTING > 0 {
+                self.measure(&priced.centres)?
+            } else {
+                self.relist(priced)?
+            }
             let raised = self.discount_pulls(&last);
             let misplaced = self.shipping().nudge(&mut priced.prices, self.executor)?;
+            listed_misplaced = if step % STEPS_PER_LISTING == 0 {
+                misplaced
+            } else {
+                listed_misplaced.max(misplaced)
+            };
             self.assignment = self.shipping().cheapest(&priced.prices);
             raised.into_iter().for_each(|(place, distance)| self.offers[place].distance = distance);
             let is_swollen =
@@ -87,13 +99,11 @@ impl Market<'_> {
     /// Without its own pull on its centre a row is freer to leave, as under Hartigan's rule. Returns the place
     /// and the true distance of each offer that was raised.
     fn discount_pulls(&mut self, last: &Assignment) -> Vec<(usize, f64)> {
-        let (len, mut raised) = (self.list_len(), Vec::new());
+        let mut raised = Vec::new();
         for (row, &label) in last.labels.iter().enumerate() {
             let pull =
                 (self.weights[row] as f64 / last.sizes[label as usize] as f64).min(MOST_PULL);
-            if let Some(place) =
-                (row * len..(row + 1) * len).find(|&place| self.offers[place].cluster == label)
-            {
+            if let Some(place) = self.shipping().place(row, label) {
                 raised.push((place, self.offers[place].distance));
                 self.offers[place].distance *= (1.0 + pull) / (1.0 - pull);
             }
@@ -143,6 +153,8 @@ impl Market<'_> {
             let moved = moved_since(&first_labels);
             // Steps fade once the rows that could move here have, while others still might.
             let is_fading = moved > rows / 32 && gain < FADED * (first_error - new_error);
+            // A new market would lack the tails.
+            let may_leave = may_leave && (self.band.is_some() || !self.has_tails());
             let is_crowded = self.band.is_some() && moved > rows / 4;
             if gains && may_leave && !is_fresh && is_fading {
                 relists = true;

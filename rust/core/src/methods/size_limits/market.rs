@@ -2,31 +2,28 @@
 
 use super::Priced;
 use super::bounds::{Bounds, Units};
+use super::lists::Wanted;
 use super::moments::ClusterMoments;
 use super::transport::{Assignment, SPLIT, Shipment, Shipping};
 use crate::error::Result;
-use crate::kernel::TILE;
-use crate::kernel::distance::{squared, squared_with};
 use crate::kernel::matrix::Matrix;
-use crate::kernel::simd::dispatch;
-use crate::nearest::Search;
-use crate::nearest::priced::{Offer, PricedCentres, Shopping};
+use crate::nearest::priced::Offer;
 use crate::runtime::{Executor, memory};
 use crate::sampling::Sample;
 use crate::table::Sphere;
-use crate::tuning::work::PARALLEL_VALUES;
 use std::borrow::Cow;
-
-/// The clusters in a row's list. A table with few pairs of a row and a cluster lists them all.
-const LIST_LEN: usize = 5;
-const FEW_PAIRS: usize = 1 << 12;
 
 /// Prices that misplace this share of the weight change so much that the lists are made anew, up to so often.
 pub(super) const STALE_IMBALANCE: f64 = 0.05;
 const MOST_NUDGES: usize = 6;
 
-/// The most times that lists are made anew after a balance that changed the prices much.
+/// Prices stand once no more than this share of the rows would rather have an unlisted cluster.
+const FEW_ADDED: f64 = 0.01;
+
+/// The most times that lists are extended for better prices, and the times that stuck rows list only their
+/// cheapest way out.
 const MOST_REPAIRS: usize = 30;
+const EXITS_BEFORE_TURNS: usize = 6;
 
 /// The factor by which clusters that cannot shed their excess raise their prices further, each time that they
 /// fail, from at least this share of a squared distance.
@@ -60,8 +57,6 @@ impl<'a> Market<'a> {
         sphere: Option<&'a Sphere>,
         executor: &'a Executor,
     ) -> Self {
-        let len =
-            if weights.len() * clusters <= FEW_PAIRS { clusters } else { LIST_LEN.min(clusters) };
         Market {
             rows,
             weights,
@@ -72,7 +67,7 @@ impl<'a> Market<'a> {
             boldness: 1.0,
             sphere,
             executor,
-            offers: memory::filled(weights.len() * len, Offer::default()),
+            offers: Vec::new(),
             assignment: Assignment::default(),
             summed: None,
             measured: Matrix::default(),
@@ -84,154 +79,62 @@ impl<'a> Market<'a> {
         Shipping { offers, weights, fixed: fixed_sizes, bounds: *bounds }
     }
 
-    pub fn list_len(&self) -> usize {
-        self.offers.len() / self.weights.len()
-    }
-
-    /// Has every row list every cluster.
-    pub fn list_all(&mut self, priced: &Priced) -> Result<()> {
-        self.offers = memory::filled(self.weights.len() * priced.prices.len(), Offer::default());
-        self.assignment = Assignment::default();
-        self.relist(priced)
-    }
-
-    pub fn lists_all(&self) -> bool {
-        self.list_len() == self.fixed_sizes.len()
-    }
-
-    /// Lists each row's cheapest clusters. Those that it is in stay listed, so that balance is never lost.
-    pub fn relist(&mut self, priced: &Priced) -> Result<()> {
-        let (len, centres) = (self.list_len(), PricedCentres::new(&priced.centres, &priced.prices));
-        let Market { rows, weights, assignment, .. } = &*self;
-        let mut offers = memory::filled(self.offers.len(), Offer::default());
-        let tiles = (0..weights.len() as u32).step_by(TILE).zip(offers.chunks_mut(TILE * len));
-        let parallel = rows.rows.values().len() * priced.prices.len() > 4 * PARALLEL_VALUES;
-        let start = <(Search, Shopping)>::default;
-        self.executor.fold(tiles, parallel, start, |(search, work), (first, offers)| {
-            self.executor.check()?;
-            let tile = Vec::from_iter(first..first + (offers.len() / len) as u32);
-            centres.offers((*rows, &tile), (search, work), offers);
-            for (row, list) in (first as usize..assignment.labels.len()).zip(offers.chunks_mut(len))
-            {
-                let holds = |offer: &Offer| {
-                    assignment.amount((row, weights[row]), offer.cluster as usize) > 0
-                };
-                for old in self.offers[row * len..][..len].iter().filter(|old| holds(old)) {
-                    if list.iter().all(|new| new.cluster != old.cluster)
-                        && let Some(spare) = list[1..].iter_mut().rfind(|new| !holds(new))
-                    {
-                        let centre = &priced.centres[old.cluster as usize];
-                        let distance = squared(&rows.rows[row], centre);
-                        *spare = Offer { distance, ..*old };
-                    }
-                }
-            }
-            Ok(())
-        })?;
-        (self.offers, self.measured) = (offers, priced.centres.clone());
-        Ok(())
-    }
-
-    /// Measures the listed clusters whose centres have moved.
-    pub fn measure(&mut self, centres: &Matrix) -> Result<()> {
-        let moved =
-            Vec::from_iter(centres.rows().zip(self.measured.rows()).map(|(new, old)| new != old));
-        let (len, rows) = (self.list_len(), &self.rows.rows);
-        let parallel = self.offers.len() * (rows.width() + 8) > 32 * PARALLEL_VALUES;
-        let runs = (0..rows.len()).step_by(8 * TILE).zip(self.offers.chunks_mut(8 * TILE * len));
-        self.executor.fold(runs, parallel, || (), |(), (first, offers)| {
-            dispatch!(s => for (row, list) in (first..).zip(offers.chunks_exact_mut(len)) {
-                for offer in list.iter_mut().filter(|offer| moved[offer.cluster as usize]) {
-                    offer.distance = squared_with(s, &rows[row], &centres[offer.cluster as usize]);
-                }
-            });
-            self.executor.check()
-        })?;
-        self.measured.clone_from(centres);
-        Ok(())
-    }
-
     /// Sets the prices at which the rows fill these centres within the bounds, and returns whether it could.
-    pub fn balance(&mut self, priced: &mut Priced, mut relists: bool) -> Result<bool> {
-        let (mut nudges, mut repairs, mut has_detoured) = (0..MOST_NUDGES, 0..MOST_REPAIRS, false);
-        let (mut exits, mut last_left) = (None, Units::MAX);
-        for attempt in 0..MOST_REPAIRS + MOST_NUDGES + priced.prices.len() {
-            match self.measured.is_empty() || (relists && !self.lists_all()) {
-                true => self.relist(priced)?,
-                false => self.measure(&priced.centres)?,
+    ///
+    /// This is column generation: where the lists cannot carry the flow, or only at prices that rows would answer
+    /// to with unlisted clusters, the lists are extended.
+    pub fn balance(&mut self, priced: &mut Priced, relists: bool) -> Result<bool> {
+        match relists || self.offers.is_empty() {
+            true => self.relist(priced)?,
+            false => self.measure(&priced.centres)?,
+        }
+        let mut misplaced = self.shipping().nudge(&mut priced.prices, self.executor)?;
+        for _ in 0..if self.lists_all() || self.has_tails() { 0 } else { MOST_NUDGES } {
+            if misplaced > STALE_IMBALANCE {
+                self.relist(priced)?;
+                misplaced = self.shipping().nudge(&mut priced.prices, self.executor)?;
             }
-            let is_stuck = exits.is_some();
-            if let Some((stuck, lacking)) = exits.take() {
-                self.list_exits(priced, (stuck, lacking), attempt)?;
-            }
-            let misplaced = self.shipping().nudge(&mut priced.prices, self.executor)?;
-            let is_stale = misplaced > STALE_IMBALANCE && !self.lists_all();
-            relists = true;
-            if is_stale && !has_detoured && nudges.next().is_some() {
-                continue;
-            }
-            let mut shipment = Shipment::new(self.shipping(), &priced.prices);
+        }
+        let all = Vec::from_iter(0..priced.prices.len());
+        let (mut is_doubtful, mut last_left) = (misplaced > STALE_IMBALANCE, Units::MAX);
+        let mut start = priced.clone();
+        for attempt in 0..MOST_REPAIRS + all.len() {
+            let mut shipment = Shipment::new(self.shipping(), &start.prices);
             let is_balanced = shipment.balance(self.executor)?;
             let (lacking, left) = (shipment.lacking(), shipment.left());
             priced.prices = shipment.prices();
             let Shipment { assignment, stuck, .. } = shipment;
             self.assignment = assignment;
-            match (is_balanced, self.band) {
-                // Rows that took an exit set prices that other rows may answer to.
-                (true, _) if (is_stuck || is_stale) && repairs.next().is_some() => {
-                    has_detoured = true
+            let is_gaining = left < std::mem::replace(&mut last_left, left) || self.band.is_none();
+            let is_done = if !is_balanced && is_gaining {
+                self.grow_tails(&start)?;
+                let turn = (attempt > EXITS_BEFORE_TURNS).then_some(attempt);
+                self.extend(&start, Wanted { clusters: &lacking, from: Some(&stuck), turn })?;
+                is_doubtful = true;
+                false
+            } else if is_doubtful && attempt < MOST_REPAIRS && !self.lists_all() {
+                self.grow_tails(&start)?;
+                let added =
+                    self.extend(priced, Wanted { clusters: &all, from: None, turn: None })?;
+                added as f64 <= FEW_ADDED * self.weights.len() as f64
+            } else {
+                true
+            };
+            if is_done {
+                match self.band {
+                    Some(band) if !is_balanced => self.make_dearer(&stuck, band, priced),
+                    _ => self.boldness = 1.0,
                 }
-                (true, _) => {
-                    self.boldness = 1.0;
-                    return Ok(true);
-                }
-                (false, Some(band)) if left >= std::mem::replace(&mut last_left, left) => {
-                    self.make_dearer(&stuck, band, priced);
-                    break;
-                }
-                (false, _) => (exits, has_detoured) = (Some((stuck, lacking)), true),
+                return Ok(is_balanced);
+            }
+            // Prices on lists that lack good clusters go too far to start from.
+            if self.shipping().misplaced(&priced.prices)
+                < 2.0 * self.shipping().misplaced(&start.prices)
+            {
+                start.prices.clone_from(&priced.prices);
             }
         }
         Ok(false)
-    }
-
-    /// Has each row of a stuck cluster list the cheapest of those that lack weight. If that has not been enough,
-    /// they take turns to list all of those.
-    fn list_exits(
-        &mut self,
-        priced: &Priced,
-        (stuck, lacking): (Vec<bool>, Vec<usize>),
-        attempt: usize,
-    ) -> Result<()> {
-        let (len, labels) = (self.list_len(), &self.assignment.labels);
-        let prices = Vec::from_iter(lacking.iter().map(|&cluster| priced.prices[cluster]));
-        let exits = PricedCentres::new(&priced.centres.select(&lacking), &prices);
-        let is_stuck = |&row: &u32| stuck.get(labels[row as usize] as usize).is_none_or(|&is| is);
-        let (mut search, mut work, mut found) =
-            (Search::default(), Shopping::default(), [Offer::default(); TILE]);
-        for tile in Vec::from_iter((0..labels.len() as u32).filter(is_stuck)).chunks(TILE) {
-            self.executor.check()?;
-            exits.offers((self.rows, tile), (&mut search, &mut work), &mut found[..tile.len()]);
-            for (row, cheapest) in tile.iter().map(|&row| row as usize).zip(found) {
-                let turn = (attempt > MOST_NUDGES).then_some((row + attempt) % lacking.len());
-                let list = &mut self.offers[row * len..][..len];
-                let is_spare = |offer: &Offer| {
-                    self.assignment.amount((row, self.weights[row]), offer.cluster as usize) == 0
-                };
-                let mut places = (1..len).rev();
-                for cluster in
-                    [cheapest.cluster as usize].into_iter().chain(turn).map(|at| lacking[at])
-                {
-                    if list.iter().all(|offer| offer.cluster as usize != cluster)
-                        && let Some(place) = places.find(|&place| is_spare(&list[place]))
-                    {
-                        let distance = squared(&self.rows.rows[row], &priced.centres[cluster]);
-                        list[place] = Offer { cluster: cluster as u32, distance };
-                    }
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Raises the prices of clusters that are stuck, so that some of their fixed rows come near to leaving.
@@ -266,16 +169,16 @@ impl<'a> Market<'a> {
 
     /// The best centres for the assignment, and the sum of squares to them, less a constant.
     pub fn recentre(&mut self) -> (Matrix, f64) {
-        let (rows, centres, len) = (&self.rows.rows, &self.measured, self.list_len());
-        let (whole, summed_labels) = self
-            .summed
-            .get_or_insert_with(|| (self.fixed.clone(), memory::filled(rows.len(), SPLIT)));
+        let (rows, centres) = (&self.rows.rows, &self.measured);
+        let unsummed = || (self.fixed.clone(), memory::filled(rows.len(), SPLIT));
+        let (mut whole, mut summed_labels) = self.summed.take().unwrap_or_else(unsummed);
         let distance = |row: usize, cluster: u32| {
-            let own = self.offers[row * len..][..len].iter().find(|offer| offer.cluster == cluster);
-            own.map_or(0.0, |offer| offer.distance)
+            self.shipping().place(row, cluster).map_or(0.0, |place| self.offers[place].distance)
         };
         let mut cost = self.fixed.total_excess(centres);
-        for (row, (&label, old)) in self.assignment.labels.iter().zip(summed_labels).enumerate() {
+        for (row, (&label, old)) in
+            self.assignment.labels.iter().zip(&mut summed_labels).enumerate()
+        {
             let weight = self.weights[row] as f64;
             if label != *old {
                 let changes = [(std::mem::replace(old, label), -weight), (label, weight)];
@@ -285,7 +188,7 @@ impl<'a> Market<'a> {
             }
             cost += weight * distance(row, label);
         }
-        let mut all = Cow::Borrowed(&*whole);
+        let mut all = Cow::Borrowed(&whole);
         for (&row, parts) in &self.assignment.splits {
             for &(cluster, amount) in parts {
                 all.to_mut().add(&rows[row], amount as f64, cluster);
@@ -296,6 +199,7 @@ impl<'a> Market<'a> {
         means.rows_mut().enumerate().for_each(|(cluster, mean)| all.write_mean(cluster, mean));
         self.sphere.iter().for_each(|sphere| sphere.project_all(&mut means));
         let gain = all.total_excess(centres) - all.total_excess(&means);
+        self.summed = Some((whole, summed_labels));
         (means, cost - gain)
     }
 }

@@ -12,6 +12,7 @@ mod annealing;
 pub(crate) mod boundary;
 mod bounds;
 mod descent;
+mod lists;
 mod market;
 mod moments;
 mod refusal;
@@ -27,6 +28,7 @@ use crate::methods::assign::assign;
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, PrototypeKind};
 use crate::nearest::Rule;
+use crate::nearest::priced::Offer;
 use crate::table::{Sphere, Table};
 use boundary::{Boundary, units_per_weight};
 use bounds::{Bounds, Units};
@@ -60,6 +62,10 @@ impl Priced {
     fn free(centres: Matrix) -> Priced {
         Priced { prices: vec![0.0; centres.len()], centres }
     }
+
+    fn cost(&self, offer: Offer) -> f64 {
+        offer.distance + self.prices[offer.cluster as usize]
+    }
 }
 
 /// What `NashKMeans` is asked for under limits.
@@ -85,7 +91,7 @@ pub(crate) fn fit(
              fill the gaps, or pass missing=\"skip\"".into(),
         ));
     }
-    let given = if let Some(Start::Points(points)) = &start { Some(points.clone()) } else { None };
+    let given = start.as_ref().map(|start| start.points(table, prepared)).transpose()?;
     let is_searched = start.is_none();
     let is_rough =
         is_searched && prepared.clusters > MANY_CLUSTERS && limits.are_equal(prepared.clusters);
@@ -131,13 +137,13 @@ pub(crate) fn fit(
     let (start, near_share) = match &earlier {
         Some((priced, (0.0, _))) => (priced.clone(), 0.0),
         _ => {
-            let side = |sign: Units| {
-                let sizes =
-                    labelled.sizes.iter().filter(|&&size| (size - goal.least).signum() == sign);
-                goal.share(sizes.map(|&size| goal.miss(size)).sum())
-            };
             let starter = Starter { prepared, limits, sphere: Sphere::of(&table.space) };
-            starter.start(table, centres, side(1).max(side(-1)), is_searched.then_some(effort))?
+            starter.start(
+                table,
+                centres,
+                goal.misplaced(&labelled.sizes),
+                is_searched.then_some(effort),
+            )?
         }
     };
     // Rounding a split row then rarely takes a cluster out of the limits.

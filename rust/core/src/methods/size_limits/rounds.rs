@@ -20,9 +20,10 @@ use crate::table::{Sphere, Table};
 const STALLS: usize = 12;
 const MOST_STALLS: usize = 60;
 
-/// While this share of the weight is misplaced, up to so many rounds on a part of the table only near the balance.
-const FAR_MISPLACED: f64 = 0.02;
-const MOST_APPROACHES: usize = 12;
+/// While this share of the weight is misplaced, rounds on a part of the table only near the balance, as long as
+/// each leaves less than the second figure's times as much.
+const FAR_MISPLACED: f64 = 0.01;
+const PROGRESS: f64 = 0.8;
 
 /// The rounds that may anneal.
 const ANNEALINGS: usize = 4;
@@ -60,7 +61,8 @@ struct Course {
     is_frozen: bool,
     /// What rounding alone reached, in case annealing on short lists does worse.
     rounded: Option<Priced>,
-    approaches: usize,
+    /// The share of the weight that the last approach started from.
+    misplaced: Option<f64>,
     /// Whether the prices may still be far from those that balance the table.
     is_far: bool,
     /// The signature of the whole rows that the round settled on, if it did.
@@ -186,13 +188,14 @@ impl Rounds<'_> {
             .map_or(0.0, |_| all_cost - near_cost - market.fixed.total_excess(&priced.centres));
 
         let may_leave = labelled.band.is_some() || weights.len() > 2 * least_near_rows(k);
-        let misplaced =
-            self.goal.share(labelled.sizes.iter().map(|&size| self.aim.miss(size)).sum());
+        let misplaced = self.aim.misplaced(&labelled.sizes);
         if labelled.band.is_none() && std::mem::take(&mut course.is_far) {
             market.approach(priced)?;
-        } else if course.is_far && misplaced > FAR_MISPLACED && course.approaches < MOST_APPROACHES
+        } else if course.is_far
+            && misplaced > FAR_MISPLACED
+            && course.misplaced.is_none_or(|last| misplaced < PROGRESS * last)
         {
-            course.approaches += 1;
+            course.misplaced = Some(misplaced);
             return market.approach(priced);
         }
         course.is_far = false;

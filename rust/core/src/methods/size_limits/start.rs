@@ -83,7 +83,7 @@ impl Starter<'_> {
             let sample = self.prepared.sample_of(table, &self.prepared.bottom_k, most)?.sample;
             centres = self.equal_parts(&sample, k, executor)?;
         }
-        if !is_few && rows <= most {
+        if !is_few && (rows <= most || most < ROWS_PER_MANY * k) {
             return Ok((Priced::free(centres), 1.0));
         }
         let mut coreset = self.coreset(table, first)?;

@@ -23,6 +23,11 @@ impl Assignment {
         }
     }
 
+    /// Whether any of a row is in this cluster. With no labels yet, none is.
+    pub fn holds(&self, row: usize, cluster: u32) -> bool {
+        row < self.labels.len() && self.amount((row, 1), cluster as usize) > 0
+    }
+
     pub fn shift(&mut self, (row, weight): (usize, Units), from: usize, to: usize, amount: Units) {
         self.sizes[from] -= amount;
         self.sizes[to] += amount;

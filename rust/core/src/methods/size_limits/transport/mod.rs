@@ -39,6 +39,12 @@ impl<'a> Shipping<'a> {
         self.lists().nth(row).unwrap_or_default()
     }
 
+    /// Where among the offers a row lists this cluster.
+    pub fn place(&self, row: usize, cluster: u32) -> Option<usize> {
+        let list = self.list(row);
+        Some(row * list.len() + list.iter().position(|offer| offer.cluster == cluster)?)
+    }
+
     /// Gives each row to its cheapest cluster at these prices.
     pub fn cheapest(&self, prices: &[f64]) -> Assignment {
         let cost = |offer: &Offer| offer.distance + prices[offer.cluster as usize];

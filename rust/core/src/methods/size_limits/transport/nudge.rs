@@ -3,6 +3,7 @@
 //! Each cluster's step grows while its size is off the same way, and is halved when it overshoots, as in
 //! Riedmiller and Braun's resilient propagation.
 
+use super::super::lists::HEAD;
 use super::Shipping;
 use crate::error::Result;
 use crate::runtime::Executor;
@@ -19,22 +20,24 @@ const RISING: f64 = 4.0;
 const FEW_ROWS: f64 = 0.75;
 const SMALL_SHARE: f64 = 0.015;
 
+fn misplaced(excesses: &[f64]) -> f64 {
+    excesses.iter().map(|excess| excess.abs()).sum::<f64>() / 2.0
+}
+
 impl Shipping<'_> {
+    /// The share of the weight that is not where it should be, at these prices.
+    pub fn misplaced(&self, prices: &[f64]) -> f64 {
+        misplaced(&self.excesses(prices))
+    }
+
+    fn excesses(&self, prices: &[f64]) -> Vec<f64> {
+        let excess = |(&size, &price)| self.bounds.share(size - self.bounds.quota(size, price));
+        self.cheapest(prices).sizes.iter().zip(prices).map(excess).collect()
+    }
+
     /// Returns the share of the weight that was misplaced before.
     pub fn nudge(&self, prices: &mut [f64], executor: &Executor) -> Result<f64> {
-        let (bounds, k) = (self.bounds, prices.len());
-        let excesses = |prices: &[f64]| {
-            let sizes = self.cheapest(prices).sizes;
-            Vec::from_iter(
-                sizes
-                    .into_iter()
-                    .zip(prices)
-                    .map(|(size, &price)| bounds.share(size - bounds.quota(size, price))),
-            )
-        };
-        let misplaced =
-            |excesses: &[f64]| excesses.iter().map(|excess| excess.abs()).sum::<f64>() / 2.0;
-        let mut last = excesses(prices);
+        let (bounds, k, mut last) = (self.bounds, prices.len(), self.excesses(prices));
         let (first, row) =
             (misplaced(&last), bounds.share(self.weights.iter().sum()) / self.weights.len() as f64);
         let enough = (FEW_ROWS * k as f64 * row).min(SMALL_SHARE);
@@ -43,7 +46,7 @@ impl Shipping<'_> {
         }
         // A mean of roots is not swayed by a few far rows.
         let mut beside = vec![(0.0, 0.0); k];
-        for list in self.lists() {
+        for list in self.lists().map(|list| &list[..list.len().min(HEAD)]) {
             let costs = list.iter().map(|offer| offer.distance + prices[offer.cluster as usize]);
             let spread = costs.clone().fold(f64::MIN, f64::max) - costs.fold(f64::MAX, f64::min);
             for offer in list {
@@ -76,7 +79,7 @@ impl Shipping<'_> {
                 let new = (*price + step.copysign(excess)).max(range.0).min(range.1);
                 *price = if new * *price < 0.0 && !bounds.are_equal { 0.0 } else { new };
             }
-            let now = excesses(&trial);
+            let now = self.excesses(&trial);
             for ((step, now), last) in steps.iter_mut().zip(&now).zip(&last) {
                 *step *= if now * last > 0.0 {
                     GROWTH
