@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,10 +16,12 @@ VERSION: str
 _Floats: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = NDArray[np.uint32]
 _Panel: TypeAlias = NDArray[Any] | tuple[NDArray[np.float32], int]
-_Parts: TypeAlias = Sequence[tuple[int, Sequence[_Panel], _Floats | None, NDArray[np.bool_] | None]]
-_Constant: TypeAlias = tuple[int, float, float]
-_Curve: TypeAlias = tuple[str, list[float]]
-_Space: TypeAlias = tuple[_Floats, _Floats, float, list[_Constant], Sequence[_Curve]]
+_Part: TypeAlias = tuple[int, Sequence[_Panel], _Floats | None, NDArray[np.bool_] | None]
+_Parts: TypeAlias = Sequence[_Part]
+_Record: TypeAlias = dict[str, _Floats]
+_Ragged: TypeAlias = tuple[NDArray[Any], NDArray[np.int64]]
+_Kind: TypeAlias = tuple[str | None, str, bool]
+_GroupedRows: TypeAlias = tuple[_Part, NDArray[np.uint32]]
 _Scaling: TypeAlias = tuple[str | None, list[tuple[str | None, float]]]
 _Job: TypeAlias = tuple[Sequence[str], int | None, Callable[[int], None] | None]
 
@@ -27,15 +29,7 @@ class Options:
     def __init__(self, settings: object, scaling: _Scaling) -> None: ...
 
 class Model:
-    def __init__(
-        self,
-        scale: str | None,
-        missing: str,
-        space: _Space,
-        points: _Floats,
-        by_weight: bool,
-        prices: _Floats | None,
-    ) -> None: ...
+    def __init__(self, kind: _Kind, fields: Sequence[_Floats]) -> None: ...
     def lenient(self) -> Model: ...
     def predict(self, parts: _Parts, job: _Job) -> _Labels: ...
     def measure(
@@ -55,16 +49,14 @@ class Model:
     def scaled(self, values: _Floats) -> _Floats: ...
     def silhouettes(self, values: _Floats, labels: _Labels, job: _Job) -> list[float]: ...
 
-class Fit:
-    clusters: int
-    distinct_rows: int
-    error: float
-    converged: bool
-    safer_fuzziness: float | None
-    positions: list[int] | None
-    components: list[tuple[int, int, float]] | None
-    def geometry(self) -> tuple[_Space, _Floats, _Floats, _Floats | None]: ...
-    def training(self) -> dict[str, Any]: ...
+class GroupModels:
+    def __init__(
+        self, kind: _Kind, fields: Mapping[str, _Ragged], groups: int, is_lenient: bool
+    ) -> None: ...
+    def predict(self, rows: _GroupedRows, groups: _Labels, job: _Job) -> _Labels: ...
+    def measure(
+        self, rows: _GroupedRows, groups: _Labels, what: str, per_row: int, job: _Job
+    ) -> _Floats: ...
 
 class Worker:
     nbytes: int
@@ -74,15 +66,27 @@ class Worker:
     def serve(self, parts: _Parts, request: bytes, job: _Job) -> bytes: ...
 
 def fit(
-    parts: _Parts, options: Options, job: _Job, lenient: bool = False, folder: Path | None = None
-) -> tuple[Fit, _Labels] | None: ...
+    parts: _Parts, options: Options, job: _Job, folder: Path | None = None
+) -> tuple[_Record, _Labels]: ...
+def fit_groups(
+    rows: _GroupedRows,
+    ends: list[int],
+    options: list[Options],
+    starts: tuple[GroupModels, _Labels] | None,
+    positions: _Labels | None,
+    job: _Job,
+) -> tuple[dict[str, tuple[_Floats, _Labels]], _Labels]: ...
+def levels_in_groups(
+    all: NDArray[np.float32], groups: _Labels, own: _Ragged, others: NDArray[np.float32]
+) -> NDArray[np.float32]: ...
+def percentiles(distances: _Floats, groups: _Labels | None, quantiles: _Ragged) -> _Floats: ...
 def fit_remote(
     broadcast: Callable[[bytes], Iterable[bytes]],
     shape: tuple[int, int],
     weighted: bool,
     options: Options,
     job: _Job,
-) -> Fit: ...
+) -> _Record: ...
 def best_response(
     parts: _Parts, labels: _Labels, clusters: int, scaling: _Scaling, job: _Job
 ) -> tuple[_Labels, _Floats]: ...

@@ -60,6 +60,10 @@ class NotFittedError(ValueError, AttributeError):
         return not_fitted, self.args, vars(self)
 
 
+class AbsentError(ValueError, AttributeError):
+    """A method or an attribute that this fitted model does not have. `hasattr` can ask for it."""
+
+
 def not_fitted(*arguments: object) -> NotFittedError:
     """It is also scikit-learn's error if that package, which is slow to import, is in use."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)

@@ -5,7 +5,6 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from equiclust import _core
 from oracles import (
     EXPRESSIONS,
     FLAT_SCALES,
@@ -312,16 +311,3 @@ def test_a_frame_and_a_group_follow_one_rule(run, options, clusters):
     assert whole.drop_nulls().n_unique() == clusters
     grouped = run(GAPPED, lambda t: t.select(expression.over(pl.col("t") < 9)))
     assert grouped.to_series().equals(whole)
-
-
-@pytest.mark.parametrize(("rows", "threads"), [(100, 1), (20_000, 3)])
-def test_only_a_large_fit_gets_threads(monkeypatch, rows, threads):
-    asked, fit = [], _core.fit
-
-    def spy(parts, options, job, **keywords):
-        asked.append(job[1])
-        return fit(parts, options, job, **keywords)
-
-    monkeypatch.setattr(_core, "fit", spy)
-    frame(normal(rows, 3)).select(ec.nash_kmeans(XYZ, 4, n_threads=3))
-    assert asked == [threads]

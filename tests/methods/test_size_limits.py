@@ -273,3 +273,25 @@ def test_n_init_goes_on_after_a_start_that_misses_the_limits():
             return False
 
     assert any(not is_met(seed, 1) and is_met(seed, 5) for seed in range(30))
+
+
+@pytest.mark.filterwarnings("ignore::equiclust.DataWarning")
+def test_labels_equal_predict_where_a_far_code_makes_prices_tie():
+    X = np.round(np.exp(normal(2000, 3)) * [3, 100, 100])
+    X[:170, 0] = 99_999_999_999
+    assert shares(ec.NashKMeans(5, max_share=0.2).fit(X), X).min() > 0
+    X[:170, 0] = 1e20
+    with pytest.raises(ValueError, match="make a code for no data null"):
+        ec.NashKMeans(5, min_share=0.19).fit(X)
+
+
+@pytest.mark.filterwarnings("ignore::equiclust.DataWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_limits_are_met_if_equal_sizes_meet_them(seed):
+    X, weights = normal(1500, 2, seed), np.random.default_rng(seed).uniform(1, 9, 1500)
+    equal = shares(ec.NashKMeans(100, max_share=0.01).fit(X, None, weights), X, weights)
+    least, most = equal.min() * 0.9999, equal.max() * 1.0001
+    found = shares(
+        ec.NashKMeans(100, min_share=least, max_share=most).fit(X, None, weights), X, weights
+    )
+    assert least <= found.min() <= found.max() <= most

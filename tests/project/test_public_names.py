@@ -53,8 +53,8 @@ def test_every_method_has_an_estimator_and_an_expression():
 def test_an_expression_has_its_estimators_options_types_and_defaults(method):
     per_row = ["weights", "eligible"] if method._method.takes_eligible else ["weights"]
     options = keywords(EXPRESSIONS[method])
-    assert [option.name for option in options[: len(per_row) + 1]] == ["output", *per_row]
-    assert options[len(per_row) + 1 :] == keywords(method)
+    assert [option.name for option in options[: len(per_row) + 2]] == ["output", "id", *per_row]
+    assert options[len(per_row) + 2 :] == keywords(method)
 
 
 def test_options_that_all_methods_share_have_one_type_and_default():

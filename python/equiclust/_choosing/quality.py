@@ -103,13 +103,11 @@ def agreements(
         half = rows.reweighted(draw.weights * (draw.halves >> bit & 1))
         reseeded = replace(settings, random_state=(settings.random_state + bit + 1) % SEEDS)
         options = reseeded.core_options(rows.layout, len(rows))
-        result = None
-        # Half the rows may be unable to meet size limits that all of them can.
+        # Half the rows may be too few, or unable to meet size limits that all of them can.
         with contextlib.suppress(ValueError):
-            result = _core.fit(half.parts, options, job, lenient=True)
-        if result and result[0].clusters == settings.n_clusters:
-            _, other_labels = result
-            found.append(_adjusted_rand(labels[present], other_labels[present]))
+            fit, other_labels = _core.fit(half.parts, options, job)
+            if len(fit["sizes"]) == settings.n_clusters:
+                found.append(_adjusted_rand(labels[present], other_labels[present]))
     return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -50,12 +51,11 @@ class Category(NamedTuple):
 
     @classmethod
     def of(cls, counts: Counter[str], most: int = MOST_LEVELS) -> Category:
-        by_count = sorted((-count, text) for text, count in counts.items() if not is_blank(text))
-        texts = [text for _, text in by_count]
-        if len(texts) > most:
-            # A value that only one row has may identify it, and the model would keep its text.
-            texts = [text for text in texts[:most] if counts[text] > 1]
-        return cls(tuple(sorted(texts)), len(by_count) - len(texts))
+        texts = sorted(text for text in counts if not is_blank(text))
+        kept = are_featured(
+            np.zeros(len(texts), np.intp), np.array([*map(counts.get, texts)]), most
+        )
+        return cls(tuple(itertools.compress(texts, kept)), int(np.count_nonzero(~kept)))
 
     @property
     def features(self) -> int:
@@ -69,14 +69,7 @@ class Category(NamedTuple):
     def encode(self, series: pl.Series, counted: NDArray[np.bool_] | None = None) -> Levels:
         """Warns of unseen levels, in the `counted` rows or else in any."""
         numbers = self.numbers(series)
-        unseen = numbers == UNSEEN if counted is None else (numbers == UNSEEN) & counted
-        if unseen.any():
-            texts = as_text(series.filter(unseen)).unique().sort()
-            warn_once(
-                ("unseen", series.name),
-                f"column {series.name!r} has levels that the fit did not see: "
-                f"{listed(texts.to_list())}; those rows are labelled by their other columns",
-            )
+        warn_of_unseen(series, numbers, counted)
         return Levels(numbers, self.features)
 
     def numbers(self, series: pl.Series) -> NDArray[np.float32]:
@@ -107,8 +100,37 @@ class Category(NamedTuple):
         """Each row's level with the largest share, or null if it has none but pooled ones."""
         texts = [None, *self.levels]
         # Of equal shares the first wins, so a row with none gets the null.
-        named = np.column_stack([np.zeros(len(shares)), shares[:, : len(self.levels)]])
+        named = np.column_stack(
+            [np.zeros(len(shares)), np.nan_to_num(shares[:, : len(self.levels)])]
+        )
         return as_values(pl.Series(name, [texts[j] for j in named.argmax(1)], pl.String), dtype)
+
+
+def are_featured(
+    groups: NDArray[Any], rows: NDArray[Any], most: int = MOST_LEVELS
+) -> NDArray[np.bool_]:
+    """Which levels get a feature, from their rows. They are in order of group, and then of text."""
+    kept: NDArray[np.bool_] = np.bincount(groups)[groups] <= most
+    if kept.all():
+        return kept
+    ranks = np.empty(len(groups), np.intp)
+    ranks[np.lexsort((-rows, groups))] = np.arange(len(groups)) - np.searchsorted(groups, groups)
+    # A value that only one row has may identify it, and the model would keep its text.
+    kept |= (ranks < most) & (rows > 1)
+    return kept
+
+
+def warn_of_unseen(
+    series: pl.Series, numbers: NDArray[np.float32], counted: NDArray[np.bool_] | None
+) -> None:
+    unseen = numbers == UNSEEN if counted is None else (numbers == UNSEEN) & counted
+    if unseen.any():
+        texts = as_text(series.filter(unseen)).unique().sort()
+        warn_once(
+            ("unseen", series.name),
+            f"column {series.name!r} has levels that the fit did not see: "
+            f"{listed(texts.to_list())}; those rows are labelled by their other columns",
+        )
 
 
 def _places(text: pl.Series, known: Sequence[str | None], last: int) -> NDArray[np.float32]:

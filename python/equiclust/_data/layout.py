@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equiclust._data.categories import listed
+from equiclust._data.categories import Category, listed
 from equiclust._data.checks.review import reviewed_columns
 from equiclust._data.column import Column
 from equiclust._data.dtypes import blanked
@@ -72,13 +72,24 @@ class Layout:
 
     def without_rare_levels(self) -> Layout:
         """For a new model, which should not inherit the list that an older file holds."""
-        columns = (
-            column._replace(category=column.category._replace(rare=()))
-            if column.category
-            else column
-            for column in self.columns
+        return self.with_categories(
+            c.category._replace(rare=()) for c in self.columns if c.category
         )
-        return replace(self, columns=tuple(columns)) if self.has_categories else self
+
+    def with_categories(self, categories: Iterable[Category]) -> Layout:
+        """With these levels for its categories, in order."""
+        if not self.has_categories:
+            return self
+        levels = iter(categories)
+        columns = (
+            c._replace(category=next(levels)) if c.kind == "category" else c for c in self.columns
+        )
+        return replace(self, columns=tuple(columns))
+
+    def without_enums(self) -> Layout:
+        """For a pickle, since an Enum lists levels that the model has no use for."""
+        types = (pl.String() if isinstance(one, pl.Enum) else one for one in self.types)
+        return replace(self, types=tuple(types))
 
     def require_widths(self) -> None:
         """Refuses a whole table in which a list never showed its width."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -57,7 +56,8 @@ class LayoutLearner:
             return self
         features = frame if self.names in (None, frame.columns) else frame[self.names or []]
         draft = Layout.of(features, self.request.scale, lambda: ids_among(features, self.request))
-        return self.join(draft, self._count_levels(draft, frame, weights))
+        counted = counted_rows(draft, frame, weights, self.request.skips)
+        return self.join(draft, tally_of(draft, frame, counted))
 
     def join(self, draft: Layout, tally: Tally) -> Self:
         """Takes in what other rows of the table have shown."""
@@ -81,30 +81,29 @@ class LayoutLearner:
     def parts(self, layout: Layout, frame: pl.DataFrame, values: RowValues) -> list[Part]:
         return layout.parts(frame, *values) if self.is_given else own_parts(layout, frame, values)
 
-    def _count_levels(
-        self, draft: Layout, frame: pl.DataFrame, weights: NDArray[np.float64] | None
-    ) -> Tally:
-        if not draft.has_categories:
-            return {}
-        counted = None if weights is None else weights > 0
-        if self.request.skips:
-            parts = own_parts(_with_levels(draft, {}, MOST_LEVELS), frame, RowValues())
-            whole = np.concatenate([is_complete(map(array_of, part.panels)) for part in parts])
-            counted = whole if counted is None else counted & whole
-        found = zip(draft.columns, draft.find(frame), strict=True)
-        return {c.key: count_levels(series, counted) for c, series in found if c.kind == "category"}
+
+def counted_rows(
+    draft: Layout, frame: pl.DataFrame, weights: NDArray[np.float64] | None, skips: bool
+) -> NDArray[np.bool_] | None:
+    """Those whose levels count, or None for all."""
+    if not draft.has_categories:
+        return None
+    counted = None if weights is None else weights > 0
+    if skips:
+        parts = own_parts(_with_levels(draft, {}, MOST_LEVELS), frame, RowValues())
+        whole = np.concatenate([is_complete(map(array_of, part.panels)) for part in parts])
+        counted = whole if counted is None else counted & whole
+    return counted
+
+
+def tally_of(draft: Layout, frame: pl.DataFrame, counted: NDArray[np.bool_] | None) -> Tally:
+    found = zip(draft.columns, draft.find(frame), strict=True) if draft.has_categories else ()
+    return {c.key: count_levels(series, counted) for c, series in found if c.kind == "category"}
 
 
 def _with_levels(draft: Layout, tally: Tally, most: int) -> Layout:
-    if not draft.has_categories:
-        return draft
-    columns = (
-        column._replace(category=Category.of(tally.get(column.key, Counter()), most))
-        if column.kind == "category"
-        else column
-        for column in draft.columns
-    )
-    return replace(draft, columns=tuple(columns))
+    counts = (tally.get(c.key, Counter()) for c in draft.columns if c.kind == "category")
+    return draft.with_categories(Category.of(levels, most) for levels in counts)
 
 
 def own_parts(layout: Layout, frame: pl.DataFrame, values: RowValues) -> list[Part]:
@@ -117,9 +116,13 @@ def own_parts(layout: Layout, frame: pl.DataFrame, values: RowValues) -> list[Pa
     with Notices(silent=True):
         parts = layout.parts(frame, *values)
     for part in parts:
-        weighty = True if part.weights is None else part.weights > 0
-        for panel in part.panels:
-            if isinstance(panel, Levels):
-                # The core would count a second gap in a skipped row, and blame this column too.
-                panel.numbers[(panel.numbers == UNSEEN) & weighty] = 0
+        excuse_unseen(part)
     return parts
+
+
+def excuse_unseen(part: Part) -> None:
+    """The core would count a second gap in a skipped row, and blame this column too."""
+    weighty = True if part.weights is None else part.weights > 0
+    for panel in part.panels:
+        if isinstance(panel, Levels):
+            panel.numbers[(panel.numbers == UNSEEN) & weighty] = 0

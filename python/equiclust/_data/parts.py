@@ -32,6 +32,17 @@ class Part(NamedTuple):
     weights: NDArray[np.float64] | None = None
     eligible: NDArray[np.bool_] | None = None
 
+    def run(self, start: int, end: int) -> Part:
+        """Some of the rows and their weights, in place."""
+        panels = [
+            Levels(panel.numbers[start:end], panel.features)
+            if isinstance(panel, Levels)
+            else panel[start:end]
+            for panel in self.panels
+        ]
+        weights = None if self.weights is None else self.weights[start:end]
+        return Part(end - start, panels, weights)
+
     def take(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
         return np.column_stack(
             [
@@ -48,6 +59,13 @@ def take(parts: list[Part], width: int, rows: NDArray[np.intp]) -> NDArray[np.fl
         values[inside] = part.take(rows[inside] - start)
         start += part.rows
     return values
+
+
+def checked_weights(parts: list[Part]) -> NDArray[np.float64]:
+    weights = np.concatenate([np.ones(p.rows) if p.weights is None else p.weights for p in parts])
+    for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
+        raise ValueError(f"the weight in row {row} is {weights[row]}; it must be 0 or more")
+    return weights
 
 
 def array_of(panel: Panel) -> NDArray[Any]:

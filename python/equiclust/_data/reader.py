@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._data.categories import listed
 from equiclust._data.checks.examiner import Examiner
 from equiclust._data.checks.mismatches import warn_of_positions
 from equiclust._data.checks.review import Tally
@@ -34,6 +35,8 @@ class Reader:
     request: Request = field(default_factory=Request)
     model: Layout | None = None
     owner: str = "the model"
+    keys: tuple[str, ...] = ()
+    """The columns that name each row's group."""
 
     def read(self, X: Any, *, all_columns: bool = False) -> Rows:
         """Without `all_columns`, those that play no part are neither converted nor computed."""
@@ -45,6 +48,16 @@ class Reader:
         layout = self.match(rows.layout)
         own = None if layout is rows.layout else rows.layout
         return replace(rows, layout=layout, own_layout=own, results=results)
+
+    def read_columns(self, X: Any) -> tuple[pl.DataFrame, LayoutLearner, Results]:
+        """The columns that are needed, as they are."""
+        data, results = self.open(X)
+        if isinstance(data, np.ndarray):
+            raise TypeError(
+                f"the groups go by {listed(self.keys)}, which an array lacks; pass a frame"
+            )
+        table, learner = self._narrow(data)
+        return in_memory(table), learner, results
 
     def read_for_fit(self, X: Any) -> Rows:
         rows = self.read(X)
@@ -67,19 +80,24 @@ class Reader:
         is_series = self.model is not None and series is not None and series.ndim == 1
         if is_series and wanted[0] != series.name and wanted[0] in series.index:
             raise ValueError("X is one row as a series; pass a frame, such as df.iloc[[0]]")
-        return source._replace(data=source.data.with_levels({*wanted, *self.roles.columns()}))
+        return source._replace(
+            data=source.data.with_levels({*wanted, *self.roles.columns(), *self.keys})
+        )
 
     def read_frame(
         self, frame: pl.DataFrame, learner: LayoutLearner, *, is_whole: bool = True
     ) -> Rows:
         """The rows in the learner's layout. A piece of a table has all of its own levels."""
-        values, id = self.roles.values(frame, frame.height), self.roles.id
-        ids = None if id is None else frame.get_column(id, default=None)
-        if id is not None and ids is None and self.model is None:
-            raise missing_columns([id], frame.columns)
+        values, ids = self.roles.values(frame, frame.height), self.ids(frame)
         layout = learner.add(frame, values.weights).layout(is_whole=is_whole)
         _core.check_limits(frame.height, layout.width if is_whole else len(layout.columns), 1)
         return Rows(learner.parts(layout, frame, values), layout, frame, ids, learner.tally)
+
+    def ids(self, frame: pl.DataFrame) -> pl.Series | None:
+        """New rows need not have a model's id."""
+        if (id := self.roles.id) is not None and id not in frame and self.model is None:
+            raise missing_columns([id], frame.columns)
+        return None if id is None else frame.get_column(id, default=None)
 
     def in_pieces(self, X: Any) -> tuple[pl.LazyFrame, Reader, LayoutLearner]:
         """A query of the columns that are needed, and what reads each of its pieces."""
@@ -142,10 +160,12 @@ class Reader:
             return LayoutLearner.knowing(self.model)
         # What a model takes by position is plain numbers.
         request = self.request if self.model is None else Request()
-        return LayoutLearner(request, request.chosen(schema, {*self.roles.columns(), *index}))
+        return LayoutLearner(
+            request, request.chosen(schema, {*self.roles.columns(), *self.keys, *index})
+        )
 
     def _needed(self, schema: pl.Schema, learner: LayoutLearner) -> list[str]:
-        needed = {*(learner.names or ()), *self.roles.inputs(schema)}
+        needed = {*(learner.names or ()), *self.keys, *self.roles.inputs(schema)}
         # New rows need not have a model's id.
         if self.roles.id is not None and (self.model is None or self.roles.id in schema):
             needed.add(self.roles.id)

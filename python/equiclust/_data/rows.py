@@ -14,7 +14,7 @@ from equiclust._data.checks.review import Tally
 from equiclust._data.dtypes import shaped
 from equiclust._data.layout import Layout
 from equiclust._data.names import unnamed
-from equiclust._data.parts import Part, take
+from equiclust._data.parts import Part, checked_weights, take
 from equiclust._data.source import Results
 
 
@@ -40,11 +40,7 @@ class Rows:
         return sum(part.rows for part in self.parts)
 
     def weights(self) -> NDArray[np.float64]:
-        pieces = (np.ones(p.rows) if p.weights is None else p.weights for p in self.parts)
-        weights = np.concatenate(list(pieces))
-        for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
-            raise ValueError(f"the weight in row {row} is {weights[row]}; it must be 0 or more")
-        return weights
+        return checked_weights(self.parts)
 
     def reweighted(self, weights: NDArray[np.float64]) -> Rows:
         ends = np.cumsum([part.rows for part in self.parts[:-1]], dtype=int)

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from equiclust._data.notices import Notices
+from equiclust._data.ragged import Ragged
 from equiclust._data.reader import Reader
 from equiclust._data.source import Results
 from equiclust._engine.fit import fit_rows
 from equiclust._model.fitted import Fitted
 from equiclust._options.settings import Settings
 
-Labels: TypeAlias = tuple[NDArray[np.uint32], Results]
-"""The training rows' labels, and how to give them to the user."""
+
+class Labels(NamedTuple):
+    """The training rows' labels, and how to give them to the user."""
+
+    numbers: NDArray[np.uint32]
+    results: Results
+    groups: Ragged | None = None
+    """The positions of each group's rows."""
 
 
 def fit_anywhere(
@@ -36,4 +43,4 @@ def fit_anywhere(
             return fit_from_disk(X, reader, settings, memory_limit), None
     rows = reader.read_for_fit(X)
     fitted, labels = fit_rows(rows, settings)
-    return fitted, (labels, rows.results._replace(index=None))
+    return fitted, Labels(labels, rows.results._replace(index=None))

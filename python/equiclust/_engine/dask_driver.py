@@ -32,10 +32,11 @@ from equiclust._engine.dask_worker import (
     serve,
     stored_row,
 )
-from equiclust._engine.fit import checked, cited_rows, require_rows
+from equiclust._engine.fit import checked, require_rows
 from equiclust._engine.progress import Bar
 from equiclust._engine.stored_rows import StoredRow, restore_rows
 from equiclust._model.fitted import Fitted
+from equiclust._model.record import cited_rows
 from equiclust._options.job import Job
 from equiclust._options.settings import Settings
 

@@ -29,9 +29,10 @@ from equiclust._data.reader import Reader
 from equiclust._data.rows import Rows
 from equiclust._data.source import Source
 from equiclust._engine.byte_log import ByteLog
-from equiclust._engine.fit import checked, cited_rows, fit_parts, fit_rows, require_rows
+from equiclust._engine.fit import checked, fit_parts, fit_rows, require_rows
 from equiclust._engine.stored_rows import StoredRow, columns_to_keep, input_types, restore_rows
 from equiclust._model.fitted import Fitted
+from equiclust._model.record import cited_rows
 from equiclust._options.settings import Settings
 
 # A batch takes this share of the limit, since Polars holds several at once.

@@ -6,17 +6,20 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
 from equiclust._data.layout import Layout
+from equiclust._data.notices import warn_once
 from equiclust._data.parts import Part
 from equiclust._data.rows import Rows
 from equiclust._engine.progress import Bar
-from equiclust._errors import ConvergenceWarning, DataWarning, warn
+from equiclust._errors import ConvergenceWarning, warn
 from equiclust._model.fitted import Fitted
+from equiclust._model.record import Record, cited_rows
 from equiclust._options.job import Job
 from equiclust._options.scaling import ON_SPHERE
 from equiclust._options.settings import Settings
@@ -39,7 +42,7 @@ def fit_rows(
             errors.append(error)
     if not runs:
         raise errors[0]
-    fit, labels = min(runs, key=lambda run: run[0].error)
+    fit, labels = min(runs, key=lambda run: run[0]["error"].item())
     positions = cited_rows(fit)
     cited = (rows.originals(positions), rows.ids_at(positions)) if positions else (None, None)
     from_frame = rows.frame is not None
@@ -65,14 +68,9 @@ def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
         )
 
 
-def cited_rows(fit: _core.Fit) -> list[int]:
-    """The positions of the rows that the prototypes are, or are mixed from."""
-    return [position for _, position, _ in fit.components or ()] or fit.positions or []
-
-
 def fit_parts(
     parts: Sequence[Part], layout: Layout, settings: Settings, folder: Path | None = None
-) -> tuple[_core.Fit, NDArray[np.uint32]]:
+) -> tuple[Record, NDArray[np.uint32]]:
     """Fits a whole table. With a `folder` the per-row state is kept there, and no labels return."""
     rows = sum(part.rows for part in parts)
     require_rows(rows)
@@ -80,9 +78,7 @@ def fit_parts(
     options = settings.core_options(layout, rows)
     with Bar(settings) as bar:
         job = Job(layout.names, settings.n_threads, bar.update)
-        result = _core.fit(parts, options, job, folder=folder)
-    assert result is not None, "only a lenient fit returns None"
-    return result
+        return _core.fit(parts, options, job, folder=folder)
 
 
 def require_rows(rows: int) -> None:
@@ -90,21 +86,22 @@ def require_rows(rows: int) -> None:
         raise ValueError("there are 0 rows to fit; at least one is needed")
 
 
-def checked(fit: _core.Fit, settings: Settings) -> _core.Fit:
+def checked(fit: Record, settings: Settings) -> Record:
     """Refuses a fit that found fewer clusters than were asked for."""
-    if fit.clusters >= settings.n_clusters:
-        warn_if_unsound(fit, settings)
+    clusters = len(fit["sizes"])
+    if clusters >= settings.n_clusters:
+        warn_if_unsound(fit, np.array([clusters]), settings)
         return fit
     asked = f"n_clusters is {settings.n_clusters}, but"
-    if fit.clusters < fit.distinct_rows and fit.training()["presence"] is not None:
+    if clusters < fit["distinct_rows"].item() and "presence" in fit:
         others = ", or too few are eligible" if settings.method.takes_eligible else ""
         raise ValueError(
-            f"{asked} only {fit.clusters} clusters can be told apart, since the other rows agree "
+            f"{asked} only {clusters} clusters can be told apart, since the other rows agree "
             f"with them wherever both have values{others}; lower n_clusters, or fill the gaps"
         )
-    if fit.clusters < fit.distinct_rows and settings.method.takes_eligible:
+    if clusters < fit["distinct_rows"].item() and settings.method.takes_eligible:
         raise ValueError(
-            f"{asked} only {fit.clusters} distinct rows are eligible to be prototypes; lower "
+            f"{asked} only {clusters} distinct rows are eligible to be prototypes; lower "
             "n_clusters or trim, or make more rows eligible"
         )
     having = "a value" if settings.missing == "partial" else "all their values"
@@ -112,38 +109,43 @@ def checked(fit: _core.Fit, settings: Settings) -> _core.Fit:
         having = "a direction (no gap, and not all zeros)"
     when = " after scaling," if settings.scale in ON_SPHERE else ""
     raise ValueError(
-        f"{asked} there are only {fit.clusters} distinct rows{when} with {having} and a positive "
+        f"{asked} there are only {clusters} distinct rows{when} with {having} and a positive "
         "weight; lower n_clusters"
     )
 
 
-def warn_if_unsound(fit: _core.Fit, settings: Settings) -> None:
+def warn_if_unsound(fit: Record, clusters: NDArray[Any], settings: Settings) -> None:
+    """Of one fit, or of several end to end that have these numbers of clusters."""
     settings.warn_of_unused_repeats()
-    _warn_if_unequal(fit, settings)
-    if not fit.converged:
+    _warn_if_unequal(fit, clusters, settings)
+    if not fit["converged"].all():
         warn(
             f"{settings.method.name} stopped at max_iter={settings.max_iter} before it converged; "
             "raise max_iter or leave it out",
             ConvergenceWarning,
         )
-    if fit.safer_fuzziness is not None:
+    if "safer_fuzziness" in fit:
+        safer = fit["safer_fuzziness"].min()
         warn(
             f"the centres collapsed onto each other at fuzziness={settings.own['fuzziness']:g}; "
-            f'use fuzziness={fit.safer_fuzziness:g} or "auto"',
+            f'use fuzziness={safer:g} or "auto"',
             ConvergenceWarning,
         )
 
 
-def _warn_if_unequal(fit: _core.Fit, settings: Settings) -> None:
+def _warn_if_unequal(fit: Record, clusters: NDArray[Any], settings: Settings) -> None:
     k = settings.n_clusters
     limits = (settings.own.get(name) or 0 for name in ("min_share", "max_share"))
-    if fit.clusters < k or not any(math.isclose(limit * k, 1, rel_tol=1e-12) for limit in limits):
+    if not any(math.isclose(limit * k, 1, rel_tol=1e-12) for limit in limits):
         return
-    training = fit.training()
-    shares, rows = np.asarray(training["shares"]), np.sum(training["sizes"])
-    if np.abs(shares - 1 / k).max() > max(_NEARLY_EQUAL / k, 1 / rows):
-        warn(
+    has_all = np.repeat(clusters == k, clusters)
+    shares, sizes = (fit[name][has_all].reshape(-1, k) for name in ("shares", "sizes"))
+    shares = shares[
+        np.abs(shares - 1 / k).max(axis=1) > np.maximum(_NEARLY_EQUAL / k, 1 / sizes.sum(axis=1))
+    ]
+    if len(shares):
+        warn_once(
+            "unequal",
             f"the clusters are not quite equal: their shares are from {100 * shares.min():.4g}% to "
             f"{100 * shares.max():.4g}%, since a row is not split and its copies stay together",
-            DataWarning,
         )

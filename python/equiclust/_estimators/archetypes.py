@@ -68,6 +68,10 @@ class Archetypes(Estimator):
         The share of the training rows' variance that their mixtures explain.
     preprocessing_ : polars.DataFrame
         A row per column, with its type, its treatment, its weight and its share of nulls.
+    groups_ : polars.DataFrame
+        After a fit with `by=`, a row per group, with its keys, its rows and its inertia.
+    agreement_ : polars.DataFrame
+        After `refit`, the share of each cluster's rows that the old model labels the same.
     inertia_ : float
         The weighted sum of squared distances to the prototypes, in the scaled space.
     n_iter_ : int

@@ -10,15 +10,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.arrays import readable
+from equiclust._data.categories import listed
 from equiclust._data.checks.mismatches import warn_of_empty_columns
 from equiclust._data.reader import Reader
 from equiclust._data.roles import Roles
 from equiclust._data.rows import Rows
 from equiclust._engine.back_ends import Labels
-from equiclust._errors import not_fitted
+from equiclust._errors import AbsentError, not_fitted
 from equiclust._estimators.sklearn_protocol import PipelineStep
 from equiclust._explain.preprocessing import preprocessing_table
 from equiclust._model.fitted import Fitted
+from equiclust._model.group_tables import prototypes_by_group
+from equiclust._model.grouped import Grouped
 from equiclust._model.tables import prototypes_table
 from equiclust._options.job import Job
 from equiclust._options.methods import Method
@@ -43,16 +46,17 @@ class Attributes(PipelineStep):
                 "labels_ is not kept in a model file, or by from_centers or a fit with "
                 "memory_limit= or client=; use predict_expr()"
             )
-        labels, results = self._labels
-        return results.labels(readable(labels), self._fitted.label_type)
+        return self._labels.results.labels(readable(self._labels.numbers), self._fitted.label_type)
 
     @property
     def prototypes_(self) -> pl.DataFrame:
         """A row per cluster: its size and share, and its prototype in input units.
 
-        A prototype that is a row keeps the input's types, so that it joins back.
+        A prototype that is a row keeps the input's types, so that it joins back. With groups, the
+        keys come first.
         """
-        return prototypes_table(self._state)
+        model = self._model
+        return prototypes_by_group(model) if isinstance(model, Grouped) else prototypes_table(model)
 
     @property
     def cluster_centers_(self) -> NDArray[np.float64]:
@@ -75,29 +79,29 @@ class Attributes(PipelineStep):
     @property
     def inertia_(self) -> float:
         """The weighted sum of squared distances to the prototypes, in the scaled space."""
-        return self._state.training.inertia
+        return float(self._totals("inertia").sum())
 
     @property
     def n_iter_(self) -> int:
         """The iterations over the rows."""
-        return self._state.training.iterations
+        return int(self._totals("iterations").max())
 
     @property
     def converged_(self) -> bool:
         """False if `max_iter` stopped the fit."""
-        return self._state.training.converged
+        return bool(self._totals("converged").all())
 
     @property
     def n_features_in_(self) -> int:
         """The number of features."""
-        return len(self._state.layout.given_names)
+        return len(self._model.columns.given_names)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The features' names, after a fit on a frame."""
-        if not self._state.from_frame:
+        if isinstance(model := self._model, Fitted) and not model.from_frame:
             raise AttributeError("feature_names_in_ is set only by a fit on a frame")
-        return np.array(self._state.layout.given_names, dtype=object)
+        return np.array(model.columns.given_names, dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -107,9 +111,28 @@ class Attributes(PipelineStep):
             raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     @property
-    def _state(self) -> Fitted:
+    def _model(self) -> Fitted | Grouped:
         self._require_fit()
         return self._fitted
+
+    @property
+    def _state(self) -> Fitted:
+        """The one model that most methods need."""
+        if isinstance(model := self._model, Grouped):
+            raise AbsentError(
+                f"this needs one model, and here each group by {listed(model.keys.names)} has its "
+                "own; use model.group(key), with a key from groups_"
+            )
+        return model
+
+    def _totals(self, name: str) -> NDArray[Any]:
+        """A figure of the fit, or of each group's."""
+        model = self._model
+        return (
+            model.field(name).values
+            if isinstance(model, Grouped)
+            else np.array(getattr(model.training, name))
+        )
 
     def _of_rows(self, attribute: str) -> Fitted:
         """The state, for an attribute that describes the training rows."""
@@ -123,7 +146,7 @@ class Attributes(PipelineStep):
         return np.array(positions, dtype=np.int64)
 
     def _keep(
-        self, fitted: Fitted, roles: Roles, labels: Labels | None = None, seed: int = 0
+        self, fitted: Fitted | Grouped, roles: Roles, labels: Labels | None = None, seed: int = 0
     ) -> Self:
         """Makes this a fitted model. `refit` reads its rows with the same `roles`."""
         self._fitted, self._roles, self._labels, self._seed = fitted, roles, labels, seed
@@ -134,17 +157,17 @@ class Attributes(PipelineStep):
 
     def _read(self, X: Any, *, all_columns: bool = False, **roles: Any) -> Rows:
         rows = self._reader(**roles).read(X, all_columns=all_columns)
-        warn_of_empty_columns(rows.parts, rows.layout, self._fitted.training.null_counts)
+        warn_of_empty_columns(rows.parts, rows.layout, self._fitted.null_counts)
         return rows
 
     def _job(self) -> Job:
-        return Job(self._state.layout.names, check_option("n_threads", self.n_threads))
+        return Job(self._model.columns.names, check_option("n_threads", self.n_threads))
 
     def __getstate__(self) -> dict[str, Any]:
         """What the model file holds, the labels, and the options that `clone` needs."""
         state, features = dict(vars(self)), []
         if self.__sklearn_is_fitted__():
-            features, state["_roles"] = self._fitted.layout.inputs, self._roles.storable()
+            features, state["_roles"] = self._fitted.columns.inputs, self._roles.storable()
         return state | {"init": bare_start(self.init, features)}
 
     def __copy__(self) -> Self:

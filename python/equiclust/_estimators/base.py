@@ -13,15 +13,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from equiclust._data.checks.mismatches import warn_of_emptied
 from equiclust._data.reader import Reader
 from equiclust._data.request import Request
 from equiclust._data.roles import FORGOTTEN, Roles
 from equiclust._data.source import as_points
-from equiclust._engine.back_ends import fit_anywhere
 from equiclust._engine.fit import fit_rows
+from equiclust._engine.fitting import Place, fit_table
 from equiclust._errors import warn
 from equiclust._estimators.explaining import Explaining
+from equiclust._estimators.grouping import Grouping
 from equiclust._estimators.scoring import Scoring
 from equiclust._explain.display import summary_html, summary_text
 from equiclust._model.file import write_model
@@ -53,7 +53,7 @@ _NOT_FOR_CENTRES = {
 }
 
 
-class Estimator(Scoring, Explaining):
+class Estimator(Scoring, Explaining, Grouping):
     """The base of the estimators, for annotations and `isinstance`.
 
     Per-row results are arrays for an array or pandas, as in scikit-learn, and Polars for other
@@ -84,6 +84,7 @@ class Estimator(Scoring, Explaining):
         *,
         features: Features | None = None,
         id: str | None = None,
+        by: Features | None = None,
         eligible: PerRow | None = None,
         memory_limit: str | int | None = None,
         client: Client | None = None,
@@ -102,6 +103,8 @@ class Estimator(Scoring, Explaining):
             Names or selectors. By default, every column that plays no other part.
         id
             A column that names the rows, for `prototypes_`.
+        by
+            One or more key columns. Each group then gets a model of its own, as under `.over()`.
         eligible
             For `KMaxoids` and `Archetypes`, the rows that prototypes may come from: a Boolean
             array, column name or expression.
@@ -127,7 +130,7 @@ class Estimator(Scoring, Explaining):
         self._method.check_eligible(eligible)
         roles, settings = Roles(id, sample_weight, eligible), self._settings()
         reader = Reader(roles, settings.request(features))
-        fitted, labels = fit_anywhere(X, reader, settings, memory_limit, client)
+        fitted, labels = fit_table(X, reader, settings, by, Place(memory_limit, client))
         return self._keep(fitted, roles.memorable(), labels, settings.random_state)
 
     @classmethod
@@ -184,6 +187,7 @@ class Estimator(Scoring, Explaining):
         self,
         X: Data | Sequence[pl.LazyFrame],
         *,
+        by: Features | None = None,
         sample_weight: PerRow | None = None,
         eligible: PerRow | None = None,
         memory_limit: str | int | None = None,
@@ -195,6 +199,9 @@ class Estimator(Scoring, Explaining):
         ----------
         X
             New rows with this model's features.
+        by
+            One or more key columns. Each group then starts from this model, so that groups can be
+            compared. A model that has groups keeps its keys.
         sample_weight, eligible
             As in `fit`. Those that `fit` was given by name or expression apply again by default.
         memory_limit, client
@@ -212,7 +219,7 @@ class Estimator(Scoring, Explaining):
         >>> model.refit([[2], [10], [14]]).cluster_centers_.tolist()
         [[2.0], [12.0]]
         """
-        old = self._state
+        old = self._model
         self._method.check_eligible(eligible)
         weights = _given_or_kept("weights", sample_weight, self._roles.weights)
         roles = Roles(
@@ -220,14 +227,10 @@ class Estimator(Scoring, Explaining):
         )
         new = self._unfitted(self.get_params())
         new.set_params(n_clusters=old.clusters, init=None)
-        new.set_params(scale=old.space.scale, feature_weights=old.space.feature_weights)
-        settings = replace(new._settings(), init=old.core)
-        reader = Reader(roles, settings.request(None), old.layout.without_rare_levels())
-        fitted, labels = fit_anywhere(X, reader, settings, memory_limit, client)
-        if (gaps := old.training.null_counts) is not None:
-            rows = fitted.training.rows
-            warn_of_emptied(old.layout, (gaps == 0) & (fitted.training.null_counts == rows), rows)
-        fitted = fitted.named(old.prototypes.names)
+        new.set_params(scale=old.scale, feature_weights=old.feature_weights)
+        settings = new._settings()
+        reader = Reader(roles, settings.request(None), old.columns.without_rare_levels())
+        fitted, labels = fit_table(X, reader, settings, by, Place(memory_limit, client), old)
         return new._keep(fitted, roles.memorable(), labels, settings.random_state)
 
     @overload
@@ -301,6 +304,8 @@ class Estimator(Scoring, Explaining):
         [[1.0, 9.0], [1.0, 7.0], [8.0, 0.0]]
         """
         roles = Roles(options.get("id"), sample_weight, options.get("eligible"))
+        if options.get("by") is not None:
+            raise ValueError("transform needs one model; fit with by=, and use model.group(key)")
         X = Reader(roles, Request(options.get("features"))).repeatable(X)
         return self.fit(X, y, sample_weight, **options).transform(X)
 
@@ -326,7 +331,7 @@ class Estimator(Scoring, Explaining):
         >>> model.rename({1: "Sluggers"}).labels_.to_list()
         ['0', '0', '0', 'Sluggers', 'Sluggers']
         """
-        self._fitted = self._state.renamed(names)
+        self._fitted = self._model.renamed(names)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -346,7 +351,7 @@ class Estimator(Scoring, Explaining):
         >>> ec.load("model.equiclust").predict([[3], [8]]).tolist()
         [0, 1]
         """
-        fitted = self._state
+        fitted = self._model
         # A generator cannot be saved, so the file has the seed that it gave.
         is_seed = isinstance(self.random_state, numbers.Integral)
         seed = self.random_state if is_seed else self._seed

@@ -56,6 +56,10 @@ class KMaxoids(Estimator):
         Each prototype's position among the training rows.
     preprocessing_ : polars.DataFrame
         A row per column, with its type, its treatment, its weight and its share of nulls.
+    groups_ : polars.DataFrame
+        After a fit with `by=`, a row per group, with its keys, its rows and its inertia.
+    agreement_ : polars.DataFrame
+        After `refit`, the share of each cluster's rows that the old model labels the same.
     inertia_ : float
         The weighted sum of squared distances to the prototypes, in the scaled space.
     n_iter_ : int

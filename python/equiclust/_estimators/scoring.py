@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, overload
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust._checks import integer
+from equiclust._data.checks.mismatches import warn_of_empty_columns
+from equiclust._data.parts import Part, checked_weights
+from equiclust._data.reader import Reader
+from equiclust._data.roles import Roles
 from equiclust._data.source import Results
+from equiclust._engine.by import naming_the_group
 from equiclust._estimators.attributes import Attributes
 from equiclust._expressions.prediction import prediction
-from equiclust._model.details import Nearest, nearest_few
+from equiclust._model.fitted import Fitted
+from equiclust._model.scores import GroupScores, PlainScores, Scores
 from equiclust._model.tables import cluster_columns
 from equiclust.typing import (
     Data,
@@ -22,6 +29,7 @@ from equiclust.typing import (
     PerRow,
 )
 
+_T = TypeVar("_T")
 _LONG_FRAME_ROWS = 256
 
 
@@ -55,9 +63,8 @@ class Scoring(Attributes):
         >>> model.predict([[3], [8], [float("nan")]]).tolist()
         [0, 1, -1]
         """
-        rows = self._read(X)
-        labels = self._state.core.predict(rows.parts, self._job())
-        return rows.results.labels(labels, self._state.label_type)
+        labels, _, results = self._score(X, lambda scores: scores.predict())
+        return results.labels(labels, self._model.label_type)
 
     def predict_expr(
         self,
@@ -91,7 +98,7 @@ class Scoring(Attributes):
         >>> players.lazy().select(model.predict_expr()).collect()["cluster"].to_list()
         [0, 0, 0, 1, 1]
         """
-        return prediction(self._state, output, n, features, self._job())
+        return prediction(self._model, output, n, features, self._job())
 
     def nearest(self, X: Data, n: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """Find each row's `n` nearest prototypes, exactly.
@@ -117,8 +124,8 @@ class Scoring(Attributes):
         >>> distances.tolist(), clusters.tolist()
         ([[3.0, 7.0]], [[1, 2]])
         """
-        n = integer("n", n, 1, self._state.clusters)
-        distances, clusters = nearest_few(self._state.core, self._read(X).parts, n, self._job())
+        n = integer("n", n, 1, self._model.clusters)
+        distances, clusters = self._score(X, lambda scores: scores.nearest_few(n))[0]
         return distances, clusters.view(np.int32)
 
     @overload
@@ -209,10 +216,8 @@ class Scoring(Attributes):
         >>> model.score([[3], [10]])
         -5.0
         """
-        rows = self._read(X, weights=sample_weight)
-        weights = rows.weights()
-        nearest = Nearest.measure(self._state.core, rows.parts, self._job())
-        return -float(np.nansum(weights * nearest.distance**2))
+        nearest, parts, _ = self._score(X, lambda scores: scores.nearest(), sample_weight)
+        return -float(np.nansum(checked_weights(parts) * nearest.distance**2))
 
     @overload
     def mixture(self, X: PandasTable) -> Any: ...
@@ -269,6 +274,21 @@ class Scoring(Attributes):
         """
         rows = self._read(X, weights=sample_weight)
         return self._state.core.explained_variance(rows.parts, self._job())
+
+    def _score(
+        self, X: Data, ask: Callable[[Scores], _T], weights: PerRow | None = None
+    ) -> tuple[_T, list[Part], Results]:
+        """Asks the one model, or each row's group's."""
+        if isinstance(model := self._model, Fitted):
+            rows = self._read(X, weights=weights)
+            return ask(PlainScores(model, rows.parts, self._job())), rows.parts, rows.results
+        reader = Reader(Roles(weights=weights), model=model.columns, keys=model.keys.names)
+        frame, _, results = reader.read_columns(X)
+        groups = model.keys.find(frame)
+        grouped = model.layout.read(frame, groups, reader.roles.values(frame, frame.height))
+        warn_of_empty_columns([grouped.part], model.columns, model.null_counts)
+        with naming_the_group(model.keys):
+            return ask(GroupScores(model, grouped, groups, self._job())), [grouped.part], results
 
     def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], Results]:
         """A value for each row and cluster."""

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from html import escape
 
+from equiclust._data.group_keys import shown_key
 from equiclust._explain.amounts import format_share
 from equiclust._explain.traits import Traits
 from equiclust._model.fitted import Fitted
+from equiclust._model.grouped import Grouped
 
 SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 3
 _SHOWN_GAPS = 8
+_SHOWN_SHARES = 8
 _RIGHT_ALIGNED = ("rows", "share")
 
 
@@ -68,9 +71,7 @@ def _footer(fitted: Fitted) -> str:
     if training.left_out:
         footer += f". {_left_out(fitted)}"
     if training.agreement is not None:
-        footer += (
-            f". The old model would have labelled {training.agreement:.1%} of the rows the same"
-        )
+        footer += f". {_agreement(training.agreement)}"
     hidden = fitted.clusters - SHOWN_CLUSTERS
     return f"… and {hidden} more clusters. {footer}" if hidden > 0 else footer
 
@@ -87,8 +88,57 @@ def _left_out(fitted: Fitted) -> str:
     return f"{rows} for gaps in {listed}{more}"
 
 
-def summary_text(call: str, fitted: Fitted) -> str:
-    return "\n".join([call, *aligned(_table(fitted)), _footer(fitted)])
+def _group_table(model: Grouped) -> list[tuple[str, ...]]:
+    """A header, then the first groups."""
+    table = [(*model.keys.names[:_SHOWN_FEATURES], "rows", "clusters' shares")]
+    for group, key in enumerate(model.keys.frame[:SHOWN_CLUSTERS, :_SHOWN_FEATURES].rows()):
+        shares = model.field("shares").at(group)
+        cells = list(map(format_share, shares[:_SHOWN_SHARES]))
+        if model.is_aligned:
+            numbers = zip(model.numbers.at(group), cells, strict=False)
+            cells = [
+                f"{model.names[number] if model.names else number}: {cell}"
+                for number, cell in numbers
+            ]
+        text = ", ".join(cells + ["…"] * (len(shares) > _SHOWN_SHARES)) or "no row to fit"
+        table.append((*map(shown_key, key), f"{int(model.field('sizes').at(group).sum()):,}", text))
+    return table
+
+
+def _group_footer(model: Grouped) -> str:
+    sizes, groups = model.field("sizes"), model.layout.groups
+    inertia = model.field("inertia").values.sum()
+    sentences = [f"… and {groups - SHOWN_CLUSTERS:,} more groups"] * (groups > SHOWN_CLUSTERS)
+    sentences.append(
+        f"{int(sizes.values.sum()):,} rows in {groups:,} {'group' if groups == 1 else 'groups'}, "
+        f"{len(model.columns.given_names)} features, inertia {inertia:.6g}"
+        + ", not converged"
+        * (not model.field("converged").values.all())
+    )
+    if small := int(((sizes.lengths > 0) & (sizes.lengths < model.clusters)).sum()):
+        sentences.append(f"Groups with fewer than {model.clusters} clusters: {small:,}")
+    if empty := int((sizes.lengths == 0).sum()):
+        sentences.append(f"Groups with no row to fit, and so no labels: {empty:,}")
+    if (agreeing := model.stack.get("agreeing")) is not None:
+        sentences.append(
+            _agreement(agreeing.values.sum() / sizes.sums()[agreeing.lengths > 0].sum())
+        )
+    return ". ".join([*sentences, "Use group(key) for one group's model"])
+
+
+def _agreement(share: float) -> str:
+    return f"The old model would have labelled {share:.1%} of the rows the same"
+
+
+def _summary(model: Fitted | Grouped) -> tuple[list[tuple[str, ...]], str]:
+    if isinstance(model, Grouped):
+        return _group_table(model), _group_footer(model)
+    return _table(model), _footer(model)
+
+
+def summary_text(call: str, model: Fitted | Grouped) -> str:
+    table, footer = _summary(model)
+    return "\n".join([call, *aligned(table), footer])
 
 
 def aligned(rows: list[tuple[str, ...]]) -> list[str]:
@@ -104,12 +154,10 @@ def _padded(column: tuple[str, ...]) -> list[str]:
     return [pad(cell, width) for cell in column]
 
 
-def summary_html(call: str, fitted: Fitted) -> str:
-    header, *body = _table(fitted)
+def summary_html(call: str, model: Fitted | Grouped) -> str:
+    (header, *body), footer = _summary(model)
     rows = _html_row("th", header) + "".join(_html_row("td", row) for row in body)
-    return (
-        f"<code>{escape(call)}</code><table>{rows}</table><small>{escape(_footer(fitted))}</small>"
-    )
+    return f"<code>{escape(call)}</code><table>{rows}</table><small>{escape(footer)}</small>"
 
 
 def _html_row(tag: str, cells: tuple[str, ...]) -> str:

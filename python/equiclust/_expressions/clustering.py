@@ -28,6 +28,7 @@ def k_maxoids(
     n_clusters: int,
     *,
     output: Output = "label",
+    id: str | pl.Expr | None = None,
     weights: str | pl.Expr | None = None,
     eligible: str | pl.Expr | None = None,
     n_init: int = 10,
@@ -52,6 +53,8 @@ def k_maxoids(
         The number of clusters. A frame or group with fewer distinct rows gets fewer.
     output
         `"label"`, `"details"` or `"prototypes"`.
+    id
+        A column that names the rows. It is no feature, and prototypes that are rows carry it.
     weights
         A column or an expression with each row's weight.
     eligible
@@ -75,7 +78,14 @@ def k_maxoids(
     >>> players.select(ec.k_maxoids("homers", 2).over("season"))["cluster"].to_list()
     [0, 0, 1, 1, 0, 0]
     """
-    return clustering(features, Settings.of(K_MAXOIDS, locals()), output, weights, eligible)
+    return clustering(
+        features,
+        Settings.of(K_MAXOIDS, locals()),
+        output,
+        weights=weights,
+        eligible=eligible,
+        id=id,
+    )
 
 
 def k_medoids(
@@ -83,6 +93,7 @@ def k_medoids(
     n_clusters: int,
     *,
     output: Output = "label",
+    id: str | pl.Expr | None = None,
     weights: str | pl.Expr | None = None,
     n_init: int = 10,
     init: Init = None,
@@ -105,6 +116,8 @@ def k_medoids(
         The number of clusters. A frame or group with fewer distinct rows gets fewer.
     output
         `"label"`, `"details"` or `"prototypes"`.
+    id
+        A column that names the rows. It is no feature, and prototypes that are rows carry it.
     weights
         A column or an expression with each row's weight.
     n_init, init, scale
@@ -127,7 +140,7 @@ def k_medoids(
     >>> found.struct.field("homers").to_list()
     [2, 42]
     """
-    return clustering(features, Settings.of(K_MEDOIDS, locals()), output, weights)
+    return clustering(features, Settings.of(K_MEDOIDS, locals()), output, weights=weights, id=id)
 
 
 def nash_kmeans(
@@ -135,6 +148,7 @@ def nash_kmeans(
     n_clusters: int,
     *,
     output: Output = "label",
+    id: str | pl.Expr | None = None,
     weights: str | pl.Expr | None = None,
     algorithm: Algorithm = "auto",
     effort: float = 1.0,
@@ -165,6 +179,8 @@ def nash_kmeans(
         The number of clusters. A frame or group with fewer distinct rows gets fewer.
     output
         `"label"`, `"details"` or `"prototypes"`.
+    id
+        A column that names the rows. It is no feature, and prototypes that are rows carry it.
     weights
         A column or an expression with each row's weight.
     algorithm, effort, tol, min_share, max_share, fuzziness, n_init, verbose, copy_x
@@ -188,7 +204,7 @@ def nash_kmeans(
     >>> players.select(ec.nash_kmeans(["homers", "steals"], 2))["cluster"].to_list()
     [0, 0, 0, 1, 1]
     """
-    return clustering(features, Settings.of(NASH_KMEANS, locals()), output, weights)
+    return clustering(features, Settings.of(NASH_KMEANS, locals()), output, weights=weights, id=id)
 
 
 def fuzzy_cmeans(
@@ -196,6 +212,7 @@ def fuzzy_cmeans(
     n_clusters: int,
     *,
     output: Output = "label",
+    id: str | pl.Expr | None = None,
     weights: str | pl.Expr | None = None,
     fuzziness: Fuzziness = "auto",
     tol: float = 1e-7,
@@ -220,6 +237,8 @@ def fuzzy_cmeans(
         The number of clusters. A frame or group with fewer distinct rows gets fewer.
     output
         `"label"`, `"details"` or `"prototypes"`.
+    id
+        A column that names the rows. It is no feature, and prototypes that are rows carry it.
     weights
         A column or an expression with each row's weight.
     fuzziness, tol, n_init, init, scale
@@ -242,7 +261,7 @@ def fuzzy_cmeans(
     >>> details.unnest("cluster")["memberships"][3].round(1).to_list()
     [0.9, 0.1]
     """
-    return clustering(features, Settings.of(FUZZY_CMEANS, locals()), output, weights)
+    return clustering(features, Settings.of(FUZZY_CMEANS, locals()), output, weights=weights, id=id)
 
 
 def archetypes(
@@ -250,6 +269,7 @@ def archetypes(
     n_clusters: int,
     *,
     output: Output = "label",
+    id: str | pl.Expr | None = None,
     weights: str | pl.Expr | None = None,
     eligible: str | pl.Expr | None = None,
     real_rows: bool = False,
@@ -276,6 +296,8 @@ def archetypes(
         The number of clusters. A frame or group with fewer distinct rows gets fewer.
     output
         `"label"`, `"details"` or `"prototypes"`.
+    id
+        A column that names the rows. It is no feature, and prototypes that are rows carry it.
     weights
         A column or an expression with each row's weight.
     eligible
@@ -300,4 +322,11 @@ def archetypes(
     >>> details.unnest("cluster")["weights"][1].round(1).to_list()
     [0.8, 0.2]
     """
-    return clustering(features, Settings.of(ARCHETYPES, locals()), output, weights, eligible)
+    return clustering(
+        features,
+        Settings.of(ARCHETYPES, locals()),
+        output,
+        weights=weights,
+        eligible=eligible,
+        id=id,
+    )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from equiclust._data.checks.examiner import Examiner
 from equiclust._data.checks.review import Tally
 from equiclust._data.checks.survey import Survey
+from equiclust._data.layout import Layout
 from equiclust._data.notices import Notices
 from equiclust._data.parts import Part
 from equiclust._data.request import Request
@@ -20,7 +22,7 @@ class GroupReader:
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self._notices = Notices()
+        self.notices = Notices()
         self._keys = Keys(request)
 
     def features(self, packed: pl.Series) -> pl.DataFrame:
@@ -31,8 +33,11 @@ class GroupReader:
 
     def examine(self, examiner: Examiner, parts: Sequence[Part], tally: Tally) -> None:
         if not examiner.clears(parts):
-            with self._notices:
+            with self.notices:
                 examiner.examine(Survey.of(parts, self.request.skips), tally, in_group=True)
-        if self._keys.is_watching:
-            with self._notices:
-                self._keys.watch(Survey.of(parts, self.request.skips), examiner.layout)
+        self.watch_keys([parts], examiner.layout)
+
+    def watch_keys(self, groups: Iterable[Sequence[Part]], layout: Layout) -> None:
+        for parts in itertools.takewhile(lambda _: self._keys.is_watching, groups):
+            with self.notices:
+                self._keys.watch(Survey.of(parts, self.request.skips), layout)

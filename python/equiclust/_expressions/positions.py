@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
+import numpy as np
 import polars as pl
 
-from equiclust._expressions.arguments import packed_features
+from equiclust._engine.groups import GroupFits, Groups
 from equiclust._expressions.group_fit import GroupFit
+from equiclust._model.tables import float_series
 from equiclust._options.methods import K_MAXOIDS, K_MEDOIDS, Method
 from equiclust._options.settings import Settings
 from equiclust.typing import Features
@@ -76,12 +76,12 @@ def _position(features: Features, method: Method, **own: object) -> pl.Expr:
         n_threads=None,
         progress="auto",
     )
-    fit = GroupFit(features, settings)
-    dtype = pl.get_index_type()
+    fit, dtype = GroupFit(features, settings, {}), pl.get_index_type()
 
-    def position(inputs: Sequence[pl.Series]) -> pl.Series:
-        group = fit(inputs)
-        return pl.Series([None] if group is None else group.fit.positions, dtype=dtype)
+    def positions(_: Groups, fits: GroupFits) -> pl.Series:
+        found = fits.model.field("positions")
+        return float_series(np.where(found.lengths > 0, found.sums(), np.nan)).cast(dtype)
 
-    inputs = [packed_features(features)]
-    return pl.map_batches(inputs, position, return_dtype=dtype, returns_scalar=True)
+    return fit.lists.map_batches(
+        lambda lists: fit.apply(lists, positions), dtype, is_elementwise=True
+    )

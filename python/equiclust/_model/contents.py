@@ -20,6 +20,8 @@ from equiclust._data.column import Column, Kind
 from equiclust._data.layout import Layout
 from equiclust._data.roles import Roles
 from equiclust._model.fitted import Fitted
+from equiclust._model.group_contents import decode_groups, encode_groups
+from equiclust._model.grouped import Grouped
 from equiclust._model.parts import Floats, Prototypes, Space, Training
 from equiclust._model.section import check_keys
 from equiclust._options.methods import METHODS, Method
@@ -32,16 +34,8 @@ _SHARED_OPTIONS = ("max_iter", "random_state")
 # Like `progress`, these say nothing of the model.
 _UNSAVED = {"verbose": None, "copy_x": None}
 
-_KEYS = (
-    "method",
-    "options",
-    "features",
-    "from_frame",
-    "missing",
-    "scaling",
-    "clusters",
-    "training",
-)
+_KEYS = ("method", "options", "features", "missing", "training")
+_PLAIN_KEYS = ("from_frame", "scaling", "clusters")
 
 
 class SavedModel(NamedTuple):
@@ -49,41 +43,71 @@ class SavedModel(NamedTuple):
 
     options: dict[str, Any]
     """Arguments for the estimator. Any that the file lacks keeps its default."""
-    fitted: Fitted
+    fitted: Fitted | Grouped
     roles: Roles
 
 
-def encode(settings: Settings, fitted: Fitted, roles: Roles) -> dict[str, Any]:
+def encode(settings: Settings, model: Fitted | Grouped, roles: Roles) -> dict[str, Any]:
     options = {**settings.own, **_UNSAVED}
     options["init"] = settings.init if isinstance(settings.init, str) else None
     used = {name: value for name, value in options.items() if value is not None}
-    layout, prototypes = fitted.layout, fitted.prototypes
-    clusters, training = prototypes.encode(), fitted.training.encode()
-    if _are_same(prototypes.centres, _implied_centres(layout, fitted.space, prototypes)):
-        clusters["prototypes"] = None
-    if _are_same(fitted.training.means, prototypes.centres):
-        training["means"] = None
-    types = {str(number): dtype for number, dtype in enumerate(layout.types)}
-    return {
-        "method": fitted.method.name,
+    types = {str(number): dtype for number, dtype in enumerate(model.columns.types)}
+    shared = {
+        "method": model.method.name,
         "options": used | {name: getattr(settings, name) for name in _SHARED_OPTIONS},
-        "features": list(map(_encode_column, layout.columns)),
+        "features": list(map(_encode_column, model.columns.columns)),
         **({"types": pl.DataFrame(schema=types)} if types else {}),
-        "from_frame": fitted.from_frame,
-        "missing": fitted.missing,
-        "scaling": fitted.space.encode(),
+    }
+    if isinstance(model, Grouped):
+        return shared | {
+            "missing": model.missing,
+            "groups": encode_groups(model),
+            "training": asdict(roles),
+        }
+    prototypes = model.prototypes
+    clusters, training = prototypes.encode(), model.training.encode()
+    if _are_same(prototypes.centres, _implied_centres(model.layout, model.space, prototypes)):
+        clusters["prototypes"] = None
+    if _are_same(model.training.means, prototypes.centres):
+        training["means"] = None
+    return shared | {
+        "from_frame": model.from_frame,
+        "missing": model.missing,
+        "scaling": model.space.encode(),
         "clusters": clusters,
         "training": asdict(roles) | training,
     }
 
 
 def decode(model: dict[str, Any]) -> SavedModel:
-    check_keys("model", model, _KEYS, ["types"])
+    has_groups = isinstance(model, dict) and "groups" in model
+    check_keys("model", model, [*_KEYS, *(["groups"] if has_groups else _PLAIN_KEYS)], ["types"])
     method = METHODS[choice("method", model["method"], METHODS)]
-    layout = _decode_layout(model)
-    check_keys("training", model["training"], asdict(Roles()), model["training"] or ())
+    layout, missing = _decode_layout(model), check_option("missing", model["missing"])
+    check_keys(
+        "training",
+        model["training"],
+        asdict(Roles()),
+        () if has_groups else model["training"] or (),
+    )
     rest = dict(model["training"])
     roles = Roles(**{name: rest.pop(name) for name in asdict(Roles())})
+    fitted: Fitted | Grouped
+    if has_groups:
+        fitted = decode_groups(model["groups"], method, missing, layout)
+    else:
+        fitted = _decode_plain(model, rest, method, layout)
+    options = _decode_options(model["options"], method) | {
+        "n_clusters": fitted.clusters,
+        "missing": missing,
+    }
+    options |= {"scale": fitted.scale, "feature_weights": fitted.feature_weights}
+    return SavedModel(options, fitted, roles)
+
+
+def _decode_plain(
+    model: dict[str, Any], rest: dict[str, Any], method: Method, layout: Layout
+) -> Fitted:
     k, d = (
         len(model["clusters"]["points"]),
         integer("the number of features", layout.width, 1, 2**32),
@@ -108,11 +132,9 @@ def decode(model: dict[str, Any]) -> SavedModel:
     }
     for name in (name for name, (needs, value) in own.items() if needs and value is None):
         raise ValueError(f"it has no {name}")
-    missing = check_option("missing", model["missing"])
-    options = _decode_options(model["options"], method) | {"n_clusters": k, "missing": missing}
-    options |= {"scale": space.scale, "feature_weights": space.feature_weights}
-    fitted = Fitted(method, layout, bool(model["from_frame"]), missing, space, prototypes, training)
-    return SavedModel(options, fitted, roles)
+    return Fitted(
+        method, layout, bool(model["from_frame"]), model["missing"], space, prototypes, training
+    )
 
 
 def _decode_options(options: dict[str, Any], method: Method) -> dict[str, Any]:
@@ -124,7 +146,9 @@ def _decode_options(options: dict[str, Any], method: Method) -> dict[str, Any]:
 
 def _decode_layout(model: dict[str, Any]) -> Layout:
     types = tuple(model["types"].dtypes) if "types" in model else ()
-    layout = Layout(tuple(map(_decode_column, model["features"])), types=types)
+    layout = Layout(
+        tuple(_decode_column(one, "groups" in model) for one in model["features"]), types=types
+    )
     if len(types) != len(layout.columns) and (types or not layout.is_numeric):
         raise ValueError("types must have a column for each feature")
     return layout
@@ -141,11 +165,12 @@ def _encode_column(column: Column) -> dict[str, Any]:
     return {**plain, "levels": category.levels, **others}
 
 
-def _decode_column(feature: dict[str, Any]) -> Column:
+def _decode_column(feature: dict[str, Any], has_groups: bool) -> Column:
     check_keys("feature", feature, ["name", "field", "width"], ["kind", "levels", "pooled", "rare"])
     kind = choice("a feature's kind", feature.get("kind", "number"), get_args(Kind))
     category = None
-    if kind == "category":
+    # With groups, the levels are in their section.
+    if kind == "category" and not has_groups:
         rare = tuple(feature.get("rare", ()))
         pooled = integer("pooled", feature.get("pooled", len(rare)), len(rare), 2**63)
         category = Category(tuple(feature["levels"]), pooled, rare)

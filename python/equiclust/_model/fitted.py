@@ -6,7 +6,7 @@ import functools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -15,11 +15,24 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._checks import integer
 from equiclust._data.layout import Layout
-from equiclust._model.parts import Component, Prototypes, Space, Training
+from equiclust._model.parts import Prototypes, Space, Training
+from equiclust._model.record import Record, components, geometry, model_fields, training
 from equiclust._options.methods import Method
 from equiclust._options.scaling import ON_SPHERE, Scaling
-from equiclust._options.settings import Settings
-from equiclust.typing import Missing
+from equiclust.typing import FeatureWeights, Missing, Scale
+
+
+class Recipe(Protocol):
+    """The options that a record does not hold, and that its model needs."""
+
+    @property
+    def method(self) -> Method: ...
+    @property
+    def missing(self) -> Missing: ...
+    @property
+    def scale(self) -> Scale: ...
+    @property
+    def feature_weights(self) -> FeatureWeights: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +50,8 @@ class Fitted:
     @classmethod
     def of(
         cls,
-        fit: _core.Fit,
-        settings: Settings,
+        record: Record,
+        options: Recipe,
         layout: Layout,
         rows: pl.DataFrame | None = None,
         ids: pl.Series | None = None,
@@ -46,16 +59,18 @@ class Fitted:
         from_frame: bool = True,
     ) -> Fitted:
         """`rows` and `ids` are those that the fit cites, in the input's own types."""
-        geometry, points, centres, prices = fit.geometry()
-        space = Space(settings.scale, *geometry, settings.feature_weights)
-        own = (rows, ids) if settings.method.row_prototypes else (None, None)
-        prototypes = Prototypes(points, centres, *own, None, prices)
-        if (components := fit.components) is not None:
-            mixed = [Component(*component) for component in components]
-            prototypes = replace(prototypes, components=mixed, component_ids=ids)
-        training = Training(**fit.training())
+        origin, factor, unit, constants, curves = geometry(record)
+        space = Space(
+            options.scale, origin, factor, unit, constants, curves, options.feature_weights
+        )
+        points, centres = (record[name].reshape(-1, len(origin)) for name in ("points", "centres"))
+        own = (rows, ids) if options.method.row_prototypes else (None, None)
+        mixed = components(record)
+        prototypes = Prototypes(
+            points, centres, *own, None, record.get("prices"), mixed, ids if mixed else None
+        )
         return cls(
-            settings.method, layout, from_frame, settings.missing, space, prototypes, training
+            options.method, layout, from_frame, options.missing, space, prototypes, training(record)
         )
 
     def without_rows(self) -> Fitted:
@@ -68,31 +83,31 @@ class Fitted:
         return replace(self, prototypes=replace(self.prototypes, names=names))
 
     def renamed(self, changes: Mapping[Any, str]) -> Fitted:
-        """With new names for some clusters, which are given by number or by their current name."""
-        if not isinstance(changes, Mapping):
-            raise TypeError(f'rename takes a dict such as {{0: "Pilots"}}, not {changes!r}')
-        names = self.titles
-        places = {name: place for place, name in enumerate(names)}
-        for cluster, name in changes.items():
-            if not isinstance(name, str):
-                raise TypeError(f"the name of cluster {cluster!r} must be a string, not {name!r}")
-            if isinstance(cluster, str) and cluster not in places:
-                raise ValueError(
-                    f"no cluster is named {cluster!r}; use its number, or one of {self.titles}"
-                )
-            place = places[cluster] if isinstance(cluster, str) else cluster
-            names[integer("a cluster to rename", place, 0, self.clusters - 1)] = name
-        [(name, count)] = Counter(names).most_common(1)
-        if count > 1:
-            raise ValueError(f"{count} clusters would be named {name!r}; give each its own name")
-        return self.named(tuple(names))
+        return self.named(changed_names(self.titles, changes))
+
+    @property
+    def columns(self) -> Layout:
+        return self.layout
+
+    @property
+    def null_counts(self) -> NDArray[Any] | None:
+        return self.training.null_counts
+
+    @property
+    def model_fields(self) -> list[NDArray[np.float64]]:
+        return model_fields(self.space, self.prototypes.points, self.prototypes.prices)
+
+    @property
+    def scale(self) -> Scale:
+        return self.space.scale
+
+    @property
+    def feature_weights(self) -> FeatureWeights:
+        return self.space.feature_weights
 
     @functools.cached_property
     def core(self) -> _core.Model:
-        space, points, prices = self.space, self.prototypes.points, self.prototypes.prices
-        geometry = (space.origin, space.factor, space.unit, space.constants, space.curves)
-        scale = Scaling.of(self.layout, space.scale, space.feature_weights).scale
-        return _core.Model(scale, self.missing, geometry, points.ravel(), self.method.mixes, prices)
+        return _core.Model(core_kind(self, self.layout), self.model_fields)
 
     @functools.cached_property
     def lenient_core(self) -> _core.Model:
@@ -138,10 +153,7 @@ class Fitted:
 
     @property
     def outlier_distances(self) -> NDArray[np.float64]:
-        """The typical distance is a floor, or a cluster of one row would reject all others."""
-        return _core.OUTLIER_FACTOR * np.maximum(
-            self.training.radii, self.training.typical_distance
-        )
+        return outlier_distances(self.training.radii, self.training.typical_distance)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Fitted:
         """It never changes, and a copy by way of `__getstate__` would lose its Enums."""
@@ -149,6 +161,33 @@ class Fitted:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        # As in a model file, since an Enum lists levels that the model has no use for.
-        types = (pl.String() if isinstance(one, pl.Enum) else one for one in self.layout.types)
-        return state | {"layout": replace(self.layout, types=tuple(types))}
+        return state | {"layout": self.layout.without_enums()}
+
+
+def outlier_distances(radii: NDArray[np.float64], typical: Any) -> NDArray[np.float64]:
+    """The typical distance is a floor, or a cluster of one row would reject all others."""
+    limits: NDArray[np.float64] = _core.OUTLIER_FACTOR * np.maximum(radii, typical)
+    return limits
+
+
+def core_kind(options: Recipe, layout: Layout) -> tuple[str | None, str, bool]:
+    scale = Scaling.of(layout, options.scale, options.feature_weights).scale
+    return scale, options.missing, options.method.mixes
+
+
+def changed_names(titles: list[str], changes: Mapping[Any, str]) -> tuple[str, ...]:
+    """With new names for some clusters, which are given by number or by their current name."""
+    if not isinstance(changes, Mapping):
+        raise TypeError(f'rename takes a dict such as {{0: "Pilots"}}, not {changes!r}')
+    names, places = list(titles), {name: place for place, name in enumerate(titles)}
+    for cluster, name in changes.items():
+        if not isinstance(name, str):
+            raise TypeError(f"the name of cluster {cluster!r} must be a string, not {name!r}")
+        if isinstance(cluster, str) and cluster not in places:
+            raise ValueError(f"no cluster is named {cluster!r}; use its number, or one of {titles}")
+        place = places[cluster] if isinstance(cluster, str) else cluster
+        names[integer("a cluster to rename", place, 0, len(titles) - 1)] = name
+    [(name, count)] = Counter(names).most_common(1)
+    if count > 1:
+        raise ValueError(f"{count} clusters would be named {name!r}; give each its own name")
+    return tuple(names)

@@ -31,12 +31,12 @@ from equiclust.typing import FeatureWeights, Scale
 Floats: TypeAlias = NDArray[np.float64]
 
 
-def _as_pairs(option: object) -> object:
+def as_pairs(option: object) -> object:
     """A dict's keys would be the user's text, which must not be taken for the file's own keys."""
     return list(option.items()) if isinstance(option, dict) else option
 
 
-def _from_pairs(name: str, option: Any, _: object) -> Any:
+def from_pairs(name: str, option: Any, _: object = None) -> Any:
     return check_option(name, dict(option) if isinstance(option, list) else option)
 
 
@@ -47,7 +47,14 @@ def _constants(_: str, listed: Any, sizes: Mapping[str, int]) -> list[tuple[int,
     ]
 
 
+CURVES = {"straight": 0, "log": 0, "bend": 4, "between": 2}
+"""How many numbers each has. The core knows a curve by its place here, and pads it to four."""
+
+
 def _curves(_: str, listed: Any, __: object) -> list[tuple[str, list[float]]]:
+    for name, numbers in listed:
+        if CURVES.get(name) != len(numbers):
+            raise ValueError(f"it needs the curve {name!r} of {numbers}")
     return [(name, list(map(float, numbers))) for name, numbers in listed]
 
 
@@ -57,7 +64,7 @@ class Space(Section):
 
     NAME = "scaling"
 
-    scale: Scale = saved(_from_pairs, _as_pairs)
+    scale: Scale = saved(from_pairs, as_pairs)
     origin: Floats = saved(array("d"))
     factor: Floats = saved(array("d"))
     unit: float = saved(at_least(1e-308))
@@ -65,7 +72,7 @@ class Space(Section):
     """Features that are constant up to rounding: their place, value and tolerance."""
     curves: Sequence[tuple[str, list[float]]] = saved(_curves, default=())
     """Each feature's own curve, by its name and numbers, if `scale` does not give one for all."""
-    feature_weights: FeatureWeights = saved(_from_pairs, _as_pairs, default=None)
+    feature_weights: FeatureWeights = saved(from_pairs, as_pairs, default=None)
 
 
 class Component(NamedTuple):
@@ -139,7 +146,7 @@ def _total(total: float) -> float | str:
 
 @dataclass(frozen=True, eq=False)
 class Training(Section):
-    """What the fit found in its rows. The bindings give these fields by name."""
+    """What the fit found in its rows. A record has these fields by name."""
 
     NAME = "training"
 
@@ -170,6 +177,10 @@ class Training(Section):
     explained_variance: float | None = saved(converted(float), default=None)
     agreement: float | None = saved(converted(float), default=None)
     """After a refit, the share of the rows that the old model labels the same."""
+    agreeing: list[int] | None = saved(counts, np.int64, default=None)
+    """Those rows in each cluster."""
+    weight: float | None = saved(converted(float), _total, default=None)
+    """That of all rows, unless each weighs 1."""
     distance_quantiles: Floats | None = saved(array("quantiles"), default=None)
     """The distances within which evenly rising shares of the weight lie, from none to all."""
 

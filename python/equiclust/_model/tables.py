@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from equiclust._data.layout import Layout
 from equiclust._data.names import unnamed
@@ -37,20 +37,36 @@ def beside(own: Iterable[pl.Series], theirs: Iterable[pl.Series]) -> pl.DataFram
     return pl.DataFrame(list(columns.values()))
 
 
-def prototypes_table(fitted: Fitted) -> pl.DataFrame:
-    summary = (
-        cluster_column(fitted),
-        pl.Series(fitted.training.sizes, dtype=pl.Int64),
-        pl.Series(fitted.training.shares),
-    )
+def summary_columns(
+    clusters: pl.Series, sizes: ArrayLike, shares: ArrayLike, positions: ArrayLike | None
+) -> list[pl.Series]:
+    """The first columns of `prototypes_`."""
+    summary = (clusters, pl.Series(np.asarray(sizes, np.int64)), pl.Series(np.asarray(shares)))
     own = [series.alias(name) for name, series in zip(SUMMARY, summary, strict=True)]
-    if fitted.training.positions is not None:
-        own.append(pl.Series("row_index", fitted.training.positions, pl.Int64))
+    return (
+        own
+        if positions is None
+        else [*own, pl.Series("row_index", np.asarray(positions, np.int64))]
+    )
+
+
+def agreement_columns(
+    clusters: pl.Series, sizes: ArrayLike, agreeing: ArrayLike
+) -> list[pl.Series]:
+    with np.errstate(invalid="ignore"):
+        return [clusters, float_series(np.divide(agreeing, sizes)).alias("agreement")]
+
+
+def prototypes_table(fitted: Fitted) -> pl.DataFrame:
+    training = fitted.training
+    own = summary_columns(
+        cluster_column(fitted), training.sizes, training.shares, training.positions
+    )
     ids = [] if fitted.prototypes.ids is None else [fitted.prototypes.ids]
     if fitted.prototypes.rows is None:
         features = fitted.layout.series(fitted.where_present(fitted.prototypes.centres))
         if fitted.training.presence is not None:
-            features = map(_nulled, features)
+            features = map(nulled, features)
     else:
         features = fitted.layout.find(fitted.prototypes.rows)
     return beside(own, [*ids, *features])
@@ -70,19 +86,18 @@ def components_table(fitted: Fitted) -> pl.DataFrame:
     return table[:, [0, 1, *range(3, table.width), 2]]
 
 
-def _nulled(series: pl.Series) -> pl.Series:
+def nulled(series: pl.Series) -> pl.Series:
     return unnamed(series).fill_nan(None).alias(series.name) if series.dtype.is_float() else series
 
 
-def empty_prototypes_table(layout: Layout, rows: pl.DataFrame | None) -> pl.DataFrame:
+def empty_prototypes_table(
+    layout: Layout, rows: pl.DataFrame | None, ids: pl.Series | None
+) -> pl.DataFrame:
     """An empty table with the columns of `prototypes`. For a row method, `rows` has their types."""
-    own = dict(SUMMARY)
+    own = summary_columns(pl.Series(dtype=pl.UInt32), [], [], None if rows is None else [])
     if rows is None:
-        features = layout.series(np.empty((0, layout.width)))
-    else:
-        own["row_index"] = pl.Int64()
-        features = layout.find(rows.clear())
-    return beside(pl.DataFrame(schema=own).get_columns(), features)
+        return beside(own, layout.series(np.empty((0, layout.width))))
+    return beside(own, [*([] if ids is None else [ids.clear()]), *layout.find(rows.clear())])
 
 
 def cluster_columns(fitted: Fitted) -> Sequence[str]:

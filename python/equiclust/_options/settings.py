@@ -95,7 +95,7 @@ class Settings:
         _core.check_limits(rows, layout.width, self.n_clusters)
         if callable(self.init):
             raise TypeError(
-                "only an estimator's fit takes a function as init; give prototypes instead"
+                "only an estimator's fit without by= takes a function as init; give prototypes"
             )
         scaling = Scaling.of(layout, self.scale, self.feature_weights)
         if is_given(self.init):

@@ -68,6 +68,12 @@ pub struct Part<'py>(
     Option<PyReadonlyArray1<'py, bool>>,
 );
 
+impl Part<'_> {
+    pub fn rows(&self) -> usize {
+        self.0
+    }
+}
+
 enum Features<'py> {
     Numbers(Numbers<'py>),
     /// The Python side's `Levels`: each row's level, and how many there are.
@@ -106,7 +112,7 @@ pub fn sources<'a>(parts: &'a [Part]) -> PyResult<Vec<Source<'a>>> {
 }
 
 pub fn total_len(parts: &[Part]) -> usize {
-    parts.iter().map(|part| part.0).sum()
+    parts.iter().map(Part::rows).sum()
 }
 
 /// An output array. NumPy allocates it, so running out of memory raises `MemoryError`.
@@ -122,7 +128,8 @@ pub fn joined<'py, 'a, T: Element + Copy + 'a>(
 ) -> PyResult<Array<'py, T>> {
     let array = output(py, runs.clone().map(<[T]>::len).sum())?;
     let mut writer = array.readwrite();
-    writer.as_slice_mut()?.iter_mut().zip(runs.flatten()).for_each(|(to, from)| *to = *from);
+    let mut rest = writer.as_slice_mut()?;
+    runs.for_each(|run| rest.split_off_mut(..run.len()).unwrap_or_default().copy_from_slice(run));
     Ok(array)
 }
 

@@ -62,6 +62,11 @@ impl Job {
             name.map_or(column.to_string(), |name| name.to_string())
         };
         match error {
+            Error::InGroup(group, error) => {
+                let exception = self.exception(py, *error);
+                // The Python side knows the group's key, if anything does.
+                exception.value(py).setattr("group", group).err().unwrap_or(exception)
+            }
             Error::Value { row, column, problem } => PyValueError::new_err(format!(
                 "the value in column {}, row {row} {problem}",
                 name(column)

@@ -2,11 +2,12 @@
 
 mod arrays;
 mod fit;
+mod groups;
 mod job;
 mod model;
 mod options;
+mod record;
 mod remote;
-mod turns;
 
 use equiclust_core::{Isa, limits};
 use pyo3::exceptions::PyValueError;
@@ -48,7 +49,9 @@ mod _core {
     #[pymodule_export]
     use super::arrays::row_major;
     #[pymodule_export]
-    use super::fit::{Fit, best_response, fit};
+    use super::fit::{best_response, fit};
+    #[pymodule_export]
+    use super::groups::{GroupModels, fit_groups, levels_in_groups, percentiles};
     #[pymodule_export]
     use super::model::Model;
     #[pymodule_export]

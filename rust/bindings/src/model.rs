@@ -1,56 +1,26 @@
 //! A fitted model's arithmetic.
 
-use crate::arrays::{Array, Part, copied, joined, output, sources, total_len};
+use crate::arrays::{Array, Part, joined, output, sources, total_len};
 use crate::job::{Job, exception};
-use crate::options;
-use equiclust_core::{
-    Constant, Curve, Error, Executor, Exemplars, Measure, Output, RowStore, Rule, Source, Space,
-    Table,
-};
+use crate::options::kind;
+use equiclust_core::{Error, Executor, Exemplars, Measure, Output, RowStore, Source, Table};
 use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-/// A `Constant`: its column, value and tolerance.
-type Constants = Vec<(usize, f64, f64)>;
-
-/// A `Curve`: its name, and its numbers in the order of its fields.
-type Curves = Vec<(String, Vec<f64>)>;
-
-/// A `Space`: its `origin`, `factor`, `unit`, `constants` and `curves`.
-type Geometry<A> = (A, A, f64, Constants, Curves);
-
-fn curve((name, numbers): &(String, Vec<f64>)) -> PyResult<Curve> {
-    let is_finite = numbers.iter().all(|number| number.is_finite());
-    match (name.as_str(), &numbers[..]) {
-        ("straight", []) => Ok(Curve::Straight),
-        ("log", []) => Ok(Curve::Log),
-        ("bend", &[centre, spread, low, high]) if is_finite && spread > 0.0 && low <= high => {
-            Ok(Curve::Bend { centre, spread, fences: [low, high] })
+/// `number` is the fuzziness of memberships, or how many nearest clusters.
+pub fn measure_of(what: &str, number: Option<f64>, clusters: usize) -> PyResult<Measure> {
+    Ok(match (what, number) {
+        ("details", _) => Measure::Details,
+        ("distances", _) => Measure::Distances,
+        ("mixture", _) => Measure::Mixture,
+        ("residual", _) => Measure::Residual,
+        ("memberships", Some(fuzziness)) => Measure::Memberships(fuzziness),
+        ("nearest", Some(count)) if (1.0..=clusters as f64).contains(&count) => {
+            Measure::Nearest(count as usize)
         }
-        ("between", &[low, high]) if is_finite && low <= high => {
-            Ok(Curve::Between { ends: [low, high] })
-        }
-        _ => Err(PyValueError::new_err(format!("it needs the curve {name:?} of {numbers:?}"))),
-    }
-}
-
-fn described(curve: &Curve) -> (String, Vec<f64>) {
-    match *curve {
-        Curve::Straight => ("straight".into(), vec![]),
-        Curve::Log => ("log".into(), vec![]),
-        Curve::Bend { centre, spread, fences: [low, high] } => {
-            ("bend".into(), vec![centre, spread, low, high])
-        }
-        Curve::Between { ends } => ("between".into(), ends.into()),
-    }
-}
-
-/// A space, as the constructor of `Model` takes it.
-pub fn geometry<'py>(py: Python<'py>, space: &Space) -> PyResult<Geometry<Array<'py, f64>>> {
-    let constants = space.constants().iter().map(|c| (c.column, c.value, c.tolerance)).collect();
-    let curves = space.curves().iter().map(described).collect();
-    Ok((copied(py, space.origin())?, copied(py, space.factor())?, space.unit(), constants, curves))
+        _ => return Err(PyValueError::new_err(format!("cannot measure {what:?}"))),
+    })
 }
 
 /// An array of `per_row` values for each row, which `fill` writes without the GIL.
@@ -74,40 +44,17 @@ pub struct Model(pub equiclust_core::Model);
 
 #[pymethods]
 impl Model {
+    /// From the `MODEL_FIELDS` of a record.
     #[new]
     fn new(
-        scale: Option<&str>,
-        missing: &str,
-        space: Geometry<PyReadonlyArray1<f64>>,
-        points: PyReadonlyArray1<f64>,
-        by_weight: bool,
-        prices: Option<PyReadonlyArray1<f64>>,
+        options: (Option<String>, String, bool),
+        fields: [PyReadonlyArray1<f64>; 7],
     ) -> PyResult<Self> {
-        let rule = if by_weight {
-            Rule::LargestWeight
-        } else {
-            prices.map(|prices| prices.to_vec()).transpose()?.map_or(Rule::Nearest, Rule::Priced)
-        };
-        let (origin, factor, unit, constants, curves) = space;
-        let space = Space::new(
-            options::scale(scale)?.transform(),
-            origin.as_slice()?,
-            factor.as_slice()?,
-            unit,
-        );
-        let constants = constants.into_iter().map(|(column, value, tolerance)| Constant {
-            column,
-            value,
-            tolerance,
-        });
-        let curves = curves.iter().map(curve).collect::<PyResult<_>>()?;
-        let space = space
-            .with_constants(constants.collect())
-            .and_then(|space| space.with_curves(curves))
-            .map_err(exception)?;
-        let model =
-            equiclust_core::Model::new(space, points.as_slice()?, rule, options::missing(missing)?);
-        model.map(Model).map_err(exception)
+        let fields = fields.iter().map(|field| field.as_slice()).collect::<Result<Vec<_>, _>>()?;
+        kind(options)?
+            .model(std::array::from_fn(|place| fields[place]))
+            .map(Model)
+            .map_err(exception)
     }
 
     /// A copy that gives no label to a row that it cannot score, where this one raises.
@@ -138,17 +85,7 @@ impl Model {
         number: Option<f64>,
         by_column: bool,
     ) -> PyResult<Array<'py, f64>> {
-        let measure = match (what, number) {
-            ("details", _) => Measure::Details,
-            ("distances", _) => Measure::Distances,
-            ("mixture", _) => Measure::Mixture,
-            ("residual", _) => Measure::Residual,
-            ("memberships", Some(fuzziness)) => Measure::Memberships(fuzziness),
-            ("nearest", Some(count)) if (1.0..=self.0.clusters() as f64).contains(&count) => {
-                Measure::Nearest(count as usize)
-            }
-            _ => return Err(PyValueError::new_err(format!("cannot measure {what:?}"))),
-        };
+        let measure = measure_of(what, number, self.0.clusters())?;
         let per_row = measure.per_row(self.0.clusters());
         for_rows(py, &parts, per_row, job, |sources, executor, out| {
             let arrange = if by_column { Output::by_column } else { Output::by_row };

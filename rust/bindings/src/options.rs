@@ -2,6 +2,7 @@
 
 use crate::job::exception;
 use crate::model::Model;
+use crate::record::Kind;
 use equiclust_core::{Archetypes, Feature, Fuzzy, Init, Method, Missing, Nash, Scale, SizeLimits};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
@@ -11,7 +12,7 @@ fn unknown<T>(name: &str) -> PyResult<T> {
     Err(PyValueError::new_err(format!("unknown option value {name:?}")))
 }
 
-pub fn scale(name: Option<&str>) -> PyResult<Scale> {
+fn scale(name: Option<&str>) -> PyResult<Scale> {
     match name {
         None => Ok(Scale::None),
         Some("standard") => Ok(Scale::Standard),
@@ -37,7 +38,16 @@ impl Scaling {
     }
 }
 
-pub fn missing(name: &str) -> PyResult<Missing> {
+/// From the scale, what to do with gaps, and whether a row's label is its largest weight in a mix.
+pub fn kind((scaling, gaps, by_weight): (Option<String>, String, bool)) -> PyResult<Kind> {
+    Ok(Kind {
+        transform: scale(scaling.as_deref())?.transform(),
+        missing: missing(&gaps)?,
+        by_weight,
+    })
+}
+
+fn missing(name: &str) -> PyResult<Missing> {
     match name {
         "skip" => Ok(Missing::Skip),
         "error" => Ok(Missing::Error),

@@ -1,12 +1,13 @@
 //! The two ends of a distributed fit. Python only carries the bytes between them.
 
 use crate::arrays::{Part, sources};
-use crate::fit::Fit;
 use crate::job::{Cause, Job, exception};
 use crate::options::Options;
+use crate::record::record;
 use equiclust_core::{Result, RowStore, Shard, Table, Transport};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use pyo3::types::PyDict;
 use std::io::Write;
 
 /// A Python function from a request to an iterable of answers.
@@ -38,22 +39,22 @@ impl Transport for DaskTransport<'_> {
 
 /// Drives a fit of rows, of this shape, that workers hold.
 #[pyfunction]
-pub fn fit_remote(
-    py: Python,
+pub fn fit_remote<'py>(
+    py: Python<'py>,
     broadcast: Py<PyAny>,
     shape: (u64, usize),
     weighted: bool,
     options: &Options,
     job: Job,
-) -> PyResult<Fit> {
-    job.run(py, |executor, cause| {
+) -> PyResult<Bound<'py, PyDict>> {
+    let fit = job.run(py, |executor, cause| {
         let mut transport = DaskTransport { broadcast: &broadcast, cause };
         equiclust_core::fit(
             &mut Table::remote(&mut transport, shape, weighted, executor),
             &options.0,
         )
-        .map(Fit)
-    })
+    })?;
+    record(py, &fit)
 }
 
 /// The state of one partition during one fit.

@@ -82,6 +82,19 @@ pub enum Error {
     /// No clusters were found within the size limits.
     #[error("{0}")]
     LimitsNotMet(String),
+    /// A row and its copies have more weight than a cluster may.
+    #[error(
+        "the size limits cannot be met: row {row} {excess}; widen the limits, or use fewer clusters"
+    )]
+    TooHeavy {
+        /// The first of the copies.
+        row: u64,
+        /// Its share of the weight, and the room in a cluster.
+        excess: String,
+    },
+    /// An error in the group with this number.
+    #[error("in group {0}, {1}")]
+    InGroup(usize, Box<Error>),
     /// An allocation of this many bytes failed.
     #[error("could not allocate {} MB; fit a LazyFrame with memory_limit=, or use fewer rows, features or clusters", .0.div_ceil(1 << 20))]
     OutOfMemory(usize),
@@ -100,6 +113,33 @@ pub enum Error {
 }
 
 impl Error {
+    /// The same error with another number for its row, if it has one.
+    pub fn with_row(mut self, new: impl Fn(u64) -> u64) -> Error {
+        match &mut self {
+            Error::Value { row, .. } | Error::Weight { row, .. } | Error::TooHeavy { row, .. } => {
+                *row = new(*row)
+            }
+            Error::InGroup(_, error) => {
+                **error = std::mem::replace(&mut **error, Error::Interrupted).with_row(new)
+            }
+            _ => {}
+        }
+        self
+    }
+
+    /// A group's own error, with the whole table's numbers for its column and its row.
+    pub(crate) fn in_group(
+        mut self,
+        group: usize,
+        place: impl Fn(usize) -> usize,
+        row: impl Fn(u64) -> u64,
+    ) -> Error {
+        if let Error::Value { column, .. } | Error::Range { column, .. } = &mut self {
+            *column = place(*column);
+        }
+        Error::InGroup(group, Box::new(self.with_row(row)))
+    }
+
     /// What [`Error::Range`] says of its column.
     pub fn describe_range(low: f64, high: f64) -> String {
         format!(

@@ -7,9 +7,8 @@ use crate::kernel::{TILE, convert};
 use crate::methods::exemplar::{incomplete, maxoids, medoids, restarts, trim};
 use crate::methods::kmeans::{self, Nash, Start};
 use crate::methods::prepared::{Preparation, Prepared};
-use crate::methods::size_limits::{self, Request};
+use crate::methods::size_limits::{self, Request, SizeLimits};
 use crate::methods::{Clustering, archetypes, fuzzy};
-use crate::model::relabel::Relabel;
 use crate::model::summary::Numbering;
 use crate::model::{Fit, Model, NO_LABEL};
 use crate::nearest::Rule;
@@ -39,25 +38,39 @@ pub fn fit(table: &mut Table, options: &Options) -> Result<Fit> {
             (other, best) => *best = other,
         }
     }
+    // The search for equal sizes goes further, and may end within the limits.
+    if let (Err(Error::LimitsNotMet(_)), Some(limits)) = (&best, options.size_limits) {
+        let size_limits = Some(SizeLimits { least: 0.0, most: 1.0 / options.clusters as f64 });
+        match fit_once(table, &Options { size_limits, ..options.clone() }, options.seed) {
+            Ok(equal)
+                if equal
+                    .shares
+                    .iter()
+                    .all(|share| (limits.least..=limits.most).contains(share)) =>
+            {
+                return Ok(equal);
+            }
+            Ok(_) | Err(Error::LimitsNotMet(_) | Error::TooHeavy { .. }) => {}
+            Err(error) => return Err(error),
+        }
+    }
     best
 }
 
 fn fit_once(table: &mut Table, options: &Options, seed: u64) -> Result<Fit> {
-    let numbering = match options.init {
-        None | Some(Init::Random) => Numbering::ByWeight,
-        Some(_) => Numbering::AsStarted,
-    };
     memory::catch(|| {
         let prepared = &mut Prepared::new(table, &Preparation { seed, ..options.preparation() })?;
         let clustering = cluster(table, prepared, options)?;
-        let mut fit = Fit::describe(table, prepared, clustering, options.missing, numbering)?;
-        if let Some(Init::Model(earlier)) = &options.init {
-            let prices = earlier.prices_in(&table.space);
-            let rule = prices.map_or_else(|| earlier.rule.clone(), Rule::Priced);
-            let pass = Relabel::agreeing(points_in(&table.space, earlier), rule);
-            fit.agreement = Some(table.run(&pass)? as f64 / prepared.stats.members.rows as f64);
-        }
-        Ok(fit)
+        let numbering = match &options.init {
+            None | Some(Init::Random) => Numbering::ByWeight,
+            Some(Init::Points(_) | Init::Labels(_)) => Numbering::AsStarted,
+            Some(Init::Model(earlier)) => {
+                let prices = earlier.prices_in(&table.space);
+                let rule = prices.map_or_else(|| earlier.rule.clone(), Rule::Priced);
+                Numbering::Inherited(points_in(&table.space, earlier), rule)
+            }
+        };
+        Fit::describe(table, prepared, clustering, options.missing, numbering)
     })
 }
 

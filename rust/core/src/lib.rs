@@ -33,9 +33,10 @@
 // Each module imports only those before it in this order: `error`, `limits`, `random` and `tuning`,
 // which may use each other;
 // `runtime`; `kernel`; `nearest`; `table`; `hartigan`; `stats`; `sampling`; `seeding`; `methods`; `model`;
-// `options`; `fit` and `serve`.
+// `options`; `fit`; `groups`, `stream` and `serve`.
 mod error;
 mod fit;
+mod groups;
 mod hartigan;
 pub mod kernel;
 pub mod limits;
@@ -54,6 +55,7 @@ mod tuning;
 
 pub use error::{Error, Problem, Result};
 pub use fit::{best_response, explained_variance, fit};
+pub use groups::{GroupedRows, Models};
 pub use kernel::Isa;
 pub use methods::archetypes::Archetypes;
 pub use methods::fuzzy::Fuzzy;
@@ -61,6 +63,7 @@ pub use methods::kmeans::Nash;
 pub use methods::size_limits::SizeLimits;
 pub use model::{
     Component, Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR, Output, WorkingMoments,
+    percentile,
 };
 pub use nearest::Rule;
 pub use options::{Feature, Init, Method, Options};

@@ -5,18 +5,29 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from equiclust._data.checks.codes import has_code, warn_of_codes
-from equiclust._data.checks.numbers import LEAST_FOR_ID, id_error, may_have_total, warn_of_total
+from equiclust._data.checks.numbers import (
+    LEAST_FOR_ID,
+    groups_with_a_half,
+    id_error,
+    may_have_total,
+    warn_of_total,
+)
 from equiclust._data.checks.review import Tally, review_levels
-from equiclust._data.checks.survey import Survey
+from equiclust._data.checks.survey import Run, Survey
 from equiclust._data.layout import Layout
 from equiclust._data.parts import Part, array_of
 from equiclust._data.request import Request
 
 # Python reads up to this many values in less time than NumPy takes to be called.
 _GLANCED_VALUES = 1024
+
+# Small groups often seem to have a total by chance.
+_SUSPECTED_GROUPS = 20
 
 
 class Examiner:
@@ -75,6 +86,23 @@ class Examiner:
             )
         warn_of_codes(table, {j: ends[j] for j in self._bent}, layout.names)
         warn_of_total(table, self._numbers, layout.names)
+
+    def examine_groups(
+        self, part: Part, bounds: NDArray[np.int64], tally: Tally, *, in_group: bool
+    ) -> None:
+        """Judges all the rows, and then the few groups that may show more on their own."""
+        skips = self._request.skips
+        self.examine(Survey.of([part], skips), tally, in_group=in_group)
+        if len(bounds) <= 2 or part.rows == 0:
+            return
+        groups = [int(np.diff(bounds).argmax())]
+        for feature in self._numbers[:1]:
+            values = np.concatenate(
+                [run.column(feature) for run in Run.all_of([part._replace(weights=None)])]
+            )
+            groups += groups_with_a_half(values, bounds)[:_SUSPECTED_GROUPS]
+        for group in groups:
+            self.examine(Survey.of([part.run(*bounds[group : group + 2].tolist())], skips), {})
 
 
 def ids_among(frame: pl.DataFrame, request: Request) -> list[ValueError]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,7 @@ class _Figures(NamedTuple):
         return max(0.0, -self.low, self.high)
 
 
-def _slack(total: float, magnitude: float) -> float:
+def _slack(total: Any, magnitude: Any) -> Any:
     """How far a total of values up to this magnitude may be off. Even 0 has been rounded."""
     return _TOTAL_TOLERANCE * abs(total) + 1e-12 * magnitude
 
@@ -77,6 +77,20 @@ def may_have_total(values: list[float]) -> bool:
     slack = _slack(half, math.hypot(*values))
     low, high = half - slack, half + slack
     return not math.isfinite(half) or any(low <= value <= high for value in values)
+
+
+def groups_with_a_half(values: NDArray[np.float64], bounds: NDArray[np.int64]) -> list[int]:
+    """The groups whose least or greatest value is half their sum, as a total is."""
+    [groups] = np.nonzero(lengths := np.diff(bounds))
+    starts, gaps = bounds[groups], np.isnan(values)
+    with np.errstate(all="ignore"):
+        half = np.add.reduceat(np.where(gaps, 0, values), starts) / 2
+        low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        has_half = np.minimum(abs(half - low), abs(half - high)) <= _slack(
+            half, np.maximum(-low, high)
+        )
+    found: list[int] = groups[has_half & (lengths[groups] >= _TOTALLED_ROWS.start)].tolist()
+    return found
 
 
 def id_error(table: Survey, feature: int, name: str, low: float, high: float) -> ValueError | None:

@@ -1,12 +1,13 @@
 //! Distances, memberships and mixtures for any rows.
 
+use super::predict::TileResult;
 use super::{Model, NO_LABEL, Output};
 use crate::error::Result;
 use crate::kernel::convert;
 use crate::kernel::distance::squared;
 use crate::nearest::{Depth, Rule};
 use crate::runtime::Executor;
-use crate::table::Source;
+use crate::table::{Reader, Source, Workspace};
 
 /// Numbers to compute for each row. A row without a label gets NaN.
 #[derive(Clone, Copy, Debug)]
@@ -46,24 +47,38 @@ impl Model {
         executor: &Executor,
         out: Output<f64>,
     ) -> Result<()> {
+        if let Measure::Mixture | Measure::Residual = measure {
+            self.check_mixable()?;
+        }
+        self.each_tile(
+            sources,
+            executor,
+            measure.per_row(self.clusters()),
+            out,
+            |reader, rows, work, out| {
+                self.measure_tile(measure, (reader, rows), work, executor, out)
+            },
+        )?;
+        executor.check()
+    }
+
+    /// The same for up to `TILE` rows. If the job is stopped, they may get NaN.
+    pub(crate) fn measure_tile(
+        &self,
+        measure: Measure,
+        tile: (&Reader, &[u32]),
+        work: &mut Workspace,
+        executor: &Executor,
+        out: &mut [f64],
+    ) -> TileResult<()> {
         match measure {
-            Measure::Details => self.details(sources, executor, out),
-            Measure::Mixture | Measure::Residual => self.mix(sources, measure, executor, out),
-            _ => self.each_tile(
-                sources,
-                executor,
-                measure.per_row(self.clusters()),
-                out,
-                |reader, rows, work, out| match measure {
-                    Measure::Nearest(count) => {
-                        self.nearest_few_tile((reader, rows), count, work, out)
-                    }
-                    Measure::Memberships(fuzziness) => {
-                        self.distances_tile((reader, rows), Some(fuzziness), work, out)
-                    }
-                    _ => self.distances_tile((reader, rows), None, work, out),
-                },
-            ),
+            Measure::Details => self.details(tile, work, out),
+            Measure::Mixture | Measure::Residual => self.mix(tile, measure, work, executor, out),
+            Measure::Nearest(count) => self.nearest_few_tile(tile, count, work, out),
+            Measure::Memberships(fuzziness) => {
+                self.distances_tile(tile, Some(fuzziness), work, out)
+            }
+            Measure::Distances => self.distances_tile(tile, None, work, out),
         }
     }
 
@@ -72,29 +87,33 @@ impl Model {
         squared.sqrt() / self.space.unit
     }
 
-    fn details(&self, sources: &[Source], executor: &Executor, out: Output<f64>) -> Result<()> {
-        self.each_tile(sources, executor, 4, out, |reader, rows, work, out| {
-            let labels = self.label_tile(reader, rows, work, Depth::RunnerUp)?;
-            reader.exact(rows, &mut work.exact);
-            for (lane, (row, out)) in work.exact.rows().zip(out.as_chunks_mut().0).enumerate() {
-                let label = labels[lane] as usize;
-                *out = if labels[lane] == NO_LABEL {
-                    [f64::NAN; 4]
-                } else if !convert::all_within(row, f64::MAX) {
-                    self.standing(label, self.partial_distances(row).enumerate())
-                } else if let Some(two) =
-                    work.search.shortlist.nearest_two(lane, row, self.points()).filter(|two| {
-                        self.prices().is_none() && two.iter().any(|near| near.0 == label)
-                    })
-                {
-                    self.standing(label, two.into_iter())
-                } else {
-                    let all = self.points().rows().map(|point| squared(row, point));
-                    self.standing(label, all.enumerate())
-                };
-            }
-            Ok(())
-        })
+    fn details(
+        &self,
+        (reader, rows): (&Reader, &[u32]),
+        work: &mut Workspace,
+        out: &mut [f64],
+    ) -> TileResult<()> {
+        let labels = self.label_tile(reader, rows, work, Depth::RunnerUp)?;
+        reader.exact(rows, &mut work.exact);
+        for (lane, (row, out)) in work.exact.rows().zip(out.as_chunks_mut().0).enumerate() {
+            let label = labels[lane] as usize;
+            *out = if labels[lane] == NO_LABEL {
+                [f64::NAN; 4]
+            } else if !convert::all_within(row, f64::MAX) {
+                self.standing(label, self.partial_distances(row).enumerate())
+            } else if let Some(two) = work
+                .search
+                .shortlist
+                .nearest_two(lane, row, self.points())
+                .filter(|two| self.prices().is_none() && two.iter().any(|near| near.0 == label))
+            {
+                self.standing(label, two.into_iter())
+            } else {
+                let all = self.points().rows().map(|point| squared(row, point));
+                self.standing(label, all.enumerate())
+            };
+        }
+        Ok(())
     }
 
     /// A row's details, from its squared distances to clusters that include the nearest two.
@@ -120,29 +139,25 @@ impl Model {
 
     fn mix(
         &self,
-        sources: &[Source],
+        (reader, rows): (&Reader, &[u32]),
         measure: Measure,
+        work: &mut Workspace,
         executor: &Executor,
-        out: Output<f64>,
-    ) -> Result<()> {
-        self.check_mixable()?;
+        out: &mut [f64],
+    ) -> TileResult<()> {
         let (mixer, per_row) = (self.mixer(), measure.per_row(self.clusters()));
-        self.each_tile(sources, executor, per_row, out, |reader, rows, work, out| {
-            let labels = self.nearest_tile(reader, rows, work, Depth::Cheapest)?;
-            let mut solver = mixer.solver();
-            reader.exact(rows, &mut work.exact);
-            for ((row, out), label) in
-                work.exact.rows().zip(out.chunks_exact_mut(per_row)).zip(labels)
-            {
-                let interrupted = mixer.is_slow() && executor.check().is_err();
-                match measure {
-                    _ if label == NO_LABEL || interrupted => out.fill(f64::NAN),
-                    Measure::Residual => out[0] = self.reported(solver.solve(row).measure(row)),
-                    _ => solver.solve(row).write_weights(out),
-                }
+        let labels = self.nearest_tile(reader, rows, work, Depth::Cheapest)?;
+        let mut solver = mixer.solver();
+        reader.exact(rows, &mut work.exact);
+        for ((row, out), label) in work.exact.rows().zip(out.chunks_exact_mut(per_row)).zip(labels)
+        {
+            let interrupted = mixer.is_slow() && executor.check().is_err();
+            match measure {
+                _ if label == NO_LABEL || interrupted => out.fill(f64::NAN),
+                Measure::Residual => out[0] = self.reported(solver.solve(row).measure(row)),
+                _ => solver.solve(row).write_weights(out),
             }
-            Ok(())
-        })?;
-        executor.check()
+        }
+        Ok(())
     }
 }

@@ -32,7 +32,7 @@ pub use members::WorkingMoments;
 pub use output::Output;
 pub use predict::NO_LABEL;
 pub use prototypes::Component;
-pub use radius::OUTLIER_FACTOR;
+pub use radius::{OUTLIER_FACTOR, percentile};
 pub use summary::Fit;
 
 /// All that is needed to label rows.

@@ -18,7 +18,7 @@ const FAR: f64 = 1e16;
 /// Squared distances on the unit sphere that are this close differ by rounding alone.
 const TIED_ON_SPHERE: f64 = 1e-14;
 
-pub(super) type TileResult<T> = std::result::Result<T, Fault>;
+pub(crate) type TileResult<T> = std::result::Result<T, Fault>;
 
 impl Model {
     /// Writes each row's label, or [`NO_LABEL`].
@@ -32,7 +32,7 @@ impl Model {
     }
 
     /// Labels up to `TILE` rows.
-    pub(super) fn label_tile(
+    pub(crate) fn label_tile(
         &self,
         reader: &Reader,
         rows: &[u32],
@@ -60,9 +60,9 @@ impl Model {
                 if *label != NO_LABEL && !convert::all_within(row, f64::MAX) {
                     let all = self.partial_distances(row).zip(0..);
                     let all = all.map(|(distance, cluster)| Offer { cluster, distance });
-                    *offer = all
-                        .min_by(|a, b| priced.cost(*a).total_cmp(&priced.cost(*b)))
-                        .unwrap_or(*offer);
+                    let cheaper =
+                        |a: Offer, b: Offer| if priced.rank(b) < priced.rank(a) { b } else { a };
+                    *offer = all.reduce(cheaper).unwrap_or(*offer);
                 }
                 // From far enough away, rounding would outweigh both the prices and the centres.
                 if *label != NO_LABEL && offer.distance < FAR * dearest {

@@ -16,6 +16,19 @@ const MOST_STRAYS: f64 = 0.05;
 /// The shares of the rows that a model keeps the distances of are this many steps from none to all.
 const QUANTILE_STEPS: usize = 200;
 
+/// About what share of the weight is nearer to its prototype, by the distances that a model keeps.
+pub fn percentile(quantiles: &[f64], distance: f64) -> f64 {
+    match quantiles.partition_point(|&quantile| quantile < distance) {
+        _ if distance.is_nan() || quantiles.is_empty() => f64::NAN,
+        0 => 0.0,
+        all if all == quantiles.len() => 1.0,
+        next => {
+            let back = (quantiles[next] - distance) / (quantiles[next] - quantiles[next - 1]);
+            (next as f64 - back) / (quantiles.len() - 1) as f64
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Shell {
     rows: u64,

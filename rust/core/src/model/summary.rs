@@ -7,11 +7,12 @@ use super::relabel::Relabel;
 use super::{Model, NO_LABEL, radius};
 use crate::error::Result;
 use crate::kernel::TILE;
+use crate::kernel::distance::{nearest, squared};
 use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::kernel::sums::Sums;
 use crate::methods::prepared::Prepared;
 use crate::methods::{Clustering, PrototypeKind};
-use crate::nearest::Depth;
+use crate::nearest::{Depth, Rule};
 use crate::runtime::memory;
 use crate::stats::moments::MomentSums;
 use crate::table::{Missing, Reader, Table, Transform, role};
@@ -68,8 +69,12 @@ pub struct Fit {
     pub components: Option<Vec<Component>>,
     /// The share of the variance that the rows' mixtures of the archetypes explain.
     pub explained_variance: Option<f64>,
-    /// If the fit started from a model, the share of its rows that that model labels the same.
-    pub agreement: Option<f64>,
+    /// If the fit started from a model, the rows of each cluster that that model labels the same.
+    pub agreeing: Vec<u64>,
+    /// If it has fewer clusters than that model, the number that each has there.
+    pub inherited: Vec<u32>,
+    /// The weight of all rows, unless they have no weights.
+    pub weight: Option<f64>,
     /// Iterations over the rows.
     pub iterations: usize,
     /// Whether the fit ended before `max_iter` stopped it.
@@ -82,10 +87,11 @@ pub struct Fit {
 }
 
 /// How the clusters are numbered.
-#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Numbering {
     ByWeight,
     AsStarted,
+    /// As an earlier model with these points and this rule numbers them.
+    Inherited(Matrix, Rule),
 }
 
 impl Fit {
@@ -120,7 +126,25 @@ impl Fit {
         let input = InputMoments::find(table, prepared, &moments, &sums, &points, &clusters)?;
         let (centres, positions) = prototypes_in_input(table, &points, &kind, &input.means)?;
 
-        let order = order(&points, &weights, numbering);
+        let (mut order, mut agreeing, mut inherited) =
+            (Vec::from_iter(0..points.len()), Vec::new(), Vec::new());
+        match numbering {
+            Numbering::AsStarted => {}
+            Numbering::ByWeight => order.sort_by(|&a, &b| {
+                weights[b]
+                    .total_cmp(&weights[a])
+                    .then_with(|| by_coordinates(&points[a], &points[b]))
+            }),
+            Numbering::Inherited(earlier, rule) => {
+                let (numbers, has_all) =
+                    (nearest_numbers(&points, &earlier), points.len() == earlier.len());
+                order.sort_by_key(|&cluster| numbers[cluster]);
+                inherited
+                    .extend(order.iter().map(|&cluster| numbers[cluster]).filter(|_| !has_all));
+                let counts = table.run(&Relabel::agreeing(earlier, rule, numbers))?;
+                agreeing.extend(order.iter().map(|&cluster| counts[cluster]));
+            }
+        }
         let working = (space.transform != Transform::None)
             .then(|| WorkingMoments::find(table, prepared, (&moments, &sums), &points, &order))
             .transpose()?;
@@ -162,7 +186,9 @@ impl Fit {
             ),
             components: archetypes.map(|outcome| components(table, outcome, &order)).transpose()?,
             explained_variance: archetypes.map(|outcome| outcome.explained_variance),
-            agreement: None,
+            agreeing,
+            inherited,
+            weight: table.weighted.then(|| total_weight / space.weight_unit),
             iterations: progress.iterations,
             converged: progress.converged,
             distinct_rows: prepared.clusters,
@@ -216,13 +242,21 @@ fn presence(sums: &Sums, prepared: &Prepared, weights: &[f64]) -> Matrix {
     presence
 }
 
-/// The clusters, in the order of their final numbers.
-fn order(points: &Matrix, weights: &[f64], numbering: Numbering) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..points.len());
-    if numbering == Numbering::ByWeight {
-        let by_weight = |a: usize, b: usize| weights[b].total_cmp(&weights[a]);
-        order
-            .sort_by(|&a, &b| by_weight(a, b).then_with(|| by_coordinates(&points[a], &points[b])));
+/// Each cluster keeps the number that it started with. If there are fewer now, as when a few rows each have
+/// their own, the nearest pairs match first.
+fn nearest_numbers(points: &Matrix, earlier: &Matrix) -> Vec<u32> {
+    let mut numbers = Vec::from_iter(0..points.len() as u32);
+    if points.len() < earlier.len() {
+        let mut free = Vec::from_iter(0..earlier.len());
+        let mut turns = Vec::from_iter(points.rows().enumerate().map(|(cluster, point)| {
+            (squared(point, &earlier[nearest(point, earlier, 0..earlier.len())]), cluster)
+        }));
+        turns.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (_, cluster) in turns {
+            let number = nearest(&points[cluster], earlier, free.iter().copied());
+            free.retain(|&other| other != number);
+            numbers[cluster] = number as u32;
+        }
     }
-    order
+    numbers
 }

@@ -5,7 +5,7 @@ use crate::kernel::centres::PackedCentres;
 use crate::kernel::distance::{Columns, squared};
 use crate::kernel::gather::{Bar, MOST_WANTED, Wanted};
 use crate::kernel::margin::Margin;
-use crate::kernel::matrix::Matrix;
+use crate::kernel::matrix::{Matrix, by_coordinates};
 use crate::kernel::simd::dispatch;
 use crate::kernel::{TILE, set_bits};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,9 @@ pub(crate) struct PricedCentres {
     pub prices: Vec<f64>,
     /// Estimates hold the prices less this, so that none is negative.
     lowest: f64,
+    /// The clusters in order of their coordinates, which settles ties, and each one's place there.
+    order: Vec<usize>,
+    places: Vec<usize>,
 }
 
 /// One thread's buffers.
@@ -46,15 +49,26 @@ impl PricedCentres {
         let lowest = prices.iter().copied().fold(f64::INFINITY, f64::min);
         let mut packed = PackedCentres::for_gathering(points, PackedCentres::bytes_pay(points));
         packed.set_surcharges(prices.iter().map(|price| price - lowest));
-        PricedCentres { packed, prices: prices.to_vec(), lowest }
+        let (mut order, mut places) = (Vec::from_iter(0..points.len()), vec![0; points.len()]);
+        order.sort_by(|&a, &b| {
+            by_coordinates(&points[a], &points[b]).then(prices[a].total_cmp(&prices[b]))
+        });
+        order.iter().enumerate().for_each(|(place, &cluster)| places[cluster] = place);
+        PricedCentres { packed, prices: prices.to_vec(), lowest, order, places }
     }
 
     pub fn cost(&self, offer: Offer) -> f64 {
         offer.distance + self.prices[offer.cluster as usize]
     }
 
+    /// The least wins.
+    #[inline(always)]
+    pub fn rank(&self, offer: Offer) -> (f64, usize) {
+        (self.cost(offer), self.places[offer.cluster as usize])
+    }
+
     /// Writes the same number of offers for each of up to `TILE` rows, by rising cost. The first is exactly
-    /// the cheapest, and the others are about the next. A tie goes to the lower number.
+    /// the cheapest, and the others are about the next.
     pub fn offers(
         &self,
         (source, rows): (&impl Rows, &[u32]),
@@ -63,7 +77,8 @@ impl PricedCentres {
     ) {
         let (points, count) = (&self.packed.points, offers.len() / rows.len());
         source.read(rows, &mut work.rows);
-        offers.fill(Offer { cluster: points.len() as u32 - 1, distance: f64::INFINITY });
+        offers
+            .fill(Offer { cluster: self.order[points.len() - 1] as u32, distance: f64::INFINITY });
         if points.width() < LEAST_SCREENED_WIDTH
             || points.len() < CLUSTERS_PER_OFFER * count
             || count > MOST_WANTED
@@ -101,7 +116,7 @@ impl PricedCentres {
         work.columns.fill(work.rows.values(), points.width());
         work.columns.distances(points, &mut work.distances);
         if count <= 2 {
-            let clusters = cheapest_two(&work.distances, &self.prices);
+            let clusters = cheapest_two(&work.distances, &self.prices, &self.order);
             for (lane, list) in offers.chunks_exact_mut(count).enumerate() {
                 for (offer, cluster) in
                     list.iter_mut().zip(clusters.iter().map(|lanes| lanes[lane]))
@@ -129,8 +144,8 @@ impl PricedCentres {
 
     #[inline(always)]
     fn insert(&self, list: &mut [Offer], offer: Offer) {
-        let (rank, mut place) = ((self.cost(offer), offer.cluster), list.len());
-        while place > 0 && rank < (self.cost(list[place - 1]), list[place - 1].cluster) {
+        let mut place = list.len();
+        while place > 0 && self.rank(offer) < self.rank(list[place - 1]) {
             place -= 1;
             let displaced = std::mem::replace(&mut list[place], offer);
             if let Some(next) = list.get_mut(place + 1) {
@@ -141,10 +156,11 @@ impl PricedCentres {
 }
 
 /// Each lane's cheapest cluster and its second, in a loop that vectorises.
-fn cheapest_two(distances: &[[f64; TILE]], prices: &[f64]) -> [[usize; TILE]; 2] {
+fn cheapest_two(distances: &[[f64; TILE]], prices: &[f64], order: &[usize]) -> [[usize; TILE]; 2] {
     let ([mut least, mut next], [mut first, mut second]) =
         ([[f64::INFINITY; TILE]; 2], [[0; TILE]; 2]);
-    dispatch!(_s => for (cluster, (lanes, price)) in distances.iter().zip(prices).enumerate() {
+    dispatch!(_s => for &cluster in order {
+        let (lanes, price) = (&distances[cluster], prices[cluster]);
         for lane in 0..TILE {
             let cost = lanes[lane] + price;
             let (is_first, is_second) = (cost < least[lane], cost < next[lane]);

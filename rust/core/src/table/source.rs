@@ -169,7 +169,31 @@ impl<'a> Source<'a> {
         sources.iter().map(|source| source.len.div_ceil(most) * per_run(source)).sum()
     }
 
-    fn slice(&self, rows: Range<usize>) -> Self {
+    /// How many of its panels are categories.
+    pub fn categories(&self) -> usize {
+        self.panels.iter().filter(|panel| panel.is_category).count()
+    }
+
+    /// The same rows, with this many features for each category.
+    pub(crate) fn with_levels(mut self, widths: &[u32]) -> Self {
+        let categories = self.panels.iter_mut().filter(|panel| panel.is_category);
+        categories.zip(widths).for_each(|(panel, &width)| panel.width = width as usize);
+        self
+    }
+
+    /// The place that a feature would have if each category were one feature.
+    pub(crate) fn unspread(&self, mut column: usize) -> usize {
+        let mut before = 0;
+        for panel in &self.panels {
+            if column < panel.width {
+                return before + column.min(panel.stride() - 1);
+            }
+            (column, before) = (column - panel.width, before + panel.stride());
+        }
+        before
+    }
+
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
         let cut = |panel: &Panel<'a>| Panel {
             values: panel.values.slice(rows.start * panel.stride()..rows.end * panel.stride()),
             ..*panel

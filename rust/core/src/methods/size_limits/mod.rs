@@ -157,7 +157,11 @@ pub(crate) fn fit(
         (labelled, priced) = (label(table, &earlier)?, earlier);
     }
     if !goal.allow(&labelled.sizes) && (!goal.are_equal || labelled.sizes.contains(&0)) {
-        return Err(refusal::not_found(&labelled.sizes, &goal));
+        return Err(refusal::not_found(
+            &labelled.sizes,
+            &goal,
+            prepared.extent.spacing_bits(&table.space),
+        ));
     }
     let Priced { centres: points, prices } = priced;
     Ok(Clustering {

@@ -19,30 +19,40 @@ pub(super) fn check_heaviest(
     };
     let position = table.run(&Locate::among(role::MEMBER, &[row.hash]))?[0].position;
     let what = match row.copies {
-        1 => format!("row {position} cannot be split, and has"),
-        copies => {
-            format!("copies of a row stay together, and row {position} has {copies} copies, or")
-        }
+        1 => "cannot be split, and has".into(),
+        copies => format!("has {copies} copies, which stay together and have"),
     };
-    Err(Error::Invalid(format!(
-        "the size limits cannot be met: {what} {} of the weight, where a cluster has room for {}; \
-         widen the limits, or use fewer clusters",
-        percent(goal, row.weight),
-        percent(goal, room.min(goal.most)),
-    )))
+    let (share, room) = (percent(goal, row.weight), percent(goal, room.min(goal.most)));
+    let excess = format!("{what} {share} of the weight, where a cluster has room for {room}");
+    Err(Error::TooHeavy { row: position, excess })
 }
 
-pub(super) fn not_found(sizes: &[Units], goal: &Bounds) -> Error {
+/// Values over this many bits from the spacing of the rows drag a centre too far for prices to part the others.
+const FAR_BITS: i32 = 24;
+
+pub(super) fn not_found(sizes: &[Units], goal: &Bounds, spacing_bits: i32) -> Error {
     let ends = [sizes.iter().min(), sizes.iter().max()];
     let [least, most] = ends.map(|size| percent(goal, size.copied().unwrap_or(0)));
+    let (cause, way_out) = match spacing_bits > FAR_BITS {
+        true => (
+            "some values lie very far from the others",
+            "make a code for no data null, or use scale=\"auto\"",
+        ),
+        false => {
+            ("a row is not split and its copies stay together", "widen the limits, or raise n_init")
+        }
+    };
     Error::LimitsNotMet(format!(
-        "found no clusters within the size limits, since a row is not split and its copies stay \
-         together; the nearest had shares from {least} to {most}; widen the limits, or raise n_init"
+        "found no clusters within the size limits, since {cause}; the nearest had shares from \
+         {least} to {most}; {way_out}"
     ))
 }
 
 /// To four digits or so.
 fn percent(goal: &Bounds, weight: Units) -> String {
     let share = 100.0 * goal.share(weight);
-    format!("{share:.0$}%", (3.0 - share.log10().floor()).clamp(1.0, 7.0) as usize)
+    format!(
+        "{share:.0$}%",
+        if weight == 0 { 0 } else { (3.0 - share.log10().floor()).clamp(1.0, 7.0) as usize }
+    )
 }

@@ -11,6 +11,7 @@ mod random_swap;
 mod sampler;
 mod samples;
 mod solver;
+mod tiny;
 mod work;
 
 use crate::error::Result;
@@ -82,18 +83,21 @@ pub(crate) fn search(
 
     let executor = table.executor;
     let smallest = &samples.levels[0];
-    let seeder = Seeder::new(smallest);
-    let run_chain = |chain: usize| {
-        let mut rng = Rng::new(seed, chain);
-        let seeds = seeder.greedy(clusters, &mut rng, executor)?;
-        let mut found = Settled { cost: f64::INFINITY, means: smallest.sample.points(&seeds) };
-        for (level, &budget) in samples.levels.iter().zip(&budgets) {
-            found = search_level(level, &found.means, budget, &mut rng, executor)?;
-        }
-        Ok(found)
+    let run_chains = || {
+        let seeder = Seeder::new(smallest);
+        let run_chain = |chain: usize| {
+            let mut rng = Rng::new(seed, chain);
+            let seeds = seeder.greedy(clusters, &mut rng, executor)?;
+            let mut found = Settled { cost: f64::INFINITY, means: smallest.sample.points(&seeds) };
+            for (level, &budget) in samples.levels.iter().zip(&budgets) {
+                found = search_level(level, &found.means, budget, &mut rng, executor)?;
+            }
+            Ok(found)
+        };
+        executor.map(chains, smallest.len() * clusters * (1 + budgets[0].failures) > PARALLEL_VALUES, run_chain)
     };
-    let parallel = smallest.len() * clusters * (1 + budgets[0].failures) > PARALLEL_VALUES;
-    let results = executor.map(chains, parallel, run_chain)?;
+    let largest = &samples.levels[samples.levels.len() - 1].sample;
+    let results = tiny::search(largest, clusters, (chains, chain_effort), seed, executor).unwrap_or_else(run_chains)?;
     let best = results.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)).unwrap_or_default();
     let centres = samples.basis.as_ref().map(|basis| pca::lift(&best.means, basis));
     Ok(Some(Searched {
