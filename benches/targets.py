@@ -12,7 +12,6 @@ from pathlib import Path
 import equiclust as ec
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 import workloads
 from harness import anonymous_memory, in_new_process, seconds, show, with_peak_memory
 from numpy.typing import NDArray
@@ -105,18 +104,6 @@ def fuzzy(_: str | None) -> Rows:
         yield versus(f"FuzzyCMeans, an iteration, m = {m}", times[0], "scikit-fuzzy", times[1])
 
 
-def groups(_: str | None) -> Rows:
-    from sklearn.cluster import KMeans
-
-    X = np.random.default_rng(0).standard_normal((1_000_000, 4))
-    frame = pl.DataFrame(X).with_columns(group=pl.int_range(pl.len()) // 100)
-    ours = seconds(
-        lambda s: frame.select(ec.nash_kmeans(cs.float(), 3, random_state=s).over("group"))
-    )
-    theirs = seconds(lambda s: [KMeans(3, random_state=s).fit(g) for g in X.reshape(-1, 100, 4)], 1)
-    yield versus("over(), 10,000 groups of 100 × 4, k = 3", ours, "scikit-learn loop", theirs)
-
-
 def frames(_: str | None) -> Rows:
     for name, (load, k) in HEADLINE.items():
         # The last frame's values need all their digits, so a fit cannot read them from an f32 copy.
@@ -182,7 +169,7 @@ def memory(_: str | None) -> Rows:
             )
 
 
-ALL = [assignment, maxoids, faces, fuzzy, groups, frames, scaling, mixtures, memory]
+ALL = [assignment, maxoids, faces, fuzzy, frames, scaling, mixtures, memory]
 
 
 def run(name: str, path: str | None) -> list[tuple[str, str, str, str]]:

@@ -58,6 +58,13 @@ class GroupModels:
         self, rows: _GroupedRows, groups: _Labels, what: str, per_row: int, job: _Job
     ) -> _Floats: ...
 
+class Stream:
+    rows_seen: int
+    def __init__(
+        self, model: Model, fields: dict[str, _Floats], wanted: int, seed: int
+    ) -> None: ...
+    def after(self, parts: _Parts, decay: float, job: _Job) -> tuple[Stream, _Record, _Labels]: ...
+
 class Worker:
     nbytes: int
     def __init__(self, clusters: int, position: int) -> None: ...

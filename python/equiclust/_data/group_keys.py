@@ -131,7 +131,7 @@ class GroupKeys:
 
     @staticmethod
     def _look_up(key: pl.Series, before: int, table: NDArray[np.uint32]) -> NDArray[np.uint32]:
-        numbers = key.cast(pl.Int64, strict=False).fill_null(before).to_numpy()
+        numbers = key.alias("").cast(pl.Int64, strict=False).fill_null(before).to_numpy()
         return np.asarray(table.take(numbers - before, mode="clip"))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -167,17 +167,17 @@ def _family(dtype: Any) -> object:
 
 def _conformed(key: pl.Series, dtype: pl.DataType) -> tuple[pl.Series, NDArray[np.bool_] | None]:
     """The key in the model's type, and the rows whose value that type cannot hold."""
+    name, key = key.name, key.alias("")
     if key.dtype == dtype or (is_category_type(key.dtype) and dtype == pl.String):
         return key.cast(dtype), None
     if pl.Null in (key.dtype, dtype) or key.null_count() == len(key):
         return pl.Series(dtype=dtype).clear(len(key)), key.is_not_null().to_numpy()
     if _family(key.dtype) != _family(dtype):
         raise TypeError(
-            f"the key {key.name!r} is {key.dtype}, but the model's is {dtype}; cast it to that"
+            f"the key {name!r} is {key.dtype}, but the model's is {dtype}; cast it to that"
         )
-    values = key.alias("")
-    own = values.cast(dtype, strict=False)
+    own = key.cast(dtype, strict=False)
     # A float is rounded as those of the fit were.
-    if dtype.is_float() and values.dtype.is_float():
+    if dtype.is_float() and key.dtype.is_float():
         return own, None
-    return own, own.cast(values.dtype, strict=False).ne_missing(values).to_numpy()
+    return own, own.cast(key.dtype, strict=False).ne_missing(key).to_numpy()

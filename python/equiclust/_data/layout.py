@@ -72,6 +72,8 @@ class Layout:
 
     def without_rare_levels(self) -> Layout:
         """For a new model, which should not inherit the list that an older file holds."""
+        if not any(column.category and column.category.rare for column in self.columns):
+            return self
         return self.with_categories(
             c.category._replace(rare=()) for c in self.columns if c.category
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
@@ -37,7 +38,7 @@ def fit_by(
     names = reader.model.inputs if reader.model else learner.names or []
     if absent := [name for name in names if name not in frame]:
         raise missing_columns(absent, frame.columns)
-    frame = frame[names]
+    frame = frame[names] if names else pl.DataFrame()
     if (order[1:] < order[:-1]).any() and names:
         frame, ids = frame[order], None if ids is None else ids.to_frame()[order].to_series()
         values = RowValues(*(None if given is None else given[order] for given in values))

@@ -30,9 +30,12 @@ _NEARLY_EQUAL = 0.01
 
 
 def fit_rows(
-    rows: Rows, settings: Settings, folder: Path | None = None
+    rows: Rows, settings: Settings, folder: Path | None = None, *, is_lenient: bool = False
 ) -> tuple[Fitted, NDArray[np.uint32]]:
-    """Of rows that can be read in place. `folder` is as in `fit_parts`."""
+    """Of rows that can be read in place. `folder` is as in `fit_parts`.
+
+    A lenient fit may have fewer clusters than were asked for.
+    """
     runs, errors = [], []
     for run in _with_starts(rows, settings):
         try:
@@ -47,7 +50,11 @@ def fit_rows(
     cited = (rows.originals(positions), rows.ids_at(positions)) if positions else (None, None)
     from_frame = rows.frame is not None
     return Fitted.of(
-        checked(fit, settings), settings, rows.layout, *cited, from_frame=from_frame
+        fit if is_lenient else checked(fit, settings),
+        settings,
+        rows.layout,
+        *cited,
+        from_frame=from_frame,
     ), labels
 
 

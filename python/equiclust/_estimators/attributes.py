@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust import _core
 from equiclust._data.arrays import readable
 from equiclust._data.categories import listed
 from equiclust._data.checks.mismatches import warn_of_empty_columns
@@ -150,6 +151,8 @@ class Attributes(PipelineStep):
     ) -> Self:
         """Makes this a fitted model. `refit` reads its rows with the same `roles`."""
         self._fitted, self._roles, self._labels, self._seed = fitted, roles, labels, seed
+        # A summary of the batches so far, which may hold single rows and so is never stored.
+        self._stream: _core.Stream | None = None
         return self
 
     def _reader(self, **roles: Any) -> Reader:
@@ -168,6 +171,7 @@ class Attributes(PipelineStep):
         state, features = dict(vars(self)), []
         if self.__sklearn_is_fitted__():
             features, state["_roles"] = self._fitted.columns.inputs, self._roles.storable()
+            state["_stream"] = None
         return state | {"init": bare_start(self.init, features)}
 
     def __copy__(self) -> Self:
@@ -177,5 +181,6 @@ class Attributes(PipelineStep):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         new = memo[id(self)] = copy.copy(self)
-        vars(new).update(copy.deepcopy(vars(self), memo))
+        state = {name: value for name, value in vars(self).items() if name != "_stream"}
+        vars(new).update(copy.deepcopy(state, memo))
         return new

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from equiclust._estimators.base import Estimator
+from equiclust._estimators.streaming import StreamingEstimator
 from equiclust._options.methods import K_MAXOIDS
 from equiclust.typing import FeatureWeights, Init, Missing, Progress, RandomState, Scale
 
 
-class KMaxoids(Estimator):
+class KMaxoids(StreamingEstimator):
     """Clusters whose prototypes are real, extreme rows (Bauckhage and Sifa, 2015).
 
     Parameters

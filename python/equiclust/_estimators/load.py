@@ -40,4 +40,5 @@ def load(
     [0, 1]
     """
     saved = read_model(path)
-    return _ESTIMATORS[saved.fitted.method.name](**saved.options)._keep(saved.fitted, saved.roles)
+    model = _ESTIMATORS[saved.fitted.method.name](**saved.options)
+    return model._keep(saved.fitted, saved.roles, seed=saved.options.get("random_state", 0))

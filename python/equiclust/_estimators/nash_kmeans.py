@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from equiclust._estimators.base import Estimator
+from equiclust._estimators.streaming import StreamingEstimator
 from equiclust._options.methods import NASH_KMEANS
 from equiclust.typing import (
     Algorithm,
@@ -18,7 +18,7 @@ from equiclust.typing import (
 )
 
 
-class NashKMeans(Estimator):
+class NashKMeans(StreamingEstimator):
     """k-means that ends in an equilibrium: no row can lower the sum of squares by moving.
 
     Parameters

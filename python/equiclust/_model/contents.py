@@ -98,7 +98,7 @@ def decode(model: dict[str, Any]) -> SavedModel:
     else:
         fitted = _decode_plain(model, rest, method, layout)
     options = _decode_options(model["options"], method) | {
-        "n_clusters": fitted.clusters,
+        "n_clusters": fitted.wanted if isinstance(fitted, Fitted) else fitted.clusters,
         "missing": missing,
     }
     options |= {"scale": fitted.scale, "feature_weights": fitted.feature_weights}

@@ -118,6 +118,11 @@ class Fitted:
     def clusters(self) -> int:
         return len(self.prototypes.points)
 
+    @property
+    def wanted(self) -> int:
+        """The clusters that were asked for."""
+        return self.training.wanted or self.clusters
+
     @functools.cached_property
     def label_type(self) -> pl.DataType:
         return pl.UInt32() if self.prototypes.names is None else pl.Enum(self.prototypes.names)

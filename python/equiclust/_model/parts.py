@@ -181,6 +181,8 @@ class Training(Section):
     """Those rows in each cluster."""
     weight: float | None = saved(converted(float), _total, default=None)
     """That of all rows, unless each weighs 1."""
+    wanted: int = saved(count, default=0)
+    """If batches have not yet had enough distinct rows, the clusters that were asked for."""
     distance_quantiles: Floats | None = saved(array("quantiles"), default=None)
     """The distances within which evenly rising shares of the weight lie, from none to all."""
 

@@ -56,7 +56,8 @@ impl Models for GroupModels {
         let field = |at: usize| run(&self.fields[at].0, &self.fields[at].1, group);
         let is_plain = self.kind.transform == Transform::None && !self.kind.by_weight;
         // No constants, curves or prices.
-        (is_plain && [3, 4, 6].iter().all(|&at| field(at).is_empty())).then(|| [field(0), field(1), field(5)])
+        (is_plain && [3, 4, 6].iter().all(|&at| field(at).is_empty()))
+            .then(|| [field(0), field(1), field(5)])
     }
 }
 

@@ -8,6 +8,7 @@ mod model;
 mod options;
 mod record;
 mod remote;
+mod stream;
 
 use equiclust_core::{Isa, limits};
 use pyo3::exceptions::PyValueError;
@@ -58,6 +59,8 @@ mod _core {
     use super::options::Options;
     #[pymodule_export]
     use super::remote::{Worker, fit_remote};
+    #[pymodule_export]
+    use super::stream::Stream;
     #[pymodule_export]
     use super::{check_limits, seconds_split_widely, simd, use_simd};
 

@@ -135,23 +135,40 @@ impl<'a> GroupedRows<'a> {
     }
 
     /// Labels the rows that a small, plain model leaves in no doubt, where they lie, and takes them out of `groups`.
-    fn label_clear_rows(&self, models: &impl Models, groups: &mut [u32], executor: &Executor, out: &mut [u32]) -> Result<()> {
+    fn label_clear_rows(
+        &self,
+        models: &impl Models,
+        groups: &mut [u32],
+        executor: &Executor,
+        out: &mut [u32],
+    ) -> Result<()> {
         let (width, lanes) = (self.source.width(), Vec::from_iter(0..TILE as u32));
         let parallel = groups.len() * (width + ROW_OVERHEAD) * ROW_OVERHEAD > PARALLEL_PASS;
-        let blocks = (0..groups.len()).step_by(BLOCK).zip(groups.chunks_mut(BLOCK).zip(out.chunks_mut(BLOCK)));
-        let label_block = |tile: &mut Matrix, (first, (groups, out)): (usize, (&mut [u32], &mut [u32]))| {
-            for (first, (groups, out)) in (first..).step_by(TILE).zip(groups.chunks_mut(TILE).zip(out.chunks_mut(TILE))) {
-                tile.reshape(groups.len(), width);
-                self.source.slice(first..first + groups.len()).read(&lanes[..groups.len()], tile);
-                for ((row, group), label) in tile.rows_mut().zip(groups).zip(out) {
-                    let plain = models.plain(*group as usize).filter(|plain| plain[2].len() <= FEW_VALUES);
-                    if let Some(nearest) = plain.and_then(|plain| clearly_nearest(&mut row[..width], plain)) {
-                        (*label, *group) = (nearest, NO_LABEL);
+        let blocks = (0..groups.len())
+            .step_by(BLOCK)
+            .zip(groups.chunks_mut(BLOCK).zip(out.chunks_mut(BLOCK)));
+        let label_block =
+            |tile: &mut Matrix, (first, (groups, out)): (usize, (&mut [u32], &mut [u32]))| {
+                for (first, (groups, out)) in
+                    (first..).step_by(TILE).zip(groups.chunks_mut(TILE).zip(out.chunks_mut(TILE)))
+                {
+                    tile.reshape(groups.len(), width);
+                    self.source
+                        .slice(first..first + groups.len())
+                        .read(&lanes[..groups.len()], tile);
+                    for ((row, group), label) in tile.rows_mut().zip(groups).zip(out) {
+                        let plain = models
+                            .plain(*group as usize)
+                            .filter(|plain| plain[2].len() <= FEW_VALUES);
+                        if let Some(nearest) =
+                            plain.and_then(|plain| clearly_nearest(&mut row[..width], plain))
+                        {
+                            (*label, *group) = (nearest, NO_LABEL);
+                        }
                     }
                 }
-            }
-            Ok(())
-        };
+                Ok(())
+            };
         executor.fold(blocks, parallel, Matrix::default, label_block).map(drop)
     }
 
@@ -263,16 +280,21 @@ pub trait Models: Sync {
 /// None for a row with a gap, or one that rounding could give another label.
 #[inline]
 fn clearly_nearest(row: &mut [f64], [origin, factor, points]: [&[f64]; 3]) -> Option<u32> {
-    row.iter_mut().zip(origin.iter().zip(factor)).for_each(|(value, (origin, factor))| *value = (*value - origin) * factor);
+    row.iter_mut()
+        .zip(origin.iter().zip(factor))
+        .for_each(|(value, (origin, factor))| *value = (*value - origin) * factor);
     let (mut nearest, mut least, mut second, mut rest) = (0, f64::INFINITY, f64::INFINITY, points);
     for cluster in 0.. {
         let Some(point) = rest.split_off(..row.len()) else { break };
-        let distance: f64 = row.iter().zip(point).map(|(value, centre)| (value - centre) * (value - centre)).sum();
-        let (is_nearer, farther) = (distance < least, if distance < least { least } else { distance });
+        let distance: f64 =
+            row.iter().zip(point).map(|(value, centre)| (value - centre) * (value - centre)).sum();
+        let (is_nearer, farther) =
+            (distance < least, if distance < least { least } else { distance });
         second = if farther < second { farther } else { second };
         (nearest, least) = if is_nearer { (cluster, distance) } else { (nearest, least) };
     }
-    (least < MAX_WORKING && second > least * (1.0 + 4.0 * TIED) + MAX_WORKING.recip()).then_some(nearest)
+    (least < MAX_WORKING && second > least * (1.0 + 4.0 * TIED) + MAX_WORKING.recip())
+        .then_some(nearest)
 }
 
 fn fit_group(

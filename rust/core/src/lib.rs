@@ -50,6 +50,7 @@ mod sampling;
 mod seeding;
 mod serve;
 mod stats;
+mod stream;
 mod table;
 mod tuning;
 
@@ -70,6 +71,7 @@ pub use options::{Feature, Init, Method, Options};
 pub use runtime::memory::check_room;
 pub use runtime::{Executor, Monitor, time_split_widely};
 pub use serve::serve;
+pub use stream::{Earlier, Stream};
 pub use table::{
     Constant, Curve, Missing, OUTER_SLOPE, Panel, RowStore, Scale, Shard, Source, Space, Table,
     Transform, Transport, Values,

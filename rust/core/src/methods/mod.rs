@@ -10,7 +10,7 @@ pub(crate) mod fuzzy;
 pub(crate) mod kmeans;
 pub(crate) mod prepared;
 pub(crate) mod size_limits;
-mod start;
+pub(crate) mod start;
 
 use crate::kernel::matrix::Matrix;
 use crate::kernel::sums::Sums;

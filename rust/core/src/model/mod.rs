@@ -8,7 +8,7 @@ mod members;
 mod output;
 mod predict;
 mod prototypes;
-mod radius;
+pub(crate) mod radius;
 pub(crate) mod relabel;
 mod silhouette;
 pub(crate) mod summary;
@@ -85,6 +85,11 @@ impl Model {
             priced: Arc::default(),
             columns: Arc::default(),
         }
+    }
+
+    /// A model of the nearest of other points, in the same space.
+    pub(crate) fn with_points(&self, points: &Matrix) -> Model {
+        Model::of(self.space.clone(), points, Rule::Nearest, self.missing)
     }
 
     /// The same model, but a row that it cannot score gets [`NO_LABEL`] and is no error.

@@ -91,7 +91,7 @@ impl Model {
     }
 
     /// Labels a row with a value that is missing or refused. `values` are in working space.
-    pub(super) fn label_odd_row(
+    pub(crate) fn label_odd_row(
         &self,
         reader: &Reader,
         row: u32,
@@ -138,7 +138,7 @@ impl Model {
 
     /// Runs `each` on every tile of rows in parallel, with the tile's part of `out`. If rows are
     /// refused, the first is reported.
-    pub(super) fn each_tile<T: Copy + Default + Send>(
+    pub(crate) fn each_tile<T: Copy + Default + Send>(
         &self,
         sources: &[Source],
         executor: &Executor,

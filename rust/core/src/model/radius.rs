@@ -89,6 +89,14 @@ impl<const BITS: u32> Shells<BITS> {
         self.first -= before;
     }
 
+    /// Keeps this share of the weight.
+    pub fn scale(&mut self, share: f64) {
+        for bin in std::iter::once(&mut self.zero).chain(&mut self.bins) {
+            let weight = (bin.weight as f64 * share) as u64;
+            *bin = if weight > 0 { Shell { weight, ..*bin } } else { Shell::default() };
+        }
+    }
+
     fn filled(&self) -> impl Iterator<Item = &Shell> {
         std::iter::once(&self.zero).chain(&self.bins).filter(|bin| bin.weight > 0)
     }
@@ -157,7 +165,9 @@ impl<const BITS: u32> Merge for Shells<BITS> {
 }
 
 /// The root mean squared distance of the rows within their clusters' radii, to within a bin.
-pub(crate) fn typical_distance<'a>(clusters: impl Iterator<Item = &'a Shells>) -> f64 {
+pub(crate) fn typical_distance<'a, const BITS: u32>(
+    clusters: impl Iterator<Item = &'a Shells<BITS>>,
+) -> f64 {
     let (mut squares, mut weight) = (0.0, 0.0);
     for histogram in clusters {
         let radius = histogram.radius();

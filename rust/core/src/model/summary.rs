@@ -83,7 +83,7 @@ pub struct Fit {
     pub distinct_rows: usize,
     /// The final number of each cluster, by the label that the table's rows carry. There are none once
     /// another fit has relabelled them.
-    numbers: Vec<u32>,
+    pub(crate) numbers: Vec<u32>,
 }
 
 /// How the clusters are numbered.

@@ -1,7 +1,7 @@
 //! The sphere that rows lie on under the share and unit transforms.
 
 use super::Space;
-use crate::kernel::algebra::{add_scaled, dot};
+use crate::kernel::algebra::{add_scaled, approach, dot};
 use crate::kernel::matrix::Matrix;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,15 @@ impl Sphere {
             .zip(&self.centre)
             .for_each(|(value, centre)| *value = *value * stretch + centre);
         length
+    }
+
+    /// Points on the sphere, each drawn in to lie as far from the centre as another does.
+    pub fn shortened_like(&self, points: &Matrix, others: &Matrix) -> Matrix {
+        let mut points = points.clone();
+        for (point, other) in points.rows_mut().zip(others.rows()) {
+            approach(point, &self.centre, 1.0 - self.project(&mut other.to_vec()));
+        }
+        points
     }
 
     pub fn project_all(&self, points: &mut Matrix) {

@@ -26,6 +26,29 @@ pub(super) fn search_level(
     rng: &mut Rng,
     executor: &Executor,
 ) -> Result<Settled> {
+    let mut solver = search(packed, start, budget, rng, executor)?;
+    Ok(Settled { cost: solver.recount(), means: solver.state.means.points })
+}
+
+/// The labels of the best result that about this much work finds from `start`.
+pub(crate) fn improved_labels(
+    packed: &PackedSample,
+    start: &Matrix,
+    work: u64,
+    rng: &mut Rng,
+    executor: &Executor,
+) -> Result<Vec<u32>> {
+    let budget = Budget { work, failures: start.len(), searched: false };
+    Ok(search(packed, start, budget, rng, executor)?.state.labels)
+}
+
+fn search<'a>(
+    packed: &'a PackedSample,
+    start: &Matrix,
+    budget: Budget,
+    rng: &mut Rng,
+    executor: &'a Executor<'a>,
+) -> Result<SampleSolver<'a>> {
     let mut solver = SampleSolver::new(packed, start, executor)?;
     let first_cost = solver.state.cost;
     solver.settle(SETTLED, f64::INFINITY)?;
@@ -37,5 +60,5 @@ pub(super) fn search_level(
             solver.settle(SETTLED, f64::INFINITY)?;
         }
     }
-    Ok(Settled { cost: solver.recount(), means: solver.state.means.points })
+    Ok(solver)
 }

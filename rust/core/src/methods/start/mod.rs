@@ -21,10 +21,12 @@ use crate::sampling::{PackedSample, Sample, pca};
 use crate::seeding::Seeder;
 use crate::table::Table;
 use crate::tuning::work::PARALLEL_VALUES;
+pub(crate) use level::improved_labels;
 use level::{Settled, search_level};
 pub(crate) use sampler::Sampler;
 use samples::Samples;
 use work::Budget;
+pub(crate) use work::screening;
 
 /// At effort 1 the search's budget fades to nothing at this many clusters, or at a quarter of that on a wide
 /// table. Relocation does as well from there.
@@ -94,10 +96,15 @@ pub(crate) fn search(
             }
             Ok(found)
         };
-        executor.map(chains, smallest.len() * clusters * (1 + budgets[0].failures) > PARALLEL_VALUES, run_chain)
+        executor.map(
+            chains,
+            smallest.len() * clusters * (1 + budgets[0].failures) > PARALLEL_VALUES,
+            run_chain,
+        )
     };
     let largest = &samples.levels[samples.levels.len() - 1].sample;
-    let results = tiny::search(largest, clusters, (chains, chain_effort), seed, executor).unwrap_or_else(run_chains)?;
+    let results = tiny::search(largest, clusters, (chains, chain_effort), seed, executor)
+        .unwrap_or_else(run_chains)?;
     let best = results.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)).unwrap_or_default();
     let centres = samples.basis.as_ref().map(|basis| pca::lift(&best.means, basis));
     Ok(Some(Searched {

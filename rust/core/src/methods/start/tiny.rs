@@ -36,14 +36,21 @@ const BETTER: f64 = 1.0 - 1e-9;
 const LEAST_REST: f64 = 1e-9;
 
 /// The result of each chain, if the sample is that small.
-pub(super) fn search(sample: &Sample, clusters: usize, (chains, effort): (usize, f64), seed: u64, executor: &Executor) -> Option<Result<Vec<Settled>>> {
+pub(super) fn search(
+    sample: &Sample,
+    clusters: usize,
+    (chains, effort): (usize, f64),
+    seed: u64,
+    executor: &Executor,
+) -> Option<Result<Vec<Settled>>> {
     let (rows, pairs) = (sample.rows.len(), (clusters * clusters) as f64);
     let work = rows * clusters * (sample.rows.width() + 2);
     (!sample.gaps.exist() && work <= MOST_WORK && clusters <= MOST_CLUSTERS).then(|| {
         let size = (effort.max(1.0) * rows as f64 * pairs / FEW_EQUILIBRIA).min(1.0);
         let patience = (effort * (pairs * size).max(LEAST_PATIENCE)) as usize;
         let tiny = Tiny::new(sample);
-        let chain = |chain: usize| tiny.chain(clusters, patience, &mut Rng::new(seed, chain), executor);
+        let chain =
+            |chain: usize| tiny.chain(clusters, patience, &mut Rng::new(seed, chain), executor);
         executor.map(chains, 8 * work.saturating_mul(patience) > PARALLEL_PASS, chain)
     })
 }
@@ -67,7 +74,8 @@ struct Partition {
 impl<'a> Tiny<'a> {
     fn new(sample: &'a Sample) -> Self {
         let (blocks, width) = (sample.rows.len().div_ceil(LANES), sample.rows.width());
-        let (mut columns, mut weights) = (vec![[0.0; LANES]; blocks * width], vec![[0.0; LANES]; blocks]);
+        let (mut columns, mut weights) =
+            (vec![[0.0; LANES]; blocks * width], vec![[0.0; LANES]; blocks]);
         for (row, values) in sample.rows.rows().enumerate() {
             let block = &mut columns[row / LANES * width..][..width];
             block.iter_mut().zip(values).for_each(|(column, value)| column[row % LANES] = *value);
@@ -77,11 +85,20 @@ impl<'a> Tiny<'a> {
     }
 
     /// Seeds by k-means++. Then each swap moves one mean to a row that is drawn by its cost.
-    fn chain(&self, clusters: usize, patience: usize, rng: &mut Rng, executor: &Executor) -> Result<Settled> {
+    fn chain(
+        &self,
+        clusters: usize,
+        patience: usize,
+        rng: &mut Rng,
+        executor: &Executor,
+    ) -> Result<Settled> {
         let (rows, blocks) = (&self.sample.rows, self.weights.len());
         let (means, labels) = (Matrix::zeros(clusters, rows.width()), vec![[0; LANES]; blocks]);
-        let mut best = Partition { means, weights: vec![0.0; clusters], labels, costs: self.weights.clone() };
-        let draw = |costs: &[Lanes], rng: &mut Rng| rng.weighted(costs.as_flattened().iter().copied()).unwrap_or(0);
+        let mut best =
+            Partition { means, weights: vec![0.0; clusters], labels, costs: self.weights.clone() };
+        let draw = |costs: &[Lanes], rng: &mut Rng| {
+            rng.weighted(costs.as_flattened().iter().copied()).unwrap_or(0)
+        };
         for cluster in 0..clusters {
             best.means[cluster].copy_from_slice(&rows[draw(&best.costs, rng)]);
             self.assign(&mut best, cluster + 1);
@@ -111,7 +128,8 @@ impl<'a> Tiny<'a> {
     fn distances(&self, block: usize, point: &[f64]) -> Lanes {
         let (width, mut sums) = (self.sample.rows.width(), [0.0; LANES]);
         for (column, centre) in self.columns[block * width..][..width].iter().zip(point) {
-            (0..LANES).for_each(|lane| sums[lane] += (column[lane] - centre) * (column[lane] - centre));
+            (0..LANES)
+                .for_each(|lane| sums[lane] += (column[lane] - centre) * (column[lane] - centre));
         }
         sums
     }
@@ -139,9 +157,14 @@ impl<'a> Tiny<'a> {
         let (rows, width) = (&self.sample.rows, self.sample.rows.width());
         weights.fill(0.0);
         means.values_mut().fill(0.0);
-        for ((row, weight), &label) in rows.rows().zip(&self.sample.weights).zip(labels.as_flattened()) {
+        for ((row, weight), &label) in
+            rows.rows().zip(&self.sample.weights).zip(labels.as_flattened())
+        {
             weights[label] += weight;
-            means[label].iter_mut().zip(&row[..width]).for_each(|(sum, value)| *sum += weight * value);
+            means[label]
+                .iter_mut()
+                .zip(&row[..width])
+                .for_each(|(sum, value)| *sum += weight * value);
         }
         for (mean, weight) in means.rows_mut().zip(&*weights).filter(|(_, weight)| **weight > 0.0) {
             mean[..width].iter_mut().for_each(|sum| *sum /= weight);
@@ -195,17 +218,30 @@ impl<'a> Tiny<'a> {
     #[inline(always)]
     fn try_move(&self, partition: &mut Partition, row: usize, to: usize) -> f64 {
         let Partition { means, weights, labels, .. } = partition;
-        let (values, weight) = (&self.sample.rows[row][..self.sample.rows.width()], self.sample.weights[row]);
+        let (values, weight) =
+            (&self.sample.rows[row][..self.sample.rows.width()], self.sample.weights[row]);
         let from = labels.as_flattened()[row];
         let (left, grown) = (weights[from] - weight, weights[to] + weight);
-        let squared = |mean: &[f64]| values.iter().zip(mean).map(|(value, mean)| (value - mean) * (value - mean)).sum::<f64>();
+        let squared = |mean: &[f64]| {
+            values
+                .iter()
+                .zip(mean)
+                .map(|(value, mean)| (value - mean) * (value - mean))
+                .sum::<f64>()
+        };
         let (away, towards) = (weight / left, weight / grown);
-        let (stay, join) = (squared(&means[from]) * weights[from] * away, squared(&means[to]) * weights[to] * towards);
+        let (stay, join) = (
+            squared(&means[from]) * weights[from] * away,
+            squared(&means[to]) * weights[to] * towards,
+        );
         if left <= LEAST_REST * weights[from] || join >= stay * BETTER {
             return 0.0;
         }
         for (cluster, step) in [(from, -away), (to, towards)] {
-            means[cluster].iter_mut().zip(values).for_each(|(mean, value)| *mean += (value - *mean) * step);
+            means[cluster]
+                .iter_mut()
+                .zip(values)
+                .for_each(|(mean, value)| *mean += (value - *mean) * step);
         }
         (weights[from], weights[to], labels.as_flattened_mut()[row]) = (left, grown, to);
         stay - join

@@ -21,7 +21,7 @@ pub(super) struct Budget {
 }
 
 /// Screening this many rows.
-pub(super) fn screening(rows: usize, width: usize, clusters: usize) -> u64 {
+pub(crate) fn screening(rows: usize, width: usize, clusters: usize) -> u64 {
     let packing = 16 + width / 3;
     let products = clusters * (width + 6) / 32;
     rows as u64 * (packing + products) as u64
