@@ -1,6 +1,7 @@
 """What we rely on Polars to do although it does not promise to.
 
-A test pins each habit, so that a release that drops one is noticed.
+A test pins each habit, so that a release that drops one is noticed. One has no function here:
+an elementwise `map_batches` of imploded groups gets many in one call. Only speed rests on that.
 """
 
 from __future__ import annotations

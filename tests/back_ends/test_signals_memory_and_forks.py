@@ -32,6 +32,8 @@ def run(script):
         "ec.FuzzyCMeans(200, n_init=10**6).fit(X)",
         "table.select(ec.k_maxoids(pl.all(), 200, n_init=10**6))",
         "table.select(ec.k_maxoids(pl.all(), 200, n_init=10**6).over(pl.nth(0) > 0))",
+        "ec.KMaxoids(9, n_init=10**9).fit(table.with_columns(g=pl.int_range(50_000) % 99), by='g')",
+        "ec.NashKMeans(4000).partial_fit(X[:1]).partial_fit(np.tile(X, (40, 1)))",
     ],
 )
 def test_ctrl_c_stops_a_fit_that_would_run_for_hours_and_the_next_one_works(endless):

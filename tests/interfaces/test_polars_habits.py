@@ -69,3 +69,17 @@ def test_a_call_on_a_querys_thread_notices_ctrl_c():
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
     assert subprocess.check_output(command, text=True, timeout=300) == "noticed\n"
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_an_elementwise_function_of_lists_gets_many_groups_in_one_call(engine):
+    calls = []
+    lists = (
+        pl.col("x")
+        .implode()
+        .map_batches(lambda s: calls.append(len(s)) or s, pl.List(pl.Int64), is_elementwise=True)
+    )
+    table = pl.LazyFrame({"x": range(3000)}).with_columns(g=pl.col("x") % 1000)
+    result = table.select(lists.explode(empty_as_null=False).over("g")).collect(engine=engine)
+    assert result["x"].to_list() == list(range(3000))
+    assert sum(calls) == 1000 > len(calls)

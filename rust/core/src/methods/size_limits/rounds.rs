@@ -9,12 +9,14 @@ use super::moments::ClusterMoments;
 use super::settle::{lean, narrow, settle};
 use super::{MANY_CLUSTERS, NO_ROWS, Priced, refusal};
 use crate::error::Result;
+use crate::kernel::TILE;
 use crate::kernel::matrix::{Matrix, padded};
 use crate::methods::Progress;
 use crate::methods::prepared::Prepared;
 use crate::random::Rng;
 use crate::sampling::Sample;
 use crate::table::{Sphere, Table};
+use crate::tuning::work::PARALLEL_VALUES;
 
 /// After this many rounds without a gain the centres stay where they are, and after that many it gives up.
 const STALLS: usize = 12;
@@ -164,10 +166,21 @@ impl Rounds<'_> {
         let (k, sphere, near) = (priced.prices.len(), Sphere::of(&table.space), &mut labelled.near);
         // Rows of one cluster list the same centres, which then stay in the cache.
         near.sort_by_key(|row| row.label);
-        let rows = Matrix::from_rows(
-            table.width(),
-            near.iter_mut().map(|row| std::mem::take(&mut row.values)),
-        );
+        let mut rows = Matrix::zeros(near.len(), table.width());
+        let (stride, parallel) = (padded(table.width()), rows.values().len() > 8 * PARALLEL_VALUES);
+        let runs = rows.values_mut().chunks_mut(TILE * stride).zip(near.chunks(TILE));
+        table.executor.fold(
+            runs,
+            parallel,
+            || (),
+            |(), (run, near)| {
+                run.chunks_mut(stride)
+                    .zip(near)
+                    .for_each(|(to, row)| to.copy_from_slice(&row.values));
+                Ok(())
+            },
+        )?;
+        near.iter_mut().for_each(|row| row.values = Vec::new());
         let rows = Sample {
             rows,
             weights: Vec::new(),
