@@ -212,3 +212,27 @@ def test_the_first_batch_fixes_the_features_and_the_levels():
         model.partial_fit(table.with_columns(kind=pl.lit("c")).head(5), features=["x", "kind"])
     with pytest.raises(ValueError, match="features are 'x', 'kind'"):
         model.partial_fit(table, features=["x", "y"])
+
+
+@pytest.mark.parametrize("scale", ["auto", "standard"])
+def test_a_column_that_was_constant_in_the_first_batch_takes_no_part(learner, scale):
+    days = [
+        frame(normal(100, 2, day)).with_columns(day=pl.date(2020, 1, 1 + day)) for day in range(3)
+    ]
+    model = learner(3, scale=scale).partial_fit(days[0])
+    with pytest.warns(ec.DataWarning, match="'day' was constant when the scaling was learnt"):
+        model.partial_fit(days[1]).partial_fit(days[2])
+    assert model.predict(days[2].with_columns(day=pl.date(1999, 1, 1))).equals(model.labels_)
+    assert model.inertia_ < 3000
+
+
+def test_weights_that_a_file_could_not_keep_are_missed_aloud(tmp_path):
+    table = frame(normal()).with_columns(w=2.0)
+    ec.NashKMeans(2).partial_fit(table, sample_weight=pl.col("w") * 2).save(tmp_path / "model")
+    with pytest.warns(UserWarning, match="weights that partial_fit does not have"):
+        ec.load(tmp_path / "model").partial_fit(table)
+
+
+def test_a_model_that_still_lacks_clusters_is_not_refitted():
+    with pytest.raises(ValueError, match="only 2 of the 4 clusters"):
+        ec.NashKMeans(4).partial_fit(normal(2)).refit(normal())

@@ -237,6 +237,7 @@ def test_a_new_rows_error_names_its_group_and_a_level_that_only_others_saw_is_un
         model.predict(
             pl.DataFrame({"kind": "k2", "z": [0, float("inf")], "g": [1, 2]}, strict=False)
         )
+    assert model.predict(RAW.with_columns(g=9)).null_count() == 600
     with pytest.warns(ec.DataWarning, match="did not see: 'k5'"):
         model.predict(pl.DataFrame({"kind": "k5", "z": 1.0, "g": [0, 1]}))
 

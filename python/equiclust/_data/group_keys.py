@@ -106,6 +106,13 @@ class GroupKeys:
             )
             for series, value in zip(self.frame, values, strict=True)
         }
+        # pandas writes a missing key as NaN.
+        for series in self.frame:
+            given = row[series.name]
+            if given.dtype.is_float() and not (
+                series.dtype.is_float() and series.alias("").is_nan().any()
+            ):
+                row[series.name] = given.fill_nan(None)
         if (group := int(self.find(pl.DataFrame(row))[0])) == NO_GROUP:
             raise ValueError(f"the model has no group {key!r}; groups_ lists those that it has")
         return group
@@ -148,7 +155,9 @@ def _columns(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
         raise missing_columns(absent, frame.columns)
     keys = [comparable(frame.get_column(name), None) for name in names]
     for key in (key for key in keys if key.dtype == pl.Object):
-        raise TypeError(f"the key {key.name!r} holds Python objects; cast it to String")
+        raise TypeError(
+            f"the key {key.name!r} holds Python objects; make it text, as with .astype(str)"
+        )
     return keys
 
 

@@ -10,13 +10,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._data.checks.survey import Survey
 from equiclust._data.notices import warn_once
 from equiclust._data.rows import Rows
 from equiclust._engine.fit import fit_rows
 from equiclust._model.fitted import Fitted
 from equiclust._model.record import cited_rows
 from equiclust._options.job import Job
-from equiclust._options.scaling import ON_SPHERE
+from equiclust._options.scaling import ON_SPHERE, scale_of
 from equiclust._options.settings import Settings
 
 # Fewer rows say little of a column's spread or its levels.
@@ -25,6 +26,9 @@ _FEW_ROWS = 30
 # With more, a search on the first batch would take as long as dozens of batches, and
 # later ones undo it.
 _FEW_CLUSTERS = 12
+
+# As the tolerance of a constant.
+_ANY_VALUE = 1e300
 
 _EARLIER = (
     "sizes",
@@ -92,6 +96,36 @@ def first_batch(rows: Rows, settings: Settings) -> tuple[Fitted, NDArray[np.uint
     return _wanting(fitted, settings.n_clusters), labels
 
 
+def without_constant_columns(old: Fitted) -> Fitted:
+    """A column that never varied has no scale, and would otherwise count in its raw units."""
+    layout, constants = old.layout, {place: rest for place, *rest in old.space.constants}
+    for feature in np.flatnonzero(old.training.overall_deviation == 0).tolist():
+        if scale_of(layout.columns[layout.column_of[feature]], old.scale) not in (None, *ON_SPHERE):
+            constants[feature] = [float(old.training.overall_mean[feature]), _ANY_VALUE]
+    if old.clusters == 1 and len(constants) == layout.width:
+        return old
+    listed = [(place, value, tolerance) for place, (value, tolerance) in sorted(constants.items())]
+    return (
+        old
+        if listed == old.space.constants
+        else replace(old, space=replace(old.space, constants=listed))
+    )
+
+
+def _warn_of_lost_columns(old: Fitted, rows: Rows) -> None:
+    values = {
+        place: value for place, value, tolerance in old.space.constants if tolerance == _ANY_VALUE
+    }
+    for place, ends in Survey.of(rows.parts).ends(list(values) if len(rows) else []).items():
+        if ends[0] < values[place] or ends[1] > values[place]:
+            warn_once(
+                ("constant", place),
+                f"column {old.layout.names[place]!r} was constant when the scaling was learnt, so "
+                "it has no scale and takes no part; start with a batch in which it varies, or "
+                "leave it out",
+            )
+
+
 def resumed(old: Fitted, settings: Settings, *, had_weights: bool) -> _core.Stream:
     """A stream that knows only the clusters' means and weights."""
     training = old.training
@@ -110,6 +144,7 @@ def resumed(old: Fitted, settings: Settings, *, had_weights: bool) -> _core.Stre
 def next_batch(
     old: Fitted, stream: _core.Stream, rows: Rows, decay: float, job: Job
 ) -> tuple[Fitted, NDArray[np.uint32], _core.Stream]:
+    _warn_of_lost_columns(old, rows)
     new, record, labels = stream.after(rows.parts, decay, job)
     cited = (
         _cited(old, rows, np.array(cited_rows(record)) - stream.rows_seen)

@@ -25,6 +25,7 @@ from equiclust._estimators.grouping import Grouping
 from equiclust._estimators.scoring import Scoring
 from equiclust._explain.display import summary_html, summary_text
 from equiclust._model.file import write_model
+from equiclust._model.fitted import Fitted
 from equiclust._options.settings import Settings
 from equiclust._options.start import check_init, without_summary
 from equiclust.typing import (
@@ -220,10 +221,17 @@ class Estimator(Scoring, Explaining, Grouping):
         [[2.0], [12.0]]
         """
         old = self._model
+        if isinstance(old, Fitted) and old.wanted > old.clusters:
+            raise ValueError(
+                f"the batches so far had rows for only {old.clusters} of the {old.wanted} "
+                "clusters; use fit, or more batches"
+            )
         self._method.check_eligible(eligible)
-        weights = _given_or_kept("weights", sample_weight, self._roles.weights)
+        weights = given_or_kept("refit", "weights", sample_weight, self._roles.weights)
         roles = Roles(
-            self._roles.id, weights, _given_or_kept("eligible", eligible, self._roles.eligible)
+            self._roles.id,
+            weights,
+            given_or_kept("refit", "eligible", eligible, self._roles.eligible),
         )
         new = self._unfitted(self.get_params())
         new.set_params(n_clusters=old.clusters, init=None)
@@ -377,11 +385,11 @@ for _base in Estimator.__mro__[1:-1]:
         _function.__qualname__ = f"Estimator.{_function.__name__}"
 
 
-def _given_or_kept(role: str, given: PerRow | None, kept: PerRow | None) -> PerRow | None:
-    """The weights or the eligible rows of a refit."""
+def given_or_kept(call: str, role: str, given: PerRow | None, kept: PerRow | None) -> PerRow | None:
+    """The weights or the eligible rows of a refit or of a later batch."""
     if given is not None:
         return given
     if kept is FORGOTTEN:
-        warn(f"the model was fitted with {role} that refit does not have", UserWarning)
+        warn(f"the model was fitted with {role} that {call} does not have", UserWarning)
         return None
     return kept

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import numbers
+from collections.abc import Mapping
 from typing import Self
 
-from equiclust._checks import number
 from equiclust._data.categories import listed
+from equiclust._data.checks.survey import Survey
 from equiclust._data.reader import Reader
 from equiclust._data.roles import FORGOTTEN, Roles
 from equiclust._engine.back_ends import Labels
-from equiclust._engine.batches import first_batch, next_batch, refuse_options, resumed
-from equiclust._estimators.base import Estimator
+from equiclust._engine.batches import (
+    first_batch,
+    next_batch,
+    refuse_options,
+    resumed,
+    without_constant_columns,
+)
+from equiclust._estimators.base import Estimator, given_or_kept
 from equiclust._model.fitted import Fitted
 from equiclust.typing import Data, Features, PerRow
 
@@ -54,23 +62,20 @@ class StreamingEstimator(Estimator):
         >>> model.partial_fit([[4], [14]]).cluster_centers_.tolist()
         [[2.0], [12.0]]
         """
-        decay = number("decay", decay, 0, 2)
-        if decay > 1:
+        if isinstance(decay, bool) or not isinstance(decay, numbers.Real) or not 0 <= decay <= 1:
             raise ValueError(
-                f"decay is the share of the weight to forget, from 0 to 1, not {decay:g}"
+                f"decay is the share of the weight to forget, from 0 to 1, not {decay!r}"
             )
         if not self.__sklearn_is_fitted__():
             return self._start(X, Roles(id, sample_weight), features)
         old, settings = self._state, self._settings(init=None, random_state=self._seed)
         refuse_options(settings, old)
-        kept = [
-            None if given is FORGOTTEN else given
-            for given in (self._roles.weights, self._roles.eligible)
-        ]
+        # An array of weights was for its own rows. A file cannot tell that from an expression.
+        weights = None if self._roles.weights is FORGOTTEN and self._labels else self._roles.weights
         roles = Roles(
             self._roles.id if id is None else id,
-            kept[0] if sample_weight is None else sample_weight,
-            kept[1],
+            given_or_kept("partial_fit", "weights", sample_weight, weights),
+            given_or_kept("partial_fit", "eligible", None, self._roles.eligible),
         )
         rows = self._read(X, id=roles.id, weights=roles.weights, eligible=roles.eligible)
         if id is not None and rows.ids is None:
@@ -79,6 +84,11 @@ class StreamingEstimator(Estimator):
             _require_features(
                 settings.request(features).chosen(rows.frame.schema, roles.columns()), old
             )
+        if settings.scale == "auto" or isinstance(settings.scale, Mapping):
+            Reader(request=settings.request(None), model=old.layout).examine(
+                Survey.of(rows.parts), old.layout, {}
+            )
+        old = old if self._stream else without_constant_columns(old)
         stream = self._stream or resumed(old, settings, had_weights=self._roles.weights is not None)
         fitted, labels, stream = next_batch(
             old, stream, rows, decay if len(rows) else 0.0, self._job()

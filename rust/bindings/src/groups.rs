@@ -203,7 +203,8 @@ pub fn levels_in_groups<'py>(
             let place = own.iter().filter(|&&own| own < level).count();
             if own.get(place) == Some(&level) { place as f32 } else { other }
         }
-        _ => f32::NAN,
+        // A row with no group is not read, but must not seem to have a gap.
+        _ => level * 0.0,
     };
     Ok(PyArray1::from_iter(all.py(), all.as_slice()?.iter().zip(groups.as_slice()?).map(number)))
 }
