@@ -20,6 +20,8 @@ _Part: TypeAlias = tuple[int, Sequence[_Panel], _Floats | None, NDArray[np.bool_
 _Parts: TypeAlias = Sequence[_Part]
 _Record: TypeAlias = dict[str, _Floats]
 _Ragged: TypeAlias = tuple[NDArray[Any], NDArray[np.int64]]
+_Csr: TypeAlias = tuple[NDArray[Any], _Labels, NDArray[np.int64], int]
+_SparseRows: TypeAlias = tuple[_Csr, _Floats | None, NDArray[np.bool_] | None]
 _Kind: TypeAlias = tuple[str | None, str, bool]
 _GroupedRows: TypeAlias = tuple[_Part, NDArray[np.uint32]]
 _Scaling: TypeAlias = tuple[str | None, list[tuple[str | None, float]]]
@@ -49,6 +51,13 @@ class Model:
     def scaled(self, values: _Floats) -> _Floats: ...
     def silhouettes(self, values: _Floats, labels: _Labels, job: _Job) -> list[float]: ...
 
+class SparseModel:
+    def __init__(self, points: _Csr, scaling: str | None, unit: float) -> None: ...
+    def measure(self, rows: _Csr, count: int | None, job: _Job) -> tuple[_Floats, _Labels]: ...
+    def exemplars(
+        self, rows: _SparseRows, count: int, near: _Csr | None, job: _Job
+    ) -> tuple[list[int], NDArray[np.uint64]]: ...
+
 class GroupModels:
     def __init__(
         self, kind: _Kind, fields: Mapping[str, _Ragged], groups: int, is_lenient: bool
@@ -75,6 +84,9 @@ class Worker:
 def fit(
     parts: _Parts, options: Options, job: _Job, folder: Path | None = None
 ) -> tuple[_Record, _Labels]: ...
+def fit_sparse(
+    rows: _SparseRows, options: Options, start: _Csr | None, job: _Job
+) -> tuple[_Record, dict[str, tuple[_Floats, _Labels, NDArray[np.int64]]], _Labels]: ...
 def fit_groups(
     rows: _GroupedRows,
     ends: list[int],

@@ -28,6 +28,7 @@ __all__ = [
     "Progress",
     "RandomState",
     "Scale",
+    "SparseMatrix",
     "Subject",
 ]
 
@@ -45,14 +46,20 @@ class PandasTable(Protocol):
     def iloc(self) -> Any: ...
 
 
+class SparseMatrix(Protocol):
+    """A SciPy sparse matrix or array, described without importing SciPy."""
+
+    def tocsr(self) -> Any: ...
+
+
 NativeFrame: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream
 """Rows with named columns, whose results are Polars objects."""
 
 Frame: TypeAlias = NativeFrame | PandasTable
 """Rows with named columns. Per-row results for pandas go by position, as in scikit-learn."""
 
-Data: TypeAlias = Frame | ArrayLike
-"""A frame or a 2-D array. Results for an array are arrays."""
+Data: TypeAlias = Frame | ArrayLike | SparseMatrix
+"""A frame, a 2-D array or a sparse matrix. Results for the last two are arrays."""
 
 Features: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 """One or more names, selectors or expressions."""

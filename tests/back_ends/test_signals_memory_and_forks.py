@@ -34,6 +34,8 @@ def run(script):
         "table.select(ec.k_maxoids(pl.all(), 200, n_init=10**6).over(pl.nth(0) > 0))",
         "ec.KMaxoids(9, n_init=10**9).fit(table.with_columns(g=pl.int_range(50_000) % 99), by='g')",
         "ec.NashKMeans(4000).partial_fit(X[:1]).partial_fit(np.tile(X, (40, 1)))",
+        "ec.NashKMeans(200, effort=900_000).fit(csr_array(X))",
+        "ec.KMaxoids(200, n_init=10**6).fit(csr_array(X))",
     ],
 )
 def test_ctrl_c_stops_a_fit_that_would_run_for_hours_and_the_next_one_works(endless):
@@ -41,6 +43,7 @@ def test_ctrl_c_stops_a_fit_that_would_run_for_hours_and_the_next_one_works(endl
         import os, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         import numpy as np, polars as pl, equiclust as ec
+        from scipy.sparse import csr_array
         X = np.random.default_rng(0).random((50_000, 8))
         table = pl.DataFrame(X)
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()

@@ -11,7 +11,6 @@ import pytest
 import sklearn
 from large_tables import PLAIN, assert_same
 from oracles import blobs, by_expression, frame, normal, squared_distances
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
@@ -142,14 +141,12 @@ def test_a_copy_and_a_refit_keep_their_configuration():
     )
 
 
-def test_sparse_input_is_read_as_its_dense_form(method):
+def test_a_pipeline_passes_sparse_rows_on(method):
     levels = pd.DataFrame(np.random.default_rng(0).integers(0, 5, (200, 3)))
-    expected = method(4).fit_predict(OneHotEncoder(sparse_output=False).fit_transform(levels))
-    assert np.array_equal(
-        make_pipeline(OneHotEncoder(), method(4)).fit(levels).predict(levels), expected
-    )
-    with pytest.raises(ValueError, match=r"800\.0 GB when dense.*TruncatedSVD"):
-        method(4).fit(sparse.csr_array((10**6, 10**5)))
+    expected = method(4).fit_predict(OneHotEncoder().fit_transform(levels))
+    pipeline = make_pipeline(OneHotEncoder(), method(4)).fit(levels)
+    assert np.array_equal(pipeline.predict(levels), expected)
+    assert pipeline.get_feature_names_out()[0] == f"{method.__name__.lower()}0"
 
 
 @pytest.mark.parametrize("source", [np.random.RandomState, np.random.default_rng, np.random.seed])

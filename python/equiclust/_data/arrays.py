@@ -11,6 +11,12 @@ from numpy.typing import NDArray
 
 from equiclust import _core
 
+WHAT_STAYS_SPARSE = (
+    'Rows stay sparse in a fit in memory by NashKMeans or KMaxoids, with scale=None, "unit" or '
+    '"share" and without feature_weights, size limits, trim or another algorithm, and in that '
+    "model's predict, transform, score, nearest, exemplars, profile and refit"
+)
+
 _MOST_DENSE_BYTES = 4_000_000_000
 _NO_NUMBERS = (
     "but an array's features must be numeric; for categories and dates, pass the frame itself and "
@@ -35,39 +41,45 @@ def unmasked(values: Any) -> Any:
     return np.where(values.mask, np.nan, values.data)
 
 
+def is_sparse(X: object) -> bool:
+    return hasattr(X, "toarray")
+
+
 def as_matrix(X: Any) -> NDArray[Any]:
     """A 2-D array of Booleans, or of a type that the core reads."""
-    if hasattr(X, "toarray"):
-        X = _dense(X)
+    if is_sparse(X):
+        check_dense_size(X.shape, X.dtype.itemsize)
+        X = X.toarray()
     matrix = np.asarray(unmasked(X))
     if matrix.ndim == 0:
         raise TypeError(f"X must be a frame or a 2-D array, not {type(X).__name__}")
-    if matrix.ndim != 2:
+    check_shape(matrix.shape)
+    _core.check_limits(len(matrix), matrix.shape[1], 1)
+    return readable_numbers(matrix)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
         raise ValueError(
-            f"X must be 2-D, but its shape is {matrix.shape}. Reshape your data: "
+            f"X must be 2-D, but its shape is {shape}. Reshape your data: "
             "X.reshape(1, -1) makes one row, X.reshape(-1, 1) makes one feature, and "
             "X.reshape(len(X), -1) flattens each row"
         )
-    if matrix.shape[1] == 0:
-        raise ValueError(
-            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
-        )
-    _core.check_limits(len(matrix), matrix.shape[1], 1)
-    return _readable_numbers(matrix)
+    if shape[1] == 0:
+        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
 
 
-def _dense(sparse: Any) -> Any:
-    size = math.prod(sparse.shape) * sparse.dtype.itemsize
+def check_dense_size(shape: tuple[int, ...], value_bytes: int) -> None:
+    size = math.prod(shape) * value_bytes
     if size > _MOST_DENSE_BYTES:
         raise ValueError(
             f"this sparse matrix would take {size / 1e9:,.1f} GB when dense, past the limit of "
-            f"{_MOST_DENSE_BYTES / 1e9:g} GB; reduce it with TruncatedSVD, or pass the raw "
-            'categories in a frame with scale="auto"'
+            f"{_MOST_DENSE_BYTES / 1e9:g} GB. {WHAT_STAYS_SPARSE}; for anything else, reduce the "
+            "rows with TruncatedSVD"
         )
-    return sparse.toarray()
 
 
-def _readable_numbers(matrix: NDArray[Any]) -> NDArray[Any]:
+def readable_numbers(matrix: NDArray[Any]) -> NDArray[Any]:
     kind = matrix.dtype.kind
     size = matrix.dtype.itemsize
     if kind == "c":

@@ -106,7 +106,11 @@ class Layout:
     @functools.lru_cache(maxsize=8)
     def numbered(width: int) -> Layout:
         """The columns of an array, named as Polars would name them."""
-        return Layout(tuple(Column(f"column_{j}") for j in range(width)))
+        return Layout.named(f"column_{j}" for j in range(width))
+
+    @staticmethod
+    def named(names: Iterable[str]) -> Layout:
+        return Layout(tuple(map(Column, names)))
 
     def matches_by_position(self, names: Collection[str]) -> bool:
         """Whether these are an array's features, and none of them has one of these names."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -22,9 +22,15 @@ from equiclust._data.learning import LayoutLearner
 from equiclust._data.names import column_name, missing_columns, named
 from equiclust._data.parts import Part
 from equiclust._data.request import Request
-from equiclust._data.roles import Roles
+from equiclust._data.roles import Roles, RowValues
 from equiclust._data.rows import Rows
 from equiclust._data.source import Results, Source, as_table, in_memory
+from equiclust._data.sparse import Csr, checked_names
+
+
+class Wide(Protocol):
+    @property
+    def width(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Reader:
     owner: str = "the model"
     keys: tuple[str, ...] = ()
     """The columns that name each row's group."""
+    feature_names: Any = None
+    """For the columns of a matrix."""
+    expects_array: bool = False
+    """The model was fitted on a matrix, whatever names it has."""
 
     def read(self, X: Any, *, all_columns: bool = False) -> Rows:
         """Without `all_columns`, those that play no part are neither converted nor computed."""
@@ -59,6 +69,17 @@ class Reader:
         table, learner = self._narrow(data)
         return in_memory(table), learner, results
 
+    def read_sparse(self, X: Any, model: Wide | None) -> tuple[Csr, RowValues]:
+        """For a fit that keeps the rows sparse, or for its model."""
+        if model is None:
+            self._refuse_columns()
+        rows = Csr.of(X)
+        self.check_width(rows.width, model)
+        return rows, self.roles.values(None, rows.rows)
+
+    def names_of(self, width: int) -> tuple[str, ...] | None:
+        return None if self.feature_names is None else checked_names(self.feature_names, width)
+
     def read_for_fit(self, X: Any) -> Rows:
         rows = self.read(X)
         self.examine(Survey.of(rows.parts, self.request.skips), rows.layout, rows.tally)
@@ -71,6 +92,8 @@ class Reader:
     def open(self, X: Any) -> Source:
         """The rows, with any level of a pandas index that is asked for by name as a column."""
         source = Source.of(X)
+        if self.feature_names is not None and not isinstance(source.data, np.ndarray):
+            raise TypeError("feature_names= is for a matrix; a frame's columns have their names")
         if not isinstance(source.data, ForeignTable):
             return source
         self.roles.require_aligned(source.results.index)
@@ -128,10 +151,10 @@ class Reader:
             warn_of_positions(self.model, layout)
         return self.model
 
-    def check_width(self, width: int) -> None:
-        if self.model is not None and width != self.model.width:
+    def check_width(self, width: int, model: Wide | None = None) -> None:
+        if (model := model or self.model) is not None and width != model.width:
             raise ValueError(
-                f"X has {width} features, but {self.owner} is expecting {self.model.width} "
+                f"X has {width} features, but {self.owner} is expecting {model.width} "
                 "features as input"
             )
 
@@ -173,10 +196,14 @@ class Reader:
             raise missing_columns(absent, schema)
         return [name for name in schema if name in needed]
 
-    def _read_array(self, matrix: NDArray[Any]) -> Rows:
-        features, scale, *_ = self.request
-        if self.model is None and (features is not None or self.roles.id is not None):
+    def _refuse_columns(self) -> None:
+        if self.request.features is not None or self.roles.id is not None:
             raise TypeError("features= and id= name columns, which an array lacks; pass a frame")
+
+    def _read_array(self, matrix: NDArray[Any]) -> Rows:
+        scale = self.request.scale
+        if self.model is None:
+            self._refuse_columns()
         if (self.model and not self.model.is_numeric) or (
             isinstance(scale, Mapping) and "category" in scale.values()
         ):
@@ -186,6 +213,8 @@ class Reader:
         numbers = matrix.view(np.uint8) if matrix.dtype == np.bool_ else matrix
         panel = numbers if numbers.flags.f_contiguous else np.ascontiguousarray(numbers)
         part = Part(rows, [panel], *self.roles.values(None, rows))
-        if self.model is not None:
+        if self.model is not None and not self.expects_array:
             warn_of_positions(self.model, None)
-        return Rows([part], self.model or Layout.numbered(width), matrix, results=Results("numpy"))
+        names = self.names_of(width)
+        layout = self.model or (Layout.named(names) if names else Layout.numbered(width))
+        return Rows([part], layout, matrix, results=Results("numpy"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._data.arrays import is_sparse
 from equiclust._data.layout import Layout
 from equiclust._data.notices import warn_once
 from equiclust._data.parts import Part
@@ -37,7 +38,7 @@ def fit_rows(
     A lenient fit may have fewer clusters than were asked for.
     """
     runs, errors = [], []
-    for run in _with_starts(rows, settings):
+    for run in with_starts(lambda: np.vstack([p.take(slice(None)) for p in rows.parts]), settings):
         try:
             runs.append(fit_parts(rows.parts, rows.layout, run, folder))
         except ValueError as error:
@@ -58,7 +59,7 @@ def fit_rows(
     ), labels
 
 
-def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
+def with_starts(rows: Callable[[], Any], settings: Settings) -> Iterator[Settings]:
     """Calls an `init` that is a function as scikit-learn does, once for each run.
 
     The core repeats a fit itself, but cannot call back.
@@ -66,12 +67,17 @@ def _with_starts(rows: Rows, settings: Settings) -> Iterator[Settings]:
     if not callable(settings.init):
         yield settings
         return
-    matrix = np.vstack([part.take(slice(None)) for part in rows.parts])
+    matrix = rows()
     generator = np.random.RandomState(settings.random_state % 2**32)
     for _ in range(settings.repeats):
         start = settings.init(matrix, settings.n_clusters, random_state=generator)
         yield replace(
-            settings, init=check_init(np.asarray(start), settings.method, settings.n_clusters)
+            settings,
+            init=check_init(
+                start if is_sparse(start) else np.asarray(start),
+                settings.method,
+                settings.n_clusters,
+            ),
         )
 
 

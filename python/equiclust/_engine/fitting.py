@@ -5,15 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from equiclust._data.arrays import is_sparse
 from equiclust._data.categories import listed
 from equiclust._data.checks.mismatches import warn_of_emptied
 from equiclust._data.group_keys import key_names
 from equiclust._data.reader import Reader
-from equiclust._data.source import Source
+from equiclust._data.source import Results, Source
 from equiclust._engine.back_ends import Labels, fit_anywhere
 from equiclust._engine.by import fit_by
+from equiclust._engine.sparse import fit_sparse, stays_sparse
+from equiclust._model.contents import Model
 from equiclust._model.fitted import Fitted
 from equiclust._model.grouped import Grouped
+from equiclust._model.sparse import SparseFitted
 from equiclust._options.settings import Settings
 
 
@@ -30,9 +34,26 @@ def fit_table(
     settings: Settings,
     by: object,
     place: Place,
-    old: Fitted | Grouped | None = None,
-) -> tuple[Fitted | Grouped, Labels | None]:
+    old: Model | None = None,
+) -> tuple[Model, Labels | None]:
     """A refit starts from the `old` model."""
+    can_stay = (
+        by is None
+        and all(option is None for option in place)
+        and is_sparse(X)
+        and stays_sparse(settings)
+    )
+    if (
+        can_stay
+        and isinstance(old, SparseFitted | None)
+        and (found := fit_sparse(X, reader, settings, old))
+    ):
+        return found[0], Labels(found[1], Results("numpy"))
+    if isinstance(old, SparseFitted):
+        old = old.dense
+    if old is not None:
+        is_of_array = isinstance(old, Fitted) and not old.from_frame
+        reader = replace(reader, model=old.columns.without_rare_levels(), expects_array=is_of_array)
     if by is None and not isinstance(old, Grouped):
         if old is None:
             return fit_anywhere(X, reader, settings, *place)

@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike, NDArray
 from equiclust._data.reader import Reader
 from equiclust._data.request import Request
 from equiclust._data.roles import FORGOTTEN, Roles
-from equiclust._data.source import as_points
 from equiclust._engine.fit import fit_rows
 from equiclust._engine.fitting import Place, fit_table
 from equiclust._errors import warn
@@ -26,8 +25,9 @@ from equiclust._estimators.scoring import Scoring
 from equiclust._explain.display import summary_html, summary_text
 from equiclust._model.file import write_model
 from equiclust._model.fitted import Fitted
+from equiclust._options.given_centres import read_centres
 from equiclust._options.settings import Settings
-from equiclust._options.start import check_init, without_summary
+from equiclust._options.start import check_init
 from equiclust.typing import (
     Data,
     Features,
@@ -39,19 +39,11 @@ from equiclust.typing import (
     Progress,
     RandomState,
     Scale,
+    SparseMatrix,
 )
 
 if TYPE_CHECKING:
     from distributed import Client
-
-_NOT_FOR_CENTRES = {
-    "n_clusters",
-    "init",
-    "feature_weights",
-    "min_share",
-    "max_share",
-    "trim",
-}
 
 
 class Estimator(Scoring, Explaining, Grouping):
@@ -84,6 +76,7 @@ class Estimator(Scoring, Explaining, Grouping):
         sample_weight: PerRow | None = None,
         *,
         features: Features | None = None,
+        feature_names: Sequence[str] | ArrayLike | None = None,
         id: str | None = None,
         by: Features | None = None,
         eligible: PerRow | None = None,
@@ -95,13 +88,15 @@ class Estimator(Scoring, Explaining, Grouping):
         Parameters
         ----------
         X
-            A Polars, PyArrow or pandas table, an Arrow stream, or a 2-D array.
+            A Polars, PyArrow or pandas table, an Arrow stream, a 2-D array or a sparse matrix.
         y
             Ignored.
         sample_weight
             Each row's weight: an array, a column name or an expression.
         features
             Names or selectors. By default, every column that plays no other part.
+        feature_names
+            Names for the columns of a matrix, such as a vectorizer's terms.
         id
             A column that names the rows, for `prototypes_`.
         by
@@ -130,7 +125,7 @@ class Estimator(Scoring, Explaining, Grouping):
         """
         self._method.check_eligible(eligible)
         roles, settings = Roles(id, sample_weight, eligible), self._settings()
-        reader = Reader(roles, settings.request(features))
+        reader = Reader(roles, settings.request(features), feature_names=feature_names)
         fitted, labels = fit_table(X, reader, settings, by, Place(memory_limit, client))
         return self._keep(fitted, roles.memorable(), labels, settings.random_state)
 
@@ -157,28 +152,7 @@ class Estimator(Scoring, Explaining, Grouping):
         >>> ec.NashKMeans.from_centers([[10], [0]]).predict([[1], [8]]).tolist()
         [1, 0]
         """
-        for name in sorted(options.keys() & _NOT_FOR_CENTRES):
-            raise TypeError(
-                f"from_centers takes no {name}=, since the centres are used as they are"
-            )
-        if options.get("scale") not in (None, "unit"):
-            raise TypeError(
-                'from_centers takes no scale= but "unit", since it has no rows to learn one from'
-            )
-        centers = as_points(centers)
-        rows = Reader().read(
-            without_summary(centers) if isinstance(centers, pl.DataFrame) else centers
-        )
-        points = rows.take(np.arange(len(rows)))
-        if (
-            len(np.unique(points + 0.0, axis=0)) < max(len(points), 1)
-            or not np.isfinite(points).all()
-        ):
-            raise ValueError("centers must be rows with no missing value, no two of them the same")
-        if options.get("scale") and not points.any(axis=1).all():
-            raise ValueError(
-                'under scale="unit" a centre needs a direction, so none may be all zeros'
-            )
+        rows, points = read_centres(centers, options)
         model = cls(**{"n_clusters": len(points), **options})
         # Each centre is the only row of its cluster, so no method moves it.
         settings = replace(model._settings(), init=check_init(points, cls._method, len(points)))
@@ -237,7 +211,7 @@ class Estimator(Scoring, Explaining, Grouping):
         new.set_params(n_clusters=old.clusters, init=None)
         new.set_params(scale=old.scale, feature_weights=old.feature_weights)
         settings = new._settings()
-        reader = Reader(roles, settings.request(None), old.columns.without_rare_levels())
+        reader = Reader(roles, settings.request(None))
         fitted, labels = fit_table(X, reader, settings, by, Place(memory_limit, client), old)
         return new._keep(fitted, roles.memorable(), labels, settings.random_state)
 
@@ -251,7 +225,11 @@ class Estimator(Scoring, Explaining, Grouping):
     ) -> pl.Series: ...
     @overload
     def fit_predict(
-        self, X: ArrayLike, y: object = None, sample_weight: PerRow | None = None, **options: Any
+        self,
+        X: ArrayLike | SparseMatrix,
+        y: object = None,
+        sample_weight: PerRow | None = None,
+        **options: Any,
     ) -> NDArray[np.int32]: ...
     def fit_predict(
         self, X: Data, y: object = None, sample_weight: PerRow | None = None, **options: Any
@@ -288,7 +266,11 @@ class Estimator(Scoring, Explaining, Grouping):
     ) -> pl.DataFrame: ...
     @overload
     def fit_transform(
-        self, X: ArrayLike, y: object = None, sample_weight: PerRow | None = None, **options: Any
+        self,
+        X: ArrayLike | SparseMatrix,
+        y: object = None,
+        sample_weight: PerRow | None = None,
+        **options: Any,
     ) -> NDArray[np.float64]: ...
     def fit_transform(
         self, X: Data, y: object = None, sample_weight: PerRow | None = None, **options: Any

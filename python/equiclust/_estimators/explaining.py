@@ -12,11 +12,13 @@ from equiclust._errors import DataWarning, warn
 from equiclust._estimators.attributes import Attributes
 from equiclust._explain.comparison import Comparison, comparison
 from equiclust._explain.describe import description
-from equiclust._explain.exemplars import exemplars_table
+from equiclust._explain.exemplars import exemplars_table, sparse_exemplars_table
 from equiclust._explain.members import Members
 from equiclust._explain.profile import all_traits, profile_table
 from equiclust._explain.rules.table import rules_table
+from equiclust._explain.sparse_traits import sparse_profile
 from equiclust._model.overwrite import overwrite
+from equiclust._model.sparse import SparseFitted
 from equiclust._sql.assignment import assignment_sql
 from equiclust.typing import (
     Data,
@@ -56,6 +58,8 @@ class Explaining(Attributes):
         >>> model.profile()["cluster", "feature", "cluster_mean"].rows()
         [(0, 'homers', 1.0), (1, 'homers', 45.0)]
         """
+        if isinstance(model := self._model, SparseFitted):
+            return sparse_profile(model, top, of)
         return profile_table(all_traits(self._state, top, of))
 
     def exemplars(
@@ -85,7 +89,8 @@ class Explaining(Attributes):
         Returns
         -------
         polars.DataFrame
-            `cluster`, `rank` (from 1) and `row_index`, then all the columns of `X`.
+            `cluster`, `rank` (from 1) and `row_index`, then all the columns of `X`, unless
+            the rows stay sparse.
 
         Examples
         --------
@@ -95,6 +100,8 @@ class Explaining(Attributes):
         >>> model.exemplars(players)["cluster", "homers"].rows()
         [(0, 0), (1, 50)]
         """
+        if not trim and (sparse := self._read_sparse(X, eligible=eligible)):
+            return sparse_exemplars_table(sparse, n, kind)
         rows = self._read(X, id=self._roles.id, eligible=eligible, all_columns=True)
         return exemplars_table(self._state, rows, n, kind, trim, self._job())
 

@@ -27,7 +27,7 @@ class Grouping(Attributes):
     @property
     def agreement_(self) -> pl.DataFrame:
         """After `refit`, the share of each cluster's rows that the old model labels the same."""
-        model = self._model
+        model = self._outline
         if isinstance(model, Grouped) and "agreeing" in model.stack:
             return agreement_by_group(model)
         if isinstance(model, Grouped) or (agreeing := model.training.agreeing) is None:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar, overload
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from equiclust._checks import integer
+from equiclust._data.arrays import is_sparse
 from equiclust._data.checks.mismatches import warn_of_empty_columns
 from equiclust._data.parts import Part, checked_weights
 from equiclust._data.reader import Reader
 from equiclust._data.roles import Roles
 from equiclust._data.source import Results
+from equiclust._data.sparse import pieces
 from equiclust._engine.by import naming_the_group
-from equiclust._estimators.attributes import Attributes
+from equiclust._estimators.attributes import Attributes, only
 from equiclust._expressions.prediction import prediction
 from equiclust._model.fitted import Fitted
-from equiclust._model.scores import GroupScores, PlainScores, Scores
+from equiclust._model.scores import GroupScores, PlainScores, Scores, SparseScores
 from equiclust._model.tables import cluster_columns
 from equiclust.typing import (
     Data,
@@ -27,9 +29,10 @@ from equiclust.typing import (
     NativeFrame,
     PandasTable,
     PerRow,
+    SparseMatrix,
 )
 
-_T = TypeVar("_T")
+_Arrays: TypeAlias = Sequence[NDArray[Any]]
 _LONG_FRAME_ROWS = 256
 
 
@@ -41,7 +44,7 @@ class Scoring(Attributes):
     @overload
     def predict(self, X: NativeFrame) -> pl.Series: ...
     @overload
-    def predict(self, X: ArrayLike) -> NDArray[np.int32]: ...
+    def predict(self, X: ArrayLike | SparseMatrix) -> NDArray[np.int32]: ...
     def predict(self, X: Data) -> Any:
         """Label each row by its nearest prototype or, for `Archetypes`, by its largest weight.
 
@@ -63,8 +66,8 @@ class Scoring(Attributes):
         >>> model.predict([[3], [8], [float("nan")]]).tolist()
         [0, 1, -1]
         """
-        labels, _, results = self._score(X, lambda scores: scores.predict())
-        return results.labels(labels, self._model.label_type)
+        (labels,), _, results = self._score(X, lambda scores: [scores.predict()])
+        return results.labels(labels, self._outline.label_type)
 
     def predict_expr(
         self,
@@ -98,7 +101,7 @@ class Scoring(Attributes):
         >>> players.lazy().select(model.predict_expr()).collect()["cluster"].to_list()
         [0, 0, 0, 1, 1]
         """
-        return prediction(self._model, output, n, features, self._job())
+        return prediction(self._dense, output, n, features, self._job())
 
     def nearest(self, X: Data, n: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """Find each row's `n` nearest prototypes, exactly.
@@ -133,7 +136,7 @@ class Scoring(Attributes):
     @overload
     def transform(self, X: NativeFrame) -> pl.DataFrame: ...
     @overload
-    def transform(self, X: ArrayLike) -> NDArray[np.float64]: ...
+    def transform(self, X: ArrayLike | SparseMatrix) -> NDArray[np.float64]: ...
     def transform(self, X: Data) -> Any:
         """Measure each row's distance to each prototype, in the scaled space.
 
@@ -182,11 +185,11 @@ class Scoring(Attributes):
         >>> ec.NashKMeans(2).fit([[0], [1], [9]]).get_feature_names_out().tolist()
         ['nashkmeans0', 'nashkmeans1']
         """
-        fitted, prefix = self._state, type(self).__name__.lower()
+        fitted, prefix = only(self._outline), type(self).__name__.lower()
         if input_features is not None:
             given, own = np.asarray(input_features).tolist(), fitted.layout.given_names
-            if len(given) != len(own):
-                raise ValueError(f"input_features should have length equal to {len(own)}")
+            if len(given) != (width := self.n_features_in_):
+                raise ValueError(f"input_features should have length equal to {width}")
             # scikit-learn has names of its own for columns that are only numbered.
             if fitted.from_frame and given != own and not all(map(str.isdigit, own)):
                 raise ValueError("input_features is not equal to feature_names_in_")
@@ -216,15 +219,17 @@ class Scoring(Attributes):
         >>> model.score([[3], [10]])
         -5.0
         """
-        nearest, parts, _ = self._score(X, lambda scores: scores.nearest(), sample_weight)
-        return -float(np.nansum(checked_weights(parts) * nearest.distance**2))
+        (distances,), parts, _ = self._score(
+            X, lambda scores: [scores.nearest().distance], sample_weight
+        )
+        return -float(np.nansum(checked_weights(parts) * distances**2))
 
     @overload
     def mixture(self, X: PandasTable) -> Any: ...
     @overload
     def mixture(self, X: NativeFrame) -> pl.DataFrame: ...
     @overload
-    def mixture(self, X: ArrayLike) -> NDArray[np.float64]: ...
+    def mixture(self, X: ArrayLike | SparseMatrix) -> NDArray[np.float64]: ...
     def mixture(self, X: Data) -> Any:
         """Give each row as the nearest convex mix of the prototypes: weights ≥ 0 that sum to 1.
 
@@ -276,10 +281,22 @@ class Scoring(Attributes):
         return self._state.core.explained_variance(rows.parts, self._job())
 
     def _score(
-        self, X: Data, ask: Callable[[Scores], _T], weights: PerRow | None = None
-    ) -> tuple[_T, list[Part], Results]:
+        self,
+        X: Data,
+        ask: Callable[[Scores | SparseScores], _Arrays],
+        weights: PerRow | None = None,
+    ) -> tuple[_Arrays, list[Part], Results]:
         """Asks the one model, or each row's group's."""
-        if isinstance(model := self._model, Fitted):
+        if is_sparse(X):
+            sparse = self._read_sparse(X)
+            found = ask(sparse) if sparse else _by_pieces(X, lambda rows: self._score(rows, ask)[0])
+            rows_in_all = len(found[0])
+            return (
+                found,
+                [Part(rows_in_all, [], *Roles(weights=weights).values(None, rows_in_all))],
+                Results("numpy"),
+            )
+        if isinstance(model := self._dense, Fitted):
             rows = self._read(X, weights=weights)
             return ask(PlainScores(model, rows.parts, self._job())), rows.parts, rows.results
         reader = Reader(Roles(weights=weights), model=model.columns, keys=model.keys.names)
@@ -292,6 +309,10 @@ class Scoring(Attributes):
 
     def _measure(self, X: Data, what: str) -> tuple[NDArray[np.float64], Results]:
         """A value for each row and cluster."""
+        if what == "distances" and (sparse := self._read_sparse(X)):
+            return sparse.distances(), Results("numpy")
+        if is_sparse(X):
+            return _by_pieces(X, lambda rows: self._measure(rows, what)[:1])[0], Results("numpy")
         fitted, rows = self._state, self._read(X)
         kind = self._output_container() or rows.results.library
         # A long Polars frame is made of these columns without a copy.
@@ -299,3 +320,16 @@ class Scoring(Attributes):
         fuzziness = fitted.training.fuzziness
         values = fitted.core.measure(rows.parts, what, self._job(), fuzziness, by_column)
         return values.reshape(-1, fitted.clusters, order="F" if by_column else "C"), rows.results
+
+
+def _by_pieces(X: Any, ask: Callable[[NDArray[Any]], _Arrays]) -> _Arrays:
+    """Of sparse rows, for a dense model."""
+    found = []
+    for start, piece in pieces(X):
+        try:
+            found.append(ask(piece.toarray()))
+        except ValueError as error:
+            if start:
+                raise ValueError(f"counting the rows from {start}, {error}") from None
+            raise
+    return [np.concatenate(arrays) for arrays in zip(*found, strict=True)]

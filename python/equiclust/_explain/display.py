@@ -6,9 +6,12 @@ from html import escape
 
 from equiclust._data.group_keys import shown_key
 from equiclust._explain.amounts import format_share
+from equiclust._explain.sparse_traits import for_summary
 from equiclust._explain.traits import Traits
+from equiclust._model.contents import Model
 from equiclust._model.fitted import Fitted
 from equiclust._model.grouped import Grouped
+from equiclust._model.sparse import SparseFitted
 
 SHOWN_CLUSTERS = 12
 _SHOWN_FEATURES = 3
@@ -57,11 +60,11 @@ def distinctions(traits: Traits, cluster: int) -> str:
     return ", ".join(phrases)
 
 
-def _footer(fitted: Fitted) -> str:
+def _footer(fitted: Fitted, features: int) -> str:
     if fitted.training.rows == 0:
         return f"{fitted.clusters:,} given centres"
     training = fitted.training
-    footer = f"{sum(training.sizes):,} rows, {len(fitted.layout.given_names)} features"
+    footer = f"{sum(training.sizes):,} rows, {features} features"
     if training.explained_variance is None:
         footer += f", inertia {training.inertia:.6g}"
     else:
@@ -130,13 +133,16 @@ def _agreement(share: float) -> str:
     return f"The old model would have labelled {share:.1%} of the rows the same"
 
 
-def _summary(model: Fitted | Grouped) -> tuple[list[tuple[str, ...]], str]:
+def _summary(model: Model) -> tuple[list[tuple[str, ...]], str]:
     if isinstance(model, Grouped):
         return _group_table(model), _group_footer(model)
-    return _table(model), _footer(model)
+    if isinstance(model, SparseFitted):
+        narrow = for_summary(model, _SHOWN_FEATURES, SHOWN_CLUSTERS)
+        return _table(narrow), _footer(narrow, model.width)
+    return _table(model), _footer(model, len(model.layout.given_names))
 
 
-def summary_text(call: str, model: Fitted | Grouped) -> str:
+def summary_text(call: str, model: Model) -> str:
     table, footer = _summary(model)
     return "\n".join([call, *aligned(table), footer])
 
@@ -154,7 +160,7 @@ def _padded(column: tuple[str, ...]) -> list[str]:
     return [pad(cell, width) for cell in column]
 
 
-def summary_html(call: str, model: Fitted | Grouped) -> str:
+def summary_html(call: str, model: Model) -> str:
     (header, *body), footer = _summary(model)
     rows = _html_row("th", header) + "".join(_html_row("td", row) for row in body)
     return f"<code>{escape(call)}</code><table>{rows}</table><small>{escape(footer)}</small>"

@@ -48,7 +48,7 @@ class Traits(NamedTuple):
             sizes *= np.sqrt(fitted.training.presence[:clusters])
         if fitted.layout.has_categories:
             _keep_one_level(fitted.layout, np.nan_to_num(values - overall), sizes)
-        features = _largest(sizes, min(top, len(fitted.layout.given_names)))
+        features = largest(sizes, min(top, len(fitted.layout.given_names)))
         # Under "unit" the values are not in input units.
         spreads = fitted.training.overall_deviation * (fitted.space.scale != "unit")
         every = np.broadcast_arrays(z_scores, values, overall, spreads, False)
@@ -115,7 +115,7 @@ def _uses_working(fitted: Fitted, subject: Subject) -> bool:
     return fitted.training.working is not None and (subject == "members" or is_mix)
 
 
-def _z_scores(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
+def z_scores_of(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
     """A feature that never varies gets 0."""
     differences = np.nan_to_num(values - mean, posinf=np.inf, neginf=-np.inf)
     z_scores: _Floats = differences / np.where(deviation > 0, deviation, np.inf)
@@ -129,8 +129,8 @@ def _members(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
         fitted.training.working,
     )
     if working is None:
-        return _z_scores(means, overall, fitted.training.overall_deviation), means, overall
-    z_scores = _z_scores(working.means[:clusters], working.means[-1], working.deviation)
+        return z_scores_of(means, overall, fitted.training.overall_deviation), means, overall
+    z_scores = z_scores_of(working.means[:clusters], working.means[-1], working.deviation)
     if working.shares is not None:
         return z_scores, working.shares[:clusters], working.shares[-1]
     if fitted.space.scale == "unit":
@@ -169,8 +169,10 @@ def _prototypes(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Float
     working = fitted.training.working
     if working is None or not _uses_working(fitted, "prototype"):
         values, overall = fitted.among_rows[:clusters], fitted.training.overall_mean
-        return _z_scores(values, overall, fitted.training.overall_deviation), values, overall
-    z_scores = _z_scores(fitted.prototypes.points[:clusters], working.means[-1], working.deviation)
+        return z_scores_of(values, overall, fitted.training.overall_deviation), values, overall
+    z_scores = z_scores_of(
+        fitted.prototypes.points[:clusters], working.means[-1], working.deviation
+    )
     overall = (
         fitted.in_input_units(working.means[-1]) if working.shares is None else working.shares[-1]
     )
@@ -191,7 +193,7 @@ def _keep_one_level(
             sizes[clusters, best] = kept
 
 
-def _largest(sizes: NDArray[np.float64], top: int) -> NDArray[np.intp]:
+def largest(sizes: NDArray[np.float64], top: int) -> NDArray[np.intp]:
     """The columns of each row's `top` largest values, with ties in order. Only those are sorted."""
     least = np.partition(sizes, -top, axis=1)[:, [-top]]
     rows, columns = np.nonzero(sizes >= least)

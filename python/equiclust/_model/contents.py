@@ -8,7 +8,7 @@ written only for the models that need it, and be optional here.
 from __future__ import annotations
 
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,8 @@ from equiclust._model.group_contents import decode_groups, encode_groups
 from equiclust._model.grouped import Grouped
 from equiclust._model.parts import Floats, Prototypes, Space, Training
 from equiclust._model.section import check_keys
+from equiclust._model.sparse import SparseFitted
+from equiclust._model.sparse_contents import decode_sparse, encode_sparse
 from equiclust._options.methods import METHODS, Method
 from equiclust._options.settings import Settings
 from equiclust._options.values import check_option
@@ -37,31 +39,40 @@ _UNSAVED = {"verbose": None, "copy_x": None}
 _KEYS = ("method", "options", "features", "missing", "training")
 _PLAIN_KEYS = ("from_frame", "scaling", "clusters")
 
+Model: TypeAlias = Fitted | Grouped | SparseFitted
+
 
 class SavedModel(NamedTuple):
     """What a file holds."""
 
     options: dict[str, Any]
     """Arguments for the estimator. Any that the file lacks keeps its default."""
-    fitted: Fitted | Grouped
+    fitted: Model
     roles: Roles
 
 
-def encode(settings: Settings, model: Fitted | Grouped, roles: Roles) -> dict[str, Any]:
+def encode(settings: Settings, model: Model, roles: Roles) -> dict[str, Any]:
     options = {**settings.own, **_UNSAVED}
     options["init"] = settings.init if isinstance(settings.init, str) else None
     used = {name: value for name, value in options.items() if value is not None}
-    types = {str(number): dtype for number, dtype in enumerate(model.columns.types)}
+    layout = Layout(()) if isinstance(model, SparseFitted) else model.columns
+    types = {str(number): dtype for number, dtype in enumerate(layout.types)}
     shared = {
         "method": model.method.name,
         "options": used | {name: getattr(settings, name) for name in _SHARED_OPTIONS},
-        "features": list(map(_encode_column, model.columns.columns)),
+        "features": list(map(_encode_column, layout.columns)),
         **({"types": pl.DataFrame(schema=types)} if types else {}),
     }
     if isinstance(model, Grouped):
         return shared | {
             "missing": model.missing,
             "groups": encode_groups(model),
+            "training": asdict(roles),
+        }
+    if isinstance(model, SparseFitted):
+        return shared | {
+            "missing": model.missing,
+            "sparse": encode_sparse(model),
             "training": asdict(roles),
         }
     prototypes = model.prototypes
@@ -80,20 +91,22 @@ def encode(settings: Settings, model: Fitted | Grouped, roles: Roles) -> dict[st
 
 
 def decode(model: dict[str, Any]) -> SavedModel:
-    has_groups = isinstance(model, dict) and "groups" in model
-    check_keys("model", model, [*_KEYS, *(["groups"] if has_groups else _PLAIN_KEYS)], ["types"])
+    own = [key for key in ("groups", "sparse") if isinstance(model, dict) and key in model][:1]
+    check_keys("model", model, [*_KEYS, *(own or _PLAIN_KEYS)], ["types"])
     method = METHODS[choice("method", model["method"], METHODS)]
     layout, missing = _decode_layout(model), check_option("missing", model["missing"])
     check_keys(
         "training",
         model["training"],
         asdict(Roles()),
-        () if has_groups else model["training"] or (),
+        () if own else model["training"] or (),
     )
     rest = dict(model["training"])
     roles = Roles(**{name: rest.pop(name) for name in asdict(Roles())})
-    fitted: Fitted | Grouped
-    if has_groups:
+    fitted: Model
+    if "sparse" in own:
+        fitted = decode_sparse(model["sparse"], method, missing)
+    elif own:
         fitted = decode_groups(model["groups"], method, missing, layout)
     else:
         fitted = _decode_plain(model, rest, method, layout)

@@ -10,10 +10,8 @@ import polars as pl
 from equiclust import _core
 from equiclust._data.roles import Roles
 from equiclust._model.archive import SIGNATURE, pack, unpack
-from equiclust._model.contents import SavedModel, decode, encode
+from equiclust._model.contents import Model, SavedModel, decode, encode
 from equiclust._model.envelope import FORMAT, BadFileError
-from equiclust._model.fitted import Fitted
-from equiclust._model.grouped import Grouped
 from equiclust._model.overwrite import overwrite
 from equiclust._model.version_1 import read_version_1
 from equiclust._options.settings import Settings
@@ -27,7 +25,7 @@ _BEGINNING = re.compile(
 
 
 def write_model(
-    path: str | os.PathLike[str], settings: Settings, fitted: Fitted | Grouped, roles: Roles
+    path: str | os.PathLike[str], settings: Settings, fitted: Model, roles: Roles
 ) -> None:
     overwrite(path, pack(encode(settings, fitted, roles.storable())))
 

@@ -13,9 +13,12 @@ from equiclust import _core
 from equiclust._data.group_layout import GroupedRows
 from equiclust._data.parts import Part
 from equiclust._data.ragged import Ragged
+from equiclust._data.roles import RowValues
+from equiclust._data.sparse import Csr
 from equiclust._model.fitted import Fitted, outlier_distances
 from equiclust._model.grouped import Grouped
 from equiclust._model.parts import Floats
+from equiclust._model.sparse import SparseFitted
 from equiclust._options.job import Job
 
 Labels: TypeAlias = NDArray[np.uint32]
@@ -138,6 +141,33 @@ class GroupScores(NamedTuple):
     def _measure(self, what: str, per_row: int) -> Floats:
         return self._core.measure(self.rows, self.groups, what, per_row, self.job).reshape(
             -1, per_row
+        )
+
+
+class SparseScores(NamedTuple):
+    """As `PlainScores`, for what a sparse model says of sparse rows."""
+
+    model: SparseFitted
+    rows: Csr
+    values: RowValues
+    job: Job
+
+    def predict(self) -> Labels:
+        return self.nearest_few(1)[1].ravel()
+
+    def nearest(self) -> Nearest:
+        distances, clusters = self.nearest_few(min(2, self.model.clusters))
+        margins = distances[:, -1] - distances[:, 0]
+        numbers = clusters.astype(np.float64)
+        return Nearest(numbers[:, 0], distances[:, 0], numbers[:, -1], margins)
+
+    def nearest_few(self, n: int) -> tuple[Floats, Labels]:
+        distances, clusters = self.model.core.measure(self.rows, n, self.job)
+        return distances.reshape(-1, n), clusters.reshape(-1, n)
+
+    def distances(self) -> Floats:
+        return self.model.core.measure(self.rows, None, self.job)[0].reshape(
+            -1, self.model.clusters
         )
 
 

@@ -25,6 +25,8 @@ class Method:
     """Its own search makes `n_init` restarts. Otherwise `n_init` repeats the whole fit."""
     starts_from_labels: bool = False
     """`init` may be a label per row."""
+    takes_sparse: bool = False
+    """It can fit sparse rows as they are."""
 
     def with_real_rows(self, real_rows: object) -> Method:
         """The method under that option, if it has it."""
@@ -41,7 +43,9 @@ class Method:
             raise TypeError(f"{self.name} takes no eligible=; only {others} do")
 
 
-K_MAXOIDS = Method("KMaxoids", ("n_init", "trim"), row_prototypes=True, takes_eligible=True)
+K_MAXOIDS = Method(
+    "KMaxoids", ("n_init", "trim"), row_prototypes=True, takes_eligible=True, takes_sparse=True
+)
 K_MEDOIDS = Method("KMedoids", ("n_init",), row_prototypes=True)
 NASH_KMEANS = Method(
     "NashKMeans",
@@ -58,6 +62,7 @@ NASH_KMEANS = Method(
     ),
     restarts=False,
     starts_from_labels=True,
+    takes_sparse=True,
 )
 FUZZY_CMEANS = Method("FuzzyCMeans", ("fuzziness", "tol", "n_init"), fuzzy=True)
 ARCHETYPES = Method(

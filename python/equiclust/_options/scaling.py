@@ -12,6 +12,7 @@ from equiclust._data.request import no_weight
 from equiclust.typing import ColumnScale, FeatureWeights, Scale
 
 ON_SPHERE = ("share", "unit")
+KEEP_ZEROS = (None, *ON_SPHERE)
 _SCALES = (None, "auto", "standard", "robust", "log", *ON_SPHERE)
 # Within these, weights cannot take a column's factor out of range.
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-30, 1e30

@@ -8,6 +8,7 @@ mod model;
 mod options;
 mod record;
 mod remote;
+mod sparse;
 mod stream;
 
 use equiclust_core::{Isa, limits};
@@ -59,6 +60,8 @@ mod _core {
     use super::options::Options;
     #[pymodule_export]
     use super::remote::{Worker, fit_remote};
+    #[pymodule_export]
+    use super::sparse::{SparseModel, fit_sparse};
     #[pymodule_export]
     use super::stream::Stream;
     #[pymodule_export]

@@ -12,7 +12,7 @@ fn unknown<T>(name: &str) -> PyResult<T> {
     Err(PyValueError::new_err(format!("unknown option value {name:?}")))
 }
 
-fn scale(name: Option<&str>) -> PyResult<Scale> {
+pub fn scale(name: Option<&str>) -> PyResult<Scale> {
     match name {
         None => Ok(Scale::None),
         Some("standard") => Ok(Scale::Standard),

@@ -11,6 +11,11 @@ pub enum Problem {
     /// A null or NaN, where those are refused.
     #[error("is missing; fill it, or pass missing=\"skip\" or missing=\"partial\"")]
     Missing,
+    /// A NaN in a sparse matrix.
+    #[error(
+        "is NaN, but a sparse matrix can have no missing values; store 0 there, or pass a dense array"
+    )]
+    StoredNan,
     /// Infinite, or past [`crate::limits::MAX_MAGNITUDE`].
     #[error(
         "is {0:e}, but values must be finite and within ±1e300; replace it with null to skip the row"

@@ -33,7 +33,7 @@
 // Each module imports only those before it in this order: `error`, `limits`, `random` and `tuning`,
 // which may use each other;
 // `runtime`; `kernel`; `nearest`; `table`; `hartigan`; `stats`; `sampling`; `seeding`; `methods`; `model`;
-// `options`; `fit`; `groups`, `stream` and `serve`.
+// `options`; `fit`; `groups`, `sparse`, `stream` and `serve`.
 mod error;
 mod fit;
 mod groups;
@@ -49,6 +49,7 @@ mod runtime;
 mod sampling;
 mod seeding;
 mod serve;
+mod sparse;
 mod stats;
 mod stream;
 mod table;
@@ -71,6 +72,9 @@ pub use options::{Feature, Init, Method, Options};
 pub use runtime::memory::check_room;
 pub use runtime::{Executor, Monitor, time_split_widely};
 pub use serve::serve;
+pub use sparse::{
+    SparseFit, SparseInput, SparseModel, SparseRows, SparseSpace, SparseTable, Stored, fit_sparse,
+};
 pub use stream::{Earlier, Stream};
 pub use table::{
     Constant, Curve, Missing, OUTER_SLOPE, Panel, RowStore, Scale, Shard, Source, Space, Table,

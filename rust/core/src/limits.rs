@@ -6,6 +6,8 @@ use crate::error::{Error, Result};
 pub const MAX_ROWS: u64 = 100_000_000_000;
 /// The screen's error bound needs `d·2⁻²⁴` to be small.
 pub const MAX_FEATURES: usize = 250_000;
+/// Each takes a few numbers, whether or not any row has it. Hashed features number up to 2²⁴.
+pub const MAX_SPARSE_FEATURES: usize = 20_000_000;
 /// The largest number of clusters.
 pub const MAX_CLUSTERS: usize = 100_000;
 /// Clusters times features. Every thread keeps sums of this size.
@@ -23,6 +25,15 @@ pub const MAX_FUZZINESS: f64 = 20.0;
 /// The largest effort of a search.
 pub const MAX_EFFORT: f64 = 1e6;
 
+pub(crate) fn within(what: &str, size: u64, limit: u64) -> Result<()> {
+    if size > limit {
+        return Err(Error::Invalid(format!(
+            "{size} {what} is past the limit of {limit}; use fewer"
+        )));
+    }
+    Ok(())
+}
+
 /// Refuses a job that is past a limit.
 pub fn check(rows: u64, features: usize, clusters: usize) -> Result<()> {
     let sizes = [
@@ -35,11 +46,7 @@ pub fn check(rows: u64, features: usize, clusters: usize) -> Result<()> {
             MAX_PROTOTYPE_VALUES as u64,
         ),
     ];
-    if let Some((what, size, limit)) = sizes.into_iter().find(|(_, size, limit)| size > limit) {
-        return Err(Error::Invalid(format!(
-            "{size} {what} is past the limit of {limit}; use fewer"
-        )));
-    }
+    sizes.into_iter().try_for_each(|(what, size, limit)| within(what, size, limit))?;
     if features == 0 || clusters == 0 {
         return Err(Error::Invalid("at least one feature and one cluster are needed".into()));
     }

@@ -101,7 +101,7 @@ impl Transform {
         matches!(self, Transform::Share | Transform::Unit)
     }
 
-    fn problem(self, value: f64) -> Option<Problem> {
+    pub(crate) fn problem(self, value: f64) -> Option<Problem> {
         match self {
             _ if value.is_nan() => Some(Problem::Missing),
             _ if value.abs() > MAX_MAGNITUDE => Some(Problem::TooLarge(value)),

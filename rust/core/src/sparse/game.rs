@@ -1,0 +1,354 @@
+//! Hartigan's moves on sparse rows.
+//!
+//! A row's costs need only its products with the clusters' sums, and a move changes only its own features. The rows
+//! of a block propose their moves side by side. Those are then made in order, each if it still gains.
+
+use super::players::Players;
+use super::products::{Products, least};
+use crate::error::Result;
+use crate::hartigan::Means;
+use crate::kernel::matrix::{Aligned, Matrix};
+use crate::kernel::simd::dispatch;
+use crate::methods::Progress;
+use crate::runtime::{Executor, memory};
+use crate::table::{Space, Sphere};
+
+/// A move must gain this share of the squared lengths that its costs are differences of.
+const LEAST_GAIN: f64 = 1e-12;
+
+/// A sweep has about this many blocks, of up to so many rows. In longer ones more proposals go stale.
+const BLOCKS: usize = 48;
+const MOST_BLOCK_ROWS: usize = 4096;
+const TASK_ROWS: usize = 64;
+const PARALLEL_VALUES: usize = 1 << 15;
+
+/// Once a sweep moves under this share of the rows, those nearest to moving play on alone: so many for each that
+/// moved, and this share of all.
+const FEW_MOVES: f64 = 0.05;
+const NEAR_PER_MOVE: usize = 4;
+const NEAR_SHARE: f64 = 0.05;
+const MOST_NEAR_SWEEPS: usize = 30;
+
+/// A cost has twice a product in it, and the centres' lengths drift too. Only a full sweep ends the game.
+const DRIFT_TIMES: f32 = 3.0;
+
+/// A feature's rows gather in few clusters, so it is listed until it has this many for each.
+const COMMON_FROM: f64 = 4.0;
+
+/// Each sweep gains, so only rounding could make more.
+const MOST_SWEEPS: usize = 5000;
+
+/// What a row found when it last looked.
+#[derive(Clone, Copy, Default)]
+struct Verdict {
+    /// Where it would gain by going.
+    to: Option<u32>,
+    stay: f32,
+    gap: f32,
+    drift: f32,
+}
+
+pub(super) struct Game<'a> {
+    pub players: &'a Players,
+    pub executor: &'a Executor<'a>,
+    pub labels: Vec<u32>,
+    pub products: Products,
+    pub weights: Vec<f64>,
+    /// The squared length of each sum.
+    pub norms: Vec<f64>,
+    sizes: Vec<u32>,
+    /// The move rule, which needs no points. The padding is infinitely heavy and far.
+    rule: Means,
+    /// What makes a centre of each sum, and that centre's squared length.
+    factors: Vec<f64>,
+    centre_norms: Vec<f64>,
+    verdicts: Vec<Verdict>,
+    /// For each feature, how far the moves have taken centres, in all.
+    drifts: Vec<f32>,
+}
+
+impl<'a> Game<'a> {
+    pub fn new(
+        players: &'a Players,
+        labels: Vec<u32>,
+        clusters: usize,
+        executor: &'a Executor<'a>,
+    ) -> Self {
+        let products = Products::new(&players.rows, (clusters, players.width), COMMON_FROM);
+        let (stride, sphere) =
+            (products.stride(), Sphere::of(&Space::transformed(players.space.transform, 1)));
+        let mut rule = Means::new(Matrix::zeros(stride, 1), false, sphere);
+        rule.inverse_weight.fill(0.0);
+        let (weights, sizes, verdicts) = (
+            vec![0.0; clusters],
+            vec![0; clusters],
+            memory::filled(labels.len(), Verdict::default()),
+        );
+        let (factors, centre_norms) = (vec![0.0; stride], vec![f64::MAX.sqrt(); stride]);
+        let mut game = Game {
+            players,
+            executor,
+            labels,
+            products,
+            weights,
+            norms: Vec::new(),
+            sizes,
+            rule,
+            factors,
+            centre_norms,
+            verdicts,
+            drifts: memory::zeros(players.width),
+        };
+        game.sum();
+        game
+    }
+
+    /// Sums the clusters afresh, without the rounding that moves gather.
+    pub fn sum(&mut self) {
+        self.products.clear();
+        self.weights.fill(0.0);
+        self.sizes.fill(0);
+        for ((row, weight), &label) in
+            self.players.rows.rows().zip(&self.players.weights).zip(&self.labels)
+        {
+            self.products.add(row, *weight, label as usize);
+            self.weights[label as usize] += weight;
+            self.sizes[label as usize] += 1;
+        }
+        self.norms = self.products.norms();
+        (0..self.weights.len()).for_each(|cluster| self.place_centre(cluster));
+    }
+
+    fn place_centre(&mut self, cluster: usize) {
+        let size =
+            if self.on_sphere() { self.norms[cluster].sqrt() } else { self.weights[cluster] };
+        self.rule.inverse_weight[cluster] = size.recip();
+        self.factors[cluster] = if size > 0.0 { size.recip() } else { 0.0 };
+        self.centre_norms[cluster] =
+            self.norms[cluster] * self.factors[cluster] * self.factors[cluster];
+    }
+
+    fn on_sphere(&self) -> bool {
+        self.rule.geometry.sphere().is_some()
+    }
+
+    /// How much of its rows' weighted squared lengths a cluster of this weight and this squared sum explains.
+    pub fn explained(&self, weight: f64, norm: f64) -> f64 {
+        match self.on_sphere() {
+            true => 2.0 * norm.max(0.0).sqrt() - weight,
+            false => norm / weight.max(f64::MIN_POSITIVE),
+        }
+    }
+
+    /// The sum of squares.
+    pub fn cost(&self) -> f64 {
+        let all: f64 = self
+            .players
+            .weights
+            .iter()
+            .zip(&self.players.norms)
+            .map(|(weight, norm)| weight * norm)
+            .sum();
+        all - self
+            .weights
+            .iter()
+            .zip(&self.norms)
+            .map(|(&weight, &norm)| self.explained(weight, norm))
+            .sum::<f64>()
+    }
+
+    /// What each row paid to stay, when it last looked.
+    pub fn stay_costs(&self) -> Vec<f64> {
+        memory::collect(
+            self.verdicts
+                .iter()
+                .zip(&self.players.weights)
+                .map(|(verdict, weight)| weight * f64::from(verdict.stay)),
+        )
+    }
+
+    /// Plays to an equilibrium, or until a sweep gains less than this share of the sum of squares.
+    pub fn play(&mut self, tolerance: f64, max_iter: usize) -> Result<Progress> {
+        let (len, all) = (self.labels.len(), memory::collect(0..self.labels.len() as u32));
+        let (mut is_fresh, mut cost) = (true, self.cost());
+        for iterations in 1..=max_iter.min(MOST_SWEEPS) {
+            let moves = self.sweep(&all)?;
+            let last = std::mem::replace(&mut cost, self.cost());
+            if (moves == 0 && is_fresh) || (tolerance > 0.0 && last - cost < tolerance * cost) {
+                return Ok(Progress { iterations, converged: true });
+            }
+            is_fresh = (moves as f64) < FEW_MOVES * len as f64;
+            if is_fresh {
+                if iterations < max_iter {
+                    self.settle(all.clone(), moves)?;
+                }
+                self.sum();
+            }
+        }
+        Ok(Progress { iterations: max_iter.min(MOST_SWEEPS), converged: false })
+    }
+
+    /// Sweeps only the rows that are likely to move, until none does: fewer and fewer of those that were `near` to
+    /// moving, and any whose features have drifted by more than its gap.
+    fn settle(&mut self, mut near: Vec<u32>, mut moves: usize) -> Result<()> {
+        let mut count = NEAR_PER_MOVE * moves + (NEAR_SHARE * near.len() as f64) as usize;
+        for _ in 0..MOST_NEAR_SWEEPS {
+            if moves == 0 {
+                break;
+            } else if count < near.len() {
+                near.select_nth_unstable_by_key(count, |&row| {
+                    (self.verdicts[row as usize].gap.to_bits(), row)
+                });
+                near.truncate(count);
+            }
+            let has_drifted = |&row: &usize| {
+                DRIFT_TIMES * (self.drift(row) - self.verdicts[row].drift) > self.verdicts[row].gap
+            };
+            let len = self.labels.len();
+            let drifted =
+                self.executor.map(len.div_ceil(MOST_BLOCK_ROWS), len > MOST_BLOCK_ROWS, |run| {
+                    Ok(Vec::from_iter(
+                        (run * MOST_BLOCK_ROWS..len)
+                            .take(MOST_BLOCK_ROWS)
+                            .filter(has_drifted)
+                            .map(|row| row as u32),
+                    ))
+                })?;
+            near.extend(drifted.concat());
+            near.sort_unstable();
+            near.dedup();
+            moves = self.sweep(&near)?;
+            count = (count / 2).max(2 * NEAR_PER_MOVE * moves);
+        }
+        Ok(())
+    }
+
+    /// How far the moves so far can have changed a row's product with a centre through its own features.
+    fn drift(&self, row: usize) -> f32 {
+        self.players
+            .rows
+            .row(row)
+            .entries()
+            .map(|(column, value)| value.abs() as f32 * self.drifts[column])
+            .sum()
+    }
+
+    /// Lets these rows take their best responses, and returns how many moved.
+    pub fn sweep(&mut self, rows: &[u32]) -> Result<usize> {
+        self.executor.count_pass();
+        let (size, stride) =
+            (self.labels.len().div_ceil(BLOCKS).min(MOST_BLOCK_ROWS), self.products.stride());
+        let per_row = (self.players.rows.values.len() / self.labels.len() + 4) * (stride + 32);
+        let (mut found, mut moves) = (vec![Verdict::default(); size], 0);
+        for block in rows.chunks(size) {
+            let tasks = block.chunks(TASK_ROWS).zip(found.chunks_mut(TASK_ROWS));
+            let start = || (Aligned::zeros(stride), Aligned::zeros(stride));
+            self.executor.fold(
+                tasks,
+                block.len() * per_row > PARALLEL_VALUES,
+                start,
+                |(products, costs), (rows, found)| {
+                    for (at, (&row, verdict)) in rows.iter().zip(found).enumerate() {
+                        if let Some(&next) = rows.get(at + 1) {
+                            self.products.expect(self.players.rows.row(next as usize));
+                        }
+                        *verdict = self.respond(row as usize, products, costs);
+                    }
+                    Ok(())
+                },
+            )?;
+            for (&row, verdict) in block.iter().zip(&found) {
+                self.verdicts[row as usize] = *verdict;
+                moves += usize::from(
+                    verdict.to.is_some_and(|to| self.try_move(row as usize, to as usize)),
+                );
+            }
+        }
+        Ok(moves)
+    }
+
+    fn distance(&self, row: usize, cluster: usize, product: f64) -> f64 {
+        (self.players.norms[row] - 2.0 * product * self.factors[cluster]
+            + self.centre_norms[cluster])
+            .max(0.0)
+    }
+
+    /// What a row pays to stay, and what it must pay less than elsewhere.
+    fn stay(&self, row: usize, product: f64) -> (f64, f64) {
+        let (own, weight) = (self.labels[row] as usize, self.players.weights[row]);
+        let stay = if self.sizes[own] > 1 {
+            self.rule.stay_cost(self.distance(row, own, product), weight, own)
+        } else {
+            0.0
+        };
+        let rest = (1.0 - weight / self.weights[own]).max(f64::EPSILON);
+        (stay, stay - LEAST_GAIN * (self.players.norms[row] + self.centre_norms[own]) / rest)
+    }
+
+    fn join(&self, row: usize, cluster: usize, product: f64) -> f64 {
+        self.rule.join_cost(
+            self.distance(row, cluster, product),
+            self.players.weights[row],
+            cluster,
+        )
+    }
+
+    fn respond(&self, row: usize, products: &mut [f64], costs: &mut [f64]) -> Verdict {
+        let (own, weight, norm) =
+            (self.labels[row] as usize, self.players.weights[row], self.players.norms[row]);
+        self.products.all(self.players.rows.row(row), products);
+        // The cost of joining. On the sphere these are the first two terms of its series, which are a lower bound.
+        let bend = if self.on_sphere() { 0.25 } else { 0.0 };
+        let first = dispatch!(_s => {
+            let centres = self.factors.iter().zip(&self.centre_norms).zip(&self.rule.inverse_weight);
+            for ((cost, product), ((factor, centre_norm), inverse)) in costs.iter_mut().zip(&*products).zip(centres) {
+                let share = 1.0 / (1.0 + weight * inverse);
+                let plain = (norm - 2.0 * product * factor + centre_norm) * share;
+                *cost = plain + bend * (1.0 - share) * plain * plain;
+            }
+            costs[own] = f64::INFINITY;
+            least(costs)
+        });
+        let ((stay, bar), join) = (self.stay(row, products[own]), |cluster: usize| {
+            self.join(row, cluster, products[cluster])
+        });
+        let mut best = (if first == own { f64::INFINITY } else { join(first) }, first);
+        if costs[first] < bar && best.0 >= bar {
+            let hopeful = (0..self.weights.len()).filter(|&cluster| costs[cluster] < bar);
+            best = hopeful
+                .map(|cluster| (join(cluster), cluster))
+                .fold(best, |a, b| if b.0 < a.0 { b } else { a });
+        }
+        Verdict {
+            to: (best.0 < bar).then_some(best.1 as u32),
+            stay: stay as f32,
+            gap: (best.0 - stay).abs() as f32,
+            drift: self.drift(row),
+        }
+    }
+
+    fn try_move(&mut self, row: usize, to: usize) -> bool {
+        let (own, values, weight) =
+            (self.labels[row] as usize, self.players.rows.row(row), self.players.weights[row]);
+        let products = [own, to].map(|cluster| self.products.one(values, cluster));
+        if self.join(row, to, products[1]) >= self.stay(row, products[0]).1 {
+            return false;
+        }
+        for ((cluster, weight), product) in [(own, -weight), (to, weight)].into_iter().zip(products)
+        {
+            self.products.add(values, weight, cluster);
+            self.norms[cluster] = (self.norms[cluster]
+                + weight * (2.0 * product + weight * self.players.norms[row]))
+                .max(0.0);
+            self.weights[cluster] += weight;
+            self.place_centre(cluster);
+        }
+        let step = weight * self.factors[own].max(self.factors[to]);
+        values
+            .entries()
+            .for_each(|(column, value)| self.drifts[column] += (step * value.abs()) as f32);
+        (self.labels[row], self.sizes[own], self.sizes[to]) =
+            (to as u32, self.sizes[own] - 1, self.sizes[to] + 1);
+        true
+    }
+}
