@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: demo quick test test-oldest lint wheel check-wheel build
 .PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-archetypes bench-segments
-.PHONY: bench-calls bench-groups bench-limits bench-speed bench-quality bench-targets cross-wheels
+.PHONY: bench-calls bench-groups bench-terms bench-limits bench-speed bench-quality bench-targets cross-wheels
 .PHONY: bench-threads bench-large bench-many-clusters bench-build
 .PRECIOUS: $(VENV)/.%-group
 
@@ -55,7 +55,7 @@ lint: build $(VENV)/.test-group $(VENV)/.lint-group
 bench: bench-build
 	$(BIN)/python benches/sweep.py $(ARGS)
 
-BENCHES := calls groups limits speed budget index search methods raw archetypes segments quality targets threads large
+BENCHES := calls groups terms limits speed budget index search methods raw archetypes segments quality targets threads large
 $(BENCHES:%=bench-%): bench-%: bench-build
 	$(BIN)/python benches/$*.py $(ARGS)
 

@@ -1,6 +1,7 @@
 """Sparse matrices as users have them, and what a model of one can do."""
 
 import pickle
+import re
 import zipfile
 
 import equiclust as ec
@@ -83,6 +84,7 @@ def test_a_bad_value_is_named(value, scale, message):
         (lambda m: m.fit(X).predict(X[:, :5]), ValueError, "X has 5 features"),
         (lambda m: m.fit(wide(30_000_000)), ValueError, "limit of 20000000"),
         (lambda m: m.fit(wide(10**6)).to_sql(), ValueError, "dense form.*stay sparse"),
+        (lambda m: m.partial_fit(wide(10**6)), ValueError, "dense form.*stay sparse"),
         (lambda m: m.set_params(scale="log").fit(wide(10**7)), ValueError, "24.0 GB.*stay sparse"),
     ],
 )
@@ -116,8 +118,8 @@ def test_the_profile_is_that_of_the_dense_rows(kind, scale, of):
     dense = model.refit(table.toarray())
     assert np.array_equal(dense.labels_, model.labels_)
     assert_frame_equal(model.profile(3, of), dense.profile(3, of))
-    assert repr(model).splitlines()[1:-1] == repr(dense).splitlines()[1:-1]
-    assert "term" in repr(model)
+    most = dense.profile(120).sort("z_score", descending=True).filter(cluster="0")["feature"]
+    assert re.findall(r"(term\d+) \S+ ↑", repr(model).splitlines()[2]) == most[:3].to_list()
 
 
 @scales
@@ -157,6 +159,14 @@ def test_columns_that_no_row_has_cost_no_room(kind, tmp_path):
     assert "16777216 features" in repr(loaded)
     with zipfile.ZipFile(tmp_path / "model") as file:
         assert np.load(file.open("sparse/matrices/points/values.npy")).all()
+
+
+def test_a_call_written_for_scikit_learn_stays_sparse():
+    table = sparse.csr_matrix(wide(10**5))
+    model = ec.NashKMeans(3, algorithm="lloyd", init=table[:3])
+    expected = ec.NashKMeans(3, init=X[:3]).fit(X, sample_weight=X.sum(axis=1))
+    assert model.fit(table, sample_weight=table.sum(axis=1)).inertia_ < 1.05 * expected.inertia_
+    assert model.exemplars(table).columns == ["cluster", "rank", "row_index"]
 
 
 def test_a_dense_model_scores_sparse_rows_in_pieces(method, monkeypatch):

@@ -227,6 +227,16 @@ def test_files_of_every_scale_and_with_every_optional_key_open(file, saved_again
     assert "cluster" in repr(model)
 
 
+@pytest.mark.parametrize("name", ["groups", "batches", "sparse", "sparse-rows"])
+def test_files_of_groups_batches_and_sparse_rows_open(name):
+    model = ec.load(MODELS / "shapes" / f"{name}.equiclust")
+    expected = json.loads((MODELS / "shapes" / "expected.json").read_text())
+    rows, expected = pl.DataFrame(expected["rows"]), expected[name]
+    assert model.predict(rows).to_list() == expected["labels"]
+    np.testing.assert_allclose(model.nearest(rows, 2)[0], expected["distances"], 1e-12, 1e-14)
+    assert model.prototypes_.to_dict(as_series=False) == expected["prototypes"]
+
+
 def test_a_version_1_file_that_was_only_reformatted_opens(path):
     document = json.loads((MODELS / "v1" / "KMaxoids.json").read_text())
     text = json.dumps(document, indent=4, ensure_ascii=False, sort_keys=True)

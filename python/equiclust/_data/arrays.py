@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
+from equiclust._errors import AbsentError
 
-WHAT_STAYS_SPARSE = (
+_STAYS_SPARSE = (
     'Rows stay sparse in a fit in memory by NashKMeans or KMaxoids, with scale=None, "unit" or '
     '"share" and without feature_weights, size limits, trim or another algorithm, and in that '
-    "model's predict, transform, score, nearest, exemplars, profile and refit"
+    "model's predict, transform, score, nearest, exemplars, profile and refit. For anything else, "
+    "reduce the rows with TruncatedSVD"
 )
 
 _MOST_DENSE_BYTES = 4_000_000_000
@@ -48,7 +50,9 @@ def is_sparse(X: object) -> bool:
 def as_matrix(X: Any) -> NDArray[Any]:
     """A 2-D array of Booleans, or of a type that the core reads."""
     if is_sparse(X):
+        check_shape(X.shape)
         check_dense_size(X.shape, X.dtype.itemsize)
+        check_dense_limits(X.shape[1], 1)
         X = X.toarray()
     matrix = np.asarray(unmasked(X))
     if matrix.ndim == 0:
@@ -56,6 +60,20 @@ def as_matrix(X: Any) -> NDArray[Any]:
     check_shape(matrix.shape)
     _core.check_limits(len(matrix), matrix.shape[1], 1)
     return readable_numbers(matrix)
+
+
+def densified(X: Any) -> Any:
+    check_dense_size(X.shape, X.dtype.itemsize)
+    return X.toarray()
+
+
+def check_dense_limits(features: int, clusters: int) -> None:
+    """For what is sparse, and is needed in dense form."""
+    try:
+        _core.check_limits(0, features, clusters)
+    except ValueError as error:
+        cause = str(error).partition(";")[0]
+        raise AbsentError(f"this needs the dense form, where {cause}. {_STAYS_SPARSE}") from None
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
@@ -74,8 +92,7 @@ def check_dense_size(shape: tuple[int, ...], value_bytes: int) -> None:
     if size > _MOST_DENSE_BYTES:
         raise ValueError(
             f"this sparse matrix would take {size / 1e9:,.1f} GB when dense, past the limit of "
-            f"{_MOST_DENSE_BYTES / 1e9:g} GB. {WHAT_STAYS_SPARSE}; for anything else, reduce the "
-            "rows with TruncatedSVD"
+            f"{_MOST_DENSE_BYTES / 1e9:g} GB. {_STAYS_SPARSE}"
         )
 
 

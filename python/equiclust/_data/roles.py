@@ -113,6 +113,9 @@ def _series(role: str, value: PerRow, frame: pl.DataFrame | None, rows: int) -> 
     if pandas_index(value) is not None and np.ndim(value) == 1:
         value = to_series(role, value)
     array = value if isinstance(value, pl.Series) else np.asanyarray(value)
+    # The sums of a SciPy matrix's rows come as a column.
+    if isinstance(array, np.matrix) and array.shape[1] == 1:
+        array = array.A1
     if array.shape == () and role == "sample_weight":
         array = np.full(rows, array)
     if array.shape != (rows,):

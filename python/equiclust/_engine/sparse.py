@@ -33,7 +33,7 @@ def stays_sparse(settings: Settings) -> bool:
         settings.method.takes_sparse
         and settings.scale in KEEP_ZEROS
         and not settings.feature_weights
-        and settings.own.get("algorithm", "auto") == "auto"
+        and settings.own.get("algorithm") not in ("s-ibrc", "fs-ibrc")
         and not any(map(settings.own.get, ("min_share", "max_share", "trim")))
     )
 

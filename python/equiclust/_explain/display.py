@@ -29,11 +29,15 @@ def _prototype_ids(fitted: Fitted, shown: int) -> list[str] | None:
     return None
 
 
-def _table(fitted: Fitted) -> list[tuple[str, ...]]:
+def _table(fitted: Fitted, *, rising: bool = False) -> list[tuple[str, ...]]:
     """A header, then the first clusters. The others cost nothing."""
     shown = min(fitted.clusters, SHOWN_CLUSTERS)
     traits = Traits.of(
-        fitted, "members" if fitted.training.rows else "prototype", _SHOWN_FEATURES, shown
+        fitted,
+        "members" if fitted.training.rows else "prototype",
+        _SHOWN_FEATURES,
+        shown,
+        rising=rising,
     )
     columns = {
         "cluster": [fitted.title(cluster) for cluster in range(shown)],
@@ -138,7 +142,8 @@ def _summary(model: Model) -> tuple[list[tuple[str, ...]], str]:
         return _group_table(model), _group_footer(model)
     if isinstance(model, SparseFitted):
         narrow = for_summary(model, _SHOWN_FEATURES, SHOWN_CLUSTERS)
-        return _table(narrow), _footer(narrow, model.width)
+        # Most rows lack most features, so nobody could name a cluster by what it lacks.
+        return _table(narrow, rising=True), _footer(narrow, model.width)
     return _table(model), _footer(model, len(model.layout.given_names))
 
 

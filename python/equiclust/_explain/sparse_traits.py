@@ -23,7 +23,9 @@ def sparse_profile(model: SparseFitted, top: int, subject: Subject) -> pl.DataFr
     top, tables = integer("top", top, 1, MOST_RESULTS), []
     for first in range(0, model.clusters, _CLUSTERS_AT_ONCE):
         clusters = range(first, min(first + _CLUSTERS_AT_ONCE, model.clusters))
-        narrow = model.narrowed(_leading(model, top, subject, clusters), clusters).named(None)
+        narrow = model.narrowed(_leading(model, top, subject, clusters, np.abs), clusters).named(
+            None
+        )
         table = profile_table(all_traits(narrow, top, subject))
         labels = cluster_column(model.outline).gather(table["cluster"] + first)
         tables.append(table.with_columns(labels))
@@ -31,13 +33,15 @@ def sparse_profile(model: SparseFitted, top: int, subject: Subject) -> pl.DataFr
 
 
 def for_summary(model: SparseFitted, top: int, shown: int) -> Fitted:
-    """All the clusters, with the features that lead in the first ones."""
-    features = _leading(model, top, "members", range(min(shown, model.clusters)))
+    """All the clusters, with the features that the first ones have most of."""
+    features = _leading(model, top, "members", range(min(shown, model.clusters)), np.positive)
     return model.narrowed(features, range(model.clusters))
 
 
-def _leading(model: SparseFitted, top: int, subject: Subject, clusters: range) -> NDArray[Any]:
-    """The features that are among the first `top` of any of these clusters."""
+def _leading(
+    model: SparseFitted, top: int, subject: Subject, clusters: range, size: np.ufunc
+) -> NDArray[Any]:
+    """Each of these clusters' first `top` features, by the `size` of their z-scores."""
     matrices = model.matrices
     own, overall, deviation = (
         matrices[name] for name in ("means", "overall_mean", "overall_deviation")
@@ -51,7 +55,7 @@ def _leading(model: SparseFitted, top: int, subject: Subject, clusters: range) -
     used = np.union1d(deviation.columns, np.arange(min(top, model.width)))
     mean, spread = overall.dense(used), deviation.dense(used)
     sizes = (
-        np.abs(z_scores_of(own.run(cluster, cluster + 1).dense(used), mean, spread))
+        size(z_scores_of(own.run(cluster, cluster + 1).dense(used), mean, spread))
         for cluster in clusters
     )
     return used.take(np.unique([largest(one, min(top, len(used))) for one in sizes]))

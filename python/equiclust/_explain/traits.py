@@ -36,13 +36,15 @@ class Traits(NamedTuple):
     """Where the two values are means along the scale's curve, since the plain means mislead."""
 
     @classmethod
-    def of(cls, fitted: Fitted, subject: Subject, top: int, clusters: int) -> Traits:
-        """Of the first `clusters` clusters."""
+    def of(
+        cls, fitted: Fitted, subject: Subject, top: int, clusters: int, *, rising: bool = False
+    ) -> Traits:
+        """Of the first `clusters` clusters. `rising` ranks what they have more of first."""
         contrast = _members if subject == "members" else _prototypes
         z_scores, values, overall = contrast(fitted, clusters)
         values = fitted.where_present(values)
         z_scores = np.where(np.isnan(values), 0, z_scores)
-        sizes = np.abs(z_scores)
+        sizes = z_scores.copy() if rising else np.abs(z_scores)
         if fitted.training.presence is not None and subject == "members":
             # So each counts by the variance that it explains.
             sizes *= np.sqrt(fitted.training.presence[:clusters])

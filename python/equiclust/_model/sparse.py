@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiclust import _core
-from equiclust._data.arrays import WHAT_STAYS_SPARSE
+from equiclust._data.arrays import check_dense_limits
 from equiclust._data.layout import Layout
 from equiclust._data.sparse import Csr
-from equiclust._errors import AbsentError
 from equiclust._model.fitted import Fitted
 from equiclust._model.record import Record
 from equiclust._options.methods import Method
@@ -68,13 +67,7 @@ class SparseFitted:
 
     @functools.cached_property
     def dense(self) -> Fitted:
-        try:
-            _core.check_limits(0, self.width, self.clusters)
-        except ValueError as error:
-            raise AbsentError(
-                f"this needs the model in dense form, where {str(error).partition(';')[0]}. "
-                f"{WHAT_STAYS_SPARSE}"
-            ) from None
+        check_dense_limits(self.width, self.clusters)
         return self._as_dense(self.columns, None, range(self.clusters))
 
     @functools.cached_property

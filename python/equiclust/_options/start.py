@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._checks import choice
-from equiclust._data.arrays import as_matrix, is_sparse, readable, unmasked
+from equiclust._data.arrays import densified, is_sparse, readable, unmasked
 from equiclust._data.frame_bytes import Pickled
 from equiclust._data.layout import Layout
 from equiclust._data.source import as_points
@@ -60,7 +60,7 @@ def check_init(init: Any, method: Method, clusters: int) -> Start:
     wanted = f"init must be {clusters} prototypes, one per row of a 2-D array or a frame"
     if method.starts_from_labels:
         wanted += ", or one integer label per row"
-    start: NDArray[Any] | pl.DataFrame = as_matrix(init) if is_sparse(init) else as_points(init)
+    start: NDArray[Any] | pl.DataFrame = densified(init) if is_sparse(init) else as_points(init)
     if not isinstance(start, pl.DataFrame):
         try:
             start = np.array(unmasked(start), dtype=np.float64)

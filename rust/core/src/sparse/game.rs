@@ -25,18 +25,22 @@ const PARALLEL_VALUES: usize = 1 << 15;
 /// Once a sweep moves under this share of the rows, those nearest to moving play on alone: so many for each that
 /// moved, and this share of all.
 const FEW_MOVES: f64 = 0.05;
-const NEAR_PER_MOVE: usize = 4;
-const NEAR_SHARE: f64 = 0.05;
+const NEAR_PER_MOVE: usize = 8;
+const NEAR_SHARE: f64 = 0.08;
 const MOST_NEAR_SWEEPS: usize = 30;
 
-/// A cost has twice a product in it, and the centres' lengths drift too. Only a full sweep ends the game.
-const DRIFT_TIMES: f32 = 3.0;
+/// The centres' lengths drift too, for every row. That counts as this share of the mean drift.
+const SHARED_DRIFT: f32 = 0.1;
 
 /// A feature's rows gather in few clusters, so it is listed until it has this many for each.
 const COMMON_FROM: f64 = 4.0;
 
 /// Each sweep gains, so only rounding could make more.
 const MOST_SWEEPS: usize = 5000;
+
+/// How often the sums are made afresh, and the share by which they may then have been off.
+const SWEEPS_PER_SUM: usize = 8;
+const SLIGHT: f64 = 1e-11;
 
 /// What a row found when it last looked.
 #[derive(Clone, Copy, Default)]
@@ -103,8 +107,18 @@ impl<'a> Game<'a> {
         game
     }
 
-    /// Sums the clusters afresh, without the rounding that moves gather.
-    pub fn sum(&mut self) {
+    /// Sums the clusters afresh, without the rounding that moves gather. Returns whether that was slight.
+    fn sum_again(&mut self) -> bool {
+        let before = [self.norms.clone(), self.weights.clone()].concat();
+        self.sum();
+        self.norms
+            .iter()
+            .chain(&self.weights)
+            .zip(before)
+            .all(|(now, before)| (now - before).abs() <= SLIGHT * now)
+    }
+
+    fn sum(&mut self) {
         self.products.clear();
         self.weights.fill(0.0);
         self.sizes.fill(0);
@@ -170,55 +184,53 @@ impl<'a> Game<'a> {
     /// Plays to an equilibrium, or until a sweep gains less than this share of the sum of squares.
     pub fn play(&mut self, tolerance: f64, max_iter: usize) -> Result<Progress> {
         let (len, all) = (self.labels.len(), memory::collect(0..self.labels.len() as u32));
-        let (mut is_fresh, mut cost) = (true, self.cost());
+        let mut cost = self.cost();
         for iterations in 1..=max_iter.min(MOST_SWEEPS) {
             let moves = self.sweep(&all)?;
+            let was_exact =
+                (moves == 0 || iterations.is_multiple_of(SWEEPS_PER_SUM)) && self.sum_again();
             let last = std::mem::replace(&mut cost, self.cost());
-            if (moves == 0 && is_fresh) || (tolerance > 0.0 && last - cost < tolerance * cost) {
+            if (moves == 0 && was_exact) || (tolerance > 0.0 && last - cost < tolerance * cost) {
                 return Ok(Progress { iterations, converged: true });
             }
-            is_fresh = (moves as f64) < FEW_MOVES * len as f64;
-            if is_fresh {
-                if iterations < max_iter {
-                    self.settle(all.clone(), moves)?;
-                }
-                self.sum();
+            if (moves as f64) < FEW_MOVES * len as f64 && iterations < max_iter {
+                self.settle(moves)?;
             }
         }
         Ok(Progress { iterations: max_iter.min(MOST_SWEEPS), converged: false })
     }
 
-    /// Sweeps only the rows that are likely to move, until none does: fewer and fewer of those that were `near` to
-    /// moving, and any whose features have drifted by more than its gap.
-    fn settle(&mut self, mut near: Vec<u32>, mut moves: usize) -> Result<()> {
-        let mut count = NEAR_PER_MOVE * moves + (NEAR_SHARE * near.len() as f64) as usize;
+    /// Sweeps only the rows that are likeliest to move, until none does. Theirs are the smallest gaps for how far
+    /// their features have drifted since they last looked.
+    fn settle(&mut self, mut moves: usize) -> Result<()> {
+        let len = self.labels.len();
+        let (count, mut keys) = ((NEAR_SHARE * len as f64) as usize, memory::filled(len, (0.0, 0)));
         for _ in 0..MOST_NEAR_SWEEPS {
             if moves == 0 {
                 break;
-            } else if count < near.len() {
-                near.select_nth_unstable_by_key(count, |&row| {
-                    (self.verdicts[row as usize].gap.to_bits(), row)
-                });
-                near.truncate(count);
             }
-            let has_drifted = |&row: &usize| {
-                DRIFT_TIMES * (self.drift(row) - self.verdicts[row].drift) > self.verdicts[row].gap
-            };
-            let len = self.labels.len();
-            let drifted =
-                self.executor.map(len.div_ceil(MOST_BLOCK_ROWS), len > MOST_BLOCK_ROWS, |run| {
-                    Ok(Vec::from_iter(
-                        (run * MOST_BLOCK_ROWS..len)
-                            .take(MOST_BLOCK_ROWS)
-                            .filter(has_drifted)
-                            .map(|row| row as u32),
-                    ))
-                })?;
-            near.extend(drifted.concat());
+            let runs = keys.chunks_mut(MOST_BLOCK_ROWS / 8).enumerate();
+            self.executor.fold(
+                runs,
+                self.players.rows.values.len() > PARALLEL_VALUES,
+                || (),
+                |(), (run, keys)| {
+                    for (row, key) in (run * MOST_BLOCK_ROWS / 8..).zip(keys) {
+                        *key = (self.drift(row) - self.verdicts[row].drift, row as u32);
+                    }
+                    Ok(())
+                },
+            )?;
+            let shared = SHARED_DRIFT * keys.iter().map(|key| key.0).sum::<f32>() / len as f32
+                + f32::MIN_POSITIVE;
+            keys.iter_mut()
+                .zip(&self.verdicts)
+                .for_each(|(key, verdict)| key.0 = verdict.gap / (key.0 + shared));
+            let wanted = (count + NEAR_PER_MOVE * moves).min(len - 1);
+            let lowest = keys.select_nth_unstable_by_key(wanted, |key| (key.0.to_bits(), key.1)).0;
+            let mut near = memory::collect(lowest.iter().map(|key| key.1));
             near.sort_unstable();
-            near.dedup();
             moves = self.sweep(&near)?;
-            count = (count / 2).max(2 * NEAR_PER_MOVE * moves);
         }
         Ok(())
     }

@@ -108,6 +108,8 @@ impl Run<'_> {
                 },
             ));
         };
+        // As with dense rows, going to the nearest of the given centres is the first iteration.
+        let assignments = usize::from(start.is_some());
         let labels =
             match (start, &options.init) {
                 (Some(start), _) => SparseModel::of(start, players.space, players.width)
@@ -116,7 +118,8 @@ impl Run<'_> {
                 _ => breathing::search(players, k, effort, rng, executor)?,
             };
         let mut game = Game::new(players, labels, k, executor);
-        let (progress, cost) = (game.play(tolerance, max_iter)?, game.cost());
+        let (mut progress, cost) = (game.play(tolerance, max_iter - assignments)?, game.cost());
+        progress.iterations += assignments;
         let labels = { game }.labels;
         Ok((cost, Found { points: players.centres(&labels, k, executor)?, rows: None, progress }))
     }

@@ -4,7 +4,7 @@
 
 use super::rows::{Row, SparseRows};
 use crate::kernel::matrix::{Aligned, padded};
-use crate::kernel::simd::dispatch;
+use crate::kernel::simd::{Simd, dispatch};
 use crate::runtime::memory;
 use std::ops::Range;
 
@@ -15,8 +15,8 @@ const MOST_SUMS: usize = 200_000_000;
 /// of rows from which it is.
 const SHORT_RUN: usize = 8192;
 
-/// The processor finds the rest of a feature's sums by itself.
-const EXPECTED_SUMS: usize = 32;
+/// A row's features lie all over the memory, so this many are fetched ahead, with up to as many cache lines each.
+const AHEAD: usize = 8;
 
 /// Where a feature's sums start, and how many are listed.
 type Place = [u32; 2];
@@ -112,20 +112,28 @@ impl Products {
         }
     }
 
-    /// Hints at the row whose products come next. Its features lie all over the memory.
+    /// Hints at the row whose products come next.
     pub fn expect(&self, row: Row) {
-        dispatch!(s => for &column in row.columns {
-            match self.of(column as usize) {
-                Ok(sums) => sums.iter().take(EXPECTED_SUMS).step_by(8).for_each(|sum| s.prefetch(sum)),
-                Err(span) => s.prefetch(self.listed[span].as_ptr()),
+        dispatch!(s => row.columns.iter().take(AHEAD).for_each(|&column| self.prefetch(s, column)))
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, s: impl Simd, column: u32) {
+        match self.of(column as usize) {
+            Ok(sums) => sums.iter().step_by(8).take(AHEAD).for_each(|sum| s.prefetch(sum)),
+            Err(span) => {
+                self.listed[span].iter().step_by(4).take(AHEAD).for_each(|one| s.prefetch(one))
             }
-        })
+        }
     }
 
     /// Writes a row's product with each cluster's sum.
     pub fn all(&self, row: Row, out: &mut [f64]) {
         out.fill(0.0);
-        dispatch!(_s => for (column, value) in row.entries() {
+        dispatch!(s => for (at, (column, value)) in row.entries().enumerate() {
+            if let Some(&later) = row.columns.get(at + AHEAD) {
+                self.prefetch(s, later);
+            }
             match self.of(column) {
                 Ok(sums) => for (out, sums) in out.as_chunks_mut::<8>().0.iter_mut().zip(sums.as_chunks::<8>().0) {
                     *out = std::array::from_fn(|lane| out[lane] + value * sums[lane]);

@@ -1,6 +1,6 @@
 """Sparse rows against scikit-learn and sparsekmeans, and at large sizes.
 
-python benches/sparse_rows.py [peers] [growth] [million]
+python benches/terms.py [peers] [growth] [million]
 """
 
 import contextlib
