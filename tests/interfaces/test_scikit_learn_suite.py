@@ -62,6 +62,13 @@ def arguments_of(test):
     return cases
 
 
+def differs(name, given):
+    # On sparse rows, our rounds happen to count as theirs do there.
+    if name == "test_kmeans_relocated_clusters":
+        return given["array_constr"] is np.array
+    return name in DIFFERENT
+
+
 def cases():
     for name, test in vars(SUITE).items():
         if not name.startswith("test_"):
@@ -74,7 +81,7 @@ def cases():
                 }
                 marks = (
                     [pytest.mark.xfail(reason=DIFFERENT[name], strict=True)]
-                    if name in DIFFERENT
+                    if differs(name, given)
                     else []
                 )
                 yield pytest.param(test, ours, id=f"{name}-{number}", marks=marks)
