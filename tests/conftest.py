@@ -1,3 +1,5 @@
+import equiclust as ec
+import polars as pl
 import pytest
 from large_tables import partitions, two_workers
 from oracles import BY_DISTANCE, METHODS, by_estimator, by_expression
@@ -33,3 +35,28 @@ def in_pieces(request):
         return lambda fit, table, **given: fit(table.lazy(), memory_limit="8MB", **given)
     client = request.getfixturevalue("client")
     return lambda fit, table, **given: fit(partitions(table), client=client, **given)
+
+
+@pytest.fixture(params=["memory", "pandas", "disk", "dask", "choose_k", "expression", "transform"])
+def fit(request):
+    """Fits three clusters by one of the ways in."""
+    way = request.param
+    client = request.getfixturevalue("client") if way == "dask" else None
+
+    def fit(table, features=None, weights=None, **options):
+        model = ec.NashKMeans(3, **options)
+        given = {"features": features, "sample_weight": weights}
+        if way == "expression":
+            features = pl.all() if features is None else features
+            return table.select(ec.nash_kmeans(features, 3, weights=weights, **options))
+        if way == "choose_k":
+            return ec.choose_k(model, table, [2, 3], **given)
+        if way == "disk":
+            return model.fit(table.lazy(), memory_limit="8MB", **given)
+        if way == "dask":
+            return model.fit(partitions(table), client=client, **given)
+        if way == "transform":
+            return model.fit_transform(table.lazy(), **given)
+        return model.fit(table.to_pandas() if way == "pandas" else table, **given)
+
+    return fit

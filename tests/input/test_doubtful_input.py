@@ -1,8 +1,6 @@
-"""Integer ids, rows that take no part, and input that can be read in two ways."""
+"""Rows that take no part, and input that can be read in two ways."""
 
 import pickle
-import warnings
-from contextlib import contextmanager
 
 import equiclust as ec
 import numpy as np
@@ -10,137 +8,12 @@ import pandas as pd
 import polars as pl
 import polars.selectors as cs
 import pytest
-from large_tables import partitions
-
-ROWS = 900
-ROW = pl.int_range(pl.len())
-POINTS = np.random.default_rng(0).normal(size=(ROWS, 2)) + 10 * (np.arange(ROWS)[:, None] % 3)
-BLOBS = pl.DataFrame(POINTS, ["x", "y"])
-CUSTOMERS = BLOBS.with_columns(customer_id=ROW + 100_001)
-
-
-@pytest.fixture(params=["memory", "pandas", "disk", "dask", "choose_k", "expression", "transform"])
-def fit(request):
-    """Fits three clusters by one of the ways in."""
-    way = request.param
-    client = request.getfixturevalue("client") if way == "dask" else None
-
-    def fit(table, features=None, weights=None, **options):
-        model = ec.NashKMeans(3, **options)
-        given = {"features": features, "sample_weight": weights}
-        if way == "expression":
-            features = pl.all() if features is None else features
-            return table.select(ec.nash_kmeans(features, 3, weights=weights, **options))
-        if way == "choose_k":
-            return ec.choose_k(model, table, [2, 3], **given)
-        if way == "disk":
-            return model.fit(table.lazy(), memory_limit="8MB", **given)
-        if way == "dask":
-            return model.fit(partitions(table), client=client, **given)
-        if way == "transform":
-            return model.fit_transform(table.lazy(), **given)
-        return model.fit(table.to_pandas() if way == "pandas" else table, **given)
-
-    return fit
-
-
-@contextmanager
-def warns(*patterns):
-    """Exactly one `DataWarning` for each pattern, and no other warning."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        yield
-    assert [found.category for found in caught] == [ec.DataWarning] * len(patterns), caught
-    for pattern in patterns:
-        assert any(pattern in str(found.message) for found in caught), caught
-
-
-def shuffled(table, share=1.0):
-    return table.sample(fraction=share, shuffle=True, seed=0)
+from doubts import BLOBS, CUSTOMERS, POINTS, ROW, ROWS, shuffled, warns
 
 
 def streamed(table, expression):
     batches = pl.concat([piece.lazy() for piece in table.iter_slices(20)], rechunk=False)
     return batches.select(expression).collect(engine="streaming")
-
-
-def test_an_integer_id_is_refused(fit):
-    for table, scale in [(CUSTOMERS, None), (shuffled(CUSTOMERS, 0.4), "auto")]:
-        for features in (None, cs.numeric()):
-            with pytest.raises(ValueError, match=r"'customer_id'.*id="):
-                fit(table, features, scale=scale)
-
-
-@pytest.mark.parametrize("scale", ["standard", "robust", "log", "unit", "share", {"x": None}])
-def test_every_method_and_scale_refuses_an_id(method, scale):
-    with pytest.raises(ValueError, match="'customer_id'"):
-        method(3, scale=scale).fit(CUSTOMERS.select(pl.all().abs()))
-
-
-@pytest.mark.parametrize(
-    "ids",
-    [
-        ROW.cast(pl.UInt16),
-        -ROW,
-        ROW + 20_240_101_000_000_001,
-        pl.when(ROW % 9 > 0).then(ROW),
-        pl.struct(key=ROW),
-    ],
-)
-def test_an_id_of_any_type_and_size_is_refused(ids):
-    with pytest.raises(ValueError, match="'key' has a different integer"):
-        ec.NashKMeans(3).fit(BLOBS.with_columns(key=ids))
-
-
-def test_an_id_is_found_among_many_rows(in_pieces):
-    table = shuffled(pl.select(key=pl.int_range(200_000)).with_columns(x=ROW % 7), 0.7)
-    with pytest.raises(ValueError, match="'key' has a different integer in each of 140,000 rows"):
-        in_pieces(ec.NashKMeans(3).fit, table)
-
-
-def test_the_other_expressions_refuse_an_id():
-    for expression in (ec.arg_medoid(pl.all()), ec.best_response(cs.numeric(), ROW % 3)):
-        with pytest.raises(ValueError, match="'customer_id'"):
-            CUSTOMERS.select(expression)
-
-
-def test_an_id_is_listed_with_the_other_bad_columns(fit):
-    with pytest.raises(ValueError, match="'customer_id'") as caught:
-        fit(CUSTOMERS.with_columns(name=pl.format("n{}", ROW)), scale="auto")
-    assert "'name'" in str(caught.value)
-
-
-def test_an_id_is_listed_with_columns_of_bad_types():
-    with pytest.raises(TypeError, match="'customer_id'") as caught:
-        ec.NashKMeans(3).fit(CUSTOMERS.with_columns(plan=pl.format("p{}", ROW % 3)))
-    assert "'plan'" in str(caught.value)
-
-
-def test_an_id_that_is_named_is_a_feature(fit):
-    with warns():
-        fit(CUSTOMERS, ["x", "customer_id"])
-        fit(CUSTOMERS, pl.col("x", "customer_id"))
-        fit(CUSTOMERS, [cs.float(), "customer_id"])
-        fit(CUSTOMERS, scale={"customer_id": "standard"})
-        fit(CUSTOMERS, feature_weights={"customer_id": 0.5})
-
-
-def test_other_integers_are_features(fit):
-    rng = np.random.default_rng(0)
-    with warns():
-        fit(CUSTOMERS.cast(pl.Float64))
-        fit(CUSTOMERS.select("customer_id"))
-        fit(CUSTOMERS.head(60))
-        fit(BLOBS.with_columns(n=rng.choice(100_000, ROWS, replace=False)))
-        fit(BLOBS.with_columns(n=rng.integers(2 * ROWS, size=ROWS)))
-        # Its two halves are in different batches and partitions.
-        fit(BLOBS.with_columns(n=ROW % 630 * 2))
-
-
-def test_an_array_and_a_model_that_has_the_id_are_left_alone(in_pieces):
-    assert ec.NashKMeans(3).fit(CUSTOMERS.cast(pl.Int64).to_numpy()).n_features_in_ == 3
-    model = ec.NashKMeans(3).fit(CUSTOMERS, features=CUSTOMERS.columns)
-    assert model.predict(CUSTOMERS).equals(model.labels_)
-    assert in_pieces(model.refit, CUSTOMERS).n_features_in_ == 3
 
 
 def with_skipped_rows(levels, gap):
