@@ -32,7 +32,7 @@ def run(script):
         "ec.FuzzyCMeans(200, n_init=10**6).fit(X)",
         "table.select(ec.k_maxoids(pl.all(), 200, n_init=10**6))",
         "table.select(ec.k_maxoids(pl.all(), 200, n_init=10**6).over(pl.nth(0) > 0))",
-        "ec.KMaxoids(9, n_init=10**9).fit(table.with_columns(g=pl.int_range(50_000) % 99), by='g')",
+        "ec.KMaxoids(9, n_init=10**6).fit(table.with_columns(g=pl.int_range(50_000) % 99), by='g')",
         "ec.NashKMeans(4000).partial_fit(X[:1]).partial_fit(np.tile(X, (40, 1)))",
         "ec.NashKMeans(200, effort=900_000).fit(csr_array(X))",
         "ec.KMaxoids(200, n_init=10**6).fit(csr_array(X))",
