@@ -27,6 +27,10 @@ class Place(NamedTuple):
     memory_limit: str | int | None
     client: object
 
+    @property
+    def is_memory(self) -> bool:
+        return self.memory_limit is None and self.client is None
+
 
 def fit_table(
     X: Any,
@@ -37,12 +41,7 @@ def fit_table(
     old: Model | None = None,
 ) -> tuple[Model, Labels | None]:
     """A refit starts from the `old` model."""
-    can_stay = (
-        by is None
-        and all(option is None for option in place)
-        and is_sparse(X)
-        and stays_sparse(settings)
-    )
+    can_stay = by is None and place.is_memory and is_sparse(X) and stays_sparse(settings)
     if (
         can_stay
         and isinstance(old, SparseFitted | None)
@@ -62,7 +61,7 @@ def fit_table(
             rows = fitted.training.rows
             warn_of_emptied(old.layout, (gaps == 0) & (fitted.null_counts == rows), rows)
         return fitted.named(old.prototypes.names), labels
-    if any(option is not None for option in place):
+    if not place.is_memory:
         raise ValueError(
             "groups are fitted in memory, so by= takes no memory_limit= or client=; fit a sample "
             "of each group's rows, and label them all with predict_expr()"

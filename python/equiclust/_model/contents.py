@@ -63,18 +63,13 @@ def encode(settings: Settings, model: Model, roles: Roles) -> dict[str, Any]:
         "features": list(map(_encode_column, layout.columns)),
         **({"types": pl.DataFrame(schema=types)} if types else {}),
     }
-    if isinstance(model, Grouped):
-        return shared | {
-            "missing": model.missing,
-            "groups": encode_groups(model),
-            "training": asdict(roles),
-        }
-    if isinstance(model, SparseFitted):
-        return shared | {
-            "missing": model.missing,
-            "sparse": encode_sparse(model),
-            "training": asdict(roles),
-        }
+    if not isinstance(model, Fitted):
+        own = (
+            {"groups": encode_groups(model)}
+            if isinstance(model, Grouped)
+            else {"sparse": encode_sparse(model)}
+        )
+        return shared | {"missing": model.missing, **own, "training": asdict(roles)}
     prototypes = model.prototypes
     clusters, training = prototypes.encode(), model.training.encode()
     if _are_same(prototypes.centres, _implied_centres(model.layout, model.space, prototypes)):
