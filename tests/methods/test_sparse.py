@@ -149,3 +149,12 @@ def test_rows_that_are_far_from_zero_and_near_each_other_are_told_apart():
     assert_equilibrium(points, model.labels_, 4, slack=1e-6)
     expected = squared_distances(points, model.cluster_centers_) ** 0.5
     np.testing.assert_allclose(model.transform(sparse.csr_array(points)), expected, 1e-6)
+
+
+def test_a_large_offset_does_not_hide_the_clusters():
+    """In `f32` these rows are all alike."""
+    rng = np.random.default_rng(0)
+    topics = rng.integers(12, size=600)
+    X = np.column_stack([np.full(600, 1e5), np.eye(12)[topics] + 0.05 * rng.random((600, 12))])
+    labels = ec.NashKMeans(12).fit_predict(sparse.csr_array(X))
+    assert len(set(zip(topics, labels, strict=True))) == 12

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// A slice that starts on a cache line, so that no vector load straddles two.
 #[derive(Default, Serialize, Deserialize)]

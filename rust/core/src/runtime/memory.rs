@@ -73,7 +73,8 @@ pub(crate) fn reserve_map<K: Eq + Hash, V>(map: &mut HashMap<K, V, impl BuildHas
     }
 }
 
-fn granted<T>(allocation: Option<T>, bytes: usize) -> T {
+/// What was allocated, or else a refusal.
+pub(crate) fn granted<T>(allocation: Option<T>, bytes: usize) -> T {
     thread_local!(static UNCHECKED: Cell<usize> = const { Cell::new(0) });
     let unchecked = UNCHECKED.get().saturating_add(bytes);
     let check = unchecked >= CHECK_EVERY;

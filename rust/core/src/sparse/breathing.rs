@@ -5,7 +5,9 @@
 
 use super::game::Game;
 use super::players::Players;
+use super::real::Real;
 use crate::error::Result;
+use crate::kernel::simd::dispatch;
 use crate::random::Rng;
 use crate::runtime::{Executor, memory};
 
@@ -25,7 +27,7 @@ const SPARE_WORK: f64 = 4e7;
 const MOST_BREATHS: f64 = 24.0;
 
 /// Labels for the game to start from.
-pub(super) fn search(
+pub(super) fn search<T: Real>(
     players: &Players,
     clusters: usize,
     effort: f64,
@@ -47,7 +49,7 @@ pub(super) fn search(
         if breath == 1 && breaths == 1 {
             return Ok(labels);
         }
-        let mut game = Game::new(players, labels, clusters, executor);
+        let mut game = Game::<T>::new(players, labels, clusters, executor);
         for _ in 0..if breath == 0 { SWEEPS_BEFORE } else { SWEEPS_WITHIN } {
             game.sweep(&all)?;
         }
@@ -60,7 +62,7 @@ pub(super) fn search(
             (clusters as u32..)
                 .zip(draw(costs, added, rng))
                 .for_each(|(cluster, row)| labels[row] = cluster);
-            let mut game = Game::new(players, labels, clusters + added, executor);
+            let mut game = Game::<T>::new(players, labels, clusters + added, executor);
             for _ in 0..SWEEPS_WITHIN {
                 game.sweep(&all)?;
             }
@@ -85,13 +87,13 @@ fn draw(costs: &[f64], count: usize, rng: &mut Rng) -> impl Iterator<Item = usiz
 }
 
 /// The labels after the cheapest pairs have merged, as in Ward's method, until so many clusters are left.
-fn merged(game: Game, clusters: usize) -> Result<Vec<u32>> {
+fn merged<T: Real>(game: Game<T>, clusters: usize) -> Result<Vec<u32>> {
     let (len, stride, executor) = (game.weights.len(), game.products.stride(), game.executor);
     let sums = game.players.sums(&game.labels, len, executor)?;
     let mut products = executor.map(len, true, |cluster| {
         let mut products = memory::zeros(stride);
-        game.products.all(sums.row(cluster), &mut products);
-        Ok(products)
+        dispatch!(s => game.products.all(s, sums.row(cluster), &mut products));
+        Ok(memory::collect(products.into_iter().map(T::wide)))
     })?;
     let (mut weights, mut left, mut heirs) =
         (game.weights.clone(), Vec::from_iter(0..len), Vec::from_iter(0..len));

@@ -4,17 +4,18 @@
 //! of a block propose their moves side by side. Those are then made in order, each if it still gains.
 
 use super::players::Players;
-use super::products::{Products, least};
+use super::products::Products;
+use super::real::{Real, least};
 use crate::error::Result;
 use crate::hartigan::Means;
 use crate::kernel::matrix::{Aligned, Matrix};
-use crate::kernel::simd::dispatch;
+use crate::kernel::simd::{Simd, dispatch};
 use crate::methods::Progress;
 use crate::runtime::{Executor, memory};
 use crate::table::{Space, Sphere};
 
-/// A move must gain this share of the squared lengths that its costs are differences of.
-const LEAST_GAIN: f64 = 1e-12;
+/// `f32` cannot tell the clusters apart if their sum of squares is under this share of the rows' squared lengths.
+const CANCELLED: f64 = 1e-3;
 
 /// A sweep has about this many blocks, of up to so many rows. In longer ones more proposals go stale.
 const BLOCKS: usize = 48;
@@ -31,9 +32,6 @@ const MOST_NEAR_SWEEPS: usize = 30;
 
 /// The centres' lengths drift too, for every row. That counts as this share of the mean drift.
 const SHARED_DRIFT: f32 = 0.1;
-
-/// A feature's rows gather in few clusters, so it is listed until it has this many for each.
-const COMMON_FROM: f64 = 4.0;
 
 /// Each sweep gains, so only rounding could make more.
 const MOST_SWEEPS: usize = 5000;
@@ -52,11 +50,11 @@ struct Verdict {
     drift: f32,
 }
 
-pub(super) struct Game<'a> {
+pub(super) struct Game<'a, T: Real> {
     pub players: &'a Players,
     pub executor: &'a Executor<'a>,
     pub labels: Vec<u32>,
-    pub products: Products,
+    pub products: Products<T>,
     pub weights: Vec<f64>,
     /// The squared length of each sum.
     pub norms: Vec<f64>,
@@ -66,19 +64,23 @@ pub(super) struct Game<'a> {
     /// What makes a centre of each sum, and that centre's squared length.
     factors: Vec<f64>,
     centre_norms: Vec<f64>,
+    /// Those two and the rule's inverse weights, as a row's first look at all clusters reads them.
+    screen: [Aligned<T>; 3],
     verdicts: Vec<Verdict>,
-    /// For each feature, how far the moves have taken centres, in all.
+    /// For each feature, how far the moves have taken centres, in all. Only a game that is played out keeps them.
     drifts: Vec<f32>,
+    /// Whether no row has moved since the clusters were summed.
+    is_fresh: bool,
 }
 
-impl<'a> Game<'a> {
+impl<'a, T: Real> Game<'a, T> {
     pub fn new(
         players: &'a Players,
         labels: Vec<u32>,
         clusters: usize,
         executor: &'a Executor<'a>,
     ) -> Self {
-        let products = Products::new(&players.rows, (clusters, players.width), COMMON_FROM);
+        let products = Products::new(&players.rows, clusters, players.width);
         let (stride, sphere) =
             (products.stride(), Sphere::of(&Space::transformed(players.space.transform, 1)));
         let mut rule = Means::new(Matrix::zeros(stride, 1), false, sphere);
@@ -88,7 +90,9 @@ impl<'a> Game<'a> {
             vec![0; clusters],
             memory::filled(labels.len(), Verdict::default()),
         );
-        let (factors, centre_norms) = (vec![0.0; stride], vec![f64::MAX.sqrt(); stride]);
+        let (factors, centre_norms) = (vec![0.0; stride], vec![0.0; stride]);
+        let mut screen = [(); 3].map(|()| Aligned::zeros(stride));
+        screen[1].fill(T::max_value().sqrt());
         let mut game = Game {
             players,
             executor,
@@ -100,8 +104,10 @@ impl<'a> Game<'a> {
             rule,
             factors,
             centre_norms,
+            screen,
             verdicts,
-            drifts: memory::zeros(players.width),
+            drifts: Vec::new(),
+            is_fresh: true,
         };
         game.sum();
         game
@@ -129,7 +135,7 @@ impl<'a> Game<'a> {
             self.weights[label as usize] += weight;
             self.sizes[label as usize] += 1;
         }
-        self.norms = self.products.norms();
+        (self.norms, self.is_fresh) = (self.products.norms(), true);
         (0..self.weights.len()).for_each(|cluster| self.place_centre(cluster));
     }
 
@@ -140,6 +146,11 @@ impl<'a> Game<'a> {
         self.factors[cluster] = if size > 0.0 { size.recip() } else { 0.0 };
         self.centre_norms[cluster] =
             self.norms[cluster] * self.factors[cluster] * self.factors[cluster];
+        let exact = [&self.factors, &self.centre_norms, &self.rule.inverse_weight[..]];
+        self.screen
+            .iter_mut()
+            .zip(exact)
+            .for_each(|(screen, exact)| screen[cluster] = T::of(exact[cluster]));
     }
 
     fn on_sphere(&self) -> bool {
@@ -156,19 +167,18 @@ impl<'a> Game<'a> {
 
     /// The sum of squares.
     pub fn cost(&self) -> f64 {
-        let all: f64 = self
-            .players
-            .weights
-            .iter()
-            .zip(&self.players.norms)
-            .map(|(weight, norm)| weight * norm)
-            .sum();
-        all - self
-            .weights
-            .iter()
-            .zip(&self.norms)
-            .map(|(&weight, &norm)| self.explained(weight, norm))
-            .sum::<f64>()
+        self.players.squares()
+            - self
+                .weights
+                .iter()
+                .zip(&self.norms)
+                .map(|(&weight, &norm)| self.explained(weight, norm))
+                .sum::<f64>()
+    }
+
+    /// Whether `f32` has too few digits for this game.
+    pub fn is_cancelled(&self) -> bool {
+        self.cost() < CANCELLED * self.players.squares()
     }
 
     /// What each row paid to stay, when it last looked.
@@ -185,10 +195,11 @@ impl<'a> Game<'a> {
     pub fn play(&mut self, tolerance: f64, max_iter: usize) -> Result<Progress> {
         let (len, all) = (self.labels.len(), memory::collect(0..self.labels.len() as u32));
         let mut cost = self.cost();
+        self.drifts = memory::zeros(self.players.width);
         for iterations in 1..=max_iter.min(MOST_SWEEPS) {
             let moves = self.sweep(&all)?;
-            let was_exact =
-                (moves == 0 || iterations.is_multiple_of(SWEEPS_PER_SUM)) && self.sum_again();
+            let is_due = moves == 0 || iterations.is_multiple_of(SWEEPS_PER_SUM);
+            let was_exact = self.is_fresh || T::IS_ROUGH || (is_due && self.sum_again());
             let last = std::mem::replace(&mut cost, self.cost());
             if (moves == 0 && was_exact) || (tolerance > 0.0 && last - cost < tolerance * cost) {
                 return Ok(Progress { iterations, converged: true });
@@ -260,12 +271,12 @@ impl<'a> Game<'a> {
                 block.len() * per_row > PARALLEL_VALUES,
                 start,
                 |(products, costs), (rows, found)| {
-                    for (at, (&row, verdict)) in rows.iter().zip(found).enumerate() {
+                    dispatch!(s => for (at, (&row, verdict)) in rows.iter().zip(found).enumerate() {
                         if let Some(&next) = rows.get(at + 1) {
-                            self.products.expect(self.players.rows.row(next as usize));
+                            self.products.expect(s, self.players.rows.row(next as usize));
                         }
-                        *verdict = self.respond(row as usize, products, costs);
-                    }
+                        *verdict = self.respond(s, row as usize, products, costs);
+                    });
                     Ok(())
                 },
             )?;
@@ -286,6 +297,7 @@ impl<'a> Game<'a> {
     }
 
     /// What a row pays to stay, and what it must pay less than elsewhere.
+    #[inline(always)]
     fn stay(&self, row: usize, product: f64) -> (f64, f64) {
         let (own, weight) = (self.labels[row] as usize, self.players.weights[row]);
         let stay = if self.sizes[own] > 1 {
@@ -294,9 +306,10 @@ impl<'a> Game<'a> {
             0.0
         };
         let rest = (1.0 - weight / self.weights[own]).max(f64::EPSILON);
-        (stay, stay - LEAST_GAIN * (self.players.norms[row] + self.centre_norms[own]) / rest)
+        (stay, stay - T::LEAST_GAIN * (self.players.norms[row] + self.centre_norms[own]) / rest)
     }
 
+    #[inline(always)]
     fn join(&self, row: usize, cluster: usize, product: f64) -> f64 {
         self.rule.join_cost(
             self.distance(row, cluster, product),
@@ -305,28 +318,31 @@ impl<'a> Game<'a> {
         )
     }
 
-    fn respond(&self, row: usize, products: &mut [f64], costs: &mut [f64]) -> Verdict {
-        let (own, weight, norm) =
-            (self.labels[row] as usize, self.players.weights[row], self.players.norms[row]);
-        self.products.all(self.players.rows.row(row), products);
+    #[inline(always)]
+    fn respond(&self, s: impl Simd, row: usize, products: &mut [T], costs: &mut [T]) -> Verdict {
+        let (own, one) = (self.labels[row] as usize, T::one());
+        let (weight, norm) = (T::of(self.players.weights[row]), T::of(self.players.norms[row]));
+        self.products.all(s, self.players.rows.row(row), products);
         // The cost of joining. On the sphere these are the first two terms of its series, which are a lower bound.
-        let bend = if self.on_sphere() { 0.25 } else { 0.0 };
-        let first = dispatch!(_s => {
-            let centres = self.factors.iter().zip(&self.centre_norms).zip(&self.rule.inverse_weight);
-            for ((cost, product), ((factor, centre_norm), inverse)) in costs.iter_mut().zip(&*products).zip(centres) {
-                let share = 1.0 / (1.0 + weight * inverse);
-                let plain = (norm - 2.0 * product * factor + centre_norm) * share;
-                *cost = plain + bend * (1.0 - share) * plain * plain;
-            }
-            costs[own] = f64::INFINITY;
-            least(costs)
+        let (bend, [factors, centre_norms, inverses]) =
+            (T::of(if self.on_sphere() { 0.25 } else { 0.0 }), &self.screen);
+        let centres = factors.iter().zip(&centre_norms[..]).zip(&inverses[..]);
+        for ((cost, &product), ((&factor, &centre_norm), &inverse)) in
+            costs.iter_mut().zip(&*products).zip(centres)
+        {
+            let share = one / (one + weight * inverse);
+            let plain = (norm - (product + product) * factor + centre_norm) * share;
+            *cost = plain + bend * (one - share) * plain * plain;
+        }
+        costs[own] = T::infinity();
+        let first = least(costs);
+        let ((stay, bar), join) = (self.stay(row, products[own].wide()), |cluster: usize| {
+            self.join(row, cluster, products[cluster].wide())
         });
-        let ((stay, bar), join) = (self.stay(row, products[own]), |cluster: usize| {
-            self.join(row, cluster, products[cluster])
-        });
-        let mut best = (if first == own { f64::INFINITY } else { join(first) }, first);
-        if costs[first] < bar && best.0 >= bar {
-            let hopeful = (0..self.weights.len()).filter(|&cluster| costs[cluster] < bar);
+        let is_other = first != own && first < self.weights.len();
+        let mut best = (if is_other { join(first) } else { f64::INFINITY }, first);
+        if costs[first].wide() < bar && best.0 >= bar {
+            let hopeful = (0..self.weights.len()).filter(|&cluster| costs[cluster].wide() < bar);
             best = hopeful
                 .map(|cluster| (join(cluster), cluster))
                 .fold(best, |a, b| if b.0 < a.0 { b } else { a });
@@ -335,14 +351,14 @@ impl<'a> Game<'a> {
             to: (best.0 < bar).then_some(best.1 as u32),
             stay: stay as f32,
             gap: (best.0 - stay).abs() as f32,
-            drift: self.drift(row),
+            drift: if self.drifts.is_empty() { 0.0 } else { self.drift(row) },
         }
     }
 
     fn try_move(&mut self, row: usize, to: usize) -> bool {
         let (own, values, weight) =
             (self.labels[row] as usize, self.players.rows.row(row), self.players.weights[row]);
-        let products = [own, to].map(|cluster| self.products.one(values, cluster));
+        let products = self.products.two(values, [own, to]);
         if self.join(row, to, products[1]) >= self.stay(row, products[0]).1 {
             return false;
         }
@@ -356,9 +372,12 @@ impl<'a> Game<'a> {
             self.place_centre(cluster);
         }
         let step = weight * self.factors[own].max(self.factors[to]);
-        values
-            .entries()
-            .for_each(|(column, value)| self.drifts[column] += (step * value.abs()) as f32);
+        if !self.drifts.is_empty() {
+            values
+                .entries()
+                .for_each(|(column, value)| self.drifts[column] += (step * value.abs()) as f32);
+        }
+        self.is_fresh = false;
         (self.labels[row], self.sizes[own], self.sizes[to]) =
             (to as u32, self.sizes[own] - 1, self.sizes[to] + 1);
         true

@@ -10,6 +10,7 @@ mod maxoids;
 mod model;
 mod players;
 mod products;
+mod real;
 mod rows;
 mod summary;
 
@@ -25,6 +26,9 @@ pub use players::SparseTable;
 pub use rows::{SparseInput, SparseRows, SparseSpace, Stored};
 use summary::Found;
 pub use summary::SparseFit;
+
+/// In `f32`, rounding may keep a few rows moving for ever.
+const MOST_ROUGH_SWEEPS: usize = 32;
 
 /// Fits sparse rows, and writes their labels. `start` has prototypes in input units, in place of the options' own.
 pub fn fit_sparse(
@@ -109,17 +113,27 @@ impl Run<'_> {
             ));
         };
         // As with dense rows, going to the nearest of the given centres is the first iteration.
-        let assignments = usize::from(start.is_some());
-        let labels =
-            match (start, &options.init) {
-                (Some(start), _) => SparseModel::of(start, players.space, players.width)
-                    .of_players(players, executor, |_, label, _| label as u32)?,
-                (None, Some(Init::Labels(given))) => self.labels_of_players(given, k)?,
-                _ => breathing::search(players, k, effort, rng, executor)?,
-            };
-        let mut game = Game::new(players, labels, k, executor);
-        let (mut progress, cost) = (game.play(tolerance, max_iter - assignments)?, game.cost());
-        progress.iterations += assignments;
+        let (labels, before) = match (start, &options.init) {
+            (Some(start), _) => {
+                let model = SparseModel::of(start, players.space, players.width);
+                (model.of_players(players, executor, |_, label, _| label as u32)?, 1)
+            }
+            (None, Some(Init::Labels(given))) => (self.labels_of_players(given, k)?, 0),
+            _ => {
+                let labels = breathing::search::<f32>(players, k, effort, rng, executor)?;
+                let mut rough = Game::<f32>::new(players, labels, k, executor);
+                if rough.is_cancelled() {
+                    drop(rough);
+                    (breathing::search::<f64>(players, k, effort, rng, executor)?, 0)
+                } else {
+                    let progress = rough.play(tolerance, (max_iter - 1).min(MOST_ROUGH_SWEEPS))?;
+                    (rough.labels, progress.iterations)
+                }
+            }
+        };
+        let mut game = Game::<f64>::new(players, labels, k, executor);
+        let (mut progress, cost) = (game.play(tolerance, max_iter - before)?, game.cost());
+        progress.iterations += before;
         let labels = { game }.labels;
         Ok((cost, Found { points: players.centres(&labels, k, executor)?, rows: None, progress }))
     }

@@ -1,7 +1,8 @@
 //! Sparse prototypes, and what they say of sparse rows.
 
 use super::players::{Players, RUN};
-use super::products::{Products, least};
+use super::products::Products;
+use super::real::least;
 use super::rows::{OwnRow, Row, SparseInput, SparseRows, SparseSpace};
 use crate::error::{Error, Result};
 use crate::kernel::distance::TIED;
@@ -14,9 +15,6 @@ const CANCELLED: f64 = 1e-3;
 
 /// Products round by less than this share of the two squared lengths.
 const ROUNDING: f64 = 1e-13;
-
-/// A listed sum takes about five times as long as one of a common feature.
-const COMMON_FROM: f64 = 0.2;
 
 /// All that is needed to label sparse rows.
 pub struct SparseModel {
@@ -47,7 +45,7 @@ impl SparseModel {
     }
 
     pub(super) fn of(points: SparseRows, space: SparseSpace, width: usize) -> SparseModel {
-        let mut products = Products::new(&points, (points.len(), width), COMMON_FROM);
+        let mut products = Products::new(&points, points.len(), width);
         points.rows().enumerate().for_each(|(cluster, point)| products.add(point, 1.0, cluster));
         let mut norms = Vec::from_iter(points.rows().map(Row::norm));
         norms.resize(products.stride(), f64::INFINITY);
@@ -67,8 +65,8 @@ impl SparseModel {
         let (norm, Scores { products, distances }) = (row.norm(), scores);
         products.resize(self.norms.len(), 0.0);
         distances.resize(self.norms.len(), 0.0);
-        self.products.all(row, products);
-        let mut first = dispatch!(_s => {
+        let mut first = dispatch!(s => {
+            self.products.all(s, row, products);
             distances.iter_mut().zip(&*products).zip(&self.norms).for_each(|((distance, product), own)| *distance = norm - 2.0 * product + own);
             least(distances)
         });

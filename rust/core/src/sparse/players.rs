@@ -179,6 +179,11 @@ impl Players {
         self.rows.len()
     }
 
+    /// The weighted sum of their squared lengths.
+    pub fn squares(&self) -> f64 {
+        self.weights.iter().zip(&self.norms).map(|(weight, norm)| weight * norm).sum()
+    }
+
     /// Each cluster's weighted sum.
     pub fn sums(&self, labels: &[u32], clusters: usize, executor: &Executor) -> Result<SparseRows> {
         let members = by_cluster(labels.iter().copied(), clusters);

@@ -2,18 +2,19 @@
 //!
 //! A common feature has a sum for each cluster. A rare one lists the clusters that have it.
 
+use super::real::Real;
 use super::rows::{Row, SparseRows};
-use crate::kernel::matrix::{Aligned, padded};
+use crate::kernel::matrix::CACHE_LINE;
 use crate::kernel::simd::{Simd, dispatch};
 use crate::runtime::memory;
+use crate::table::store::Store;
 use std::ops::Range;
+
+/// The clusters are padded to whole runs of this many.
+const LANES: usize = 16;
 
 /// The most sums. Past that, fewer features count as common.
 const MOST_SUMS: usize = 200_000_000;
-
-/// A short run of sums is quicker than the shortest list. Over this, the cube of the clusters is the measured number
-/// of rows from which it is.
-const SHORT_RUN: usize = 8192;
 
 /// A row's features lie all over the memory, so this many are fetched ahead, with up to as many cache lines each.
 const AHEAD: usize = 8;
@@ -25,29 +26,29 @@ type Place = [u32; 2];
 const COMMON: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default)]
-struct Listed {
-    sum: f64,
+struct Listed<T> {
+    sum: T,
     cluster: u32,
     rows: u32,
 }
 
-pub(super) struct Products {
+pub(super) struct Products<T: Real = f64> {
     stride: usize,
     places: Vec<Place>,
-    sums: Aligned<f64>,
-    listed: Vec<Listed>,
+    sums: Store,
+    listed: Vec<Listed<T>>,
 }
 
-impl Products {
-    /// With room for these rows, but none in any cluster yet. A feature is common at the latest when it has so
-    /// many rows for each cluster.
-    pub fn new(rows: &SparseRows, (clusters, width): (usize, usize), common_from: f64) -> Products {
-        let (stride, mut places) = (padded(clusters), memory::filled(width, [0; 2]));
+impl<T: Real> Products<T> {
+    /// With room for these rows, but none in any cluster yet. A feature is common if it has a row for each cache
+    /// line of its sums, since a listed sum takes about as long as a line.
+    pub fn new(rows: &SparseRows, clusters: usize, width: usize) -> Self {
+        let (stride, mut places) =
+            (clusters.next_multiple_of(LANES), memory::filled(width, [0; 2]));
         rows.columns.iter().for_each(|&column| places[column as usize][1] += 1);
-        let mut least =
-            ((stride as f64 * common_from) as usize).min(stride.pow(3) / SHORT_RUN).max(4) as u32;
+        let mut least = (stride * size_of::<T>() / CACHE_LINE) as u32;
         while places.iter().filter(|place| place[1] >= least).count() * stride > MOST_SUMS {
-            least += least / 4;
+            least += least.div_ceil(4);
         }
         let (mut sums, mut listed) = (0, 0);
         for place in places.iter_mut().filter(|place| place[1] > 0) {
@@ -56,10 +57,11 @@ impl Products {
                 false => (*place, listed) = ([listed, 0], listed + place[1].min(clusters as u32)),
             }
         }
+        let bytes = sums as usize * size_of::<T>();
         Products {
             stride,
             places,
-            sums: Aligned::zeros(sums as usize),
+            sums: memory::granted(Store::new(bytes, None).ok(), bytes),
             listed: memory::filled(listed as usize, Listed::default()),
         }
     }
@@ -71,15 +73,17 @@ impl Products {
 
     /// A common feature's sums, or else where a rare one's are listed.
     #[inline(always)]
-    fn of(&self, column: usize) -> Result<&[f64], Range<usize>> {
+    fn of(&self, column: usize) -> Result<&[T], Range<usize>> {
         match self.places[column] {
-            [start, COMMON] => Ok(&self.sums[start as usize..][..self.stride]),
+            [start, COMMON] => {
+                Ok(&bytemuck::cast_slice(self.sums.as_slice())[start as usize..][..self.stride])
+            }
             [start, len] => Err(start as usize..(start + len) as usize),
         }
     }
 
     pub fn clear(&mut self) {
-        self.sums.fill(0.0);
+        self.sums.bytes().fill(0);
         self.places
             .iter_mut()
             .filter(|place| (1..COMMON).contains(&place[1]))
@@ -88,10 +92,12 @@ impl Products {
 
     /// A row joins a cluster with this weight or, if that is negative, leaves it.
     pub fn add(&mut self, row: Row, weight: f64, cluster: usize) {
+        let sums: &mut [T] = bytemuck::cast_slice_mut(self.sums.bytes());
         for (column, value) in row.entries() {
-            let [start, len] = &mut self.places[column];
+            let ([start, len], value) = (&mut self.places[column], T::of(weight * value));
             if *len == COMMON {
-                self.sums[*start as usize + cluster] += weight * value;
+                let sum = &mut sums[*start as usize + cluster];
+                *sum = *sum + value;
                 continue;
             }
             let listed = &mut self.listed[*start as usize..];
@@ -103,7 +109,7 @@ impl Products {
                     *len += 1;
                     *len as usize - 1
                 });
-            listed[at].sum += weight * value;
+            listed[at].sum = listed[at].sum + value;
             listed[at].rows = listed[at].rows.wrapping_add_signed(weight.signum() as i32);
             if listed[at].rows == 0 {
                 *len -= 1;
@@ -113,46 +119,59 @@ impl Products {
     }
 
     /// Hints at the row whose products come next.
-    pub fn expect(&self, row: Row) {
-        dispatch!(s => row.columns.iter().take(AHEAD).for_each(|&column| self.prefetch(s, column)))
+    #[inline(always)]
+    pub fn expect(&self, s: impl Simd, row: Row) {
+        for &column in row.columns.iter().take(AHEAD) {
+            self.prefetch(s, column);
+        }
     }
 
     #[inline(always)]
     fn prefetch(&self, s: impl Simd, column: u32) {
         match self.of(column as usize) {
-            Ok(sums) => sums.iter().step_by(8).take(AHEAD).for_each(|sum| s.prefetch(sum)),
-            Err(span) => {
-                self.listed[span].iter().step_by(4).take(AHEAD).for_each(|one| s.prefetch(one))
+            Ok(sums) => {
+                for line in sums.chunks_exact(CACHE_LINE / size_of::<T>()).take(AHEAD) {
+                    s.prefetch(&line[0]);
+                }
             }
+            Err(span) => s.prefetch(self.listed.as_ptr().wrapping_add(span.start)),
         }
     }
 
     /// Writes a row's product with each cluster's sum.
-    pub fn all(&self, row: Row, out: &mut [f64]) {
-        out.fill(0.0);
-        dispatch!(s => for (at, (column, value)) in row.entries().enumerate() {
+    #[inline(always)]
+    pub fn all(&self, s: impl Simd, row: Row, out: &mut [T]) {
+        out.fill(T::zero());
+        for (at, (column, value)) in row.entries().enumerate() {
             if let Some(&later) = row.columns.get(at + AHEAD) {
                 self.prefetch(s, later);
             }
+            let value = T::of(value);
             match self.of(column) {
-                Ok(sums) => for (out, sums) in out.as_chunks_mut::<8>().0.iter_mut().zip(sums.as_chunks::<8>().0) {
-                    *out = std::array::from_fn(|lane| out[lane] + value * sums[lane]);
-                },
-                Err(span) => self.listed[span].iter().for_each(|one| out[one.cluster as usize] += value * one.sum),
+                Ok(sums) => value.add_times(s, sums, out),
+                Err(span) => {
+                    for one in &self.listed[span] {
+                        let out = &mut out[one.cluster as usize];
+                        *out = *out + value * one.sum;
+                    }
+                }
             }
-        })
+        }
     }
 
-    /// The same for one cluster.
-    pub fn one(&self, row: Row, cluster: usize) -> f64 {
-        let sum = |column: usize| match self.of(column) {
-            Ok(sums) => sums[cluster],
-            Err(span) => self.listed[span]
-                .iter()
-                .find(|one| one.cluster == cluster as u32)
-                .map_or(0.0, |one| one.sum),
-        };
-        row.entries().map(|(column, value)| value * sum(column)).sum()
+    /// The same for two clusters.
+    pub fn two(&self, row: Row, clusters: [usize; 2]) -> [f64; 2] {
+        row.entries().fold([0.0; 2], |products, (column, value)| {
+            let sums = match self.of(column) {
+                Ok(sums) => clusters.map(|cluster| sums[cluster]),
+                Err(span) => clusters.map(|cluster| {
+                    let listed =
+                        self.listed[span.clone()].iter().find(|one| one.cluster == cluster as u32);
+                    listed.map_or(T::zero(), |one| one.sum)
+                }),
+            };
+            [0, 1].map(|at| products[at] + value * sums[at].wide())
+        })
     }
 
     /// The squared length of each cluster's sum.
@@ -160,24 +179,10 @@ impl Products {
         let mut norms = vec![0.0; self.stride];
         dispatch!(_s => for column in 0..self.places.len() {
             match self.of(column) {
-                Ok(sums) => norms.iter_mut().zip(sums).for_each(|(norm, sum)| *norm += sum * sum),
-                Err(span) => self.listed[span].iter().for_each(|one| norms[one.cluster as usize] += one.sum * one.sum),
+                Ok(sums) => norms.iter_mut().zip(sums).for_each(|(norm, sum)| *norm += sum.wide().powi(2)),
+                Err(span) => self.listed[span].iter().for_each(|one| norms[one.cluster as usize] += one.sum.wide().powi(2)),
             }
         });
         norms
     }
-}
-
-/// The place of a least value. The values are padded.
-#[inline(always)]
-pub(super) fn least(values: &[f64]) -> usize {
-    let (mut lowest, mut runs) = ([f64::INFINITY; 8], [0; 8]);
-    for (run, values) in values.as_chunks::<8>().0.iter().enumerate() {
-        for lane in 0..8 {
-            runs[lane] = if values[lane] < lowest[lane] { run } else { runs[lane] };
-            lowest[lane] = if values[lane] < lowest[lane] { values[lane] } else { lowest[lane] };
-        }
-    }
-    let lane = (1..8).fold(0, |best, lane| if lowest[lane] < lowest[best] { lane } else { best });
-    8 * runs[lane] + lane
 }

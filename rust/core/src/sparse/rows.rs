@@ -125,7 +125,7 @@ impl<'a> SparseInput<'a> {
 }
 
 /// Nothing is centred, so zeros stay zeros.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SparseSpace {
     /// None, or one that puts rows on the unit sphere.
     pub transform: Transform,
@@ -163,6 +163,11 @@ pub(super) struct OwnRow {
 }
 
 impl OwnRow {
+    pub fn copy(&mut self, row: Row) {
+        row.columns.clone_into(&mut self.columns);
+        row.values.clone_into(&mut self.values);
+    }
+
     pub fn view(&self) -> Row<'_> {
         Row { columns: &self.columns, values: &self.values }
     }

@@ -1,8 +1,8 @@
 //! The description of a sparse clustering.
 
 use super::model::SparseModel;
-use super::players::{Players, SparseTable, by_cluster};
-use super::rows::{OwnRow, SparseRows, SparseSpace};
+use super::players::{Member, Players, SparseTable, by_cluster};
+use super::rows::{OwnRow, Row, SparseRows, SparseSpace};
 use crate::error::Result;
 use crate::methods::Progress;
 use crate::model::radius::{Shells, typical_distance};
@@ -31,14 +31,13 @@ pub(super) struct Found {
 /// Also writes each row's label. Clusters are numbered by falling weight, unless they keep their order.
 pub(super) fn describe(
     table: SparseTable,
-    mut players: Players,
+    players: Players,
     found: Found,
     keeps_order: bool,
     executor: &Executor,
     labels: &mut [u32],
 ) -> Result<SparseFit> {
     let (Found { points, rows, progress }, space, width) = (found, players.space, players.width);
-    players.rows = SparseRows::default();
     let (model, mut distances) =
         (SparseModel::of(points, space, width), memory::zeros(labels.len()));
     model.measure(table.input, executor, &mut distances, labels)?;
@@ -100,16 +99,22 @@ pub(super) fn describe(
     // Each cluster's mean, the overall mean, and the overall deviation, of the rows as `view` gives them.
     let places = by_cluster(members.iter().map(|member| labels[member.position as usize]), k);
     let moments = |view: SparseSpace, is_squared: bool| -> Result<[SparseRows; 3]> {
-        let read = |position: u32, row: &mut OwnRow| {
-            table.input.read(position as usize, Transform::None, row)?;
-            view.enter(&mut row.values);
+        let read = |member: Member, row: &mut OwnRow| {
+            // The players lie in the members' order, so they are quicker to read than the input.
+            match member.player.filter(|_| view == space) {
+                Some(player) => row.copy(players.rows.row(player as usize)),
+                None => {
+                    table.input.read(member.position as usize, Transform::None, row)?;
+                    view.enter(&mut row.values);
+                }
+            }
             row.values.iter_mut().filter(|_| is_squared).for_each(|value| *value *= *value);
             Result::Ok(())
         };
         let means = SparseRows::sums((k, width), executor, |cluster, sum| {
             let mut row = OwnRow::default();
             places[cluster].iter().map(|&place| members[place as usize]).try_for_each(|member| {
-                read(member.position, &mut row)
+                read(member, &mut row)
                     .map(|()| sum.add(row.view(), member.weight / weights[order[cluster]]))
             })
         })?;
@@ -123,12 +128,12 @@ pub(super) fn describe(
         let mut deviation = SparseRows::sums((1, width), executor, |_, sum| {
             let mut row = OwnRow::default();
             for member in members {
-                read(member.position, &mut row)?;
+                read(*member, &mut row)?;
                 row.values.iter_mut().for_each(|value| *value *= *value);
                 sum.add(row.view(), member.weight / total);
             }
             sum.add(
-                super::rows::Row {
+                Row {
                     values: &Vec::from_iter(mean.values.iter().map(|mean| mean * mean)),
                     ..mean.row(0)
                 },

@@ -18,7 +18,7 @@ mod shard;
 mod source;
 mod space;
 mod sphere;
-mod store;
+pub(crate) mod store;
 
 pub(crate) use block::{Block, BlockPlan, RowState, StateKind, role};
 pub use curve::{Curve, OUTER_SLOPE};
