@@ -14,6 +14,7 @@ from equiclust._estimators.k_medoids import KMedoids
 from equiclust._estimators.load import load
 from equiclust._estimators.nash_kmeans import NashKMeans
 from equiclust._explain.comparison import Comparison
+from equiclust._explain.report.document import Report
 from equiclust._expressions.audit import best_response
 from equiclust._expressions.clustering import (
     archetypes,
@@ -38,6 +39,7 @@ __all__ = [
     "KMedoids",
     "NashKMeans",
     "NotFittedError",
+    "Report",
     "archetypes",
     "arg_maxoid",
     "arg_medoid",

@@ -11,17 +11,19 @@ MAX_FUZZINESS: float
 NO_LABEL: int
 OUTER_SLOPE: float
 OUTLIER_FACTOR: float
+ECHO: float
+KEPT: int
 VERSION: str
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = NDArray[np.uint32]
 _Panel: TypeAlias = NDArray[Any] | tuple[NDArray[np.float32], int]
-_Part: TypeAlias = tuple[int, Sequence[_Panel], _Floats | None, NDArray[np.bool_] | None]
+_Part: TypeAlias = tuple[int, Sequence[_Panel], _Floats | None, NDArray[np.uint8] | None]
 _Parts: TypeAlias = Sequence[_Part]
 _Record: TypeAlias = dict[str, _Floats]
 _Ragged: TypeAlias = tuple[NDArray[Any], NDArray[np.int64]]
 _Csr: TypeAlias = tuple[NDArray[Any], _Labels, NDArray[np.int64], int]
-_SparseRows: TypeAlias = tuple[_Csr, _Floats | None, NDArray[np.bool_] | None]
+_SparseRows: TypeAlias = tuple[_Csr, _Floats | None, NDArray[np.uint8] | None]
 _Kind: TypeAlias = tuple[str | None, str, bool]
 _GroupedRows: TypeAlias = tuple[_Part, NDArray[np.uint32]]
 _Scaling: TypeAlias = tuple[str | None, list[tuple[str | None, float]]]

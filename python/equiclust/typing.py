@@ -83,15 +83,17 @@ RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | No
 Fuzziness: TypeAlias = float | Literal["auto"]
 """The exponent m of fuzzy c-means."""
 
-ColumnScale: TypeAlias = Literal[None, "auto", "standard", "robust", "log", "category"]
+ColumnScale: TypeAlias = Literal[None, "auto", "standard", "robust", "log", "category", "ordinal"]
 """How one column is scaled."""
 
 Scale: TypeAlias = (
-    Literal[None, "auto", "standard", "robust", "log", "share", "unit"] | Mapping[str, ColumnScale]
+    Literal[None, "auto", "standard", "robust", "log", "share", "unit"] | Mapping[Any, ColumnScale]
 )
-"""The space in which distances are measured: one scale for all columns, or one for some by name."""
+"""The space in which distances are measured: one scale for all columns, or one for some by name or
+selector.
+"""
 
-FeatureWeights: TypeAlias = Mapping[str, float] | None
+FeatureWeights: TypeAlias = Mapping[Any, float] | None
 """What some columns' parts of the squared distance are multiplied by."""
 
 Missing: TypeAlias = Literal["skip", "error", "partial"]

@@ -35,14 +35,18 @@ def test_the_commonest_levels_with_their_lift():
     for (cluster,), found in DESCRIBED.filter(column="shop").group_by("cluster"):
         own = known.filter(cluster=cluster)["shop"]
         commonest = own.value_counts(sort=True, normalize=True)["proportion"][:10]
-        np.testing.assert_allclose(found["share"], commonest)
+        np.testing.assert_allclose(found["share"].sort(descending=True)[:9], commonest[:9])
+        assert (found["share"] - found["overall_share"]).arg_max() == 0
         for level, lift in found["level", "lift"].rows():
             assert lift == pytest.approx((own == level).mean() / (known["shop"] == level).mean())
 
 
 def test_columns_come_by_how_much_they_differ():
     for (cluster,), found in DESCRIBED.group_by("cluster"):
-        assert found["difference"].is_sorted(descending=True)
+        first = found.unique("column", keep="first", maintain_order=True)
+        assert (first["z_score"].abs() * (1 - first["null_share"]).sqrt()).is_sorted(
+            descending=True
+        )
         expected = ks_2samp(LABELLED.filter(cluster=cluster)["score"], TABLE["score"]).statistic
         assert found.filter(column="score")["difference"].item() == pytest.approx(expected)
 
@@ -81,4 +85,6 @@ def test_enough_digits_are_shown_to_tell_the_clusters_apart():
     table = pl.DataFrame({"lat": [40.711] * 5 + [40.742] * 4, "year": [1999] * 5 + [2021] * 4})
     model = ec.NashKMeans(2).fit(table)
     assert "lat 40.711 ↓ (40.725)" in repr(model)
-    assert set(model.describe(table)["value"]) == {"40.711", "40.742", "1999", "2021"}
+    assert set(model.describe(table)["value"]) == {
+        f"{high}: {share}%" for high in (40.742, 2021) for share in (0, 100)
+    }

@@ -7,7 +7,7 @@ import equiclust as ec
 import numpy as np
 import polars as pl
 import pytest
-from equiclust._choosing.quality import _adjusted_rand
+from equiclust._choosing.quality import agreement
 from oracles import SCALES, SPHERES, blobs, frame, normal, scaled, squared_distances, three_blobs
 from scipy.optimize import nnls
 from sklearn.metrics import adjusted_rand_score, silhouette_score
@@ -59,7 +59,7 @@ def test_an_arrow_agrees_with_the_shares_beside_it():
     # The first cluster has the smaller mean share of z, and the larger mean root of it.
     rows = np.array([[9.0, 0, 1]] * 6 + [[0, 7, 3], [0, 10, 0]] * 2)
     text = repr(ec.NashKMeans(2, scale="share").fit(frame(rows)))
-    assert "z 10.0% ↓ (12.0%)" in text
+    assert "z 10% ↓ (12%)" in text
 
 
 def test_under_shares_a_summary_gives_shares_whatever_the_rows_totals():
@@ -67,7 +67,7 @@ def test_under_shares_a_summary_gives_shares_whatever_the_rows_totals():
     table = frame(np.tile([[8, 1, 1], [1, 8, 1], [1, 1, 8]], (20, 1)) * totals)
     profile = ec.NashKMeans(3, scale="share").fit(table).profile(top=1)
     assert sorted(profile["feature", "value", "overall"].rows()) == [
-        (name, "80.0%", "33.3%") for name in "xyz"
+        (name, "80%", "33%") for name in "xyz"
     ]
 
 
@@ -258,6 +258,8 @@ def test_choose_k_finds_the_true_number():
         "smallest_share",
         "stability",
         "stability_spread",
+        "weakest",
+        "separated",
         "recommended",
     ]
     assert table.filter("recommended")["k"].item() == 15
@@ -287,7 +289,7 @@ def test_choose_k_covers_a_tiny_cluster():
 def test_the_stability_index_is_the_adjusted_rand_index():
     first, second = np.random.default_rng(0).integers(4, size=(2, 500), dtype=np.uint32)
     second = np.maximum(first, second)
-    assert _adjusted_rand(first, second) == pytest.approx(adjusted_rand_score(first, second))
+    assert agreement(first, second)[0] == pytest.approx(adjusted_rand_score(first, second))
 
 
 def test_repeated_rows_are_stable():

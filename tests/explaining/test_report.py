@@ -17,8 +17,9 @@ FEATURES = pl.exclude("customer", "email")
 
 
 def written(model, table, folder, **options):
-    model.report(table, folder / "report.html", **options)
-    return (folder / "report.html").read_text(encoding="utf-8")
+    report = model.report(table, folder / "report.html", **options)
+    assert report.html == (folder / "report.html").read_text(encoding="utf-8")
+    return report.html
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def browser():
 def test_it_opens_offline_fits_the_screen_and_keeps_users_text_as_text(
     width, model, browser, tmp_path
 ):
-    written(model, TABLE, tmp_path)
+    written(model, TABLE, tmp_path, labels={"score": HOSTILE})
     page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
     requests, messages = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -55,12 +56,14 @@ def test_it_opens_offline_fits_the_screen_and_keeps_users_text_as_text(
     assert page.locator("script").count() == 0
     assert page.locator("section h2").first.inner_text() == f"0 {HOSTILE}"
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("svg").bounding_box()["width"] > 300
+    assert page.locator(".map svg").bounding_box()["width"] > 300
     assert page.locator("svg circle").count() > 100
     text = page.locator("main").inner_text()
     for size, share in model.prototypes_["cluster_size", "cluster_share"].rows():
         assert f"{size:,} rows, {share:.1%} of all" in text
-    assert all(rule in text for rule in model.rules(TABLE)["rule"])
+    for rule, coverage in model.rules(TABLE)["rule", "coverage"].rows():
+        assert (rule.replace("score", HOSTILE) in text) == (coverage >= 0.1)
+    assert page.locator("section .card").count() >= 8
     assert "category of 3 levels" in text
 
 
@@ -120,9 +123,9 @@ def test_a_quartile_is_rounded_until_it_is_no_rows_own(far, tmp_path):
     table = staff(far).with_columns(fee=pl.when(pl.col("x") > 99).then(19.9).otherwise(0))
     page = written(ec.NashKMeans(3).fit(table, features="x"), table, tmp_path)
     assert_has_none_of(table[200:].with_columns(x=1e9), page)
-    assert re.search(r"salary</td><td>9[89]\d,000", page)
-    assert "board: 100.0%" in page
-    assert "<td>19.9</td>" in page, "five rows share this one"
+    assert re.search(r">9[89]\d,000<", page)
+    assert "&quot;board&quot;: 100%" in page
+    assert "19.9: 100%" in page, "five rows share this one"
 
 
 def test_a_column_that_few_of_a_segment_have_shows_no_value(tmp_path):
@@ -135,7 +138,7 @@ def test_a_column_that_few_of_a_segment_have_shows_no_value(tmp_path):
     for features in (["x"], ["x", "bonus", "illness"]):
         model = ec.NashKMeans(2, scale="auto", feature_weights={"x": 100})
         page = written(model.fit(table, features=features), table, tmp_path)
-        assert "bonus</td><td>missing for 97%" in page
+        assert "bonus</h4><p><b>missing: 97%" in page
         assert not re.search("4,?3[0-2]\\d|gout|1955", text_of(page))
 
 
@@ -175,7 +178,7 @@ def test_a_few_far_rows_are_no_quartile(tmp_path):
         salary=pl.when(is_far).then(987_654).otherwise("salary"), w=1 + 1000 * is_far
     )
     page = written(ec.NashKMeans(2).fit(table, features="x"), table, tmp_path, sample_weight="w")
-    assert "sales: 100.0%" in page
+    assert "&quot;sales&quot;: 100%" in page
     assert not re.search(r"\d{3},\d{3}", text_of(page))
 
 
@@ -187,11 +190,29 @@ def test_no_rule_sets_apart_a_few_rows(tmp_path):
     assert min(map(int, counts)) >= 5
 
 
-def test_a_segment_without_a_rule_is_not_said_to_have_none(tmp_path, monkeypatch):
-    monkeypatch.setattr("equiclust._explain.rules.table._MOST_RULES", 2)
-    points = np.repeat([[0.0], [10], [20]], [30, 20, 10], axis=0)
-    page = written(ec.NashKMeans(3).fit(points), points, tmp_path)
-    assert page.count("rules is for this segment") == 1
+def test_the_title_and_labels_stay_text_and_a_notebook_gets_a_frame(model):
+    report = model.report(TABLE, title=HOSTILE, labels={"spend": "<Spend>"})
+    assert (report.title, report.html.count("<script"), report.html.count("<Spend")) == (
+        HOSTILE,
+        0,
+        0,
+    )
+    assert "spend" not in report.html
+    assert report._repr_html_().count("<") == 2
+    with pytest.raises(ValueError, match="'spent'"):
+        model.report(TABLE, labels={"spent": "Spend"})
+
+
+def test_weights_and_the_labels_themselves_are_no_traits():
+    table = staff(0).with_columns(headcount=1 + 9 * (pl.col("x") > 9))
+    model = ec.NashKMeans(2).fit(table, features="x", sample_weight="headcount")
+    page = model.report(table.with_columns(assigned=model.labels_)).html
+    assert ("team" in page, "headcount" in page, "assigned" in page) == (True, False, False)
+
+
+def test_twelve_segments_have_twelve_colours():
+    X = normal(600, 2)
+    assert len(set(re.findall("--own:(#\\w+)", ec.NashKMeans(12).fit(X).report(X).html))) == 12
 
 
 def test_every_dot_of_the_scatter_stands_for_five_rows(tmp_path):
@@ -212,7 +233,7 @@ def test_every_method_reports_on_frames_arrays_and_a_few_rows(method, width, tmp
     X = normal(200, width)
     model = method(3).fit(frame(X))
     assert "3 segments of 200 rows" in written(method(3).fit(X), X, tmp_path)
-    assert "3 segments of 1 rows" in written(model, frame(X)[:1], tmp_path)
+    assert "3 segments of 1 row<" in written(model, frame(X)[:1], tmp_path)
     assert "by its weight" in written(model, frame(X), tmp_path, sample_weight=np.arange(200))
 
 

@@ -70,7 +70,7 @@ def test_levels_dates_and_gaps_are_named_as_such():
         return " | ".join(model.rules(TABLE)["rule"])
 
     assert re.search(r"seen ≥ \d{4}-\d\d-\d\d\b", texts("seen"))
-    assert "shop is s1" in texts("shop")
+    assert 'shop is "s1"' in texts("shop")
     assert "missing" in texts("visits", "score")
 
 

@@ -104,12 +104,12 @@ def test_results_are_in_the_users_terms():
     assert sorted(profile["feature"]) == sorted(FEATURES.columns)
     said = dict(profile["feature", "value"].rows())
     assert (said["region"], said["member"], said["joined"][:7]) == (
-        "south: 100%",
+        '"south": 100%',
         "100%",
         "2021-06",
     )
     assert "region south: 100% ↑" in repr(model)
-    assert "south: 100%" in ec.plot.profile(model).to_json()
+    assert '"south": 100%' in ec.plot.profile(model).to_json()
     assert ec.plot.scatter(model, TABLE).to_dict()
 
 

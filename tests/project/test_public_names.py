@@ -51,7 +51,8 @@ def test_every_method_has_an_estimator_and_an_expression():
 
 
 def test_an_expression_has_its_estimators_options_types_and_defaults(method):
-    per_row = ["weights", "eligible"] if method._method.takes_eligible else ["weights"]
+    takes = method._method
+    per_row = ["weights", *["eligible"] * takes.takes_eligible, *["keep"] * takes.row_prototypes]
     options = keywords(EXPRESSIONS[method])
     assert [option.name for option in options[: len(per_row) + 2]] == ["output", "id", *per_row]
     assert options[len(per_row) + 2 :] == keywords(method)

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from equiclust._choosing.quality import Draw, agreements, silhouette
+from equiclust._choosing.quality import Draw, agreement, half_fits, silhouette
 from equiclust._choosing.recommendation import recommended
+from equiclust._choosing.separation import are_separated
 from equiclust._data.reader import Reader
-from equiclust._data.request import Request
 from equiclust._data.roles import Roles
 from equiclust._engine.fit import fit_rows
 from equiclust._errors import warn
 from equiclust._estimators.base import Estimator
 from equiclust._options.job import Job
+from equiclust._options.selectors import as_resolved, with_named_columns
 from equiclust._options.values import check_option
 from equiclust.typing import Data, Features, PerRow
 
@@ -31,6 +32,8 @@ _SCHEMA = {
     "smallest_share": pl.Float64,
     "stability": pl.Float64,
     "stability_spread": pl.Float64,
+    "weakest": pl.Float64,
+    "separated": pl.Boolean,
 }
 
 
@@ -43,6 +46,7 @@ def choose_k(
     id: str | None = None,
     sample_weight: PerRow | None = None,
     eligible: PerRow | None = None,
+    keep: PerRow | None = None,
 ) -> pl.DataFrame:
     """Fit `estimator` with each number of clusters in `ks`, in memory.
 
@@ -56,7 +60,7 @@ def choose_k(
     ks
         The numbers of clusters to try. Those that cannot be fitted, for want of distinct rows or
         under size limits, are left out with a warning.
-    features, id, sample_weight, eligible
+    features, id, sample_weight, eligible, keep
         As in the estimator's `fit`.
 
     Returns
@@ -65,8 +69,11 @@ def choose_k(
         A row for each `k`, with its `inertia`; the `silhouette` of a sample that covers every
         cluster; the `smallest_share` of any cluster; and `stability`, the mean adjusted Rand index
         between the clusters and those of fits to random halves of the rows, with the
-        `stability_spread` from the least to the greatest. Both are null if no half has enough
-        distinct rows. `Archetypes` add their `explained_variance`. One row is `recommended`.
+        `stability_spread` from the least to the greatest. `weakest` is the least stable cluster's
+        mean overlap (Jaccard index) with its best match. These are null if no half has enough
+        distinct rows. `separated` is true if rows are clearly scarcer between neighbouring clusters
+        than within them, which they are not in a table without clusters. `Archetypes` add their
+        `explained_variance`. One row is `recommended`.
 
     Examples
     --------
@@ -88,16 +95,18 @@ def choose_k(
                 'use its set_output(transform="polars")'
             )
     ks = _checked(estimator, ks)
-    estimator._method.check_eligible(eligible)
-    options = ("scale", "feature_weights", "missing")
-    request = Request(features, *(check_option(name, getattr(estimator, name)) for name in options))
-    rows = Reader(Roles(id, sample_weight, eligible), request).read_for_fit(X)
+    estimator._method.check_masks(eligible, keep)
+    roles = Roles(id, sample_weight, eligible, keep)
+    X, named = with_named_columns(X, estimator._settings(n_clusters=ks[0]), features, roles)
+    rows = Reader(roles, named.request(features)).read_for_fit(X)
     figures, sizes = [], []
     refusals: dict[int, ValueError] = {}
     draw = None
     for k in ks:
         try:
-            settings = estimator._settings(n_clusters=k)
+            settings = as_resolved(
+                estimator._settings(n_clusters=k), named.scale, named.feature_weights
+            )
             fitted, labels = fit_rows(rows, settings)
         except ValueError as refusal:
             refusals[k] = refusal
@@ -105,7 +114,9 @@ def choose_k(
         job = Job(rows.layout.names, settings.n_threads)
         # Every k is judged on the same samples.
         draw = draw or Draw.of(rows, fitted, job)
-        found = agreements(rows, settings, labels, draw)
+        halves = list(half_fits(rows, settings, draw))
+        matches = [agreement(labels[draw.order], other[draw.order]) for _, other in halves]
+        found = [index for index, _ in matches]
         sizes.append(
             np.minimum(fitted.training.sizes, fitted.training.shares * sum(fitted.training.sizes))
         )
@@ -117,6 +128,8 @@ def choose_k(
                 "smallest_share": fitted.training.shares.min(),
                 "stability": statistics.fmean(found) if found else None,
                 "stability_spread": max(found) - min(found) if found else None,
+                "weakest": np.mean([own for _, own in matches], axis=0).min() if found else None,
+                "separated": are_separated(fitted, rows, draw, halves),
                 "explained_variance": fitted.training.explained_variance,
             }
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -89,36 +89,52 @@ def _sample(fitted: Fitted, labels: NDArray[np.uint32], draw: Draw) -> NDArray[n
     return np.concatenate(picks)
 
 
-def agreements(
-    rows: Rows, settings: Settings, labels: NDArray[np.uint32], draw: Draw
-) -> list[float]:
-    """The agreement of the labels with those of each of several fits to random halves of the
-    rows. A half that cannot be given as many clusters says nothing of them.
+def half_fits(
+    rows: Rows, settings: Settings, draw: Draw
+) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.uint32]]]:
+    """For each of several fits to random halves of the rows, those rows and the labels of all. A
+    half that cannot be given as many clusters says nothing of them.
     """
     job = Job(rows.layout.names, settings.n_threads)
-    found = []
-    present = np.zeros(len(rows), np.bool_)
-    present[draw.order] = True
+    is_kept = np.concatenate(
+        [
+            np.zeros(p.rows, bool) if p.eligible is None else p.eligible == _core.KEPT
+            for p in rows.parts
+        ]
+    )
     for bit in range(_RESAMPLES):
-        half = rows.reweighted(draw.weights * (draw.halves >> bit & 1))
+        is_in = (draw.halves >> bit & 1).view(np.bool_) | is_kept
         reseeded = replace(settings, random_state=(settings.random_state + bit + 1) % SEEDS)
         options = reseeded.core_options(rows.layout, len(rows))
-        # Half the rows may be too few, or unable to meet size limits that all of them can.
-        with contextlib.suppress(ValueError):
-            fit, other_labels = _core.fit(half.parts, options, job)
-            if len(fit["sizes"]) == settings.n_clusters:
-                found.append(_adjusted_rand(labels[present], other_labels[present]))
-    return found
+        try:
+            fit, labels = _core.fit(rows.reweighted(draw.weights * is_in).parts, options, job)
+        except ValueError:
+            # Half the rows may be too few, or unable to meet size limits that all of them can.
+            continue
+        if len(fit["sizes"]) == settings.n_clusters:
+            yield is_in, labels
 
 
-def _adjusted_rand(first: NDArray[np.uint32], second: NDArray[np.uint32]) -> float:
-    def pairs(labels: NDArray[Any]) -> float:
-        counts = np.sort(np.unique(labels, return_counts=True)[1]).astype(np.float64)
-        return float((counts * (counts - 1) / 2).sum())
+def agreement(
+    first: NDArray[np.uint32], second: NDArray[np.uint32]
+) -> tuple[float, NDArray[np.float64]]:
+    """The adjusted Rand index, and each first cluster's best Jaccard index (Hennig, 2007)."""
+    pairs, shared = np.unique(first.astype(np.uint64) << np.uint64(32) | second, return_counts=True)
+    (ours, own_sizes), (theirs, other_sizes) = (
+        (places := np.unique(half, return_inverse=True)[1], np.bincount(places, shared))
+        for half in (pairs >> np.uint64(32), pairs.astype(np.uint32))
+    )
+    best = np.zeros(len(own_sizes))
+    np.maximum.at(best, ours, shared / (own_sizes[ours] + other_sizes[theirs] - shared))
+    return _adjusted_rand(own_sizes, other_sizes, shared), best
 
-    in_first = pairs(first)
-    in_second = pairs(second)
-    in_both = pairs(first.astype(np.uint64) << np.uint64(32) | second)
-    by_chance = in_first * in_second / max(len(first) * (len(first) - 1) / 2, 1)
+
+def _adjusted_rand(*sizes: NDArray[Any]) -> float:
+    """From the sizes of the first clusters, of the second, and of their overlaps."""
+    in_first, in_second, in_both = (
+        float((np.sort(own) * (np.sort(own) - 1.0) / 2).sum()) for own in sizes
+    )
+    rows = float(sizes[2].sum())
+    by_chance = in_first * in_second / max(rows * (rows - 1) / 2, 1)
     best = (in_first + in_second) / 2
     return (in_both - by_chance) / (best - by_chance) if best > by_chance else 1.0

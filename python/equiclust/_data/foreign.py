@@ -79,6 +79,14 @@ class ForeignTable(NamedTuple):
             types[name] = to_series(name, column).dtype
         return pl.Schema(types)
 
+    def orders(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each ordered pandas category, as `to_series` spells them."""
+        return {
+            name: tuple(_levels(column.cat.categories.to_series()).cast(pl.String))
+            for name, column in self.columns
+            if _is_pandas(column) and getattr(column.dtype, "ordered", False)
+        }
+
     def collect(self, wanted: Collection[str] | None = None) -> pl.DataFrame:
         """The wanted columns, or else all."""
         converted: dict[str, pl.Series] = {}

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from equiclust._data.categories import Category, listed
 from equiclust._data.checks.review import reviewed_columns
-from equiclust._data.column import Column
+from equiclust._data.column import Column, Orders
 from equiclust._data.dtypes import blanked
 from equiclust._data.level_values import value_type
 from equiclust._data.names import missing_columns, unnamed
@@ -39,11 +39,12 @@ class Layout:
         frame: pl.DataFrame,
         scale: Scale = None,
         also: Callable[[], Sequence[Exception]] = tuple,
+        orders: Orders = None,
     ) -> Layout:
         """Every column of the frame. The levels of its categories are still to be learnt."""
         if frame.width == 0:
             raise ValueError("there are no feature columns; name some with features=")
-        found = reviewed_columns(frame, scale, also)
+        found = reviewed_columns(frame, scale, also, orders)
         lists = (column for column, series in found.items() if isinstance(series.dtype, pl.List))
         guessed = frozenset(column for column in lists if found[column].count() == 0)
         types = tuple(value_type(series.dtype) for series in found.values())
@@ -58,7 +59,13 @@ class Layout:
         }
         columns = []
         guessed = set()
+        orders = {column.key: column.order for column in other.columns}
         for ours in self.columns:
+            if orders.get(ours.key, ours.order) != ours.order:
+                raise ValueError(
+                    f"column {ours.title!r} has other levels, or another order of them, in some "
+                    "rows; give it one type"
+                )
             theirs = shown.get((ours.name, ours.field))
             if ours in self.guessed and theirs is None:
                 guessed.add(ours)
@@ -206,11 +213,11 @@ class Layout:
         self,
         frame: pl.DataFrame,
         weights: NDArray[np.float64] | None = None,
-        eligible: NDArray[np.bool_] | None = None,
+        eligible: NDArray[np.uint8] | None = None,
     ) -> list[Part]:
         """The features of a frame, matched by name, and not copied where that can be helped."""
         columns = zip(self.find(frame), self.columns, strict=True)
-        counted = weights > 0 if weights is not None and self.has_categories else None
+        counted = weights > 0 if weights is not None and not self.is_numeric else None
         found = [column.encode(series, counted) for series, column in columns]
         return as_parts(found, weights, eligible)
 

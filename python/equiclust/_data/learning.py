@@ -55,7 +55,12 @@ class LayoutLearner:
         if self._final is not None:
             return self
         features = frame if self.names in (None, frame.columns) else frame[self.names or []]
-        draft = Layout.of(features, self.request.scale, lambda: ids_among(features, self.request))
+        draft = Layout.of(
+            features,
+            self.request.scale,
+            lambda: ids_among(features, self.request),
+            self.request.orders,
+        )
         counted = counted_rows(draft, frame, weights, self.request.skips)
         return self.join(draft, tally_of(draft, frame, counted))
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equiclust import _core
 from equiclust._data.categories import Levels
 from equiclust._data.dtypes import NATIVE_TYPES
 from equiclust._data.names import unnamed
@@ -30,7 +31,8 @@ class Part(NamedTuple):
     rows: int
     panels: list[Panel]
     weights: NDArray[np.float64] | None = None
-    eligible: NDArray[np.bool_] | None = None
+    eligible: NDArray[np.uint8] | None = None
+    """1 for a row that may be a prototype, and `_core.KEPT` for one that must."""
 
     def run(self, start: int, end: int) -> Part:
         """Some of the rows and their weights, in place."""
@@ -75,7 +77,7 @@ def array_of(panel: Panel) -> NDArray[Any]:
 def as_parts(
     encoded: list[pl.Series | Levels],
     weights: NDArray[np.float64] | None,
-    eligible: NDArray[np.bool_] | None,
+    eligible: NDArray[np.uint8] | None,
 ) -> list[Part]:
     """A part for each chunk of the first column, or one in all if the chunks are short."""
     columns = [column for column in encoded if isinstance(column, pl.Series)]
@@ -106,10 +108,20 @@ def as_weights(series: pl.Series) -> NDArray[np.float64]:
     return series.cast(pl.Float64).to_numpy()
 
 
-def as_eligible(series: pl.Series) -> NDArray[np.bool_]:
+def as_eligible(eligible: pl.Series | None, keep: pl.Series | None) -> NDArray[np.uint8] | None:
+    """As in `Part`. A row to keep need not be eligible."""
+    marks = None if eligible is None else _mask("eligible", eligible).view(np.uint8)
+    if keep is None:
+        return marks
+    return np.where(
+        _mask("keep", keep), np.uint8(_core.KEPT), np.uint8(1) if marks is None else marks
+    )
+
+
+def _mask(role: str, series: pl.Series) -> NDArray[np.bool_]:
     """Null counts as false, as in `filter`."""
     if series.dtype != pl.Boolean:
-        raise TypeError(f"eligible must be Boolean, not {series.dtype}; use a comparison")
+        raise TypeError(f"{role} must be Boolean, not {series.dtype}; use a comparison")
     return series.fill_null(value=False).to_numpy()
 
 

@@ -176,6 +176,7 @@ class Reader:
         by_name &= self.model is not None or set(self.request.weightless) <= {*table.names}
         schema = pl.Schema(dict.fromkeys(table.names, pl.Null())) if by_name else table.schema()
         learner = self._learner(schema, table.index_columns)
+        learner.request = learner.request._replace(orders=table.orders())
         return table.collect(None if all_columns else self._needed(schema, learner)), learner
 
     def _learner(self, schema: pl.Schema, index: Collection[str] = ()) -> LayoutLearner:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from equiclust._data.column import Column
+from equiclust._data.column import Column, Orders
 from equiclust._data.names import as_list, column_name, missing_columns
 from equiclust._polars_habits import mentions
 from equiclust.typing import Features, FeatureWeights, Missing, Scale
@@ -23,6 +23,7 @@ class Request(NamedTuple):
     scale: Scale = None
     feature_weights: FeatureWeights = None
     missing: Missing = "partial"
+    orders: Orders = None
 
     @property
     def items(self) -> list[str | pl.Expr]:

@@ -18,10 +18,12 @@ from equiclust.typing import PerRow
 FORGOTTEN = True
 """Stands for per-row values that a fit was given and its model did not keep."""
 
+_ARGUMENTS = ("sample_weight", "eligible", "keep")
+
 
 class RowValues(NamedTuple):
     weights: NDArray[np.float64] | None = None
-    eligible: NDArray[np.bool_] | None = None
+    eligible: NDArray[np.uint8] | None = None
 
 
 @dataclass(frozen=True)
@@ -31,33 +33,34 @@ class Roles:
     id: str | None = None
     weights: PerRow | None = None
     eligible: PerRow | None = None
+    keep: PerRow | None = None
 
     def __post_init__(self) -> None:
         if self.id is not None and not isinstance(self.id, str):
             raise TypeError(f"id must be the name of a column, not {type(self.id).__name__}")
 
     @property
-    def _per_row(self) -> tuple[PerRow | None, PerRow | None]:
-        return self.weights, self.eligible
+    def per_row(self) -> tuple[PerRow | None, ...]:
+        return self.weights, self.eligible, self.keep
 
     def memorable(self) -> Roles:
         """What also applies to other rows, which an array of per-row values does not."""
-        kept = (v if v is None or _is_in_frame(v) else FORGOTTEN for v in self._per_row)
+        kept = (v if v is None or _is_in_frame(v) else FORGOTTEN for v in self.per_row)
         return Roles(self.id, *kept)
 
     def storable(self) -> Roles:
         """Only the names of columns. An expression can hold any values, as `is_in` does."""
-        kept = (None if v is None else column_name(v) or FORGOTTEN for v in self._per_row)
+        kept = (None if v is None else column_name(v) or FORGOTTEN for v in self.per_row)
         return Roles(self.id, *kept)
 
     def columns(self) -> set[str | None]:
         """Those that play a part as they are."""
-        return {self.id, *(v if isinstance(v, str) else column_name(v) for v in self._per_row)}
+        return {self.id, *(v if isinstance(v, str) else column_name(v) for v in self.per_row)}
 
     def inputs(self, schema: pl.Schema) -> set[str]:
-        """The columns that the weights and the mask are computed from."""
+        """The columns that the weights and the masks are computed from."""
         needed: set[str] = set()
-        for value in self._per_row:
+        for value in self.per_row:
             if isinstance(value, pl.Expr):
                 is_wide = value.meta.has_multiple_outputs()
                 needed.update(schema if is_wide else value.meta.root_names())
@@ -67,15 +70,17 @@ class Roles:
 
     def values(self, frame: pl.DataFrame | None, rows: int) -> RowValues:
         """`frame` is None if the rows are an array."""
-        weights, mask = self._per_row
+        weights, eligible, keep = (
+            None if value is None else _series(role, value, frame, rows)
+            for role, value in zip(_ARGUMENTS, self.per_row, strict=True)
+        )
         return RowValues(
-            None if weights is None else as_weights(_series("sample_weight", weights, frame, rows)),
-            None if mask is None else as_eligible(_series("eligible", mask, frame, rows)),
+            None if weights is None else as_weights(weights), as_eligible(eligible, keep)
         )
 
     def require_aligned(self, index: Any) -> None:
         """Values go by position, as in scikit-learn. In pandas they would go by label."""
-        for role, value in zip(("sample_weight", "eligible"), self._per_row, strict=True):
+        for role, value in zip(_ARGUMENTS, self.per_row, strict=True):
             own = pandas_index(value)
             if own is None or index is None or len(own) != len(index) or own.equals(index):
                 continue
@@ -88,11 +93,11 @@ class Roles:
     def moved_into(self, query: pl.LazyFrame) -> tuple[pl.LazyFrame, Roles]:
         """With each expression as a column, for a query that is read in pieces."""
         moved = []
-        for role, value in zip(("weights", "eligible"), self._per_row, strict=True):
+        for role, value in zip(_ARGUMENTS, self.per_row, strict=True):
             if value is not None and not _is_in_frame(value):
                 raise TypeError(
-                    "with memory_limit= or client=, sample_weight and eligible must be column "
-                    "names or expressions, since the rows have no fixed order"
+                    f"with memory_limit= or client=, {role} must be a column name or an "
+                    "expression, since the rows have no fixed order"
                 )
             if isinstance(value, pl.Expr) and column_name(value) is None:
                 query = query.with_columns(value.alias(f"__equiclust_{role}"))

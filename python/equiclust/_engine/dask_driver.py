@@ -69,7 +69,7 @@ def _check_arguments(reader: Reader, settings: Settings, client: Any) -> None:
     settings.refuse_starts_that_need_all_rows()
     if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
-    for extra in (reader.roles.weights, reader.roles.eligible):
+    for extra in reader.roles.per_row:
         if isinstance(extra, pl.Expr) and not _is_row_by_row(extra):
             raise ValueError(
                 f"each partition would compute {extra} from its own rows alone; add it to the "

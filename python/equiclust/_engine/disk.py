@@ -233,7 +233,7 @@ class _Spill:
                 rows,
                 [taken("values", dtype, rows * width).reshape(rows, width)],
                 taken("weights", float, rows),
-                taken("eligible", bool, rows),
+                taken("eligible", np.uint8, rows),
             )
             for dtype, rows in self._runs
         ]

@@ -26,6 +26,7 @@ from equiclust._explain.display import summary_html, summary_text
 from equiclust._model.file import write_model
 from equiclust._model.fitted import Fitted
 from equiclust._options.given_centres import read_centres
+from equiclust._options.selectors import with_named_columns
 from equiclust._options.settings import Settings
 from equiclust._options.start import check_init
 from equiclust.typing import (
@@ -80,6 +81,7 @@ class Estimator(Scoring, Explaining, Grouping):
         id: str | None = None,
         by: Features | None = None,
         eligible: PerRow | None = None,
+        keep: PerRow | None = None,
         memory_limit: str | int | None = None,
         client: Client | None = None,
     ) -> Self:
@@ -104,6 +106,9 @@ class Estimator(Scoring, Explaining, Grouping):
         eligible
             For `KMaxoids` and `Archetypes`, the rows that prototypes may come from: a Boolean
             array, column name or expression.
+        keep
+            For `KMaxoids` and `KMedoids`, the rows that must be prototypes, given in the same way.
+            They count among `n_clusters`.
         memory_limit
             Such as `"1GB"`. Runs a LazyFrame once, spills it to disk and fits from there. An
             array, such as a memory-mapped one, is read in place.
@@ -123,8 +128,9 @@ class Estimator(Scoring, Explaining, Grouping):
         >>> model.prototypes_["cluster_size", "homers"].rows()
         [(1, 40.0), (2, 0.5)]
         """
-        self._method.check_eligible(eligible)
-        roles, settings = Roles(id, sample_weight, eligible), self._settings()
+        self._method.check_masks(eligible, keep)
+        roles, settings = Roles(id, sample_weight, eligible, keep), self._settings()
+        X, settings = with_named_columns(X, settings, features, roles, by)
         reader = Reader(roles, settings.request(features), feature_names=feature_names)
         fitted, labels = fit_table(X, reader, settings, by, Place(memory_limit, client))
         return self._keep(fitted, roles.memorable(), labels, settings.random_state)
@@ -165,6 +171,7 @@ class Estimator(Scoring, Explaining, Grouping):
         by: Features | None = None,
         sample_weight: PerRow | None = None,
         eligible: PerRow | None = None,
+        keep: PerRow | None = None,
         memory_limit: str | int | None = None,
         client: Client | None = None,
     ) -> Self:
@@ -177,7 +184,7 @@ class Estimator(Scoring, Explaining, Grouping):
         by
             One or more key columns. Each group then starts from this model, so that groups can be
             compared. A model that has groups keeps its keys.
-        sample_weight, eligible
+        sample_weight, eligible, keep
             As in `fit`. Those that `fit` was given by name or expression apply again by default.
         memory_limit, client
             As in `fit`.
@@ -200,12 +207,13 @@ class Estimator(Scoring, Explaining, Grouping):
                 f"the batches so far had rows for only {old.clusters} of the {old.wanted} "
                 "clusters; use fit, or more batches"
             )
-        self._method.check_eligible(eligible)
+        self._method.check_masks(eligible, keep)
         weights = given_or_kept("refit", "weights", sample_weight, self._roles.weights)
         roles = Roles(
             self._roles.id,
             weights,
             given_or_kept("refit", "eligible", eligible, self._roles.eligible),
+            given_or_kept("refit", "keep", keep, self._roles.keep),
         )
         new = self._unfitted(self.get_params())
         new.set_params(n_clusters=old.clusters, init=None)
@@ -293,7 +301,9 @@ class Estimator(Scoring, Explaining, Grouping):
         >>> ec.NashKMeans(2).fit_transform([[0], [2], [9]]).tolist()
         [[1.0, 9.0], [1.0, 7.0], [8.0, 0.0]]
         """
-        roles = Roles(options.get("id"), sample_weight, options.get("eligible"))
+        roles = Roles(
+            options.get("id"), sample_weight, options.get("eligible"), options.get("keep")
+        )
         if options.get("by") is not None:
             raise ValueError("transform needs one model; fit with by=, and use model.group(key)")
         X = Reader(roles, Request(options.get("features"))).repeatable(X)
@@ -368,7 +378,7 @@ for _base in Estimator.__mro__[1:-1]:
 
 
 def given_or_kept(call: str, role: str, given: PerRow | None, kept: PerRow | None) -> PerRow | None:
-    """The weights or the eligible rows of a refit or of a later batch."""
+    """The weights or a mask of a refit or of a later batch."""
     if given is not None:
         return given
     if kept is FORGOTTEN:

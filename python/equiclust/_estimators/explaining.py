@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import polars as pl
@@ -13,9 +14,11 @@ from equiclust._estimators.attributes import Attributes
 from equiclust._explain.comparison import Comparison, comparison
 from equiclust._explain.describe import description
 from equiclust._explain.exemplars import exemplars_table, sparse_exemplars_table
+from equiclust._explain.importance import importance_table
 from equiclust._explain.members import Members
 from equiclust._explain.profile import all_traits, profile_table
-from equiclust._explain.rules.table import rules_table
+from equiclust._explain.report.document import Report
+from equiclust._explain.rules.table import rule_variables, rules_table
 from equiclust._explain.sparse_traits import sparse_profile
 from equiclust._model.overwrite import overwrite
 from equiclust._model.sparse import SparseFitted
@@ -23,6 +26,7 @@ from equiclust._sql.assignment import assignment_sql
 from equiclust.typing import (
     Data,
     Dialect,
+    Features,
     PerRow,
     Subject,
 )
@@ -118,9 +122,13 @@ class Explaining(Attributes):
         Returns
         -------
         polars.DataFrame
-            A row per cluster and column with its quartiles, or up to ten with its commonest levels,
-            each with its `share` and `lift`. The `overall` columns give the same for all rows, and
-            `value` and `overall` say it in words. Columns come by falling `difference`.
+            A row per cluster and column with its `mean` and quartiles, or up to ten with its
+            levels, each with its `share` and `lift`. The `overall` columns give the same for all
+            rows, and `value` and `overall` say it in words. Columns come in the order of `profile`,
+            by the size of `z_score`. `difference` is how far the cluster's and all rows' shares
+            differ at most: on one level, below one threshold, or without a value. Under
+            `scale="share"` the features are shares of their row, and `row total` is added. The id,
+            the weights, free text and nested columns are left out, unless they are features.
 
         Examples
         --------
@@ -128,12 +136,45 @@ class Explaining(Attributes):
         >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50], "bats": list("LRRLL")})
         >>> model = ec.NashKMeans(2).fit(players, features="homers")
         >>> model.describe(players).filter(cluster=1)["column", "value", "overall"].rows()
-        [('homers', '45 (42.5 to 47.5)', '2 (1 to 40)'), ('bats', 'L: 100.0%', '60.0%')]
+        [('homers', '45 (42.5 to 47.5)', '2 (1 to 40)'), ('bats', '"L": 100%', '60%')]
         """
-        return description(self._members(X, sample_weight), self._roles.id)
+        return description(self._members(X, sample_weight), self._no_traits(sample_weight))
+
+    def importance(self, X: Data, *, sample_weight: PerRow | None = None) -> pl.DataFrame:
+        """Say how much each column has to do with the clusters.
+
+        Parameters
+        ----------
+        X
+            A frame, which is matched to the model by column name, or an array, by position. Of
+            more than 100,000 rows, or fewer wide ones, a sample is read.
+        sample_weight
+            Each row's weight. By default, any name or expression of `fit`'s that applies.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row per feature `column`, by falling `explained`: the share of its scaled variance
+            that lies between clusters. `relabelled` is the share of the rows whose label changes
+            if the column is missing. `echoes` lists the columns that nearly repeat it, with a
+            correlation of 0.9 or more in either direction.
+
+        Examples
+        --------
+        >>> import polars as pl, equiclust as ec
+        >>> players = pl.DataFrame({"homers": [0, 0, 40, 40], "age": [20, 30, 20, 30]})
+        >>> ec.NashKMeans(2).fit(players).importance(players).rows()
+        [('homers', 1.0, 0.5, []), ('age', 0.0, 0.0, [])]
+        """
+        return importance_table(self._members(X, sample_weight))
 
     def rules(
-        self, X: Data, max_rules: int | None = None, *, sample_weight: PerRow | None = None
+        self,
+        X: Data,
+        max_rules: int | None = None,
+        *,
+        features: Features | None = None,
+        sample_weight: PerRow | None = None,
     ) -> pl.DataFrame:
         """Find a few readable conditions that imitate the labels. This needs the `rules` extra.
 
@@ -143,6 +184,8 @@ class Explaining(Attributes):
             A frame, which is matched to the model by column name, or an array, by position.
         max_rules
             The most rules in all. By default, three for each cluster.
+        features
+            The columns that the rules may use, which need not be the model's. By default, its own.
         sample_weight
             Each row's weight. By default, any name or expression of `fit`'s that applies.
 
@@ -161,7 +204,8 @@ class Explaining(Attributes):
         >>> model.rules(players)["cluster", "rule", "precision"].rows()
         [(0, 'homers < 20', 1.0), (1, 'homers ≥ 20', 1.0)]
         """
-        return rules_table(self._members(X, sample_weight), max_rules)
+        members = self._members(X, sample_weight)
+        return rules_table(members, rule_variables(members, features), max_rules)
 
     def to_sql(self, dialect: Dialect = "duckdb") -> str:
         """Give `predict` as one SQL expression over the raw columns.
@@ -228,12 +272,14 @@ class Explaining(Attributes):
     def report(
         self,
         X: Data,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | None = None,
         *,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
         examples: int = 0,
         sample_weight: PerRow | None = None,
-    ) -> None:
-        """Write one HTML page about the clusters of `X`, which opens offline.
+    ) -> Report:
+        """Make one HTML page about the clusters of `X`, which opens offline.
 
         Parameters
         ----------
@@ -241,26 +287,47 @@ class Explaining(Attributes):
             A frame, which is matched to the model by column name, or an array, by position. The
             page summarises all its columns, with no figure or level from fewer than five rows.
         path
-            The file. An old one is replaced only once the new one is whole.
+            A file to write it to. An old one is replaced only once the new one is whole.
+        title
+            The page's heading.
+        labels
+            The words for some columns, such as `{"spend": "Spend ($)"}`.
         examples
             The rows to show for each cluster, with their id and some features. By default the page
             has no row and no id.
         sample_weight
             Each row's weight. By default, any name or expression of `fit`'s that applies.
 
+        Returns
+        -------
+        Report
+            A notebook shows it, and its `html` is the page.
+
         Examples
         --------
         >>> import polars as pl, equiclust as ec
         >>> players = pl.DataFrame({"homers": [0, 1, 2, 40, 50], "bats": list("LRRLL")})
         >>> model = ec.NashKMeans(2).fit(players, features="homers")
-        >>> model.report(players, "players.html")
+        >>> report = model.report(players, "players.html", labels={"homers": "Home runs"})
         """
         # This is imported when it is used, which keeps `import equiclust` light.
-        from equiclust._explain.report.page import report_html
+        from equiclust._explain.report.page import report_of
 
-        id = self._roles.id
-        page = report_html(self._members(X, sample_weight, id), self._call(), id, examples)
-        overwrite(path, page.encode())
+        members = self._members(X, sample_weight, self._roles.id)
+        report = report_of(
+            members, self._call(), self._no_traits(sample_weight), title, labels, examples
+        )
+        if path is not None:
+            overwrite(path, report.html.encode())
+        return report
+
+    def _no_traits(self, weights: PerRow | None) -> set[str | None]:
+        """The columns of the id and of the weights."""
+        names = {self._roles.id}
+        for given in (weights, self._roles.weights):
+            if isinstance(given, str | pl.Expr):
+                names.update([given] if isinstance(given, str) else given.meta.root_names())
+        return names
 
     def _members(
         self, X: Any, weights: PerRow | None, id: str | None = None, side: str | None = None

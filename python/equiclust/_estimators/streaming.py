@@ -20,6 +20,7 @@ from equiclust._engine.batches import (
 )
 from equiclust._estimators.base import Estimator, given_or_kept
 from equiclust._model.fitted import Fitted
+from equiclust._options.selectors import as_resolved, with_named_columns
 from equiclust.typing import Data, Features, PerRow
 
 
@@ -69,6 +70,9 @@ class StreamingEstimator(Estimator):
         if not self.__sklearn_is_fitted__():
             return self._start(X, Roles(id, sample_weight), features)
         old, settings = self._state, self._settings(init=None, random_state=self._seed)
+        if self._roles.keep is not None:
+            raise ValueError("later batches could replace the rows that keep= marked; use refit")
+        settings = as_resolved(settings, old.scale, old.feature_weights)
         refuse_options(settings, old)
         # An array of weights was for its own rows. A file cannot tell that from an expression.
         weights = None if self._roles.weights is FORGOTTEN and self._labels else self._roles.weights
@@ -101,6 +105,7 @@ class StreamingEstimator(Estimator):
 
     def _start(self, X: Data, roles: Roles, features: Features | None) -> Self:
         refuse_options(settings := self._settings(), None)
+        X, settings = with_named_columns(X, settings, features, roles)
         reader = Reader(roles, settings.request(features))
         if not len(rows := reader.read_for_fit(X)):
             return self

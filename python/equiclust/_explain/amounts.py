@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from equiclust._data.layout import Layout
+from equiclust._data.level_values import is_value_type, value_type
 from equiclust._data.times import DAY, from_seconds
 
 _CLOCK_STEPS = (DAY, 3600, 60, 1)
@@ -17,6 +18,32 @@ _YEAR = 365 * DAY
 
 def format_share(value: float) -> str:
     return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+
+
+def format_percent(value: float) -> str:
+    """In two digits, and never all or none unless it is."""
+    if 0.995 <= value < 1 - 1e-9:
+        return ">99%"
+    return format_share(value).replace(".0%", "%") if 1e-9 < value < 0.1 else f"{abs(value):.0%}"
+
+
+def quoted(level: str, dtype: pl.DataType | None) -> str:
+    """Numbers and Booleans need no marks."""
+    return level if dtype is not None and is_value_type(value_type(dtype)) else f'"{level}"'
+
+
+def format_level(level: str | None, share: float) -> str:
+    return format_percent(share) if level is None else f"{level}: {format_percent(share)}"
+
+
+def higher_of_two(low: float, high: float, dtype: pl.DataType | None) -> str | None:
+    """What to call the higher of a column's two values. A 1 beside a 0 needs no name."""
+    return None if (low, high) == (0, 1) else format_number(high, high - low, dtype)
+
+
+def format_step(mean: float, order: tuple[str, ...], dtype: pl.DataType | None) -> str:
+    """The mean of an ordinal column: the nearest level, and the place on the scale."""
+    return f"{quoted(order[round(mean) - 1], dtype)} {mean:.1f}/{len(order)}"
 
 
 def thousands_mark(value: float) -> str:
@@ -44,20 +71,36 @@ def level_of(layout: Layout, feature: int) -> str | None:
 
 
 def format_value(
-    layout: Layout, feature: int, value: float, spread: float, *, of_row: bool
+    layout: Layout,
+    feature: int,
+    value: float,
+    spread: float,
+    ends: tuple[float, float] | None,
+    *,
+    of_row: bool,
 ) -> str | None:
-    """A feature's mean, or its value in one row. A category's mean is a level and its share."""
+    """A feature's mean, or its value in one row. A category's mean is a level and its share.
+
+    `ends` are its values, if it has only two.
+    """
     number = layout.column_of[feature]
-    kind, dtype = layout.columns[number].kind, layout.type_of(number)
+    column, dtype = layout.columns[number], layout.type_of(number)
     if math.isnan(value):
         return None
-    if kind == "category":
-        level = level_of(layout, feature)
-        if level is None or of_row:
-            return level if value == 1 else None
-        return f"{level}: {value:.0%}"
-    if dtype == pl.Boolean:
-        return str(bool(value)).lower() if of_row else f"{value:.0%}"
+    if column.kind == "category":
+        if (level := level_of(layout, feature)) is None or (of_row and value != 1):
+            return None
+        return quoted(level, dtype) if of_row else format_level(quoted(level, dtype), value)
+    if order := column.order:
+        return (
+            quoted(order[round(value) - 1], dtype)
+            if of_row
+            else format_step(np.clip(value, 1, len(order)), order, dtype)
+        )
+    if dtype == pl.Boolean and of_row:
+        return str(bool(value)).lower()
+    if ends and not of_row:
+        return format_level(higher_of_two(*ends, dtype), (value - ends[0]) / (ends[1] - ends[0]))
     return format_number(value, spread, dtype)
 
 

@@ -62,8 +62,8 @@ def comparison(before: Members, after: Members, id: str | None) -> Comparison:
     sizes = pl.DataFrame(
         {
             "cluster": cluster_column(before.fitted),
-            "rows_before": before.sizes(),
-            "rows_after": after.sizes(),
+            "rows_before": before.sizes,
+            "rows_after": after.sizes,
             "share_before": before.shares(),
             "share_after": after.shares(),
         }

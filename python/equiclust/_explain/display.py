@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from html import escape
 
+import numpy as np
+
 from equiclust._data.group_keys import shown_key
 from equiclust._explain.amounts import format_share
+from equiclust._explain.caution import caution
 from equiclust._explain.sparse_traits import for_summary
 from equiclust._explain.traits import Traits
 from equiclust._model.contents import Model
@@ -38,6 +41,7 @@ def _table(fitted: Fitted, *, rising: bool = False) -> list[tuple[str, ...]]:
         _SHOWN_FEATURES,
         shown,
         rising=rising,
+        in_runs=True,
     )
     columns = {
         "cluster": [fitted.title(cluster) for cluster in range(shown)],
@@ -59,7 +63,9 @@ def distinctions(traits: Traits, cluster: int) -> str:
         # Shares are ranked by their roots, whose mean can lie on the other side.
         rise = traits.values[cluster, rank] - traits.overall[cluster, rank] if z_score else 0
         arrow = "↑" if rise > 0 else "↓" if rise < 0 else "="
-        if text := traits.phrase(cluster, rank, arrow):
+        if traits.strengths[cluster, rank] > -np.inf and (
+            text := traits.phrase(cluster, rank, arrow)
+        ):
             phrases.append(f"{traits.fitted.layout.names[feature]} {text}")
     return ", ".join(phrases)
 
@@ -144,7 +150,8 @@ def _summary(model: Model) -> tuple[list[tuple[str, ...]], str]:
         narrow = for_summary(model, _SHOWN_FEATURES, SHOWN_CLUSTERS)
         # Most rows lack most features, so nobody could name a cluster by what it lacks.
         return _table(narrow, rising=True), _footer(narrow, model.width)
-    return _table(model), _footer(model, len(model.layout.given_names))
+    footer = _footer(model, len(model.layout.given_names))
+    return _table(model), "\n".join(filter(None, (footer, caution(model))))
 
 
 def summary_text(call: str, model: Model) -> str:
@@ -168,7 +175,8 @@ def _padded(column: tuple[str, ...]) -> list[str]:
 def summary_html(call: str, model: Model) -> str:
     (header, *body), footer = _summary(model)
     rows = _html_row("th", header) + "".join(_html_row("td", row) for row in body)
-    return f"<code>{escape(call)}</code><table>{rows}</table><small>{escape(footer)}</small>"
+    lines = "<br>".join(map(escape, footer.split("\n")))
+    return f"<code>{escape(call)}</code><table>{rows}</table><small>{lines}</small>"
 
 
 def _html_row(tag: str, cells: tuple[str, ...]) -> str:

@@ -5,11 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from equiclust._explain.amounts import format_rounded
 from equiclust._explain.members import totals_by
 
 _Floats = NDArray[np.float64]
+
+QUARTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,33 @@ class Numbers:
         widths: _Floats = ranges.min(axis=2).max(axis=0)
         return widths
 
-    def inner_range(self, rows: int) -> float:
-        """Between the values that so many rows reach, on either side."""
-        if self.rows[-1] < rows:
-            return 0.0
-        return float(np.ptp(self._at([rows - 1, self.rows[-1] - rows])))
+    def inner_ends(self, rows: int) -> _Floats:
+        """The values that so many rows reach, on either side."""
+        return np.zeros(2) if self.rows[-1] < rows else self._at([rows - 1, self.rows[-1] - rows])
+
+    def mean(self, scores: _Floats | None = None) -> float:
+        """That of the values, or of a score for each."""
+        shares = np.diff(self.reach) / (self.reach[-1] or 1)
+        return (
+            float((shares * (self.values if scores is None else scores)).sum())
+            if len(shares)
+            else np.nan
+        )
+
+    def ranks(self, values: _Floats) -> _Floats:
+        """The share of the weight below each of these, with half of that at it. They must be among
+        its own.
+        """
+        places = self.values.searchsorted(values)
+        ranks: _Floats = (self.reach[places] + self.reach[places + 1]) / (2 * self.reach[-1])
+        return ranks
+
+    def between(self, edges: _Floats) -> tuple[_Floats, NDArray[np.intp]]:
+        """The weight and the rows below the first edge, from each edge to the next, and from the
+        last.
+        """
+        places = np.r_[0, self.values.searchsorted(edges), len(self.values)]
+        return np.diff(self.reach[places]), np.diff(self.rows[places])
 
     def _at(self, ranks: ArrayLike) -> _Floats:
         return self.values[np.searchsorted(self.rows[1:], np.asarray(ranks), side="right")]
@@ -130,6 +156,29 @@ class Numbers:
             gaps = ours / self.total - other.reach.take(places) / other.total
             largest = max(largest, gaps.max(initial=0), -gaps.min(initial=0))
         return float(largest)
+
+
+def quartiles_text(
+    numbers: Numbers, spread: float, dtype: pl.DataType, least_rows: int = 1, widest: float = 0
+) -> str | None:
+    """The median, and the range of the middle half, in the digits that `least_rows` rows share.
+
+    There is none if a quartile is farther than `widest` from that many rows.
+    """
+    if numbers.rows[-1] < least_rows:
+        return None
+    shares = list(QUARTILES.values())
+    widths = numbers.widths(shares, least_rows)
+    if widths.max() > widest:
+        return None
+    if dtype in (pl.Date, pl.Datetime):
+        # A year beside a month would be hard to read.
+        widths[:] = widths.max()
+    low, median, high = (
+        format_rounded(quartile, width, spread, dtype)
+        for quartile, width in zip(numbers.quantiles(shares), widths, strict=True)
+    )
+    return median if low == high else f"{median} ({low} to {high})"
 
 
 def level_totals(

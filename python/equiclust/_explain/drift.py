@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from equiclust._data.categories import Category
 from equiclust._data.level_values import as_text
 from equiclust._explain.amounts import format_share
-from equiclust._explain.describe import quartiles_text
-from equiclust._explain.distributions import Numbers, level_totals
+from equiclust._explain.distributions import Numbers, level_totals, quartiles_text
 from equiclust._explain.members import Members
 from equiclust._explain.variables import Variable, features_of
 
@@ -50,7 +49,9 @@ def drift_table(before: Members, after: Members) -> pl.DataFrame:
     periods = np.repeat(np.array([0, 1], np.int32), [len(before.weights), len(after.weights)])
     lines = []
     for pair in zip(features_of(before.rows), features_of(after.rows), strict=True):
-        is_category = pair[0].column.kind == "category" or all(one.has_levels for one in pair)
+        is_category = pair[0].column.kind in ("category", "ordinal") or all(
+            one.has_levels for one in pair
+        )
         compare = _levels if is_category else _numbers
         lines.append(
             compare(pair, chosen, periods[chosen], weights[chosen]) | {"feature": pair[0].name}

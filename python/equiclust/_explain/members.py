@@ -12,6 +12,9 @@ from equiclust._data.rows import Rows
 from equiclust._model.fitted import Fitted
 from equiclust._options.job import Job
 
+# A row with more than this share of the weight would be a quartile.
+_HEAVIEST = 0.25
+
 
 @dataclass(frozen=True)
 class Members:
@@ -51,7 +54,7 @@ class Members:
             weights[rows] = np.minimum(weights[rows], limit)
         return replace(self, weights=_reduced(weights), least_rows=least_rows)
 
-    @property
+    @functools.cached_property
     def takes_part(self) -> NDArray[np.bool_]:
         return (self.labels >= 0) & (self.weights > 0)
 
@@ -60,6 +63,30 @@ class Members:
         """Of each row's values, for choices that do not depend on the rows' order."""
         return self.fitted.core.row_hashes(self.rows.parts, self.job)
 
+    @functools.cached_property
+    def shuffled(self) -> NDArray[np.intp]:
+        """The rows that take part, in an order that comes from their values."""
+        are_alike = self.weights.min() == self.weights.max()
+        order = np.argsort(self.hashes) if are_alike else np.lexsort((self.weights, self.hashes))
+        return order[self.takes_part[order]]
+
+    def may_show(self, is_known: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Whether enough of each cluster's rows have a value, and none outweighs the rest."""
+        clusters = self.fitted.clusters
+        if self.least_rows == 1 or is_known.all():
+            return self.sizes > 0
+        chosen = self.takes_part & is_known
+        labels, weights = self.labels[chosen], self.weights[chosen]
+        heaviest = np.zeros(clusters, np.int64)
+        np.maximum.at(heaviest, labels, weights)
+        totals = totals_by(labels, weights, clusters)
+        is_even = heaviest <= _HEAVIEST * totals
+        has_rows = np.bincount(labels, minlength=clusters) >= self.least_rows
+        # A cluster's value stands beside that of all rows.
+        shown: NDArray[np.bool_] = has_rows & is_even & (heaviest.max() <= _HEAVIEST * totals.sum())
+        return shown
+
+    @functools.cached_property
     def sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.labels[self.takes_part], minlength=self.fitted.clusters)
 

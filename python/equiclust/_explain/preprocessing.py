@@ -55,6 +55,8 @@ def _treatment(fitted: Fitted, column: Column, span: slice) -> str:
     if category := column.category:
         pooled = f", and {category.pooled:,} rarer ones as one" if category.pooled else ""
         return f"category of {len(category.levels)} levels{pooled}"
+    if column.order:
+        return f"{len(column.order)} ordered levels as equal steps, standardised"
     curves = fitted.space.curves[span]
     if curves and all(name == "between" for name, _ in curves):
         ranges = np.array([high - low for _, (low, high) in curves])

@@ -53,7 +53,7 @@ def _in_words(table: pl.DataFrame, traits: Traits) -> pl.DataFrame:
         *(traits.texts(*at) for at in np.ndindex(traits.features.shape)), strict=True
     )
     kinds = [layout.columns[layout.column_of[feature]].kind for feature in features]
-    has_numbers = pl.Series([kind in ("number", "category") for kind in kinds])
+    has_numbers = pl.Series([kind in ("number", "category", "ordinal") for kind in kinds])
     return table.with_columns(
         pl.when(has_numbers).then(pl.col("prototype", "cluster_mean", "overall_mean")),
         level=pl.Series([level_of(layout, feature) for feature in features], dtype=pl.String),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from equiclust._explain.amounts import level_of
+from equiclust._explain.amounts import level_of, quoted
 from equiclust._explain.members import Members, evenly_by_weight
 from equiclust._model.fitted import Fitted
 
@@ -47,11 +47,12 @@ class View:
         return points.min(axis=0) - margin, points.max(axis=0) + margin
 
 
-def project_sample(members: Members, points: int = _POINTS) -> View:
+def project_sample(members: Members, points: int = _POINTS, names: list[str] | None = None) -> View:
+    """`names` are the words for the features."""
     fitted, rows = members.fitted, members.rows
     sample, labels = sample_members(members, points)
     values = rows.take(sample)
-    names = fitted.layout.names
+    names = names or fitted.layout.names
     if len(names) == 1 and fitted.layout.is_numeric:
         heights = labels + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(labels))
         prototypes = np.column_stack([fitted.among_rows, np.arange(fitted.clusters)])
@@ -73,7 +74,10 @@ def project_sample(members: Members, points: int = _POINTS) -> View:
     is_scarce = is_level & ((values[distinct] == 1).sum(axis=0) < members.least_rows)
     named = np.where(is_scarce, 0, plane)
     first, second = (
-        [f"Principal component {i + 1} ({shares[i]:.0%} of variance)", *_drivers(fitted, named[i])]
+        [
+            f"Principal component {i + 1} ({shares[i]:.0%} of variance)",
+            *_drivers(fitted, names, named[i]),
+        ]
         for i in range(2)
     )
     prototypes = fitted.prototypes.points / fitted.space.unit - mean
@@ -90,8 +94,7 @@ def sample_members(
     members: Members, points: int = _POINTS
 ) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
     """The positions and labels of rows from every cluster, chosen by their values and weights."""
-    order = np.argsort(members.hashes)
-    order = order[members.takes_part[order]]
+    order = members.shuffled
     labels, weights = members.labels[order], members.weights.astype(np.float64)
     chosen = []
     for cluster, share in enumerate(members.shares()):
@@ -101,21 +104,23 @@ def sample_members(
     return sample, members.labels[sample]
 
 
-def _drivers(fitted: Fitted, direction: NDArray[np.float64]) -> list[str]:
+def _drivers(fitted: Fitted, names: list[str], direction: NDArray[np.float64]) -> list[str]:
     """The features that rise along a direction, and those that fall, if they weigh much in it."""
     layout, sizes = fitted.layout, np.abs(direction)
 
     def name(feature: int) -> str:
-        text = " ".join(filter(None, (layout.names[feature], level_of(layout, feature))))
-        return text if len(text) <= _NAME_LETTERS else text[: _NAME_LETTERS - 1] + "…"
+        level, dtype = level_of(layout, feature), layout.type_of(layout.column_of[feature])
+        text = names[feature] if level is None else f"{names[feature]} {quoted(level, dtype)}"
+        is_cut = len(text) > _NAME_LETTERS
+        return text[: _NAME_LETTERS - 1].rsplit(" ", 1)[0] + "…" if is_cut else text
 
     lines = []
     for word, signed in [("higher", direction), ("lower", -direction)]:
         strongest = np.argsort(-signed, kind="stable")[:_DRIVERS]
-        if names := [name(j) for j in strongest if signed[j] > _LEAST_LOADING * sizes.max()]:
-            while len(", ".join(names)) > _LINE_LETTERS:
-                names.pop()
-            lines.append(f"{word}: {', '.join(names)}")
+        if named := [name(j) for j in strongest if signed[j] > _LEAST_LOADING * sizes.max()]:
+            while len(", ".join(named)) > _LINE_LETTERS:
+                named.pop()
+            lines.append(f"{word}: {', '.join(named)}")
     return lines
 
 

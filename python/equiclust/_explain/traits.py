@@ -1,14 +1,19 @@
-"""The features that set each cluster's members, or its prototype, apart from all rows."""
+"""The features that set each cluster's members, or its prototype, apart from all rows.
+
+Traits are ranked by one rule, from a model's moments here and from rows in `contrasts`: see
+`strengths`.
+"""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.layout import Layout
-from equiclust._explain.amounts import format_share, format_value
+from equiclust._explain.amounts import format_percent, format_value
 from equiclust._model.fitted import Fitted
 from equiclust._options.scaling import ON_SPHERE
 from equiclust.typing import Subject
@@ -27,6 +32,8 @@ class Traits(NamedTuple):
     fitted: Fitted
     subject: Subject
     features: NDArray[np.intp]
+    strengths: _Floats
+    """Minus infinity for a feature that another one stands for."""
     z_scores: _Floats
     values: _Floats
     overall: _Floats
@@ -37,23 +44,38 @@ class Traits(NamedTuple):
 
     @classmethod
     def of(
-        cls, fitted: Fitted, subject: Subject, top: int, clusters: int, *, rising: bool = False
+        cls,
+        fitted: Fitted,
+        subject: Subject,
+        top: int,
+        clusters: int,
+        *,
+        rising: bool = False,
+        in_runs: bool = False,
     ) -> Traits:
-        """Of the first `clusters` clusters. `rising` ranks what they have more of first."""
-        contrast = _members if subject == "members" else _prototypes
-        z_scores, values, overall = contrast(fitted, clusters)
+        """Of the first `clusters` clusters. `rising` ranks what they have more of first.
+
+        `in_runs` ranks only the peak of an Array's neighbouring values.
+        """
+        z_scores, values, overall = compared(fitted, subject, clusters)
         values = fitted.where_present(values)
         z_scores = np.where(np.isnan(values), 0, z_scores)
-        sizes = z_scores.copy() if rising else np.abs(z_scores)
-        if fitted.training.presence is not None and subject == "members":
-            # So each counts by the variance that it explains.
-            sizes *= np.sqrt(fitted.training.presence[:clusters])
+        presence = fitted.training.presence if subject == "members" else None
+        sizes = strengths(z_scores, 1 if presence is None else presence[:clusters])
+        sizes *= np.sign(z_scores) if rising else 1
+        for column, span in zip(fitted.layout.columns, fitted.layout.spans, strict=True):
+            for own, z in (
+                zip(sizes[:, span], z_scores[:, span], strict=True)
+                if in_runs and column.width
+                else ()
+            ):
+                own[~_peaks(z, own)] = -np.inf
         if fitted.layout.has_categories:
             _keep_one_level(fitted.layout, np.nan_to_num(values - overall), sizes)
         features = largest(sizes, min(top, len(fitted.layout.given_names)))
         # Under "unit" the values are not in input units.
         spreads = fitted.training.overall_deviation * (fitted.space.scale != "unit")
-        every = np.broadcast_arrays(z_scores, values, overall, spreads, False)
+        every = np.broadcast_arrays(sizes, z_scores, values, overall, spreads, False)
         traits = cls(
             fitted, subject, features, *(np.take_along_axis(a, features, 1) for a in every)
         )
@@ -82,15 +104,15 @@ class Traits(NamedTuple):
         """A value and the overall one, as a reader would say them."""
         at = cluster, rank
         if self.are_shares:
-            return format_share(self.values[at]), format_share(self.overall[at])
+            return format_percent(self.values[at]), format_percent(self.overall[at])
         layout, feature = self.fitted.layout, self.features[at]
         of_row = self.subject == "prototype" and self.fitted.training.positions is not None
-        spread = self.spreads[at]
-        value = format_value(layout, feature, self.values[at], spread, of_row=of_row)
+        spread, ends = self.spreads[at], two_values(self.fitted, feature)
+        value = format_value(layout, feature, self.values[at], spread, ends, of_row=of_row)
         if value and self.is_typical[at]:
             value = f"typically {value}"
         overall = 0 if abs(self.overall[at]) < _ROUNDING * spread else self.overall[at]
-        return value, format_value(layout, feature, overall, spread, of_row=False)
+        return value, format_value(layout, feature, overall, spread, ends, of_row=False)
 
     def phrase(self, cluster: int, rank: int, sign: str = "") -> str | None:
         """The value, the sign, and in brackets the overall value."""
@@ -98,8 +120,8 @@ class Traits(NamedTuple):
         if value is None or overall is None:
             return None
         layout, feature = self.fitted.layout, self.features[cluster, rank]
-        if layout.columns[layout.column_of[feature]].category:
-            # The level has just been named.
+        if overall.endswith("%") or layout.columns[layout.column_of[feature]].order:
+            # A level has just been named.
             overall = overall.rpartition(" ")[2]
         known = (
             1
@@ -122,6 +144,47 @@ def z_scores_of(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
     differences = np.nan_to_num(values - mean, posinf=np.inf, neginf=-np.inf)
     z_scores: _Floats = differences / np.where(deviation > 0, deviation, np.inf)
     return z_scores
+
+
+def strengths(z_scores: _Floats, presence: _Floats | float) -> _Floats:
+    """What traits are ranked by: the difference of the means, in standard deviations of the scale
+    that was clustered. With gaps, each counts by the variance that it explains.
+    """
+    return np.abs(z_scores) * np.sqrt(presence)
+
+
+def _peaks(z_scores: _Floats, sizes: _Floats) -> NDArray[np.bool_]:
+    """The strongest of each run of neighbours that differ in one direction."""
+    runs = np.cumsum(np.r_[0, np.diff(np.sign(z_scores)) != 0])
+    order = np.lexsort((-sizes, runs))
+    is_peak = np.zeros(len(sizes), np.bool_)
+    is_peak[order[np.unique(runs[order], return_index=True)[1]]] = True
+    return is_peak
+
+
+def two_values(fitted: Fitted, feature: int) -> tuple[float, float] | None:
+    """A feature's ends, if they are its only values. Only then is its variance the largest."""
+    name, numbers = fitted.space.curves[feature] if fitted.space.curves else ("", [])
+    low, high = numbers if name == "between" else (0, 1)
+    mean, deviation = (
+        fitted.training.overall_mean[feature],
+        fitted.training.overall_deviation[feature],
+    )
+    if (
+        fitted.layout.type_of(fitted.layout.column_of[feature]) == pl.Boolean
+        and fitted.scale != "unit"
+    ):
+        return 0, 1
+    means = fitted.training.means[:, feature]
+    is_within = low < mean < high and not np.any((means < low) | (means > high))
+    with np.errstate(over="ignore"):
+        is_widest = np.isclose(deviation**2, (mean - low) * (high - mean), _ROUNDING, 0)
+    return (low, high) if is_within and is_widest and fitted.scale != "unit" else None
+
+
+def compared(fitted: Fitted, subject: Subject, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
+    """The first clusters' z-scores and values, and the overall values."""
+    return (_members if subject == "members" else _prototypes)(fitted, clusters)
 
 
 def _members(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:

@@ -69,10 +69,10 @@ def best_response(
     reader = GroupReader(Request(features, scale, feature_weights))
 
     def audit(inputs: Sequence[pl.Series]) -> pl.Series:
-        frame = reader.features(inputs[0])
+        frame, request = reader.features(inputs[0])
         given = stretched("labels", inputs[1], frame.height)
         row_weights = None if weights is None else stretched("weights", inputs[2], frame.height)
-        return _audit(frame, given, row_weights, reader)
+        return _audit(frame, given, row_weights, request, reader)
 
     dtype = pl.dtype_of(pl.struct(cluster=labels, gain=pl.lit(0.0, pl.Float64)))
     inputs = [packed_features(features, *extras), *extras]
@@ -80,7 +80,11 @@ def best_response(
 
 
 def _audit(
-    frame: pl.DataFrame, labels: pl.Series, weights: pl.Series | None, reader: GroupReader
+    frame: pl.DataFrame,
+    labels: pl.Series,
+    weights: pl.Series | None,
+    request: Request,
+    reader: GroupReader,
 ) -> pl.Series:
     labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
     row_weights = None if weights is None else as_weights(weights)
@@ -90,11 +94,11 @@ def _audit(
         if row_weights is not None:
             row_weights = np.where(labels.is_null().to_numpy(), 0.0, row_weights)
     known, codes = _numbered(labels)
-    learner = LayoutLearner(reader.request).add(frame, row_weights)
+    learner = LayoutLearner(request).add(frame, row_weights)
     layout = learner.layout()
-    scaling = Scaling.of(layout, reader.request.scale, reader.request.feature_weights)
+    scaling = Scaling.of(layout, request.scale, request.feature_weights)
     parts = own_parts(layout, frame, RowValues(row_weights))
-    reader.examine(Examiner(layout, reader.request), parts, learner.tally)
+    reader.examine(Examiner(layout, request), parts, learner.tally)
     job = Job(layout.names, on_progress=heed_interrupt)
     best, gains = _core.best_response(parts, codes, max(len(known), 1), scaling, job)
     cluster = known.to_frame()[label_series(best)].to_series()

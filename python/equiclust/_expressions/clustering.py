@@ -31,6 +31,7 @@ def k_maxoids(
     id: str | pl.Expr | None = None,
     weights: str | pl.Expr | None = None,
     eligible: str | pl.Expr | None = None,
+    keep: str | pl.Expr | None = None,
     n_init: int = 10,
     trim: float = 0.0,
     init: Init = None,
@@ -59,6 +60,8 @@ def k_maxoids(
         A column or an expression with each row's weight.
     eligible
         A Boolean column or expression that marks the rows that may be prototypes.
+    keep
+        A Boolean column or expression that marks the rows that must be prototypes.
     n_init, trim, init, scale
         As in `KMaxoids`.
     feature_weights, missing, max_iter, random_state, n_threads, progress
@@ -84,6 +87,7 @@ def k_maxoids(
         output,
         weights=weights,
         eligible=eligible,
+        keep=keep,
         id=id,
     )
 
@@ -95,6 +99,7 @@ def k_medoids(
     output: Output = "label",
     id: str | pl.Expr | None = None,
     weights: str | pl.Expr | None = None,
+    keep: str | pl.Expr | None = None,
     n_init: int = 10,
     init: Init = None,
     scale: Scale = None,
@@ -120,6 +125,8 @@ def k_medoids(
         A column that names the rows. It is no feature, and prototypes that are rows carry it.
     weights
         A column or an expression with each row's weight.
+    keep
+        A Boolean column or expression that marks the rows that must be prototypes.
     n_init, init, scale
         As in `KMedoids`.
     feature_weights, missing, max_iter, random_state, n_threads, progress
@@ -140,7 +147,9 @@ def k_medoids(
     >>> found.struct.field("homers").to_list()
     [2, 42]
     """
-    return clustering(features, Settings.of(K_MEDOIDS, locals()), output, weights=weights, id=id)
+    return clustering(
+        features, Settings.of(K_MEDOIDS, locals()), output, weights=weights, keep=keep, id=id
+    )
 
 
 def nash_kmeans(

@@ -10,10 +10,12 @@ import polars as pl
 from equiclust._data.learning import LayoutLearner
 from equiclust._data.parts import as_eligible, as_weights
 from equiclust._data.ragged import bounds_of
+from equiclust._data.request import Request
 from equiclust._data.roles import RowValues
 from equiclust._engine.groups import GroupFits, Groups
 from equiclust._expressions.arguments import packed_features
 from equiclust._expressions.group_reader import GroupReader
+from equiclust._options.selectors import as_resolved
 from equiclust._options.settings import Settings
 from equiclust.typing import Features
 
@@ -28,30 +30,31 @@ class GroupFit:
     """
 
     def __init__(self, features: Features, settings: Settings, roles: dict[str, pl.Expr]) -> None:
-        """`roles` may have "weights", "eligible" and "id"."""
+        """`roles` may have "weights", "eligible", "keep" and "id"."""
         self.settings, self.reader = settings, GroupReader(settings.request(features))
         others = [pl.struct(value).alias(role) for role, value in roles.items()]
         self.lists = pl.struct(packed_features(features, *roles.values()), *others).implode()
 
-    def groups(self, lists: pl.Series) -> Groups:
+    def groups(self, lists: pl.Series) -> tuple[Groups, Request]:
         columns = lists.explode(empty_as_null=False).struct.unnest()
-        features = self.reader.features(columns["features"])
+        features, request = self.reader.features(columns["features"])
         given = {one.name: _only_field(one) for one in columns.get_columns()[1:]}
         weights = as_weights(given["weights"]) if "weights" in given else None
-        eligible = as_eligible(given["eligible"]) if "eligible" in given else None
+        eligible = as_eligible(given.get("eligible"), given.get("keep"))
         bounds = bounds_of(lists.list.len().to_numpy())
-        return Groups(features, RowValues(weights, eligible), given.get("id"), bounds)
+        return Groups(features, RowValues(weights, eligible), given.get("id"), bounds), request
 
     def apply(
         self, lists: pl.Series, result: Callable[[Groups, GroupFits], pl.Series]
     ) -> pl.Series:
         """`result` gives a value for each group."""
-        groups, request = self.groups(lists), self.reader.request
+        groups, request = self.groups(lists)
         if len(lists) > 1 and any(map(_has_several_widths, groups.frame)):
             return pl.concat(self.apply(lists[at : at + 1], result) for at in range(len(lists)))
+        settings = as_resolved(self.settings, request.scale, request.feature_weights)
         try:
             with self.reader.notices:
-                fits = groups.fit(LayoutLearner(request), request, self.settings)
+                fits = groups.fit(LayoutLearner(request), request, settings)
         except ValueError as error:
             if len(lists) == 1 or not hasattr(error, "group"):
                 raise

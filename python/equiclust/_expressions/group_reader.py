@@ -15,6 +15,7 @@ from equiclust._data.notices import Notices
 from equiclust._data.parts import Part
 from equiclust._data.request import Request
 from equiclust._expressions.keys import Keys
+from equiclust._options.selectors import resolved
 
 
 class GroupReader:
@@ -25,11 +26,13 @@ class GroupReader:
         self.notices = Notices()
         self._keys = Keys(request)
 
-    def features(self, packed: pl.Series) -> pl.DataFrame:
+    def features(self, packed: pl.Series) -> tuple[pl.DataFrame, Request]:
+        """With the request as it reads for these columns."""
         frame = packed.struct.unnest()
-        if not self.request.weightless:
-            return frame
-        return frame[self.request.with_weight(frame.columns, frame.schema)]
+        request = resolved(self.request, frame.schema, frame.columns)
+        return frame[
+            request.with_weight(frame.columns, frame.schema)
+        ] if request.weightless else frame, request
 
     def examine(self, examiner: Examiner, parts: Sequence[Part], tally: Tally) -> None:
         if not examiner.clears(parts):

@@ -58,15 +58,15 @@ def _per_row(
 
 
 def _prototypes(fit: GroupFit) -> pl.Expr:
-    are_rows, scale = fit.settings.method.row_prototypes, fit.settings.scale
+    are_rows = fit.settings.method.row_prototypes
 
     def packed(table: pl.DataFrame) -> pl.Series:
         # The width of a List column is not in the schema, so means of several values are lists.
         return (table if are_rows else table.with_columns(cs.array().arr.to_list())).to_struct()
 
     def no_prototypes(inputs: Sequence[pl.Series]) -> pl.Series:
-        frame, ids = _outline(inputs[0], fit)
-        table = empty_prototypes_table(Layout.of(frame, scale), frame if are_rows else None, ids)
+        layout, frame, ids = _outline(inputs[0], fit)
+        table = empty_prototypes_table(layout, frame if are_rows else None, ids)
         return packed(table).implode().new_from_index(0, len(inputs[0]))
 
     def listed(_: Groups, fits: GroupFits) -> pl.Series:
@@ -76,14 +76,14 @@ def _prototypes(fit: GroupFit) -> pl.Expr:
     return pl.map_batches([fit.lists], function, is_elementwise=True).alias("prototypes")
 
 
-def _outline(lists: pl.Series, fit: GroupFit) -> tuple[pl.DataFrame, pl.Series | None]:
+def _outline(lists: pl.Series, fit: GroupFit) -> tuple[Layout, pl.DataFrame, pl.Series | None]:
     """The features and the ids without their rows, or any one column if they cannot be features.
 
     An error about them must wait for the real rows.
     """
     try:
-        groups = fit.groups(lists.clear())
-        Layout.of(groups.frame, fit.settings.scale)
+        groups, request = fit.groups(lists.clear())
+        return Layout.of(groups.frame, request.scale), groups.frame, groups.ids
     except (TypeError, ValueError):
-        return pl.DataFrame(schema={"column_0": pl.Float64}), None
-    return groups.frame, groups.ids
+        frame = pl.DataFrame(schema={"column_0": pl.Float64})
+        return Layout.of(frame), frame, None

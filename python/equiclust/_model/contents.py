@@ -37,6 +37,7 @@ _SHARED_OPTIONS = ("max_iter", "random_state")
 _UNSAVED = {"verbose": None, "copy_x": None}
 
 _KEYS = ("method", "options", "features", "missing", "training")
+_ROLES = ("id", "weights", "eligible")
 _PLAIN_KEYS = ("from_frame", "scaling", "clusters")
 
 Model: TypeAlias = Fitted | Grouped | SparseFitted
@@ -57,6 +58,7 @@ def encode(settings: Settings, model: Model, roles: Roles) -> dict[str, Any]:
     used = {name: value for name, value in options.items() if value is not None}
     layout = Layout(()) if isinstance(model, SparseFitted) else model.columns
     types = {str(number): dtype for number, dtype in enumerate(layout.types)}
+    given = {name: value for name, value in asdict(roles).items() if name in _ROLES or value}
     shared = {
         "method": model.method.name,
         "options": used | {name: getattr(settings, name) for name in _SHARED_OPTIONS},
@@ -69,7 +71,7 @@ def encode(settings: Settings, model: Model, roles: Roles) -> dict[str, Any]:
             if isinstance(model, Grouped)
             else {"sparse": encode_sparse(model)}
         )
-        return shared | {"missing": model.missing, **own, "training": asdict(roles)}
+        return shared | {"missing": model.missing, **own, "training": given}
     prototypes = model.prototypes
     clusters, training = prototypes.encode(), model.training.encode()
     if _are_same(prototypes.centres, _implied_centres(model.layout, model.space, prototypes)):
@@ -81,7 +83,7 @@ def encode(settings: Settings, model: Model, roles: Roles) -> dict[str, Any]:
         "missing": model.missing,
         "scaling": model.space.encode(),
         "clusters": clusters,
-        "training": asdict(roles) | training,
+        "training": given | training,
     }
 
 
@@ -93,11 +95,11 @@ def decode(model: dict[str, Any]) -> SavedModel:
     check_keys(
         "training",
         model["training"],
-        asdict(Roles()),
-        () if own else model["training"] or (),
+        _ROLES,
+        ["keep"] if own else model["training"] or (),
     )
     rest = dict(model["training"])
-    roles = Roles(**{name: rest.pop(name) for name in asdict(Roles())})
+    roles = Roles(**{name: rest.pop(name, None) for name in asdict(Roles())})
     fitted: Model
     if "sparse" in own:
         fitted = decode_sparse(model["sparse"], method, missing)
@@ -168,7 +170,7 @@ def _encode_column(column: Column) -> dict[str, Any]:
         return plain
     plain["kind"] = column.kind
     if not (category := column.category):
-        return plain
+        return plain | ({"levels": column.order} if column.order else {})
     others = {"pooled": category.pooled} if category.pools_others else {"rare": category.rare}
     return {**plain, "levels": category.levels, **others}
 
@@ -182,7 +184,8 @@ def _decode_column(feature: dict[str, Any], has_groups: bool) -> Column:
         rare = tuple(feature.get("rare", ()))
         pooled = integer("pooled", feature.get("pooled", len(rare)), len(rare), 2**63)
         category = Category(tuple(feature["levels"]), pooled, rare)
-    return Column(feature["name"], feature["field"], feature["width"], kind, category)
+    order = tuple(feature["levels"]) if kind == "ordinal" else ()
+    return Column(feature["name"], feature["field"], feature["width"], kind, category, order)
 
 
 def _implied_centres(layout: Layout, space: Space, prototypes: Prototypes) -> Floats:

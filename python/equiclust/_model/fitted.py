@@ -147,6 +147,20 @@ class Fitted:
         are_rows = self.method.row_prototypes
         return self.training.means if stands_in and not are_rows else self.prototypes.centres
 
+    def scaled(self, feature: int, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """One feature's values along its curve, unless the scale works on whole rows."""
+        space, own = self.space, slice(feature, feature + 1)
+        alone = replace(
+            space,
+            origin=space.origin[own],
+            factor=space.factor[own],
+            constants=[],
+            curves=space.curves[own],
+        )
+        return _core.Model(
+            core_kind(self, self.layout), model_fields(alone, np.zeros(1), None)
+        ).scaled(values)
+
     def in_input_units(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.core.in_input_units(points.ravel()).reshape(points.shape)
 

@@ -179,6 +179,8 @@ class Training(Section):
     """After a refit, the share of the rows that the old model labels the same."""
     agreeing: list[int] | None = saved(counts, np.int64, default=None)
     """Those rows in each cluster."""
+    echoes: NDArray[Any] | None = saved(array("d", dtype=np.uint64), default=None)
+    """If some features nearly repeat others, the first feature of each one's set."""
     weight: float | None = saved(converted(float), _total, default=None)
     """That of all rows, unless each weighs 1."""
     wanted: int = saved(count, default=0)

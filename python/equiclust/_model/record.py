@@ -36,6 +36,7 @@ FIELDS = (
     "iterations",
     "converged",
     "null_counts",
+    "echoes",
     "left_out",
     "inherited",
 )
@@ -84,11 +85,13 @@ def training(record: Record) -> Training:
     fields |= {name: found[name].item() for name in _NUMBERS if name in found}
     fields |= {name: found[name].astype(np.int64).tolist() for name in _COUNTS if name in found}
     fields |= {name: found[name].reshape(-1, width) for name in _MATRICES if name in found}
+    fields |= {
+        name: found[name].astype(np.uint64) for name in ("null_counts", "echoes") if name in found
+    }
     if fields["agreeing"]:
         fields["agreement"] = sum(fields["agreeing"]) / sum(fields["sizes"])
     return Training(
         **fields,
-        null_counts=record["null_counts"].astype(np.uint64) if "null_counts" in record else None,
         left_out=int(record["left_out"].item()),
         iterations=int(record["iterations"].item()),
         converged=bool(record["converged"].item()),

@@ -37,7 +37,9 @@ class Method:
         """Whether its result names rows of the table."""
         return self.row_prototypes or self.mixes
 
-    def check_eligible(self, eligible: object) -> None:
+    def check_masks(self, eligible: object, keep: object) -> None:
+        if keep is not None and (self.mixes or not self.row_prototypes):
+            raise TypeError(f"{self.name} takes no keep=; only KMaxoids and KMedoids do")
         if eligible is not None and not self.takes_eligible:
             others = " and ".join(name for name, other in METHODS.items() if other.takes_eligible)
             raise TypeError(f"{self.name} takes no eligible=; only {others} do")

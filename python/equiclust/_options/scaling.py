@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
+import polars.selectors as cs
+
 from equiclust._checks import choice, number
 from equiclust._data.column import Column
 from equiclust._data.layout import Layout
@@ -48,6 +50,8 @@ def scale_of(column: Column, scale: Scale) -> str | None:
     own = column.own_scale(scale)
     if column.kind == "category":
         return None
+    if column.kind == "ordinal" or own == "ordinal":
+        return "standard"
     # The logarithm of a date would depend on where the calendar starts.
     return "standard" if own == "log" and column.kind in ("date", "time") else own
 
@@ -81,9 +85,11 @@ def check_weights_with_scale(weights: FeatureWeights, scale: Scale) -> None:
         )
 
 
-def _key(option: str, key: object) -> str:
-    if not isinstance(key, str):
-        raise TypeError(f"the keys of {option} must be the names of columns, not {key!r}")
+def _key(option: str, key: object) -> object:
+    if not (isinstance(key, str) or cs.is_selector(key)):
+        raise TypeError(
+            f"the keys of {option} must be the names of columns or selectors, not {key!r}"
+        )
     return key
 
 

@@ -117,8 +117,19 @@ class _Assignment:
         dialect, query, dtype = self.dialect, self.query, self.fitted.layout.type_of(number)
         for place, feature in enumerate(range(span.start, span.stop)):
             raw = dialect.column(column, None if column.width is None else place)
-            is_time = column.kind != "number"
-            value = dialect.seconds(raw, column) if is_time else dialect.number(raw, dtype)
+            if column.order:
+                tests = LevelTests(dialect, raw, dtype, column.order)
+                cases = (
+                    f" WHEN {tests.among([level])} THEN {double(step)}"
+                    for step, level in enumerate(column.order, 1)
+                )
+                value = f"CASE{''.join(cases)} END"
+            else:
+                value = (
+                    dialect.number(raw, dtype)
+                    if column.kind == "number"
+                    else dialect.seconds(raw, column)
+                )
             if place == 0 and column.width is not None:
                 # An array of another length is refused, as an infinite value is.
                 is_ragged = f"array_length({dialect.column(column)}, 1) <> {column.width}"

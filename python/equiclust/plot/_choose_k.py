@@ -69,5 +69,7 @@ def choose_k(table: pl.DataFrame) -> alt.ConcatChart:
     ]
     panels[-1] += spread
     title = f"Recommended: k = {table.filter('recommended')['k'].first()!r}"
+    if "separated" in table and not table.filter("recommended")["separated"].all():
+        title += ", though its clusters do not stand out"
     chart = altair.concat(*(panel + choice for panel in panels), columns=2, title=title)
     return chart  # type: ignore[no-any-return]

@@ -65,7 +65,7 @@ pub struct Part<'py>(
     usize,
     #[pyo3(from_py_with = panels)] Vec<Features<'py>>,
     Option<PyReadonlyArray1<'py, f64>>,
-    Option<PyReadonlyArray1<'py, bool>>,
+    Option<PyReadonlyArray1<'py, u8>>,
 );
 
 impl Part<'_> {

@@ -80,5 +80,9 @@ mod _core {
     #[pymodule_export]
     const OUTLIER_FACTOR: f64 = equiclust_core::OUTLIER_FACTOR;
     #[pymodule_export]
+    const ECHO: f64 = equiclust_core::ECHO;
+    #[pymodule_export]
+    const KEPT: u8 = equiclust_core::Source::KEPT;
+    #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -46,6 +46,7 @@ const FIELDS: &[(&str, Writer)] = &[
     ("means", |fit, out| out.extend(if fit.means == fit.centres { &[][..] } else { &fit.means })),
     ("overall_mean", |fit, out| out.extend(&fit.overall_mean)),
     ("overall_deviation", |fit, out| out.extend(&fit.overall_deviation)),
+    ("echoes", |fit, out| out.extend(floats(&fit.echoes))),
     ("typical_distance", |fit, out| out.push(fit.typical_distance)),
     ("inertia", |fit, out| out.push(fit.inertia)),
     ("objective", |fit, out| out.extend(fit.objective)),

@@ -33,7 +33,7 @@ impl Csr<'_> {
 pub struct Rows<'py>(
     Csr<'py>,
     Option<PyReadonlyArray1<'py, f64>>,
-    Option<PyReadonlyArray1<'py, bool>>,
+    Option<PyReadonlyArray1<'py, u8>>,
 );
 
 impl Rows<'_> {

@@ -78,6 +78,16 @@ pub enum Error {
         "no row has a direction: each one is all zeros or has a missing value; fill the gaps, or use another scale"
     )]
     NoDirection,
+    /// So many rows that must be prototypes take no part in the fit.
+    #[error(
+        "keep marks {0} row(s) with no weight, or without the values that the fit needs; mend or unmark them"
+    )]
+    Unkept(u64),
+    /// More distinct rows must be prototypes than there are clusters.
+    #[error(
+        "keep marks more than {0} distinct rows, which is the number of clusters; raise n_clusters, or keep fewer"
+    )]
+    TooManyKept(usize),
     /// Every row is ineligible or trimmed.
     #[error("0 rows are eligible to be prototypes; make more rows eligible, or lower trim")]
     NoCandidates,

@@ -63,6 +63,7 @@ pub use methods::archetypes::Archetypes;
 pub use methods::fuzzy::Fuzzy;
 pub use methods::kmeans::Nash;
 pub use methods::size_limits::SizeLimits;
+pub use model::echoes::ECHO;
 pub use model::{
     Component, Exemplars, Fit, Measure, Model, NO_LABEL, OUTLIER_FACTOR, Output, WorkingMoments,
     percentile,

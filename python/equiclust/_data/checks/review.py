@@ -11,7 +11,7 @@ import polars as pl
 from equiclust._data.categories import MOST_VALUES, count_levels
 from equiclust._data.checks.misread import require_table
 from equiclust._data.checks.text import Text, too_many_values, warn_of_spellings
-from equiclust._data.column import Column, Key
+from equiclust._data.column import Column, Key, Orders
 from equiclust._data.dtypes import NATIVE_TYPES, without_extension
 from equiclust.typing import Scale
 
@@ -22,7 +22,7 @@ _MOST_LISTED = 20
 
 
 def reviewed_columns(
-    frame: pl.DataFrame, scale: Scale, also: Callable[[], Sequence[Exception]]
+    frame: pl.DataFrame, scale: Scale, also: Callable[[], Sequence[Exception]], orders: Orders
 ) -> dict[Column, pl.Series]:
     """Every column of features, with a struct's fields as columns, unless any has a bad type.
 
@@ -42,7 +42,7 @@ def reviewed_columns(
     errors: list[Exception] = []
     for key, series in given.items():
         try:
-            found[Column.of(*key, series, scale)] = series
+            found[Column.of(*key, series, scale, orders.get(key[0], ()) if orders else ())] = series
         except (TypeError, ValueError) as error:
             errors.append(error)
     if errors:

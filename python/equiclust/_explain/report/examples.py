@@ -26,7 +26,7 @@ def typical_rows(members: Members, features: Iterable[Variable], count: int) -> 
     )
     usual = pl.col("known").quantile(0.5, "higher").over("cluster")
     is_offered = (pl.col("known") <= usual) & pl.col("hash").is_first_distinct()
-    eligible = np.zeros(len(known), np.bool_)
+    eligible = np.zeros(len(known), np.uint8)
     eligible[rows] = table.select(is_offered).to_series().to_numpy()
     ends = np.cumsum([part.rows for part in members.rows.parts[:-1]], dtype=int)
     pieces = zip(members.rows.parts, np.split(eligible, ends), strict=True)

@@ -19,14 +19,28 @@ def tag(name: str, *content: object, **attributes: object) -> Markup:
         f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
         for key, value in attributes.items()
     )
-    inner = "".join(part if isinstance(part, Markup) else escape(str(part)) for part in content)
-    return Markup(f"<{name}{listed}>{inner}</{name}>")
+    return Markup(f"<{name}{listed}>{joined(*content)}</{name}>")
+
+
+def joined(*content: object) -> Markup:
+    return Markup(
+        "".join(part if isinstance(part, Markup) else escape(str(part)) for part in content)
+    )
+
+
+def note(*content: object) -> Markup:
+    return tag("p", *content, class_="note")
+
+
+def scrolling(content: Markup) -> Markup:
+    """A table that is wider than the screen scrolls on its own, so that its words stay whole."""
+    return tag("div", content, class_="scroll")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
     head = tag("tr", *(tag("th", title, scope="col") for title in header))
     body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
-    return tag("table", tag("thead", head), tag("tbody", *body))
+    return scrolling(tag("table", tag("thead", head), tag("tbody", *body)))
 
 
 def badge(cluster: int) -> Markup:

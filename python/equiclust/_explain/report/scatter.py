@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,9 +26,10 @@ _MARGIN = 0.06
 _PIN = (0.07, 0.1)
 
 
-def scatter(members: Members) -> Markup:
+def scatter(members: Members, labels: Mapping[str, str]) -> Markup:
     fitted = members.fitted
-    view, least = project_sample(members, _POINTS), members.least_rows
+    names = [labels.get(name, name) for name in fitted.layout.names]
+    view, least = project_sample(members, _POINTS, names), members.least_rows
     is_first = np.zeros(len(view.rows), np.bool_)
     is_first[np.unique(view.positions, return_index=True)[1]] = True
     drawn = np.flatnonzero(np.bincount(view.labels[is_first]) >= least)

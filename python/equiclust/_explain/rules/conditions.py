@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from equiclust._data.names import unnamed
 from equiclust._data.times import from_seconds
-from equiclust._explain.amounts import thousands_mark
+from equiclust._explain.amounts import quoted, thousands_mark
 from equiclust._explain.rules.questions import Question, Topic
 from equiclust._sql.dialects import DUCKDB
 from equiclust._sql.levels import LevelTests
@@ -58,10 +58,13 @@ class Condition:
     def sql(self) -> str:
         """Also rows that the table did not have meet exactly one rule."""
         variable = self.topic.variable
-        column = DUCKDB.column(variable.column, variable.place)
-        is_missing, tests = (
-            self._range_sql(column) if self.topic.levels is None else self._levels_sql(column)
-        )
+        column = variable.sql or DUCKDB.column(variable.column, variable.place)
+        if variable.column.order:
+            is_missing, tests = self._steps_sql(column)
+        else:
+            is_missing, tests = (
+                self._range_sql(column) if self.topic.levels is None else self._levels_sql(column)
+            )
         if self._allows_no_value():
             return is_missing
         return (
@@ -78,6 +81,37 @@ class Condition:
         tests = [f"{column} {sign} {_literal(end, self.topic)}" for sign, end in ends]
         return f"{column} IS NULL", tests or [f"{column} IS NOT NULL"]
 
+    def _steps_sql(self, column: str) -> tuple[str, list[str]]:
+        """A level that the model lacks counts as missing."""
+        variable, allowed = self.topic.variable, self._steps()
+        sql = LevelTests(DUCKDB, column, variable.series.dtype, variable.column.order)
+        return f"NOT COALESCE({sql.among(variable.column.order)}, FALSE)", [
+            sql.among(allowed)
+        ] if allowed else []
+
+    def _steps(self) -> list[str]:
+        """The allowed levels of an ordinal column."""
+        return [
+            level
+            for step, level in enumerate(self.topic.variable.column.order, 1)
+            if self.low <= step < self.high
+        ]
+
+    def _steps_text(self, name: str) -> str | None:
+        variable, allowed = self.topic.variable, self._steps()
+        if len(allowed) in (0, len(variable.column.order)):
+            return None
+        low, high = (quoted(level, variable.series.dtype) for level in (allowed[0], allowed[-1]))
+        if len(allowed) == 1:
+            return f"{name} is {low}"
+        if math.isinf(self.low) or math.isinf(self.high):
+            return (
+                f"{name} is {high} or lower"
+                if math.isinf(self.low)
+                else f"{name} is {low} or higher"
+            )
+        return f"{name} is {low} to {high}"
+
     def _levels_sql(self, column: str) -> tuple[str, list[str]]:
         """The other levels are never listed, since they may be private."""
         levels = self.topic.levels or []
@@ -93,12 +127,19 @@ class Condition:
 
     def _allows_no_value(self) -> bool:
         levels = self.topic.levels
+        if self.topic.variable.column.order:
+            return not self._steps()
         return self.low >= self.high if levels is None else len(self.excluded) > len(levels)
 
     def _range_text(self, name: str) -> str | None:
-        dtype = self.topic.variable.series.dtype
+        variable = self.topic.variable
+        if variable.column.order:
+            return self._steps_text(name)
         low, high = (
-            _spelt(end, dtype) if math.isfinite(end) else None for end in (self.low, self.high)
+            (f"{100 * end:.12g}%" if variable.is_share else _spelt(end, variable.series.dtype))
+            if math.isfinite(end)
+            else None
+            for end in (self.low, self.high)
         )
         if low and high:
             return f"{low} ≤ {name} < {high}"
@@ -115,7 +156,10 @@ class Condition:
     def _either(self, places: Set[int]) -> str:
         others = self.topic.others
         rest = "a rarer level" if others == 1 else f"one of {others:,} rarer levels"
-        texts = [*(self.topic.levels or ()), rest]
+        texts = [
+            *(quoted(level, self.topic.variable.series.dtype) for level in self.topic.levels or ()),
+            rest,
+        ]
         return " or ".join(texts[place] for place in sorted(places))
 
 

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from equiclust._checks import integer
+from equiclust._data.categories import listed
+from equiclust._data.request import Request
 from equiclust._explain.members import Members
 from equiclust._explain.rules.conditions import Condition
 from equiclust._explain.rules.questions import Topic
 from equiclust._explain.rules.rounding import round_thresholds
 from equiclust._explain.rules.tree import best_tree, drop_narrow_questions, prune
-from equiclust._explain.variables import features_of
+from equiclust._explain.variables import Variable, features_of, on_sphere, other_columns
 from equiclust._model.tables import cluster_column
+from equiclust.typing import Features
 
 _RULES_PER_CLUSTER = 3
 _MOST_RULES = 3_000
@@ -27,11 +32,33 @@ _SCHEMA = {
 }
 
 
-def rules_table(members: Members, max_rules: int | None) -> pl.DataFrame:
+def rule_variables(members: Members, features: Features | None) -> list[Variable]:
+    """The model's features as it sees them, or else the columns that `features` means."""
+    rows, variables = members.rows, list(features_of(members.rows))
+    if members.fitted.scale == "share":
+        variables = list(map(on_sphere(rows, "share")[0], variables))
+    if features is None:
+        return variables
+    if rows.frame is None:
+        raise TypeError("features= names columns, which an array lacks; pass a frame")
+    names = Request(features).chosen(rows.frame.schema, ())
+    chosen = [one for one in (*variables, *other_columns(rows, ())) if one.column.name in names]
+    if unusable := sorted(set(names) - {one.column.name for one in chosen}):
+        raise TypeError(
+            f"rules need numbers, times or levels, which {listed(unusable)} does not hold"
+        )
+    if not chosen:
+        raise ValueError("features= picks no column")
+    return chosen
+
+
+def rules_table(
+    members: Members, variables: Sequence[Variable], max_rules: int | None
+) -> pl.DataFrame:
     if max_rules is None:
         max_rules = min(_RULES_PER_CLUSTER * members.fitted.clusters, _MOST_RULES)
     leaves = integer("max_rules", max_rules, 1, _MOST_RULES)
-    topics = [Topic.of(variable, members) for variable in features_of(members.rows)]
+    topics = [Topic.of(variable, members) for variable in variables]
     root, lead = best_tree(members, topics, leaves)
     round_thresholds(root, members, lead)
     drop_narrow_questions(root, members)

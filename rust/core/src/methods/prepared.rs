@@ -1,6 +1,7 @@
 //! What every method starts from: checked rows in working space, and samples of them.
 
 use super::curves;
+use super::exemplar::{Prototypes, kept};
 use crate::error::Result;
 use crate::kernel::convert;
 use crate::kernel::fixed_point::FixedPoint;
@@ -96,6 +97,8 @@ pub(crate) struct Prepared {
     pub stats: TableStats,
     pub bottom_k: BottomK,
     pub extent: Extent,
+    /// The rows that must be prototypes.
+    pub kept: Prototypes,
     /// The format in which rows are summed for means.
     pub format: FixedPoint,
     /// The clusters asked for, or the number of distinct rows if that is less.
@@ -129,6 +132,7 @@ impl Prepared {
         }
         table.enter(space);
         Ok(Prepared {
+            kept: kept::fetch(table, &stats, options.clusters)?,
             format: extent.format(&table.space),
             clusters: options.clusters.min(bottom_k.len()),
             seed: options.seed,

@@ -1,6 +1,7 @@
 //! A fitted model, and what it says about rows.
 
 mod distances;
+pub(crate) mod echoes;
 mod exemplars;
 pub(crate) mod finish;
 mod measure;

@@ -1,5 +1,6 @@
 //! The description of a clustering: its model, its prototypes in input units, and its figures.
 
+use super::echoes::echoes;
 use super::finish::{Finish, Totals};
 use super::members::{InputMoments, WorkingMoments};
 use super::prototypes::{Component, components, prototypes_in_input};
@@ -55,6 +56,8 @@ pub struct Fit {
     pub overall_mean: Vec<f64>,
     /// Each feature's standard deviation.
     pub overall_deviation: Vec<f64>,
+    /// If some features nearly repeat others, the first feature of each one's set.
+    pub echoes: Vec<u64>,
     /// Under a transform, the same in working space.
     pub working: Option<WorkingMoments>,
     /// The weighted sum of squared distances to the prototypes.
@@ -173,6 +176,7 @@ impl Fit {
             left_out: prepared.stats.left_out,
             overall_mean: input.overall_mean,
             overall_deviation: input.overall_deviation,
+            echoes: echoes(table, prepared)?,
             working,
             inertia: space.reported_cost(cost.value()),
             objective: fuzzy.map(|outcome| space.reported_cost(outcome.objective)),

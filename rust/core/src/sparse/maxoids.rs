@@ -8,6 +8,7 @@ use super::players::{Players, SparseTable, by_cluster};
 use super::rows::{Row, SparseInput, SparseRows};
 use crate::error::{Error, Result};
 use crate::methods::Progress;
+use crate::methods::exemplar::kept::places_for;
 use crate::random::Rng;
 use crate::runtime::{Executor, memory};
 use crate::tuning::sampling::{LEAST_SEEDING, SEEDING_PER_CLUSTER};
@@ -90,6 +91,13 @@ pub(super) fn k_maxoids(
     max_iter: usize,
     executor: &Executor,
 ) -> Result<(f64, Progress)> {
+    let (kept, row) = (&players.kept, |player: usize| players.rows.row(player));
+    if kept.len() > rows.len() {
+        return Err(Error::TooManyKept(rows.len()));
+    }
+    let fixed =
+        places_for(kept.len(), rows.len(), |one, place| row(kept[one]).squared(row(rows[place])));
+    fixed.iter().zip(kept).for_each(|(&cluster, &player)| rows[cluster] = player);
     let mean = (rows.len() == 1)
         .then(|| players.sums(&vec![0; players.len()], 1, executor))
         .transpose()?
@@ -111,8 +119,9 @@ pub(super) fn k_maxoids(
             )
         })?;
         let (scored, distances): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        let taken =
-            accept_in_turn(players, &model.points, &mut others, best(players, &scored, rows.len()));
+        let mut proposals = best(players, &scored, rows.len());
+        fixed.iter().for_each(|&cluster| proposals[cluster] = None);
+        let taken = accept_in_turn(players, &model.points, &mut others, proposals);
         let converged = taken.iter().all(Option::is_none);
         if converged || iterations == max_iter {
             let cost = distances
@@ -225,8 +234,9 @@ impl SparseModel {
                 )?,
                 None => self.spreads(players, &labels, executor)?,
             };
-            let is_eligible =
-                |position: u32| table.eligible.is_none_or(|eligible| eligible[position as usize]);
+            let is_eligible = |position: u32| {
+                table.eligible.is_none_or(|eligible| eligible[position as usize] > 0)
+            };
             let rows = players.members.iter().filter(|member| is_eligible(member.position));
             let rows = Vec::from_iter(
                 rows.filter_map(|member| Some((scored[member.player? as usize], member.position))),

@@ -6,7 +6,7 @@ use crate::kernel::fixed_point::two_to;
 use crate::limits::MAX_MAGNITUDE;
 use crate::random::{combine, mix};
 use crate::runtime::{Executor, memory};
-use crate::table::Transform;
+use crate::table::{Source, Transform};
 
 /// The rows in one thread's task.
 pub(super) const RUN: usize = 256;
@@ -17,13 +17,13 @@ const LEAST_WEIGHT: f64 = 1e-18;
 /// Rows of one direction differ in these last bits once they have length 1.
 const ROUNDED_BITS: u32 = 10;
 
-/// The user's rows, with their weights and whether each may be a prototype.
+/// The user's rows, with their weights and whether each may be a prototype, as in a [`Source`].
 #[derive(Clone, Copy)]
 #[expect(missing_docs)]
 pub struct SparseTable<'a> {
     pub input: SparseInput<'a>,
     pub weights: Option<&'a [f64]>,
-    pub eligible: Option<&'a [bool]>,
+    pub eligible: Option<&'a [u8]>,
 }
 
 /// A row with a weight.
@@ -49,6 +49,8 @@ pub(super) struct Players {
     pub norms: Vec<f64>,
     /// For each, the position of its first copy that may be a prototype.
     pub candidates: Vec<Option<u32>>,
+    /// Those that must be prototypes.
+    pub kept: Vec<usize>,
     pub members: Vec<Member>,
     /// The weight that is 1 here.
     pub heaviest: f64,
@@ -140,6 +142,9 @@ impl Players {
 
         let (mut rows, mut weights, mut candidates, mut row) =
             (SparseRows::default(), Vec::new(), Vec::new(), OwnRow::default());
+        let marks = eligible.unwrap_or_default().iter();
+        let (mut kept, mut unkept) =
+            (Vec::new(), marks.filter(|&&mark| mark == Source::KEPT).count());
         rows.reserve(members.len(), values);
         memory::reserve(&mut weights, members.len());
         memory::reserve(&mut candidates, members.len());
@@ -154,12 +159,18 @@ impl Players {
             copies.iter_mut().for_each(|copy| copy.player = Some(rows.len() as u32));
             rows.push(row.view());
             weights.push(copies.iter().map(|copy| copy.weight).sum());
-            let allowed = copies
-                .iter()
-                .filter(|copy| eligible.is_none_or(|eligible| eligible[copy.position as usize]));
-            candidates.push(
-                allowed.map(|copy| (copy.hashes.1, copy.position)).min().map(|first| first.1),
-            );
+            let standing =
+                |copy: &Member| eligible.map_or(1, |eligible| eligible[copy.position as usize]);
+            let allowed = copies.iter().filter(|copy| standing(copy) > 0);
+            let first = allowed.min_by_key(|copy| (!standing(copy), copy.hashes.1, copy.position));
+            if first.is_some_and(|first| standing(first) == Source::KEPT) {
+                kept.push(candidates.len());
+                unkept -= copies.iter().filter(|copy| standing(copy) == Source::KEPT).count();
+            }
+            candidates.push(first.map(|first| first.position));
+        }
+        if unkept > 0 {
+            return Err(Error::Unkept(unkept as u64));
         }
         let norms = memory::collect(rows.rows().map(Row::norm));
         Ok(Players {
@@ -169,6 +180,7 @@ impl Players {
             weights,
             norms,
             candidates,
+            kept,
             members,
             heaviest,
             input_unit,

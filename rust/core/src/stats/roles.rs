@@ -26,11 +26,14 @@ impl Pass for Recast {
         let eligible = block.rows.source.eligible;
         for row in block.with_role(role::BYSTANDER).into_iter().map(|row| row as usize) {
             let old = block.role[row];
-            let may_lead = old >= role::UNTRIMMED && eligible.is_none_or(|eligible| eligible[row]);
+            let may_lead =
+                old >= role::UNTRIMMED && eligible.is_none_or(|eligible| eligible[row] > 0);
             block.role[row] = match *self {
                 Recast::AdmitBystanders => old.max(role::MEMBER),
-                Recast::AdmitIncomplete if may_lead => role::CANDIDATE,
-                Recast::TrimAbove(limit) if scores(block)[row] > limit => old.min(role::MEMBER),
+                Recast::AdmitIncomplete if may_lead => old.max(role::CANDIDATE),
+                Recast::TrimAbove(limit) if old < role::KEPT && scores(block)[row] > limit => {
+                    old.min(role::MEMBER)
+                }
                 _ => old,
             };
         }

@@ -10,7 +10,7 @@ use crate::kernel::total::Total;
 use crate::kernel::{TILE, convert};
 use crate::limits::MAX_MAGNITUDE;
 use crate::runtime::{Merge, merge_fields};
-use crate::table::{Block, Fault, Missing, Pass, Space, Table, Transform, Workspace, role};
+use crate::table::{Block, Fault, Missing, Pass, Source, Space, Table, Transform, Workspace, role};
 use serde::{Deserialize, Serialize};
 
 /// A weight under this share of the largest changes no `f64` sum, and counts as zero.
@@ -35,6 +35,9 @@ pub(crate) struct TableStats {
     pub bystanders: Tally,
     /// The rows with a weight that get no label, because of their gaps.
     pub left_out: u64,
+    /// The rows that must be prototypes, and those that should be but take no part.
+    pub kept: u64,
+    pub unkept: u64,
     /// Per column, how many rows with a weight have no value in it.
     pub missing: Vec<u64>,
     pub range: Range,
@@ -44,7 +47,7 @@ pub(crate) struct TableStats {
     fault: Option<Fault>,
 }
 
-merge_fields!(TableStats: members, bystanders, left_out, missing, range, count_min, fault, inverse_weight by f64::max);
+merge_fields!(TableStats: members, bystanders, left_out, kept, unkept, missing, range, count_min, fault, inverse_weight by f64::max);
 
 impl TableStats {
     /// Gives each row its role and hash, and leaves the table in the space of `transform` alone.
@@ -311,8 +314,15 @@ impl Pass for Scan {
             });
         }
         let eligible = reader.source.eligible.unwrap_or_default();
-        for (role, _) in block.role.iter_mut().zip(eligible).filter(|(_, eligible)| !**eligible) {
-            *role = (*role).min(role::UNTRIMMED);
+        for (role, &eligible) in block.role.iter_mut().zip(eligible) {
+            match eligible {
+                0 => *role = (*role).min(role::UNTRIMMED),
+                Source::KEPT if *role >= role::UNTRIMMED => {
+                    (*role, stats.kept) = (role::KEPT, stats.kept + 1)
+                }
+                Source::KEPT => stats.unkept += 1,
+                _ => {}
+            }
         }
         self.count(block, stats);
         Ok(())

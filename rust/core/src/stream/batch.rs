@@ -133,7 +133,7 @@ impl<'a> Batch<'a> {
             };
             let is_eligible = |position: usize| {
                 let (source, row) = locate(self.sources, position);
-                self.sources[source].eligible.is_none_or(|eligible| eligible[row])
+                self.sources[source].eligible.is_none_or(|eligible| eligible[row] > 0)
             };
             Chunk {
                 packed: PackedSample::new(Sample {

@@ -344,6 +344,7 @@ impl Figures {
                 .then(|| clusters.iter().flat_map(presence).collect()),
             null_counts: self.null_counts.clone(),
             left_out: self.left_out,
+            echoes: Vec::new(),
             overall_mean,
             overall_deviation: deviation(view)
                 .iter()

@@ -34,6 +34,8 @@ pub(crate) mod role {
     pub const UNTRIMMED: u8 = 3;
     /// It may also be a prototype.
     pub const CANDIDATE: u8 = 4;
+    /// It must be a prototype.
+    pub const KEPT: u8 = 5;
 }
 
 /// A kind of state that a method keeps for each row between its passes.

@@ -109,16 +109,19 @@ pub struct Source<'a> {
     panels: Vec<Panel<'a>>,
     len: usize,
     pub(crate) weights: Option<&'a [f64]>,
-    pub(crate) eligible: Option<&'a [bool]>,
+    pub(crate) eligible: Option<&'a [u8]>,
 }
 
 impl<'a> Source<'a> {
-    /// `len` rows, with their weights and whether each may be a prototype.
+    /// Marks a row that must be a prototype.
+    pub const KEPT: u8 = 2;
+
+    /// `len` rows, with their weights and whether each may be a prototype: 0, 1, or [`Source::KEPT`].
     pub fn new(
         len: usize,
         panels: Vec<Panel<'a>>,
         weights: Option<&'a [f64]>,
-        eligible: Option<&'a [bool]>,
+        eligible: Option<&'a [u8]>,
     ) -> Result<Self> {
         let fits = panels.iter().all(|p| p.width > 0 && p.values.len() == len * p.stride())
             && weights.is_none_or(|weights| weights.len() == len)

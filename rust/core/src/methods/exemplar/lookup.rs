@@ -109,20 +109,24 @@ impl Locate {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Located {
+    is_kept: bool,
     pub position: u64,
     /// Empty until the row is found. A gap is minus infinity.
     pub values: Vec<f64>,
 }
 
 impl Located {
-    const NOWHERE: Located = Located { position: u64::MAX, values: Vec::new() };
+    const NOWHERE: Located = Located { is_kept: false, position: u64::MAX, values: Vec::new() };
 }
 
 impl Merge for Located {
-    /// Scaling can make different rows equal. The largest stands for them, and then its first copy.
+    /// Scaling can make different rows equal. A kept one stands for them, or else the largest, and then its first copy.
     fn merge(&mut self, other: Located) {
-        let order =
-            by_coordinates(&other.values, &self.values).then(self.position.cmp(&other.position));
+        let order = other
+            .is_kept
+            .cmp(&self.is_kept)
+            .then(by_coordinates(&other.values, &self.values))
+            .then(self.position.cmp(&other.position));
         if !other.values.is_empty() && order.is_gt() {
             *self = other;
         }
@@ -146,7 +150,12 @@ impl Pass for Locate {
                     |value: &f64| if value.is_nan() { f64::NEG_INFINITY } else { value + 0.0 };
                 let values = values.iter().map(ordered).collect();
                 let position = block.rows.position + u64::from(row);
-                found[places[&block.hash[row as usize]]].merge(Located { position, values });
+                let is_kept = block.role[row as usize] == role::KEPT;
+                found[places[&block.hash[row as usize]]].merge(Located {
+                    is_kept,
+                    position,
+                    values,
+                });
             }
         }
         Ok(())

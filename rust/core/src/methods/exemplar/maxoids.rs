@@ -1,7 +1,7 @@
 //! k-maxoids: Algorithm 1 of Bauckhage and Sifa, with a guard that makes it end.
 
 use super::Prototypes;
-use super::best_row::{BestRow, BestRows, Goal, found};
+use super::best_row::{BestRow, Goal, found};
 use super::restarts::Restarts;
 use crate::error::Result;
 use crate::kernel::algebra::add_scaled;
@@ -21,10 +21,9 @@ pub(crate) fn k_maxoids(
         let maxoids = restarts.points();
         let references = references(table, prepared, &maxoids)?;
         // One pass assigns each row to its nearest maxoid, and finds each cluster's farthest row.
-        let proposals =
-            table.run(&BestRows::new(restarts.labellings(), &references, Goal::Farthest))?;
+        let proposals = restarts.propose(table, &references, Goal::Farthest)?;
         restarts.update(|restart, maxoids| match &proposals[restart][..] {
-            [only] => accept_only(maxoids, only, &references[restart][0]),
+            [only] if only.exists() => accept_only(maxoids, only, &references[restart][0]),
             proposals => accept_in_turn(maxoids, proposals),
         });
     }

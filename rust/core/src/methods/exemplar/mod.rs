@@ -6,6 +6,7 @@
 
 pub(crate) mod best_row;
 pub(crate) mod incomplete;
+pub(crate) mod kept;
 pub(crate) mod labelling;
 pub(crate) mod lookup;
 pub(crate) mod maxoids;

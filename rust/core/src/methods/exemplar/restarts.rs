@@ -1,7 +1,7 @@
 //! Running an algorithm whose prototypes are rows from one start, or from several to keep the best.
 
 use super::Prototypes;
-use super::best_row::sums_of_squares;
+use super::best_row::{BestRow, BestRows, Goal, sums_of_squares};
 use super::labelling::Labelling;
 use super::lookup::nearest_rows;
 use crate::error::{Error, Result};
@@ -62,7 +62,7 @@ pub(crate) fn fit_from(
     if start.hashes.is_empty() {
         return Err(Error::NoCandidates);
     }
-    let mut restarts = Restarts::new(vec![start], prepared.max_iter);
+    let mut restarts = Restarts::new(vec![start], prepared);
     algorithm(table, prepared, &mut restarts)?;
     conclude(table, prepared, restarts.runs.pop())
 }
@@ -109,7 +109,7 @@ fn best_run(
     let mut best: Option<(f64, Run)> = None;
     for first in (0..count).step_by(together) {
         let starts = executor.map(together.min(count - first), parallel, |at| start(first + at))?;
-        let mut restarts = Restarts::new(starts, prepared.max_iter);
+        let mut restarts = Restarts::new(starts, prepared);
         algorithm(table, prepared, &mut restarts)?;
         if count == 1 {
             return Ok(restarts.runs.pop());
@@ -126,6 +126,8 @@ fn best_run(
 
 struct Run {
     prototypes: Prototypes,
+    /// The clusters of the rows that must be prototypes.
+    fixed: Vec<usize>,
     progress: Progress,
     /// The fingerprints of the prototypes that it has had.
     visited: HashSet<u64>,
@@ -142,19 +144,20 @@ pub(crate) struct Restarts {
 }
 
 impl Restarts {
-    fn new(starts: Vec<Prototypes>, max_iter: usize) -> Restarts {
+    fn new(starts: Vec<Prototypes>, Prepared { kept, max_iter, .. }: &Prepared) -> Restarts {
         let progress = Progress { iterations: 0, converged: false };
-        let run = |(slot, prototypes)| Run {
-            prototypes,
-            progress,
-            visited: HashSet::new(),
-            slot,
-            labelled: None,
+        let run = |(slot, mut prototypes): (usize, Prototypes)| {
+            let fixed = kept.places_among(&prototypes.points);
+            for (row, &cluster) in fixed.iter().enumerate() {
+                prototypes.points[cluster].copy_from_slice(&kept.points[row]);
+                prototypes.hashes[cluster] = kept.hashes[row];
+            }
+            Run { prototypes, fixed, progress, visited: HashSet::new(), slot, labelled: None }
         };
         Restarts {
             slots: starts.len(),
             runs: starts.into_iter().enumerate().map(run).collect(),
-            iterations_left: max_iter,
+            iterations_left: *max_iter,
         }
     }
 
@@ -169,13 +172,23 @@ impl Restarts {
         active.map(|run| &run.prototypes.points).collect()
     }
 
-    /// How the rows are to be labelled by each active run, and how many labels they keep.
-    pub fn labellings(&self) -> (Vec<Labelling>, usize) {
+    /// For each active run, labels the rows and finds each cluster's best, unless its prototype is kept.
+    pub fn propose(
+        &self,
+        table: &mut Table,
+        references: &[Matrix],
+        goal: Goal,
+    ) -> Result<Vec<Vec<BestRow>>> {
         let active = self.runs.iter().filter(|run| !run.progress.converged);
         let of_run = |run: &Run| {
             Labelling::new(&run.prototypes.points, Some(run.slot), run.labelled.as_ref())
         };
-        (active.map(of_run).collect(), self.slots)
+        let labellings = (active.clone().map(of_run).collect(), self.slots);
+        let mut proposals = table.run(&BestRows::new(labellings, references, goal))?;
+        for (proposals, run) in proposals.iter_mut().zip(active) {
+            run.fixed.iter().for_each(|&cluster| proposals[cluster] = BestRow::NONE);
+        }
+        Ok(proposals)
     }
 
     /// Ends an iteration. `update` changes the prototypes of each active run, and says if it did.

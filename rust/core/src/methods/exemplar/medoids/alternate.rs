@@ -5,7 +5,7 @@ use crate::kernel::distance::clearly_beyond;
 use crate::kernel::matrix::Matrix;
 use crate::methods::assign::cluster_means;
 use crate::methods::exemplar::Prototypes;
-use crate::methods::exemplar::best_row::{BestRow, BestRows, Goal, found};
+use crate::methods::exemplar::best_row::{BestRow, Goal, found};
 use crate::methods::exemplar::restarts::Restarts;
 use crate::methods::prepared::Prepared;
 use crate::table::Table;
@@ -21,7 +21,7 @@ pub(crate) fn k_medoids(
         let medoids = restarts.points();
         let means = medoids.iter().map(|points| cluster_means(table, points, &prepared.format));
         let means = means.collect::<Result<Vec<_>>>()?;
-        let proposals = table.run(&BestRows::new(restarts.labellings(), &means, Goal::Nearest))?;
+        let proposals = restarts.propose(table, &means, Goal::Nearest)?;
         restarts.update(|restart, medoids| {
             accept_nearer(medoids, &proposals[restart], &means[restart], resolution)
         });

@@ -66,12 +66,16 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
         // The alternation finds the best single medoid from any start.
         return Ok(Prototypes::of(&prepared.bottom_k.first(1).rows(table)?, &[0]));
     }
+    let kept = &prepared.kept;
+    if kept.hashes.len() == clusters {
+        return Ok(kept.clone());
+    }
     let means = kmeans::centres(table, prepared)?;
     let size = (JUDGING_ROWS + SEEDING_PER_CLUSTER * clusters).min(MOST_VALUES / table.width());
     let rows = prepared.sample_of(table, &prepared.bottom_k, size)?;
 
     let executor = table.executor;
-    let search = SwapSearch { rows: &rows, executor };
+    let search = SwapSearch { rows: &rows, kept: &kept.points, executor };
     let few = CANDIDATES_PER_CLUSTER * clusters;
     let seeder = Seeder::new(&rows);
     let keep_best = |best: &mut Option<(usize, Medoids)>, restart: usize| {
@@ -81,6 +85,9 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
         if medoids.len() < clusters {
             medoids = seeder.greedy(clusters, rng, executor)?;
         }
+        let taken = kept.places_among(&rows.sample.points(&medoids));
+        let free = medoids.into_iter().enumerate().filter(|(place, _)| !taken.contains(place));
+        let medoids = free.map(|(_, medoid)| medoid).collect();
         let found = (restart, search.run(medoids, few, rng)?);
         *best = best.take().into_iter().chain([found]).min_by(by_cost);
         Ok(())
@@ -93,7 +100,9 @@ fn search(table: &mut Table, prepared: &Prepared, restarts: usize) -> Result<Pro
 
     let many = (PAIRS / rows.len()).max(few);
     let best = search.run(best.medoids, many, &mut Rng::new(seed, afforded))?;
-    Ok(Prototypes::of(&rows.sample, &best.medoids))
+    let hashes =
+        best.medoids.iter().map(|&row| rows.sample.hashes[row]).chain(kept.hashes.iter().copied());
+    Ok(Prototypes { points: search.points(&best.medoids), hashes: hashes.collect() })
 }
 
 #[derive(Default)]
@@ -110,20 +119,30 @@ fn by_cost(a: &(usize, Medoids), b: &(usize, Medoids)) -> Ordering {
 /// Medoids are numbers among the rows, which are all candidates.
 struct SwapSearch<'a> {
     rows: &'a PackedSample,
+    /// Further medoids, which stay.
+    kept: &'a Matrix,
     executor: &'a Executor<'a>,
 }
 
 impl SwapSearch<'_> {
+    fn points(&self, medoids: &[usize]) -> Matrix {
+        let free = self.rows.sample.points(medoids);
+        Matrix::from_rows(
+            free.width(),
+            Vec::from_iter(free.rows().chain(self.kept.rows())).into_iter(),
+        )
+    }
+
     /// Tries `affordable` candidates in each round. If those are all, it ends when no swap gains, and
     /// otherwise when a round gains little.
     fn run(&self, mut medoids: Vec<usize>, affordable: usize, rng: &mut Rng) -> Result<Medoids> {
         let candidates = &self.rows.sample.rows;
-        if medoids.len() == 1 {
+        if medoids.is_empty() || medoids.len() + self.kept.len() == 1 {
             return Ok(Medoids { cost: 0.0, medoids });
         }
         let tries_all = affordable >= candidates.len();
         loop {
-            let mut swaps = Swaps::new(self.rows, medoids, self.executor)?;
+            let mut swaps = Swaps::new(self.rows, &self.points(&medoids), medoids, self.executor)?;
             let before = swaps.cost();
             let tried = if tries_all {
                 Vec::from_iter(0..candidates.len())
@@ -143,7 +162,7 @@ impl SwapSearch<'_> {
     /// place in its cluster. The others are drawn by their cost, to find rows that need one of their own.
     fn promising(&self, swaps: &Swaps, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
         let weights = &self.rows.sample.weights;
-        let medoids = self.rows.sample.points(&swaps.medoids);
+        let medoids = self.points(&swaps.medoids);
         let means = self.rows.sample.means(&swaps.labels(), medoids);
         let placed = self.place(&means)?;
         let each = 2 * count / 3 / means.len();

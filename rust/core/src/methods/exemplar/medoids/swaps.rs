@@ -46,19 +46,21 @@ pub(super) struct Swaps<'a> {
 }
 
 impl<'a> Swaps<'a> {
+    /// `points` are those of the `medoids`, and then any that are never swapped out.
     pub fn new(
         packed: &'a PackedSample,
+        points: &Matrix,
         medoids: Vec<usize>,
         executor: &'a Executor,
     ) -> Result<Self> {
         let mut swaps = Swaps {
             packed,
             executor,
-            centres: PackedCentres::movable(&packed.sample.points(&medoids)),
+            centres: PackedCentres::movable(points),
             nearest: memory::filled(packed.len(), NearestTwo::default()),
-            removal_losses: vec![0.0; medoids.len()],
+            removal_losses: vec![0.0; points.len()],
             cheapest_to_remove: 0,
-            saved: vec![0.0; medoids.len()],
+            saved: vec![0.0; points.len()],
             search: Search::default(),
             medoids,
         };
@@ -234,7 +236,8 @@ impl<'a> Swaps<'a> {
 
     fn count_removal_losses(&mut self) {
         let losses = &mut self.removal_losses;
-        losses.fill(0.0);
+        losses.fill(f64::INFINITY);
+        losses[..self.medoids.len()].fill(0.0);
         for (&[(own, first), (_, second)], weight) in
             self.nearest.iter().zip(&self.packed.sample.weights)
         {
