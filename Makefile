@@ -10,10 +10,8 @@ export VIRTUAL_ENV := $(VENV)
 export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo quick test test-oldest lint wheel check-wheel build
-.PHONY: bench bench-budget bench-index bench-search bench-methods bench-raw bench-archetypes bench-segments
-.PHONY: bench-calls bench-groups bench-terms bench-limits bench-speed bench-quality bench-targets cross-wheels
-.PHONY: bench-threads bench-large bench-many-clusters bench-build
+.PHONY: demo quick test test-oldest lint docs docs-examples build wheel cross-wheels check-wheel
+.PHONY: bench-sweep bench-calls bench-quality bench-large
 .PRECIOUS: $(VENV)/.%-group
 
 demo: build $(VENV)/.demo-group
@@ -51,19 +49,16 @@ lint: build $(VENV)/.test-group $(VENV)/.lint-group
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# ARGS go to the script: make bench-speed ARGS="glosses-1024 --tools equiclust faiss --seeds 1"
-bench: bench-build
-	$(BIN)/python benches/sweep.py $(ARGS)
+# A broken link, or a page that nothing leads to, is an error.
+docs: build $(VENV)/.docs-group
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs site
 
-BENCHES := calls groups terms limits speed budget index search methods raw archetypes segments quality targets threads large
-$(BENCHES:%=bench-%): bench-%: bench-build
+docs-examples: build $(VENV)/.test-group
+	EQUICLUST_REWRITE_DOCS=1 $(BIN)/python -m pytest -q tests/project/test_docs.py
+
+# ARGS name the parts to run: make bench-large ARGS="sparse disk"
+bench-sweep bench-calls bench-quality bench-large: bench-%: build $(VENV)/.bench-group
 	$(BIN)/python benches/$*.py $(ARGS)
-
-bench-many-clusters: bench-build
-	$(BIN)/python benches/large.py many-clusters $(ARGS)
-
-bench-build: $(VENV)/.build-group
-	$(BIN)/maturin develop --release --extras bench,plot,dask
 
 wheel: $(VENV)/.wheel-group
 	$(BIN)/maturin build --release --zig --compatibility manylinux2014 --out dist

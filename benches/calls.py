@@ -1,17 +1,13 @@
-"""Every public call, from NumPy, Polars and pandas, on one row, a thousand and a million.
+"""Every public call, beside a peer's call for the same job.
 
-python benches/calls.py [--rows 1 1000 1000000] [--width 16] [--clusters 8] [CALL ...]
-
-Each call is set beside a peer's call for the same job, or else beside one pass of `predict`, on
-the same input. Times are milliseconds, and the worst ratio of the three inputs is given. Memory is
-the peak above the input.
+python benches/calls.py [every] [raw] [methods] [groups] [batches]
 """
 
-import argparse
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +17,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import polars.selectors as cs
-from harness import anonymous_memory, show, with_peak_memory
-from sklearn.cluster import KMeans
+import tables
+from harness import TIMED_SECONDS, Rows, percent_above, run, timed
+from other_methods import methods
+from sklearn.cluster import KMeans, MiniBatchKMeans
 
-# A quick call is repeated for this many seconds, and its least time counts.
-TIMED_SECONDS = 0.05
-TRAINING_ROWS, NEAREST = 5000, 3
+WIDTH, CLUSTERS, TRAINING_ROWS, NEAREST = 16, 8, 5000, 3
 METHODS = {
     ec.NashKMeans: ec.nash_kmeans,
     ec.KMaxoids: ec.k_maxoids,
@@ -69,6 +65,7 @@ def fits(k: int) -> list[Call]:
     labels = (pl.first() > 0).cast(pl.UInt32)
     return [
         *found,
+        Call("partial_fit", lambda X: ec.NashKMeans(k).partial_fit(X), peer, 10 * k),
         Call("fit_predict", ec.NashKMeans(k).fit_predict, peer, 10 * k),
         Call("fit_transform", ec.NashKMeans(k).fit_transform, peer, 10 * k),
         Call("choose_k", lambda X: ec.choose_k(ec.NashKMeans(), X, [k - 1, k]), peer, 10 * k),
@@ -104,10 +101,12 @@ def uses(training: np.ndarray, k: int, folder: Path) -> list[Call]:
         Call("exemplars, central", lambda X: model.exemplars(X, kind="central"), least_rows=many),
         Call("refit", model.refit, KMeans(k, init=peer.cluster_centers_).fit, many),
         Call("describe", model.describe, least_rows=many),
+        Call("importance", model.importance, least_rows=many),
         Call("rules", model.rules, least_rows=many),
         Call("compare", lambda X: model.compare(X, X), least_rows=many),
         Call("report", lambda X: model.report(X, folder / "report.html"), least_rows=many),
         Call("plot.scatter", lambda X: ec.plot.scatter(model, X), least_rows=many),
+        Call("plot.heatmap", lambda X: ec.plot.heatmap(model, X), least_rows=many),
         Call("plot.mixture", lambda X: ec.plot.mixture(model, X), least_rows=many),
         expression("predict_expr", model.predict_expr(), peer.predict),
         expression("predict_expr, details", model.predict_expr("details"), search),
@@ -117,58 +116,108 @@ def uses(training: np.ndarray, k: int, folder: Path) -> list[Call]:
     ]
 
 
-def milliseconds(run: Run, X: object) -> float:
-    times = []
-    while sum(times) < TIMED_SECONDS:
-        started = time.perf_counter()
-        run(X)
-        times.append(time.perf_counter() - started)
-    return 1000 * min(times)
-
-
-def measure(call: Call, tables: dict[str, Any], one_pass: Run) -> dict[str, Any]:
-    row: dict[str, Any] = {"call": call.name, "rows": len(tables["NumPy"]), "MB": 0}
-    inputs = {name: X for name, X in tables.items() if name == "Polars" or not call.polars_only}
-    for name, X in inputs.items():
-        before = anonymous_memory()
-        _, peak = with_peak_memory(lambda X=X: call.run(X))
-        row["MB"] = max(row["MB"], (peak - before) >> 20)
-        row[name] = milliseconds(call.run, X)
-    # Another library's idle threads spin for a while, so it is timed last.
-    peer = call.peer
-    other = one_pass if peer is None else lambda X: peer(np.asarray(X))
-    ratio = max(row[name] / milliseconds(other, X) for name, X in inputs.items())
-    time.sleep(TIMED_SECONDS)
-    return dict.fromkeys(tables) | row | {"beside": "peer" if call.peer else "predict", "×": ratio}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("calls", nargs="*")
-    parser.add_argument("--rows", type=int, nargs="+", default=[1, 1000, 1_000_000])
-    parser.add_argument("--width", type=int, default=16)
-    parser.add_argument("--clusters", type=int, default=8)
-    given = parser.parse_args()
+def every() -> Rows:
+    """Milliseconds from each kind of input, and the peer's from an array."""
     warnings.filterwarnings("ignore", ".*by position")
-    k, training = given.clusters, blobs(TRAINING_ROWS, given.width, given.clusters, 1)
-    one_pass = ec.NashKMeans(k).fit(training).predict
     with tempfile.TemporaryDirectory() as folder:
-        calls = [*fits(k), *uses(training, k, Path(folder))]
-        calls = [call for call in calls if call.name in (given.calls or [call.name])]
-        for rows in given.rows:
-            values = blobs(rows, given.width, k, 2)
-            table = frame(values)
-            tables = {
+        calls = [
+            *fits(CLUSTERS),
+            *uses(blobs(TRAINING_ROWS, WIDTH, CLUSTERS, 1), CLUSTERS, Path(folder)),
+        ]
+        for rows in (1, 1000, 1_000_000):
+            table = frame(values := blobs(rows, WIDTH, CLUSTERS, 2))
+            inputs = {
                 "NumPy": values,
                 "Polars": table,
                 "pandas": pd.DataFrame(values, columns=table.columns),
             }
-            found = [measure(call, tables, one_pass) for call in calls if rows >= call.least_rows]
-            if found:
-                times = pl.DataFrame(found).select("call", "rows", *tables, "MB", "beside", "×")
-                times = times.sort("beside", "×")
-                show(times.with_columns(cs.float().round_sig_figs(3)))
+            for call in (call for call in calls if rows >= call.least_rows):
+                row: dict[str, Any] = {"call": call.name, "rows": rows}
+                for name, X in inputs.items():
+                    is_taken = name == "Polars" or not call.polars_only
+                    row[name] = 1000 * timed(partial(call.run, X))[0] if is_taken else None
+                # Another library's idle threads spin for a while.
+                yield row | {"peer": call.peer and 1000 * timed(partial(call.peer, values))[0]}
+                time.sleep(TIMED_SECONDS)
+
+
+def raw() -> Rows:
+    """Each step of an analyst's job, on a million flights with their text and nulls."""
+    import duckdb
+
+    # Three noisy copies, so that the rows stay distinct.
+    table = pl.concat([tables.raw_flights()] * 3)[:1_000_000].with_row_index("id")
+    table = table.with_columns(pl.col("air_time") + np.random.default_rng(0).random(len(table)))
+    features = [
+        "month",
+        "dep_time",
+        "dep_delay",
+        "arr_delay",
+        "air_time",
+        "distance",
+        "carrier",
+        "origin",
+    ]
+    model, database = ec.NashKMeans(8, scale="auto"), duckdb.connect()
+    database.register("flights", table.to_arrow())
+    steps = {
+        "fit": lambda: model.fit(table, id="id", features=features),
+        "choose_k, each k": lambda: ec.choose_k(model, table, [8], features=features),
+        "describe": lambda: model.describe(table),
+        "importance": lambda: model.importance(table),
+        "rules": lambda: model.rules(table),
+        "report": lambda: model.report(table),
+        "compare": lambda: model.compare(table, table.reverse(), id="id"),
+        "to_sql on DuckDB": lambda: database.sql(f"SELECT {model.to_sql()} FROM flights").pl(),
+    }
+    yield {name: timed(step)[0] for name, step in steps.items()}
+
+
+def groups() -> Rows:
+    """10,000 groups of 100 × 4 normal rows, against loops over the groups."""
+    X = np.random.default_rng(0).standard_normal((10_000, 100, 4))
+    table = pl.DataFrame(X.reshape(-1, 4)).with_columns(group=pl.int_range(pl.len()) // 100)
+
+    def with_faiss(rows: np.ndarray, k: int) -> float:
+        model = faiss.Kmeans(4, k, min_points_per_centroid=1)
+        model.train(rows)
+        return float(model.assign(rows)[0].sum())
+
+    loops = {
+        "scikit-learn": (X, lambda rows, k: KMeans(k, random_state=0).fit(rows).inertia_),
+        "faiss": (X.astype("f4"), with_faiss),
+    }
+    for k in (3, 8):
+        seconds, model = timed(partial(ec.NashKMeans(k).fit, table, by="group"), 2)
+        over = ec.nash_kmeans(pl.exclude("group"), k).over("group")
+        row = {"k": k, "by=": seconds, ".over()": timed(partial(table.select, over), 2)[0]}
+        for name, (pieces, fit) in loops.items():
+            seconds, error = timed(
+                lambda pieces=pieces, fit=fit, k=k: sum(fit(rows, k) for rows in pieces)
+            )
+            row[name] = f"{seconds:.1f} ({percent_above(error, model.inertia_)})"
+        yield row
+
+
+def batches() -> Rows:
+    """The noun topics in 80 batches. The error is above that of one fit of all rows."""
+    topics = tables.noun_topics()
+    whole = ec.NashKMeans(50).fit(topics).inertia_
+
+    def stream(kind: type, rows: np.ndarray) -> Any:
+        model = kind(50, random_state=0)
+        return [model.partial_fit(batch) for batch in np.array_split(rows, 80)][-1]
+
+    for order, rows in (
+        ("shuffled", np.random.default_rng(0).permutation(topics)),
+        ("by topic", topics),
+    ):
+        row = {"order": order}
+        for kind in (ec.NashKMeans, MiniBatchKMeans):
+            seconds, model = timed(partial(stream, kind, rows), 3)
+            row[kind.__name__] = f"{seconds:.2f} ({percent_above(-model.score(topics), whole)})"
+        yield row
 
 
 if __name__ == "__main__":
-    main()
+    run(every, raw, methods, groups, batches)

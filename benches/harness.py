@@ -1,26 +1,58 @@
 """Timing, memory and printing, shared by the benchmarks."""
 
-import argparse
-import importlib.util
 import multiprocessing
-import statistics
+import os
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-import polars as pl
+import numpy as np
 
 T = TypeVar("T")
+Rows = Iterable[dict[str, Any]]
+
+# A quick call is repeated until this many seconds have passed, and its least time counts.
+TIMED_SECONDS = 0.05
+
+# faiss's OpenBLAS does not know recent processors, and is under half as fast unless it is told.
+BLAS_KERNELS = {"avx512": "SkylakeX", "avx2": "Haswell"}
 
 
-def package_folder(name: str) -> Path:
-    """Without importing the package, which may load all its tables."""
-    spec = importlib.util.find_spec(name)
-    assert spec is not None and spec.origin is not None, "install the bench extra"
-    return Path(spec.origin).parent
+def run(*parts: Callable[[], Rows]) -> None:
+    """Prints the tables of the parts that the command line names, or of all."""
+    from equiclust import _core
+
+    named = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - named.keys():
+        raise SystemExit(f"there is no part {unknown}; choose from {list(named)}")
+    if kernels := BLAS_KERNELS.get(_core.simd()):
+        os.environ["OPENBLAS_CORETYPE"] = kernels
+    for name in sys.argv[1:] or named:
+        print(f"\n## {name}", flush=True)
+        try:
+            in_new_process(show, named[name])
+        except FileNotFoundError as absent:
+            print(f"Skipped: {absent}")
+
+
+def show(part: Callable[[], Rows]) -> None:
+    """As Markdown. A row with other keys starts a new table."""
+    header: list[str] = []
+    for row in part():
+        if list(row) != header:
+            header = list(row)
+            print("", "| " + " | ".join(header) + " |", "|" + " --- |" * len(header), sep="\n")
+        print("| " + " | ".join(map(_cell, row.values())) + " |", flush=True)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,}" if type(value) is int else "" if value is None else str(value)
 
 
 def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
@@ -29,14 +61,18 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(function, *arguments).result()
 
 
-def seconds(run: Callable[[int], object], seeds: int = 3) -> float:
-    """The median time of `run(seed)`."""
-    times = []
-    for seed in range(seeds):
+def timed(call: Callable[[], T], runs: int = 1) -> tuple[float, T]:
+    """The least seconds of at least so many runs, and the result."""
+    times: list[float] = []
+    while len(times) < runs or sum(times) < TIMED_SECONDS:
         started = time.perf_counter()
-        run(seed)
+        result = call()
         times.append(time.perf_counter() - started)
-    return statistics.median(times)
+    return min(times), result
+
+
+def percent_above(value: float, base: float) -> str:
+    return f"{100 * (value / base - 1):+.2f}%"
 
 
 def anonymous_memory() -> int:
@@ -46,8 +82,8 @@ def anonymous_memory() -> int:
 
 
 def with_peak_memory(run: Callable[[], T], interval: float = 0.002) -> tuple[T, int]:
-    """The result, and the most anonymous memory seen while it was computed."""
-    peak, done = anonymous_memory(), threading.Event()
+    """The result, and the most megabytes that were added while it was computed."""
+    peak, done = (before := anonymous_memory()), threading.Event()
 
     def watch() -> None:
         nonlocal peak
@@ -61,24 +97,4 @@ def with_peak_memory(run: Callable[[], T], interval: float = 0.002) -> tuple[T, 
     finally:
         done.set()
         watcher.join()
-    return result, peak
-
-
-def run_parts(description: str | None, *parts: Callable[[Path], None]) -> None:
-    """Runs the parts that the command line names, or all, on its folder of tables."""
-    named = {part.__name__: part for part in parts}
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(named))
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        named[name](arguments.folder)
-
-
-def show(table: pl.DataFrame) -> None:
-    """Prints a Markdown table."""
-    print("| " + " | ".join(table.columns) + " |", "|" + " --- |" * table.width, sep="\n")
-    for row in table.rows():
-        cells = (f"{cell:,}" if isinstance(cell, int | float) else str(cell or "") for cell in row)
-        print("| " + " | ".join(cells) + " |")
-    print(flush=True)
+    return result, round((peak - before) / 1e6)

@@ -1,186 +1,186 @@
-"""Fits of large mixtures.
+"""Large tables: sparse, under size limits, from disk, on Dask and with many clusters.
 
-python benches/large.py [disk] [dask] [--millions 50]
-python benches/large.py many-clusters [--rows 1000000] [--clusters 16384] [--threads N]
+python benches/large.py [sparse] [growth] [equal] [memory] [disk] [many_clusters]
 
-The first two have 16 features and k = 32, and the last has 256 features. The Parquet files and the
-spilled rows go under TMPDIR: about 8 GB for 50 million rows, and 2 GB for many clusters.
+The last two write about 4 GB under TMPDIR. Memory is measured on Linux only.
 """
 
-import argparse
+import contextlib
+import io
 import logging
 import tempfile
-import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import equiclust as ec
 import numpy as np
 import polars as pl
-from harness import anonymous_memory, in_new_process, seconds, show, with_peak_memory
-from workloads import mixture
+import tables
+from harness import Rows, in_new_process, percent_above, run, timed, with_peak_memory
+from scipy.sparse import csr_matrix
+from sklearn.cluster import KMeans
+from tables import Table
 
-K, WIDTH, FILE_ROWS = 32, 16, 1_000_000
-WIDE, WIDE_FILE_ROWS = 256, 50_000
-
-
-def write(folder: Path, millions: int) -> list[Path]:
-    files = [folder / f"{index:03}.parquet" for index in range(millions)]
-    for index, file in enumerate(files):
-        pl.DataFrame(mixture(FILE_ROWS, WIDTH, K, seed=index)).write_parquet(file)
-    return files
-
-
-def inertia(files: list[Path], centres: np.ndarray) -> float:
-    """The sum of squares to the nearest centres, a file at a time."""
-    centres, total = np.asarray(centres, np.float64), 0.0
-    for file in files:
-        X = pl.read_parquet(file).to_numpy().astype(np.float64)
-        total += (X**2).sum() + ((centres**2).sum(axis=1) - 2 * X @ centres.T).min(axis=1).sum()
-    return total
+SPARSE = {
+    "noun terms": partial(tables.weighted_terms, "noun", stop_words="english"),
+    "verb letters": partial(tables.weighted_terms, "verb", analyzer="char_wb", ngram_range=(3, 4)),
+    "baskets": partial(tables.baskets, 50_000, 30_000, 16),
+}
 
 
-def on_one_machine(how: str, files: list[Path]) -> tuple[float, int, np.ndarray]:
-    """The seconds, reading included, the peak anonymous memory, and the centres."""
-    from sklearn.cluster import MiniBatchKMeans
-
-    def fit() -> np.ndarray:
-        if how == "MiniBatchKMeans, one pass":
-            model = MiniBatchKMeans(K, random_state=0)
-            for file in files:
-                for batch in pl.read_parquet(file).iter_slices(4096):
-                    model.partial_fit(batch.to_numpy(order="c"))
-            return model.cluster_centers_
-        limit = "512MB" if how == "equiclust, from disk" else None
-        return ec.NashKMeans(K).fit(pl.scan_parquet(files), memory_limit=limit).cluster_centers_
-
-    started = time.perf_counter()
-    centres, peak = with_peak_memory(fit, interval=0.02)
-    return time.perf_counter() - started, peak, centres
+def measured(fit: Callable[[], ec.Estimator]) -> dict[str, Any]:
+    (seconds, model), megabytes = with_peak_memory(partial(timed, fit), 0.01)
+    return {"seconds": seconds, "MB": megabytes, "sum of squares": model.inertia_}
 
 
-def disk(files: list[Path]) -> None:
-    rows = []
-    for how, some in [
-        ("equiclust, from disk", files[: len(files) // 10]),
-        ("equiclust, from disk", files),
-        ("equiclust, in memory", files),
-        ("MiniBatchKMeans, one pass", files[: len(files) // 10]),
-    ]:
-        elapsed, peak, centres = in_new_process(on_one_machine, how, some)
-        figures = round(elapsed, 1), round(peak / 1e6), round(inertia(some, centres))
-        rows.append((how, len(some) * FILE_ROWS, *figures))
-    show(pl.DataFrame(rows, ["Fit", "Rows", "Seconds", "Peak MB", "Sum of squares"], orient="row"))
+def sparsekmeans(X: csr_matrix, k: int) -> Any:
+    from sparsekmeans import LloydKmeans
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        return LloydKmeans(n_clusters=k, random_state=0).fit(X)
 
 
-class Traffic(logging.Handler):
-    """The bytes of each pass: to each partition, and back from all."""
+def sparse_fit(tool: str, X: csr_matrix, k: int) -> dict[str, Any]:
+    """The rows have length 1. A small fit first loads the library."""
+    fit = {
+        "equiclust": lambda X, k: ec.NashKMeans(k).fit_predict(X),
+        "equiclust, unit": lambda X, k: ec.NashKMeans(k, scale="unit").fit_predict(X),
+        "scikit-learn": lambda X, k: KMeans(k, random_state=0).fit(X).labels_,
+        "sparsekmeans": sparsekmeans,
+    }[tool]
+    fit(X[:500], 3)
+    (seconds, labels), rows = (
+        timed(partial(fit, X, k), 3 if k < 100 and tool != "sparsekmeans" else 1),
+        X.shape[0],
+    )
+    sums = csr_matrix((np.ones(rows), (labels := np.asarray(labels, int), np.arange(rows)))) @ X
+    norms = np.asarray(sums.power(2).sum(axis=1)).ravel()
+    error = rows - (norms / np.maximum(np.bincount(labels), 1)).sum()
+    return {
+        "k": k,
+        "tool": tool,
+        "seconds": seconds,
+        "sum of squares": error,
+        "mean cosine": f"{np.sqrt(norms).sum() / rows:.4f}",
+    }
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.passes: list[tuple[int, int]] = []
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self.passes.append(record.args)
+def sparse() -> Rows:
+    for name, load in SPARSE.items():
+        X = load()
+        for k in (26, 256):
+            for tool in ("equiclust", "equiclust, unit", "scikit-learn", "sparsekmeans"):
+                yield {"table": name} | in_new_process(sparse_fit, tool, X, k)
 
 
-def dask(files: list[Path]) -> None:
-    import dask.dataframe as dd
-    from dask_ml.cluster import KMeans
-    from distributed import Client, LocalCluster, wait
+def growth() -> Rows:
+    for rows, width, length, k in (
+        (30_000, 50_000, 12, 64),
+        (300_000, 50_000, 12, 64),
+        (30_000, 50_000, 150, 64),
+        (1_000_000, 200_000, 20, 1000),
+    ):
+        X = tables.baskets(rows, width, length)
+        yield {"rows": rows, "values": X.nnz, "k": k} | measured(
+            partial(ec.NashKMeans(k, scale="unit").fit, X)
+        )
 
-    traffic, log = Traffic(), logging.getLogger("equiclust")
-    log.setLevel(logging.DEBUG)
-    log.addHandler(traffic)
+
+def equal_sizes(tool: str, X: Table, k: int) -> tuple[float, float, str]:
+    from faiss.contrib.e_means.e_means_balanced_numpy import NumpyEmeansBalanced
+
+    def e_means() -> tuple[float, np.ndarray]:
+        model = NumpyEmeansBalanced(X.shape[1], k)
+        model.train(X)
+        distances, labels = model.assign(X)
+        return distances.sum(dtype=float), labels
+
+    def ours() -> tuple[float, np.ndarray]:
+        model = ec.NashKMeans(k, max_share=1 / k).fit(X)
+        return model.inertia_, model.labels_
+
+    seconds, (error, labels) = timed(ours if tool == "equiclust" else e_means)
+    return seconds, error, f"{np.bincount(labels).min()} to {np.bincount(labels).max()}"
+
+
+def equal() -> Rows:
+    """Equal clusters of every second gloss, against faiss's balanced e-means."""
+    X = tables.glosses()[::2].copy()
+    for k in (100, 1024, 4096):
+        ours, theirs = (
+            in_new_process(equal_sizes, tool, X, k) for tool in ("equiclust", "e-means")
+        )
+        yield {
+            "k": k,
+            "seconds": ours[0],
+            "sizes": ours[2],
+            "e-means": theirs[0],
+            "its sizes": theirs[2],
+            "its error": percent_above(theirs[1], ours[1]),
+        }
+
+
+def on_threads(name: str, k: int, threads: int) -> dict[str, Any]:
+    return measured(partial(ec.NashKMeans(k, n_threads=threads).fit, getattr(tables, name)()))
+
+
+def memory() -> Rows:
+    for name, k in (("mixture", 50), ("fashion", 100), ("glosses", 1024)):
+        for threads in (1, 2):
+            yield {"table": name, "k": k, "threads": threads} | in_new_process(
+                on_threads, name, k, threads
+            )
+
+
+def from_files(how: str, files: list[Path], k: int) -> dict[str, Any]:
+    """The time and the memory include reading."""
+    model = ec.NashKMeans(k, progress=False)
+    if how != "on two Dask workers":
+        return measured(
+            partial(
+                model.fit,
+                pl.scan_parquet(files),
+                memory_limit="512MB" if how == "from disk" else None,
+            )
+        )
+    from distributed import Client, LocalCluster
+
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
         Client(local) as client,
     ):
-        scans = [pl.scan_parquet(file) for file in files]
-
-        def ours(seed: int) -> np.ndarray:
-            traffic.passes.clear()
-            return ec.NashKMeans(K, random_state=seed).fit(scans, client=client).cluster_centers_
-
-        def theirs(seed: int) -> np.ndarray:
-            X = dd.read_parquet(files).to_dask_array(lengths=[FILE_ROWS] * len(files)).persist()
-            wait(X)
-            return KMeans(K, random_state=seed).fit(X).cluster_centers_
-
-        rows = []
-        for name, fit, seeds in [("equiclust", ours, 3), ("dask-ml KMeans", theirs, 1)]:
-            runs = []
-            for seed in range(seeds):
-                started = time.perf_counter()
-                centres = fit(seed)
-                runs.append((time.perf_counter() - started, inertia(files, centres)))
-            elapsed, error = np.median(runs, axis=0)
-            rows.append((name, len(files) * FILE_ROWS, round(elapsed, 1), round(error)))
-            show(pl.DataFrame(rows, ["Fit", "Rows", "Seconds", "Sum of squares"], orient="row"))
-    sent, received = np.array(traffic.passes).T
-    print(f"{len(sent)} passes over {len(files)} partitions")
-    for title, sizes in [("to each partition", sent), ("back from all", received)]:
-        figures = f"median {np.median(sizes):,.0f}, most {sizes.max():,}, total {sizes.sum():,}"
-        print(f"Bytes {title}: {figures}")
+        return measured(partial(model.fit, list(map(pl.scan_parquet, files)), client=client)) | {
+            "MB": None
+        }
 
 
-def with_many_clusters(how: str, files: list[Path], k: int, threads: int | None) -> dict[str, Any]:
-    """In memory, neither the time nor the peak counts the rows that were read before the fit."""
-    rows, limit = pl.scan_parquet(files), "512MB"
-    if how == "in memory":
-        # Polars would hand back what it read with during the fit, and hide the fit's own memory.
-        rows = np.vstack([np.load(file.with_suffix(".npy")) for file in files])
-        limit = None
-    model = ec.NashKMeans(k, n_threads=threads, progress=False)
-    before, started = anonymous_memory(), time.perf_counter()
-    _, peak = with_peak_memory(lambda: model.fit(rows, memory_limit=limit), interval=0.02)
-    elapsed = time.perf_counter() - started
-    path = files[0].with_name("model.equiclust")
-    return {
-        "Fit": how,
-        "Seconds": round(elapsed, 1),
-        "Rounds": model.n_iter_,
-        "Peak MB above the input": round((peak - before) / 1e6),
-        "Sum of squares": round(model.inertia_),
-        "Seconds to save": round(seconds(lambda _: model.save(path)), 2),
-        "Seconds to load": round(seconds(lambda _: ec.load(path)), 2),
-        "File MB": round(path.stat().st_size / 1e6),
-    }
-
-
-def many_clusters(folder: Path, rows: int, k: int, threads: int | None) -> None:
-    """The mixture has a quarter as many centres as are asked for, so that clusters share them."""
-    starts = range(0, rows, WIDE_FILE_ROWS)
-    files = [folder / f"wide-{start:09}.parquet" for start in starts]
-    for start, file in zip(starts, files, strict=True):
-        values = mixture(min(WIDE_FILE_ROWS, rows - start), WIDE, max(k // 4, 1), seed=start)
-        pl.DataFrame({"vector": values}).write_parquet(file, row_group_size=5000)
-        np.save(file.with_suffix(".npy"), values)
-    print(f"{rows:,} × {WIDE}, k = {k:,}: the input takes {rows * WIDE * 4 / 1e6:,.0f} MB\n")
-    for how in ("in memory", "from disk"):
-        show(pl.DataFrame([in_new_process(with_many_clusters, how, files, k, threads)]))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["disk", "dask"])
-    parser.add_argument("--millions", type=int, default=50, help="Dask takes the first 10")
-    parser.add_argument("--rows", type=int, default=1_000_000, help="for many-clusters")
-    parser.add_argument("--clusters", type=int, default=16_384, help="for many-clusters")
-    parser.add_argument("--threads", type=int, help="for many-clusters")
-    arguments = parser.parse_args()
+def mixtures(count: int, shape: tuple[int, int, int], k: int, ways: list[str]) -> Rows:
+    """So many files, each of these rows, features and centres."""
     with tempfile.TemporaryDirectory() as folder:
-        if "many-clusters" in arguments.parts:
-            many_clusters(Path(folder), arguments.rows, arguments.clusters, arguments.threads)
-        if {"disk", "dask"}.isdisjoint(arguments.parts):
-            return
-        files = write(Path(folder), arguments.millions)
-        if "disk" in arguments.parts:
-            disk(files)
-        if "dask" in arguments.parts:
-            dask(files[:10])
+        files = [Path(folder, f"{number}.parquet") for number in range(count)]
+        for seed, file in enumerate(files):
+            pl.DataFrame({"vector": tables.mixture(*shape, seed)}).write_parquet(
+                file, row_group_size=shape[0] // 10
+            )
+        for how in ways:
+            yield {
+                "rows": count * shape[0],
+                "features": shape[1],
+                "k": k,
+                "fit": how,
+            } | in_new_process(from_files, how, files, k)
+
+
+def disk() -> Rows:
+    return mixtures(20, (1_000_000, 16, 32), 32, ["in memory", "from disk", "on two Dask workers"])
+
+
+def many_clusters() -> Rows:
+    return mixtures(20, (50_000, 256, 4096), 16_384, ["from disk"])
 
 
 if __name__ == "__main__":
-    main()
+    run(sparse, growth, equal, memory, disk, many_clusters)

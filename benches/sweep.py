@@ -1,51 +1,66 @@
-"""NashKMeans against its peers on shapes that are drawn at random, so that none can be tuned to.
+"""NashKMeans against its peers, on shapes that are drawn at random and on fixed ones.
 
-python benches/sweep.py [--seed 0] [--draws 48] [--work 5e9] [--peers FILE.parquet]
+[SEED=1] [DRAWS=36] python benches/sweep.py [drawn] [fixed]
 
-A draw is a table, some of its rows and a k. The lead over a peer is its time, divided by the
-least time in which some setting of ours gets to its sum of squares or lower. The hardest peer has
-the least lead.
+A draw is a table, some of its rows and a k. The lead over a peer is its time, divided by the least
+time in which some setting of ours gets to its sum of squares or lower. Tune on other seeds than
+the one that the manual reports.
 """
 
-import argparse
 import math
-import time
-from collections.abc import Callable
-from pathlib import Path
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import workloads
-from audit import sum_of_squares
-from embeddings import Table, glosses, noun_topics
-from harness import in_new_process, show
-from tools import ALL_ROWS, DEFAULT, DEFAULTS, LADDER, Tool, scikit_learn
+import tables
+from harness import Rows, in_new_process, percent_above, run, timed
+from tables import Table
+from tools import PEERS, Tool, equiclust, sum_of_squares
 
 TABLES: dict[str, Callable[[], Table]] = {
-    "pixels": workloads.pixels,
-    "weather": workloads.weather,
-    "codebook": workloads.codebook,
-    "flights": workloads.flights,
-    "counters": workloads.counters,
-    "patches": workloads.fashion_patches,
-    "noise": workloads.noise,
-    "mixture": workloads.mixture,
-    "noun topics": noun_topics,
-    "glosses": glosses,
-    "fashion": workloads.fashion,
-    "wide noise": workloads.wide_noise,
+    "pixels": tables.pixels,
+    "weather": tables.weather,
+    "codebook": tables.codebook,
+    "flights": tables.flights,
+    "counters": tables.counters,
+    "patches": tables.fashion_patches,
+    "noise": tables.noise,
+    "mixture": tables.mixture,
+    "noun topics": tables.noun_topics,
+    "glosses": tables.glosses,
+    "fashion": tables.fashion,
+    "wide noise": tables.wide_noise,
 }
-PEERS: dict[str, Tool] = {"scikit-learn": scikit_learn} | ALL_ROWS | DEFAULTS
-TOOLS = LADDER | PEERS
+FIXED = [
+    ("pixels", 64),
+    ("flights", 16),
+    ("mixture", 50),
+    ("fashion", 10),
+    ("fashion", 100),
+    ("wide noise", 100),
+    ("glosses", 1024),
+]
+
+# Each `tol` and `effort`, from the quickest to the default.
+SETTINGS = [
+    (1, 0),
+    *((tol, effort) for effort in (0, 0.1, 1) for tol in (1e-2, 1e-3, 1e-4)),
+    (0, 1),
+]
+LADDER: dict[str, Tool] = {
+    f"tol={tol:g}, effort={effort}": partial(equiclust, tol=tol, effort=effort)
+    for tol, effort in SETTINGS
+}
+*_, DEFAULT = LADDER
 
 LEAST_ROWS, LEAST_CLUSTERS, LEAST_ROWS_PER_CLUSTER = 500, 3, 20
-# A larger product of rows, clusters and features would take hours, and is drawn again.
+# A larger product of rows, clusters and features would take too long, and is drawn again.
 # Each pair of a row and a cluster costs as much as the second figure's further features.
-MOST_WORK, PAIR_FEATURES = 5e9, 32
+MOST_WORK, PAIR_FEATURES = 3e9, 32
 LONG_TABLE = 20_000
-# A short fit is repeated until this many seconds have passed, and its least time counts.
-TIMED_SECONDS = 0.03
 
 
 class Draw(NamedTuple):
@@ -55,11 +70,22 @@ class Draw(NamedTuple):
     k: int
     seed: int
 
-    def values(self, whole: Table) -> Table:
+    def values(self) -> Table:
+        whole = TABLES[self.table]()
+        if self.rows == len(whole):
+            return whole
         return whole[np.random.default_rng(self.seed).choice(len(whole), self.rows, replace=False)]
 
 
-def draws(seed: int, count: int, most_work: float) -> list[Draw]:
+def shapes() -> Iterator[tuple[str, int, int]]:
+    for name, load in TABLES.items():
+        try:
+            yield name, *load().shape
+        except FileNotFoundError as absent:
+            print(f"Without {name}: {absent}")
+
+
+def draws(seed: int, count: int) -> list[Draw]:
     """The tables take turns. Rows and clusters are even on a log scale."""
     rng = np.random.default_rng(seed)
 
@@ -69,99 +95,87 @@ def draws(seed: int, count: int, most_work: float) -> list[Draw]:
     def draw(name: str, length: int, width: int) -> Draw:
         rows = between(LEAST_ROWS, length)
         k = between(LEAST_CLUSTERS, rows / LEAST_ROWS_PER_CLUSTER)
-        if rows * k * (width + PAIR_FEATURES) > most_work:
+        if rows * k * (width + PAIR_FEATURES) > MOST_WORK:
             return draw(name, length, width)
         return Draw(name, rows, width, k, int(rng.integers(2**31)))
 
-    shapes = [(name, *load().shape) for name, load in TABLES.items()]
-    return sorted(draw(*shapes[turn % len(shapes)]) for turn in range(count))
+    found = list(shapes())
+    return sorted(draw(*found[turn % len(found)]) for turn in range(count))
 
 
 def measure(tools: list[str], drawn: list[Draw]) -> pl.DataFrame:
-    results = []
-    for tool in tools:
-        TOOLS[tool](workloads.noise()[:5000], 10, 0)
+    """A small fit first loads each library."""
+    results, fits = [], {name: (LADDER | PEERS)[name] for name in tools}
+    for fit in fits.values():
+        fit(tables.noise()[:5000], 10, 0)
     for draw in drawn:
-        X = draw.values(TABLES[draw.table]())
-        for tool in tools:
-            times: list[float] = []
-            while sum(times) < TIMED_SECONDS:
-                started = time.perf_counter()
-                labels = TOOLS[tool](X, draw.k, draw.seed)
-                times.append(time.perf_counter() - started)
-            results.append((*draw, tool, 1000 * min(times), sum_of_squares(X, labels, draw.k)))
+        X = draw.values()
+        for name, fit in fits.items():
+            seconds, labels = timed(partial(fit, X, draw.k, draw.seed))
+            results.append((*draw, name, 1000 * seconds, sum_of_squares(X, labels, draw.k)))
     return pl.DataFrame(results, [*Draw._fields, "tool", "ms", "error"], orient="row")
 
 
-def measure_peers(drawn: list[Draw], file: Path | None) -> pl.DataFrame:
-    if file and file.exists():
-        return pl.read_parquet(file)
-    results = pl.concat(in_new_process(measure, [tool], drawn) for tool in PEERS)
-    if file:
-        results.write_parquet(file)
-    return results
-
-
-def verdicts(ours: pl.DataFrame, peers: pl.DataFrame) -> pl.DataFrame:
-    """A row for each draw, the worst first. The lead is 0 if no setting gets to a peer's error."""
-    draw = list(Draw._fields)
+def beside_peers(settings: list[str], drawn: list[Draw]) -> pl.DataFrame:
+    """A row for each draw, peer and setting."""
+    peers = pl.concat(in_new_process(measure, [tool], drawn) for tool in PEERS)
+    ours = in_new_process(measure, settings, drawn)
     reaches = pl.col("error_ours") <= pl.col("error") * (1 + 1e-9)
-    leads = (
-        peers.join(ours, on=draw, suffix="_ours")
-        .with_columns(lead=pl.when(reaches).then(pl.col("ms") / pl.col("ms_ours")).otherwise(0))
-        .sort("lead")
-        .unique([*draw, "tool"], keep="last", maintain_order=True)
-    )
-    hardest = leads.unique(draw, keep="first").select(
-        *draw, "lead", hardest="tool", peer_ms="ms", setting="tool_ours"
-    )
-    best = peers.group_by(draw).agg(
-        least=pl.min("error"), usual_ms=pl.col("ms").filter(tool="scikit-learn").first()
-    )
-    default = ours.filter(tool=DEFAULT).join(best, on=draw)
-    return (
-        default.join(hardest, on=draw)
-        .select(
-            *draw[:-1],
-            "lead",
-            "hardest",
-            pl.col("peer_ms").alias("its ms"),
-            pl.col("setting").str.strip_prefix("equiclust, "),
-            pl.col("ms").alias("default ms"),
-            ((pl.col("error") / pl.col("least") - 1) * 100).alias("% above the lowest peer"),
-            (pl.col("usual_ms") / pl.col("ms")).alias("× scikit-learn"),
-        )
-        .sort("lead")
+    pairs = peers.join(ours, on=list(Draw._fields), suffix="_ours", maintain_order="left")
+    return pairs.with_columns(
+        times=pl.col("ms") / pl.col("ms_ours"),
+        above=pl.col("error") / pl.col("error_ours"),
+        reaches=reaches,
     )
 
 
-def summary(table: pl.DataFrame) -> pl.DataFrame:
-    lead, is_long = pl.col("lead").filter(pl.col("lead") > 0), pl.col("rows") >= LONG_TABLE
-    faster = pl.col("× scikit-learn")
+def geometric(values: pl.Expr) -> pl.Expr:
+    return values.log().mean().exp()
+
+
+def drawn() -> Rows:
+    chosen = draws(int(os.environ.get("SEED", 1)), int(os.environ.get("DRAWS", 36)))
+    pairs, times = beside_peers(list(LADDER), chosen), pl.col("times")
+    lead = (times * pl.col("reaches")).max().over(*Draw._fields, "tool")
+    default = pairs.with_columns(lead=lead).filter(tool_ours=DEFAULT)
+    hardest = default.sort("lead").unique(Draw._fields, keep="first", maintain_order=True)
+    yield from hardest.select(
+        "table", "rows", "k", "lead", "tool", "ms", default_ms="ms_ours"
+    ).to_dicts()
+    is_long, lead = (
+        pl.col("rows") >= LONG_TABLE,
+        geometric(pl.col("lead").filter(pl.col("lead") > 0)),
+    )
+    yield from hardest.select(
+        lead.alias("lead over the hardest"), unreached=(pl.col("lead") == 0).sum()
+    ).to_dicts()
     figures = {
-        "Lead over the hardest peer, geometric mean": lead.log().mean().exp(),
-        "Draws on which no setting gets to some peer's error": (pl.col("lead") == 0).sum(),
-        "Least lead from 20,000 rows": pl.col("lead").filter(is_long).min(),
-        "The default's greatest % above the lowest peer": pl.max("% above the lowest peer"),
-        "The default's least × scikit-learn from 20,000 rows": faster.filter(is_long).min(),
-        "The same below 20,000 rows": faster.filter(~is_long).min(),
+        "× as fast": geometric(times),
+        "least": times.min(),
+        "most": times.max(),
+        f"× from {LONG_TABLE:,} rows": geometric(times.filter(is_long)),
+        "its % above": 100 * (geometric(pl.col("above")) - 1),
+        "its least % above": 100 * (pl.min("above") - 1),
+        "draws where it is lower": (~pl.col("reaches")).sum(),
+        "lead": lead,
     }
-    return table.select(**figures).cast(pl.Float64).unpivot(variable_name="Figure")
+    yield from default.group_by("tool", maintain_order=True).agg(**figures).to_dicts()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--draws", type=int, default=48)
-    parser.add_argument("--work", type=float, default=MOST_WORK)
-    parser.add_argument("--peers", type=Path, help="keeps the peers' results for these draws")
-    arguments = parser.parse_args()
-    drawn = draws(arguments.seed, arguments.draws, arguments.work)
-    peers = measure_peers(drawn, arguments.peers)
-    table = verdicts(in_new_process(measure, list(LADDER), drawn), peers)
-    for part in (table, summary(table)):
-        show(part.with_columns(pl.col(pl.Float64).round(2)))
+def fixed() -> Rows:
+    found = {name: shape for name, *shape in shapes()}
+    for name, k in (case for case in FIXED if case[0] in found):
+        pairs = beside_peers([DEFAULT], [Draw(name, *found[name], k, 0)])
+        cells = {
+            tool: f"{ms:,.0f} ({percent_above(above, 1)})"
+            for tool, ms, above in pairs["tool", "ms", "above"].rows()
+        }
+        yield {
+            "table": "{}, {:,} × {:,}".format(name, *found[name]),
+            "k": k,
+            "ms": pairs["ms_ours"][0],
+        } | cells
 
 
 if __name__ == "__main__":
-    main()
+    run(drawn, fixed)

@@ -1,23 +1,23 @@
-"""Each library's k-means, as a function that gives a label for every row.
+"""Each library's k-means, as a function that gives a label for every row, and a judge of the
+labels.
 
 A library is imported only when it is called, so that its threads stay out of the others' processes.
 """
 
-import os
-import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
-from audit import Labels
-from workloads import WORKLOADS, Table
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from tables import Table
 
+Labels = NDArray[np.integer]
 Tool = Callable[[Table, int, int], Labels]
 
 # Both libraries get as many iterations as faiss takes by default.
 ITERATIONS = 25
-WARM_UP_ROWS, WARM_UP_CLUSTERS = 10_000, 100
+BLOCK_VALUES = 2**22
 
 
 def equiclust(X: Table, k: int, seed: int, **options: Any) -> Labels:
@@ -26,27 +26,10 @@ def equiclust(X: Table, k: int, seed: int, **options: Any) -> Labels:
     return np.asarray(ec.NashKMeans(k, random_state=seed, **options).fit(X).labels_)
 
 
-def equiclust_avx2(X: Table, k: int, seed: int) -> Labels:
-    os.environ["EQUICLUST_SIMD"] = "avx2"
-    return equiclust(X, k, seed)
-
-
 def scikit_learn(X: Table, k: int, seed: int, n_init: int = 1) -> Labels:
     from sklearn.cluster import KMeans
 
     return KMeans(k, n_init=n_init, random_state=seed).fit(X).labels_
-
-
-def bkmeans(X: Table, k: int, seed: int) -> Labels:
-    from bkmeans import BKMeans
-
-    return BKMeans(n_clusters=k, random_state=seed).fit(X).predict(X)
-
-
-def intelex(X: Table, k: int, seed: int) -> Labels:
-    from sklearnex.cluster import KMeans
-
-    return KMeans(k, random_state=seed).fit(X).labels_
 
 
 def faiss_default(X: Table, k: int, seed: int, **options: int) -> Labels:
@@ -81,38 +64,23 @@ def e_means(X: Table, k: int, seed: int) -> Labels:
     return NumpyEmeans(X.shape[1], k, seed=seed).train(X)[1]
 
 
-# Each `tol` and `effort`, from the quickest to the default.
-SETTINGS = [
-    (1.0, 0),
-    *((tol, effort) for effort in (0, 0.1, 1) for tol in (1e-2, 1e-3, 1e-4)),
-    (0, 1),
-]
-LADDER: dict[str, Tool] = {
-    f"equiclust, tol={tol:g}, effort={effort}": partial(equiclust, tol=tol, effort=effort)
-    for tol, effort in SETTINGS
-}
-*_, DEFAULT = LADDER
-ALL_ROWS: dict[str, Tool] = {"faiss": faiss, "superkmeans": superkmeans, "e-means": e_means}
-DEFAULTS: dict[str, Tool] = {
-    "faiss, default": faiss_default,
-    "superkmeans, default": superkmeans_default,
-}
-MODES: dict[str, Tool] = {
-    "superkmeans, hierarchical": partial(superkmeans_default, hierarchical=True),
-    **{
-        f"superkmeans, {quantizer}": partial(superkmeans_default, quantizer=quantizer)
-        for quantizer in ("sq8", "lvq4", "rabitq")
-    },
+PEERS: dict[str, Tool] = {
+    "scikit-learn": scikit_learn,
+    "faiss": faiss_default,
+    "faiss, all rows": faiss,
+    "superkmeans": superkmeans_default,
+    "superkmeans, all rows": superkmeans,
+    "e-means": e_means,
 }
 
 
-def timed_fits(tool: Tool, workload: str, seeds: int) -> tuple[float, Table, list[Labels]]:
-    """The median seconds, the rows and each seed's labels. A small fit first loads the library."""
-    load, k = WORKLOADS[workload]
-    X, times, partitions = load(), [], []
-    tool(X[:WARM_UP_ROWS].copy(), min(k, WARM_UP_CLUSTERS), 0)
-    for seed in range(seeds):
-        started = time.perf_counter()
-        partitions.append(tool(X, k, seed))
-        times.append(time.perf_counter() - started)
-    return float(np.median(times)), X, partitions
+def sum_of_squares(X: Table, labels: Labels, k: int) -> float:
+    """In `f64`, around the means of the labels, whatever centres the library had."""
+    labels, step = np.asarray(labels, np.intp).ravel(), max(1, BLOCK_VALUES // X.shape[1])
+    blocks = [(X[at : at + step], labels[at : at + step]) for at in range(0, len(X), step)]
+    sums = sum(
+        csr_array((np.ones(len(own)), (own, np.arange(len(own)))), (k, len(own))) @ rows
+        for rows, own in blocks
+    )
+    means = sums / np.maximum(np.bincount(labels, minlength=k), 1)[:, None]
+    return sum(((rows - means[own]) ** 2).sum() for rows, own in blocks)

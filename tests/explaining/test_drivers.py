@@ -172,3 +172,30 @@ def test_blobs_are_separated_and_a_split_one_is_the_weakest(width):
     right, split = ec.choose_k(ec.NashKMeans(), rows, [3, 7]).rows(named=True)
     assert (right["separated"], split["separated"]) == (True, False)
     assert split["weakest"] < 0.8 < 0.98 < right["weakest"]
+
+
+def test_rows_of_zeros_have_no_shares_and_are_not_called_missing():
+    table = pl.DataFrame({"a": [9] * 30 + [1] * 10 + [0] * 15, "b": [1] * 30 + [9] * 10 + [0] * 15})
+    model = ec.NashKMeans(2, scale="share").fit(table)
+    profile, described = model.profile(), model.describe(table).filter("is_feature")
+    assert sorted(profile["cluster", "feature", "value", "overall"].rows()) == sorted(
+        described["cluster", "column", "value", "overall"].rows()
+    )
+    np.testing.assert_allclose(profile["z_score"].sort(), described["z_score"].sort(), 1e-5)
+    np.testing.assert_allclose(model.importance(table)["explained"], 1)
+    page = model.report(table).html
+    assert "missing" not in page
+    assert "<b>row total</b> is more often 0" in page
+
+
+def test_under_share_a_prototype_is_ranked_by_its_shares():
+    model = ec.KMedoids(2, scale="share").fit(GENRES)
+    found = model.profile(of="prototype").filter(cluster=model.labels_[0], feature="drama")
+    assert found["z_score"].item() > 0
+    assert found["value"].item() == f"{found['prototype'].item() / 20:.0%}"
+
+
+def test_a_sentence_says_how_many_have_the_value():
+    row = pl.int_range(400)
+    table = pl.select(x=row // 200, helmet=pl.when(row % 5 < 2).then(10.0 * (row // 200) + row % 3))
+    assert "; known for 40%)" in ec.NashKMeans(2).fit(table).report(table).html

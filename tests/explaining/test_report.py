@@ -169,7 +169,7 @@ def test_a_heavy_row_does_not_stand_for_its_segment(tmp_path):
     page = written(model, table, tmp_path)
     assert not re.search(r"\d{3},\d{3}|[78]\d,\d{3}|board", text_of(page))
     assert "no row counts for more than 20%" in page
-    assert "100 rows, 100.0% of all" in page
+    assert "100 rows, 100.0% of all by weight" in page
 
 
 def test_a_few_far_rows_are_no_quartile(tmp_path):

@@ -75,7 +75,7 @@ def test_sql_and_rules_go_by_the_order():
 
 def test_a_mean_is_said_as_its_level_and_place():
     mean = CODES.filter(MODEL.labels_ == 0)["q1"].mean()
-    text = f'"{LEVELS[round(mean) - 1]}" {mean:.1f}/5'
+    text = f'"{LEVELS[round(mean) - 1]}", step {mean:.1f}/5'
     assert MODEL.describe(ANSWERS).filter(cluster=0, column="q1")["value"].item() == text
     assert MODEL.profile().filter(cluster=0, feature="q1")["value"].item() == text
 

@@ -78,7 +78,7 @@ def test_sparse_rows():
 def test_what_cannot_be_kept_is_refused(rows):
     with pytest.raises(ValueError, match="more than 1 distinct rows"):
         ec.KMaxoids(1).fit(rows, keep=KEPT)
-    with pytest.raises(ValueError, match="2 row.*no weight"):
+    with pytest.raises(ValueError, match=r"2 row.*no weight"):
         ec.KMaxoids(3).fit(rows, sample_weight=~KEPT, keep=KEPT)
     with pytest.raises(TypeError, match="keep must be Boolean"):
         ec.KMaxoids(3).fit(rows, keep=1 * KEPT)

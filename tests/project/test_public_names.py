@@ -12,7 +12,7 @@ import pytest
 from equiclust._options.methods import METHODS
 from oracles import EXPRESSIONS, normal
 
-REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
+API = Path(__file__).parents[2] / "docs" / "api"
 
 
 def public_callables():
@@ -63,10 +63,9 @@ def test_options_that_all_methods_share_have_one_type_and_default():
     assert len(shared) == 1
 
 
-def test_the_reference_gives_each_options_default(method):
-    listed = re.findall(r"`(\w+)=([^`]+)`", REFERENCE.read_text(encoding="utf-8"))
-    for option in keywords(method):
-        assert option.default in [eval(value) for name, value in listed if name == option.name]
+def test_the_api_pages_have_every_exported_name():
+    pages = "".join(page.read_text(encoding="utf-8") for page in API.glob("*.md"))
+    assert set(ec.__all__) <= set(re.findall(r":: equiclust\.(\w+)", pages))
 
 
 @pytest.mark.parametrize("item", [*EXPRESSIONS, *FUNCTIONS], ids=title)
@@ -91,14 +90,12 @@ def test_a_docstring_has_an_example_that_runs(item, tmp_path, monkeypatch):
     assert result.failed == 0
 
 
-def test_types_in_signatures_are_exported_and_in_the_reference():
+def test_types_in_signatures_are_exported():
     signatures = [*FUNCTIONS, *(kind.__init__ for kind in EXPRESSIONS)]
     annotations = " ".join(text for item in signatures for text in item.__annotations__.values())
     names = set(re.findall(r"(?<![\w.'])[A-Z_]\w+", annotations))
     foreign = {*typing.__all__, "None", "ArrayLike", "NDArray", "Client", "Pipeline"}
     assert names - foreign <= {*ec.__all__, *ec.typing.__all__}
-    reference = REFERENCE.read_text(encoding="utf-8")
-    assert [name for name in ec.typing.__all__ if f"`{name}`" not in reference] == []
 
 
 def test_a_pickle_names_the_public_class(method):

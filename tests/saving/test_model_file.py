@@ -227,8 +227,8 @@ def test_files_of_every_scale_and_with_every_optional_key_open(file, saved_again
     assert "cluster" in repr(model)
 
 
-@pytest.mark.parametrize("name", ["groups", "batches", "sparse", "sparse-rows"])
-def test_files_of_groups_batches_and_sparse_rows_open(name):
+@pytest.mark.parametrize("name", ["groups", "batches", "sparse", "sparse-rows", "ordinal"])
+def test_files_of_groups_batches_sparse_rows_and_ordered_levels_open(name):
     model = ec.load(MODELS / "shapes" / f"{name}.equiclust")
     expected = json.loads((MODELS / "shapes" / "expected.json").read_text())
     rows, expected = pl.DataFrame(expected["rows"]), expected[name]

@@ -73,7 +73,9 @@ def choose_k(
         mean overlap (Jaccard index) with its best match. These are null if no half has enough
         distinct rows. `separated` is true if rows are clearly scarcer between neighbouring clusters
         than within them, which they are not in a table without clusters. `Archetypes` add their
-        `explained_variance`. One row is `recommended`.
+        `explained_variance`. One row is `recommended`: that with the best silhouette × stability or
+        a later peak within 15% of it, and for `Archetypes` the bend of the explained variance. A k
+        that gives a cluster to a handful of rows is passed over.
 
     Examples
     --------

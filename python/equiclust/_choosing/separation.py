@@ -17,6 +17,7 @@ from equiclust._choosing.quality import Draw
 from equiclust._data.rows import Rows
 from equiclust._explain.members import evenly_by_weight
 from equiclust._model.fitted import Fitted
+from equiclust._options.scaling import ON_SPHERE
 
 _Floats = NDArray[np.float64]
 
@@ -43,7 +44,11 @@ def are_separated(
     # So that they sum to the effective number of rows.
     weights = weights / weights.max()
     weights *= weights.sum() / (weights**2).sum()
-    values = fitted.core.scaled(rows.take(sample).ravel()).reshape(len(sample), -1)
+    values = rows.take(sample)
+    if fitted.scale in ON_SPHERE:
+        # Rows of zeros are in no direction.
+        weights *= np.nan_to_num(values).any(axis=1)
+    values = fitted.core.scaled(values.ravel()).reshape(values.shape)
     values = np.nan_to_num(
         values - np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
     )
@@ -57,6 +62,7 @@ def _counts(
     values: _Floats, weights: _Floats, is_in: NDArray[np.bool_], labels: NDArray[np.uint32]
 ) -> _Floats:
     """The other rows midway between each mean and its nearest, and at the sparser of the two."""
+    is_in = is_in & (weights > 0)
     clusters, places = np.unique(labels[is_in], return_inverse=True)
     means, counts = np.zeros((len(clusters), values.shape[1])), np.zeros(2)
     np.add.at(means, places, values[is_in] * weights[is_in, None])

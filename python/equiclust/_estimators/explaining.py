@@ -127,8 +127,9 @@ class Explaining(Attributes):
             rows, and `value` and `overall` say it in words. Columns come in the order of `profile`,
             by the size of `z_score`. `difference` is how far the cluster's and all rows' shares
             differ at most: on one level, below one threshold, or without a value. Under
-            `scale="share"` the features are shares of their row, and `row total` is added. The id,
-            the weights, free text and nested columns are left out, unless they are features.
+            `scale="share"` the features are shares of their row, which a row of zeros lacks, and
+            `row total` is added. The id, the weights, free text and nested columns are left out,
+            unless they are features.
 
         Examples
         --------
@@ -314,9 +315,7 @@ class Explaining(Attributes):
         from equiclust._explain.report.page import report_of
 
         members = self._members(X, sample_weight, self._roles.id)
-        report = report_of(
-            members, self._call(), self._no_traits(sample_weight), title, labels, examples
-        )
+        report = report_of(members, self._no_traits(sample_weight), title, labels, examples)
         if path is not None:
             overwrite(path, report.html.encode())
         return report

@@ -33,7 +33,7 @@ class FuzzyCMeans(Estimator):
     n_clusters
         The number of clusters.
     fuzziness
-        The exponent m, above 1. `"auto"` chooses one at which the centres stay apart.
+        The exponent m, above 1 and at most 20. `"auto"` chooses one that keeps the centres apart.
     tol
         The fit ends when the objective falls by this share or less.
     n_init
@@ -45,14 +45,17 @@ class FuzzyCMeans(Estimator):
         called as in scikit-learn.
     scale
         `"auto"` for a raw table, `"standard"`, `"robust"`, `"log"`, `"share"`, `"unit"`, or a dict
-        by column. Learnt at fit, applied at predict.
+        by name or selector. A dict also takes `"category"` and `"ordinal"`, and the columns that it
+        leaves out get `"auto"`. Learnt at fit, applied at predict.
     feature_weights
-        A dict that multiplies some columns' parts of the squared distance.
+        A dict by name or selector, which multiplies those columns' parts of the squared distance.
+        Not with `"share"` or `"unit"`.
     missing
         A row with a null or NaN takes part by the values that it has (`"partial"`), gets no label
         (`"skip"`), or is an `"error"`.
     max_iter
-        A limit on iterations. By default the fit runs to convergence.
+        A limit on iterations. By default the fit runs to convergence. Reaching the limit warns,
+        and can leave a cluster empty.
     random_state
         The same seed and rows give the same clusters, in any order and on any number of threads.
         None, a `RandomState` or a `Generator` gives each fit a new seed.

@@ -48,6 +48,8 @@ class Scoring(Attributes):
     def predict(self, X: Data) -> Any:
         """Label each row by its nearest prototype or, for `Archetypes`, by its largest weight.
 
+        A tie goes to the prototype with the smaller coordinates.
+
         Parameters
         ----------
         X
@@ -82,16 +84,22 @@ class Scoring(Attributes):
         ----------
         output
             `"details"` gives a struct per row, as the method's expression does, with `is_outlier`
-            and `percentile`. `"nearest"` gives a struct of two Arrays, `distances` and `clusters`.
+            and `percentile`. An outlier is over 1.5 times as far from its prototype as both the
+            cluster's farthest training row, a few strays aside, and the usual distance of all rows.
+            `percentile` is about the share of the training rows that are nearer to their prototype,
+            and is null for a model from `from_centers` or from release 0.2. `"nearest"` gives a
+            struct of two Arrays, `distances` and `clusters`.
         n
             For `"nearest"`, how many prototypes.
         features
-            The columns to read in place of the model's own, by position.
+            The columns to read in place of the model's own, by position. A model of an array can
+            then score an Array column.
 
         Returns
         -------
         polars.Expr
-            A column named `cluster`. A row for which `predict` would raise gets null.
+            A column named `cluster`. A row for which `predict` would raise gets null, since Polars
+            may score a row before a filter drops it.
 
         Examples
         --------

@@ -43,7 +43,7 @@ def higher_of_two(low: float, high: float, dtype: pl.DataType | None) -> str | N
 
 def format_step(mean: float, order: tuple[str, ...], dtype: pl.DataType | None) -> str:
     """The mean of an ordinal column: the nearest level, and the place on the scale."""
-    return f"{quoted(order[round(mean) - 1], dtype)} {mean:.1f}/{len(order)}"
+    return f"{quoted(order[round(mean) - 1], dtype)}, step {mean:.1f}/{len(order)}"
 
 
 def thousands_mark(value: float) -> str:

@@ -34,7 +34,6 @@ def in_bands(
             first,
             name=f"{name}[{start} to {end - 1}]",
             series=pl.Series(values, nan_to_null=True),
-            feature=None,
         )
 
 

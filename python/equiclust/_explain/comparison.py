@@ -33,7 +33,10 @@ class Comparison:
     sizes: pl.DataFrame
     """Each cluster's rows and share, before and after."""
     drift: pl.DataFrame
-    """How far each feature shifted: first those with a `note`, and then by `shift`."""
+    """Each feature's `shift`, measured as `describe` measures `difference`, and the typical `ratio`
+    of its values. First come those with a `note`: that the feature seems rescaled, has new levels,
+    or is a date that has moved on.
+    """
     moves: pl.DataFrame | None
     """With an id, the `rows` for each cluster `before` and `after`. Null stands for no label."""
 

@@ -62,6 +62,8 @@ def distinctions(traits: Traits, cluster: int) -> str:
     ):
         # Shares are ranked by their roots, whose mean can lie on the other side.
         rise = traits.values[cluster, rank] - traits.overall[cluster, rank] if z_score else 0
+        value, overall = traits.texts(cluster, rank)
+        rise = 0 if value == overall else rise
         arrow = "↑" if rise > 0 else "↓" if rise < 0 else "="
         if traits.strengths[cluster, rank] > -np.inf and (
             text := traits.phrase(cluster, rank, arrow)

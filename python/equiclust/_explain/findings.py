@@ -13,12 +13,20 @@ from numpy.typing import NDArray
 
 from equiclust._data.categories import listed
 from equiclust._data.column import Column
+from equiclust._explain.amounts import format_percent
 from equiclust._explain.bands import in_bands
 from equiclust._explain.contrasts import contrast_of, traits_beside
 from equiclust._explain.measures import Bars, Measure, bars_of, gaps_of, measures_of
 from equiclust._explain.members import Members
-from equiclust._explain.traits import compared
-from equiclust._explain.variables import ROW_LENGTH, ROW_TOTAL, Variable, features_of, on_sphere
+from equiclust._explain.traits import MOSTLY_KNOWN, compared
+from equiclust._explain.variables import (
+    ALL_ZERO,
+    ROW_LENGTH,
+    ROW_TOTAL,
+    Variable,
+    features_of,
+    on_sphere,
+)
 from equiclust._options.scaling import ON_SPHERE
 
 # A trait differs from the other rows by this many standard deviations, and by more than so many
@@ -54,6 +62,15 @@ class Trait(NamedTuple):
     """The neighbouring values of an Array that differ in the same way, if they are more than its
     own.
     """
+
+    def figures(self, cluster: int) -> str:
+        """The cluster's against that of all rows."""
+        texts, known = self.measure.texts, 1 - self.finding.gaps.values[cluster]
+        is_partial = self.measure is not self.finding.gaps and known < MOSTLY_KNOWN
+        return (
+            f"{texts[cluster]} against {texts[-1]}"
+            + f"; known for {format_percent(known)}" * bool(is_partial)
+        )
 
 
 class Line(NamedTuple):
@@ -133,12 +150,14 @@ class Findings:
     def _trait(self, finding: Finding, cluster: int) -> Trait | None:
         """Its figure has to show the difference. Failing that, the column's gaps may be one."""
         strength, gaps = finding.strengths[cluster], finding.gaps
-        for place in finding.speakers[cluster] if strength >= self._least[cluster] else ():
+        is_gap = "%" in (gaps.texts[cluster] or "") and gaps.level != ALL_ZERO
+        is_empty = is_gap and gaps.level == "0" and gaps.z_scores[cluster] >= self._least[cluster]
+        for place in (
+            finding.speakers[cluster] if strength >= self._least[cluster] and not is_empty else ()
+        ):
             if (measure := finding.measures[place]).shades[cluster]:
                 return Trait(finding, measure, strength)
-        if gaps.z_scores[cluster] >= 2 * self._least[cluster] and "%" in (
-            gaps.texts[cluster] or ""
-        ):
+        if is_empty or (is_gap and gaps.z_scores[cluster] >= 2 * self._least[cluster]):
             return Trait(finding, gaps, gaps.z_scores[cluster])
         return None
 
@@ -164,14 +183,21 @@ class Findings:
         }
         lines, speaking = [], {trait.measure for own in self.traits for trait in own}
         for finding in (one for one in findings if one in shown):
-            has_gaps = np.any(
-                (np.abs(finding.gaps.z_scores) >= 2 * self._least) & (self.members.sizes > 0)
+            gaps, has_rows = finding.gaps, self.members.sizes > 0
+            is_notable = (np.abs(gaps.z_scores) >= 2 * self._least) | (
+                gaps.values[:-1] > 1 - MOSTLY_KNOWN
             )
+            has_gaps = gaps.level != ALL_ZERO and np.any(is_notable & has_rows)
             measures = [
                 one
                 for one in finding.measures
                 if (len(set(one.texts) - {None}) > 1 if of_features else one in speaking)
             ]
+            if len(measures) == 2 and np.allclose(
+                measures[0].values[-1] + measures[1].values[-1], 1
+            ):
+                # The one level says all about the other.
+                del measures[0]
             lines += [
                 Line(finding, one)
                 for one in (measures or finding.measures[:1]) + [finding.gaps] * bool(has_gaps)
@@ -190,7 +216,10 @@ def _variables(
     if fitted.scale in ON_SPHERE:
         divided, sizes = on_sphere(rows, fitted.scale)
         found = map(divided, found)
-        others.append(replace(sizes, name=labels.get(sizes.name, sizes.name)))
+        positive = sizes.series.set(sizes.series == 0, None)
+        others.append(
+            replace(sizes, name=labels.get(sizes.name, sizes.name), series=positive, gap="0")
+        )
     layout = rows.own_layout or rows.layout
     for column, span in zip(layout.columns, layout.spans, strict=True):
         if column.width is not None:

@@ -14,6 +14,7 @@ from equiclust import _core
 from equiclust._data.layout import Layout
 from equiclust._data.parts import Part
 from equiclust._explain.members import Members, evenly_by_weight
+from equiclust._options.scaling import ON_SPHERE
 
 _Floats = NDArray[np.float64]
 
@@ -30,6 +31,9 @@ def importance_table(members: Members) -> pl.DataFrame:
     rows, weights = _sample(members, most)
     values = members.rows.take(rows)
     scaled = fitted.core.scaled(values.ravel()).reshape(values.shape)
+    if fitted.scale in ON_SPHERE:
+        scaled[~np.nan_to_num(values).any(axis=1)] = np.nan
+    scaled /= np.nan_to_num(np.abs(scaled)).max() or 1
     present = ~np.isnan(scaled) * weights[:, None]
     centred = np.nan_to_num(
         scaled - _ratio(np.nansum(scaled * present, axis=0), present.sum(axis=0))

@@ -17,7 +17,7 @@ _Floats = NDArray[np.float64]
 
 # Where one value holds this share of the rows, many clusters have it as their median.
 _MODAL = 0.4
-_SHOWN_LEVELS = 6
+_SHOWN_LEVELS, _COMMONEST_LEVELS = 8, 3
 _BINS = 16
 # A histogram's ends leave out this share of the rows. Its bins widen if one side is so many times
 # the other.
@@ -35,11 +35,6 @@ class Measure:
     texts: list[str | None]
     z_scores: _Floats
 
-    @property
-    def overall(self) -> str:
-        """Beside a cluster's figure, which has named a level of the same scale."""
-        return (self.texts[-1] or "").rpartition('" ')[2]
-
     @functools.cached_property
     def shades(self) -> _Floats:
         """The z-scores where the figures show them, and 0 elsewhere, as for all rows."""
@@ -55,6 +50,7 @@ class Bars(NamedTuple):
     labels: list[str]
     """One for each level, or for a histogram a few that lie evenly along it."""
     is_histogram: bool = False
+    widens: bool = False
 
 
 def _counted(
@@ -62,7 +58,7 @@ def _counted(
 ) -> Measure:
     least, is_shown = (
         contrast.members.least_rows,
-        np.r_[contrast.is_shown | (level == "missing"), True],
+        np.r_[contrast.is_shown | (level == contrast.variable.gap), True],
     )
     texts = [
         None if not shown else f"<{least} rows" if 0 < count < least else format_percent(share)
@@ -75,7 +71,7 @@ def gaps_of(contrast: Contrast) -> Measure:
     sizes = contrast.members.sizes
     return _counted(
         contrast,
-        "missing",
+        contrast.variable.gap,
         contrast.null_shares,
         np.ceil(contrast.null_shares * np.r_[sizes, sizes.sum()]),
     )
@@ -98,7 +94,7 @@ def _shown_levels(contrast: LevelContrast) -> list[int]:
     """Those that set some cluster apart, and the commonest."""
     is_named = contrast.counts[-1] >= contrast.members.least_rows
     commonest = np.argsort(-contrast.shares[-1], kind="stable")[
-        : 0 if contrast.is_flag else _SHOWN_LEVELS // 2
+        : 0 if contrast.is_flag else _COMMONEST_LEVELS
     ]
     chosen = (
         {*contrast.leading[contrast.is_shown].tolist(), *commonest.tolist()}
@@ -154,7 +150,11 @@ def bars_of(contrast: NumberContrast | LevelContrast) -> Bars | None:
             else _shown_levels(contrast)
         )
         labels = [quoted(contrast.levels[j], dtype) for j in places]
-        return Bars(np.where(contrast.counts >= least, contrast.shares, 0)[:, places], labels)
+        shares, counts = contrast.shares[:, places], contrast.counts[:, places]
+        if (others := contrast.counts.sum(axis=1) - counts.sum(axis=1))[-1] >= least:
+            shares, counts = np.c_[shares, 1 - shares.sum(axis=1)], np.c_[counts, others]
+            labels.append("all others")
+        return Bars(shares * (counts >= least), labels)
     if contrast.style == "two":
         edges, is_histogram = contrast.overall.values[1:], False
         labels = [
@@ -173,6 +173,7 @@ def bars_of(contrast: NumberContrast | LevelContrast) -> Bars | None:
         weights * (counts >= least) / np.maximum(weights.sum(axis=1, keepdims=True), 1),
         labels,
         is_histogram,
+        is_histogram and len(edges) > 2 and edges[-1] - edges[-2] > 1.5 * (edges[1] - edges[0]),
     )
 
 

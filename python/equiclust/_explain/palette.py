@@ -8,7 +8,7 @@ COLOURS = [
 
 # For values below and above those of all rows, which are fully shaded from so many standard
 # deviations.
-LOWER, HIGHER = "#5b9bd5", "#ee8a44"
+LOWER, HIGHER = "#ee9a44", "#5b9bd5"
 FULL_SHADE = 1.5
 
 # More would be too slow to draw and too many to read.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from equiclust._explain.amounts import level_of, quoted
 from equiclust._explain.members import Members, evenly_by_weight
 from equiclust._model.fitted import Fitted
+from equiclust._options.scaling import ON_SPHERE
 
 # More points make a slow chart and show nothing new. A small cluster gets at least a few.
 _POINTS = 3000
@@ -52,13 +53,15 @@ def project_sample(members: Members, points: int = _POINTS, names: list[str] | N
     fitted, rows = members.fitted, members.rows
     sample, labels = sample_members(members, points)
     values = rows.take(sample)
+    # A report gives rows on the sphere as the model sees them.
+    is_plain = fitted.layout.is_numeric and not (names and fitted.scale in ON_SPHERE)
     names = names or fitted.layout.names
-    if len(names) == 1 and fitted.layout.is_numeric:
+    if len(names) == 1 and is_plain:
         heights = labels + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(labels))
         prototypes = np.column_stack([fitted.among_rows, np.arange(fitted.clusters)])
         places = np.column_stack([values, heights])
         return View(places, labels, prototypes, ([names[0]], ["cluster"]), positions=sample)
-    if len(names) == 2 and fitted.layout.is_numeric:
+    if len(names) == 2 and is_plain:
         # A row with a gap has no place on these axes.
         drawn = ~np.isnan(values).any(axis=1)
         axes = [names[0]], [names[1]]

@@ -46,9 +46,10 @@ def _leading(
     own, overall, deviation = (
         matrices[name] for name in ("means", "overall_mean", "overall_deviation")
     )
-    if subject == "members" and "working_means" in matrices:
+    if "working_means" in matrices and (subject == "members" or model.scale == "share"):
         own, deviation = matrices["working_means"], matrices["working_deviation"]
         overall = own.run(model.clusters, own.rows)
+        own = own if subject == "members" else matrices["points"]
     elif subject != "members" and model.method.row_prototypes:
         own = model.centres
     # The first features stand in for those that no row has.

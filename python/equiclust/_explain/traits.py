@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from equiclust._data.layout import Layout
 from equiclust._explain.amounts import format_percent, format_value
 from equiclust._model.fitted import Fitted
+from equiclust._model.parts import Working
 from equiclust._options.scaling import ON_SPHERE
 from equiclust.typing import Subject
 
 _Floats = NDArray[np.float64]
 
 # A value that fewer of a cluster's members have is marked, or it would seem to describe them all.
-_MOSTLY_KNOWN = 0.9
+MOSTLY_KNOWN = 0.9
 # An overall mean under this share of the deviation is what rounding left of a centred column.
 _ROUNDING = 1e-6
 
@@ -128,7 +129,7 @@ class Traits(NamedTuple):
             if self.fitted.training.presence is None
             else self.fitted.training.presence[cluster, feature]
         )
-        if self.subject == "members" and known < _MOSTLY_KNOWN:
+        if self.subject == "members" and known < MOSTLY_KNOWN:
             overall += f"; known for {max(known, 0.01):.0%}"
         return " ".join(filter(None, (value, sign, f"({overall})")))
 
@@ -136,7 +137,9 @@ class Traits(NamedTuple):
 def _uses_working(fitted: Fitted, subject: Subject) -> bool:
     """An archetype that is no row has no meaning but in the space where it was mixed."""
     is_mix = fitted.prototypes.components is not None and fitted.training.positions is None
-    return fitted.training.working is not None and (subject == "members" or is_mix)
+    return fitted.training.working is not None and (
+        subject == "members" or is_mix or fitted.scale == "share"
+    )
 
 
 def z_scores_of(values: _Floats, mean: _Floats, deviation: _Floats) -> _Floats:
@@ -187,12 +190,26 @@ def compared(fitted: Fitted, subject: Subject, clusters: int) -> tuple[_Floats, 
     return (_members if subject == "members" else _prototypes)(fitted, clusters)
 
 
-def _members(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
-    means, overall, working = (
-        fitted.training.means[:clusters],
-        fitted.training.overall_mean,
-        fitted.training.working,
+def _working(fitted: Fitted) -> Working | None:
+    """Under "share", that of the rows that have shares. A row of zeros counted as shares of 0."""
+    working, space = fitted.training.working, fitted.space
+    if working is None or working.shares is None or fitted.is_narrowed:
+        return working
+    counted = working.shares.sum(axis=1, keepdims=True)
+    if counted[-1] > 1 - _ROUNDING or fitted.training.presence is not None:
+        return working
+    counted = np.where(counted > 0, counted, np.nan)
+    roots, shares = (
+        (working.means / space.factor + space.origin) / counted,
+        working.shares / counted,
     )
+    deviation = np.sqrt(np.maximum(shares[-1] - roots[-1] ** 2, 0))
+    return Working((roots - space.origin) * space.factor, deviation * space.factor, shares)
+
+
+def _members(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
+    means, overall = fitted.training.means[:clusters], fitted.training.overall_mean
+    working = _working(fitted)
     if working is None:
         return z_scores_of(means, overall, fitted.training.overall_deviation), means, overall
     z_scores = z_scores_of(working.means[:clusters], working.means[-1], working.deviation)
@@ -231,17 +248,21 @@ def _typical_where_means_mislead(traits: Traits) -> Traits:
 
 
 def _prototypes(fitted: Fitted, clusters: int) -> tuple[_Floats, _Floats, _Floats]:
-    working = fitted.training.working
+    working = _working(fitted)
     if working is None or not _uses_working(fitted, "prototype"):
         values, overall = fitted.among_rows[:clusters], fitted.training.overall_mean
         return z_scores_of(values, overall, fitted.training.overall_deviation), values, overall
     z_scores = z_scores_of(
         fitted.prototypes.points[:clusters], working.means[-1], working.deviation
     )
-    overall = (
-        fitted.in_input_units(working.means[-1]) if working.shares is None else working.shares[-1]
-    )
-    return z_scores, fitted.prototypes.centres[:clusters], overall
+    if working.shares is None:
+        return (
+            z_scores,
+            fitted.prototypes.centres[:clusters],
+            fitted.in_input_units(working.means[-1]),
+        )
+    roots = fitted.prototypes.points[:clusters] / fitted.space.factor + fitted.space.origin
+    return z_scores, roots**2, working.shares[-1]
 
 
 def _keep_one_level(

@@ -19,6 +19,7 @@ from equiclust._sql.dialects import DUCKDB, joined
 from equiclust.typing import Scale
 
 ROW_TOTAL, ROW_LENGTH = "row total", "row length"
+ALL_ZERO = "all 0"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Variable:
     """Its place among the model's features, if it has the values of one."""
     is_share: bool = False
     """Whether its values are shares of their rows."""
+    gap: str = "missing"
+    """The word for its lack of a value."""
     sql: str | None = None
     """How a database computes it, if it is no column as it stands."""
 
@@ -92,11 +95,14 @@ def on_sphere(rows: Rows, scale: Scale) -> tuple[Callable[[Variable], Variable],
         terms.append(f"COALESCE({_number_sql(variable)}, 0)")
     total, divisors = joined(" + ", terms), np.where(sizes > 0, sizes, np.nan)
 
+    has_zeros = not sizes.all()
+
     def divided(variable: Variable) -> Variable:
         return replace(
             variable,
             series=pl.Series(variable.numbers() / divisors, nan_to_null=True),
             is_share=scale == "share",
+            gap=ALL_ZERO if has_zeros else variable.gap,
             sql=f"({_number_sql(variable)} / NULLIF({total}, 0))",
         )
 

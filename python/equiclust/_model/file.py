@@ -1,4 +1,4 @@
-"""Writing and reading a model file. docs/reference.md describes the format."""
+"""Writing and reading a model file. docs/file-format.md describes the format."""
 
 from __future__ import annotations
 

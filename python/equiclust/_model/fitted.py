@@ -46,6 +46,8 @@ class Fitted:
     space: Space
     prototypes: Prototypes
     training: Training
+    is_narrowed: bool = False
+    """It stands for some of a sparse model's features."""
 
     @classmethod
     def of(

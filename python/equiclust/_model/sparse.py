@@ -81,7 +81,7 @@ class SparseFitted:
             self.feature_names[feature] if self.feature_names else f"column_{feature}"
             for feature in features.tolist()
         )
-        return self._as_dense(Layout.named(names), features, clusters)
+        return replace(self._as_dense(Layout.named(names), features, clusters), is_narrowed=True)
 
     def _as_dense(self, layout: Layout, features: NDArray[Any] | None, clusters: range) -> Fitted:
         own = slice(clusters.start, clusters.stop)

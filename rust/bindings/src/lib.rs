@@ -34,12 +34,6 @@ fn use_simd(name: &str) -> PyResult<()> {
     )))
 }
 
-/// The seconds that this process has spent on work split 32 or more ways.
-#[pyfunction]
-fn seconds_split_widely() -> f64 {
-    equiclust_core::time_split_widely().as_secs_f64()
-}
-
 /// Refuses a job that is past a limit.
 #[pyfunction]
 fn check_limits(rows: u64, features: usize, clusters: usize) -> PyResult<()> {
@@ -65,7 +59,7 @@ mod _core {
     #[pymodule_export]
     use super::stream::Stream;
     #[pymodule_export]
-    use super::{check_limits, seconds_split_widely, simd, use_simd};
+    use super::{check_limits, simd, use_simd};
 
     #[pymodule_export]
     const MAX_CLUSTERS: usize = super::limits::MAX_CLUSTERS;

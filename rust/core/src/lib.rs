@@ -71,7 +71,7 @@ pub use model::{
 pub use nearest::Rule;
 pub use options::{Feature, Init, Method, Options};
 pub use runtime::memory::check_room;
-pub use runtime::{Executor, Monitor, time_split_widely};
+pub use runtime::{Executor, Monitor};
 pub use serve::serve;
 pub use sparse::{
     SparseFit, SparseInput, SparseModel, SparseRows, SparseSpace, SparseTable, Stored, fit_sparse,

@@ -24,13 +24,14 @@ _CURVE_ROWS, _CURVE_POINTS = 2000, 400
 def trait_card(trait: Trait, cluster: int) -> Markup:
     finding, measure = trait.finding, trait.measure
     level = f"{measure.level}: " if measure.level else ""
-    figures = [tag("b", f"{level}{measure.texts[cluster]}"), f" against {measure.overall}"]
-    known = 1 - finding.gaps.values[cluster]
-    if measure is not finding.gaps and known < 0.9:
-        figures.append(f", of the {format_percent(known)} with a value")
+    own = measure.texts[cluster] or ""
+    figures = [tag("b", level + own), trait.figures(cluster).removeprefix(own)]
     chart: list[Markup] = []
     if finding.bars and finding.bars.shares[cluster].any():
         chart = (_histogram if finding.bars.is_histogram else _levels)(finding.bars, cluster)
+        chart += [tag("p", "Bars cover wider ranges to the right", class_="hint")] * bool(
+            finding.bars.widens
+        )
     return tag("div", tag("h4", finding.name), tag("p", *figures), *chart, class_="card")
 
 

@@ -40,12 +40,12 @@ _HEAD = (
 
 def report_of(
     members: Members,
-    call: str,
     roles: Collection[str | None],
     title: str | None,
     labels: Mapping[str, str] | None,
     examples: int,
 ) -> Report:
+    """The columns with these `roles` are no traits."""
     if members.fitted.clusters > MOST_DRAWN:
         raise ValueError(f"a report shows at most {MOST_DRAWN} clusters; use model.describe(X)")
     if not isinstance(title, str | None):
@@ -56,7 +56,7 @@ def report_of(
         "main",
         tag("h1", title),
         *page.sections(),
-        note("The model is equiclust's ", tag("code", call), "."),
+        note("The model is equiclust's ", tag("code", members.fitted.method.name), "."),
     )
     style = Markup(resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
     head = tag("head", Markup(_HEAD), tag("title", title), tag("style", style))
@@ -74,10 +74,12 @@ class _Page:
         self.members, self.sizes, self.shares = members, members.sizes, members.shares()
         # All figures but the segments' sizes and shares come from these.
         self.hidden = members.hiding_rows(_LEAST_ROWS)
+        self.is_weighted = bool(np.ptp(members.weights) > 0)
         self.has_figures = bool(self.hidden.takes_part.any())
         self.findings = Findings(self.hidden, roles, labels)
-        self.features = list(features_of(members.rows)) if examples else []
-        self.examples = typical_rows(members, self.features, examples) if examples else []
+        self.examples = (
+            typical_rows(members, features_of(members.rows), examples) if examples else []
+        )
         self.rules = self._rules() if self.has_figures else None
         layout, frame = members.rows.own_layout or members.rows.layout, members.rows.frame
         found = (
@@ -115,10 +117,6 @@ class _Page:
             yield scatter(self.hidden, labels)
         yield tag("h2", "How the columns were treated")
         yield treatments(self.members, labels)
-        yield note(
-            "Standardising makes columns count alike, and bending keeps a few extreme values "
-            "from outweighing the rest."
-        )
 
     def overview(self) -> Iterator[Markup]:
         yield tag(
@@ -127,6 +125,7 @@ class _Page:
             f"{'fall' if self.sizes.sum() > 1 else 'falls'} into "
             f"{_plural(int(np.count_nonzero(self.sizes)), 'segment')}. "
             "The figures in brackets set each against all rows.",
+            " Percentages and typical values count each row by its weight." * self.is_weighted,
             class_="lead",
         )
         rows = []
@@ -156,9 +155,12 @@ class _Page:
                 else "It has none of these rows."
             )
         traits = self.findings.traits[cluster]
-        return sentence(
-            ([one for one in traits if one.finding.is_feature] or traits)[:_SPOKEN_TRAITS], cluster
-        )
+        # Rows of zeros have no shares or direction, and all lie in one segment.
+        empty = [
+            one for one in traits if one.measure is one.finding.gaps and one.measure.level == "0"
+        ]
+        own = empty + [one for one in traits if one.finding.is_feature]
+        return sentence((own or traits)[:_SPOKEN_TRAITS], cluster)
 
     def _notes(self) -> Iterator[str]:
         members, hidden = self.members, self.hidden
@@ -176,8 +178,7 @@ class _Page:
             yield f"{count} have no segment, because of missing values."
         if np.any((self.sizes > 0) & (self.sizes < _LEAST_ROWS)):
             yield f"Segments of fewer than {_LEAST_ROWS} rows are left out of the figures."
-        if members.weights.min() != members.weights.max():
-            yield "Shares and typical values count each row by its weight."
+        if self.is_weighted:
             kept = hidden.takes_part
             if kept.any() and np.ptp(hidden.weights[kept] / members.weights[kept]) > 0:
                 yield f"Within a segment, no row counts for more than {1 / _LEAST_ROWS:.0%}."
@@ -191,13 +192,16 @@ class _Page:
         if self.examples and self.examples[cluster]:
             parts += [
                 tag("h3", "Typical examples"),
-                example_table(self.findings, self.features, self.examples[cluster], cluster),
+                example_table(self.findings, self.examples[cluster], cluster),
             ]
         return tag("section", *parts, id=f"segment-{cluster}", style=f"--own:{colour_of(cluster)}")
 
     def _figures(self, cluster: int) -> Iterator[Markup]:
         traits, labels = self.findings.traits[cluster], self.findings.labels
-        yield note(f"{self.sizes[cluster]:,} rows, {format_share(self.shares[cluster])} of all")
+        yield note(
+            f"{self.sizes[cluster]:,} rows, {format_share(self.shares[cluster])} of all"
+            + " by weight" * self.is_weighted
+        )
         yield tag("p", self._sentence(cluster))
         features = [
             trait_card(one, cluster)
@@ -227,7 +231,9 @@ class _Page:
                     tag(
                         "span",
                         f"Finds {format_percent(coverage)} of the segment. Of the {rows:,} rows "
-                        f"that match, {format_percent(precision)} belong to it.",
+                        "that match, "
+                        f"{format_percent(precision)}{' by weight' * self.is_weighted} belong to "
+                        "it.",
                         class_="note",
                     ),
                 )

@@ -28,7 +28,11 @@ _PIN = (0.07, 0.1)
 
 def scatter(members: Members, labels: Mapping[str, str]) -> Markup:
     fitted = members.fitted
-    names = [labels.get(name, name) for name in fitted.layout.names]
+    names = [
+        name.replace(column.title, labels[column.title], 1) if column.title in labels else name
+        for column, span in zip(fitted.layout.columns, fitted.layout.spans, strict=True)
+        for name in fitted.layout.names[span]
+    ]
     view, least = project_sample(members, _POINTS, names), members.least_rows
     is_first = np.zeros(len(view.rows), np.bool_)
     is_first[np.unique(view.positions, return_index=True)[1]] = True

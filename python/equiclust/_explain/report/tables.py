@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from equiclust._explain.amounts import format_number, format_percent, format_share
+from equiclust._explain.amounts import format_number, format_percent
 from equiclust._explain.caution import distance_shares
 from equiclust._explain.findings import Findings, Line
 from equiclust._explain.importance import importance_table
@@ -26,6 +26,9 @@ def side_by_side(findings: Findings, shares: list[str]) -> Iterator[Markup]:
     """Segments by columns, shaded by difference."""
     clusters = np.flatnonzero(findings.members.sizes).tolist()
     (features, hidden), (others, _) = (findings.lines(of_features=flag) for flag in (True, False))
+    yield tag(
+        "p", f"Swipe the table sideways to see all {len(clusters)} segments.", class_="note swipe"
+    )
     for first in range(0, len(clusters), _SEGMENTS_ACROSS):
         own = clusters[first : first + _SEGMENTS_ACROSS]
         names = findings.members.fitted.prototypes.names
@@ -70,6 +73,10 @@ def side_by_side(findings: Findings, shares: list[str]) -> Iterator[Markup]:
         tag("span", "lower", class_="swatch", style=f"background:{LOWER}"),
         " than all rows, and the darker the more so. Amounts are rounded medians, and ratings "
         "and shares are means.",
+        " Ordered answers are steps from 1, and each figure is the mean step with its nearest "
+        "answer." * any(line.finding.column.order for line in features),
+        " A dash means that too few rows have a value."
+        * any(line.measure.texts[one] is None for line in features + others for one in clusters),
         f" {hidden:,} columns that differ less are left out." * bool(hidden),
     )
 
@@ -91,7 +98,7 @@ def _line(line: Line, clusters: list[int]) -> Markup:
 
 def _words(text: str | None) -> Iterator[str]:
     """A line would break at a date's hyphens."""
-    for number, word in enumerate((text or "").split(" ")):
+    for number, word in enumerate((text or "–").split(" ")):
         yield " " * bool(number)
         yield tag("span", word) if "-" in word[1:] else word
 
@@ -159,9 +166,11 @@ def drivers(members: Members, labels: Mapping[str, str]) -> Iterator[Markup]:
 def treatments(members: Members, labels: Mapping[str, str]) -> Markup:
     """Columns that were treated alike share a line."""
     alike: dict[tuple[str, float], list[str]] = {}
-    for column, _, treatment, weight, gaps in preprocessing_table(members.fitted).rows():
-        missing = f" ({format_share(gaps)} missing)" if gaps and gaps >= 0.05 else ""
-        alike.setdefault((treatment, weight), []).append(labels.get(column, column) + missing)
+    for column, _, treatment, weight, _ in preprocessing_table(members.fitted).rows():
+        words = treatment.replace("bent by asinh", "extreme values pulled in").replace(
+            "standardised", "put on a common scale"
+        )
+        alike.setdefault((words, weight), []).append(labels.get(column, column))
     rows = [
         (
             treatment,
@@ -174,13 +183,11 @@ def treatments(members: Members, labels: Mapping[str, str]) -> Markup:
     return table(("Treatment", "Weight", "Columns"), rows[:_TREATMENTS])
 
 
-def example_table(
-    findings: Findings, features: list[Variable], rows: list[int], cluster: int
-) -> Markup:
+def example_table(findings: Findings, rows: list[int], cluster: int) -> Markup:
     """Only the id and features, since other columns may be private."""
     ids, labels = findings.members.rows.ids, findings.labels
     ranks = {trait.finding.column.key: rank for rank, trait in enumerate(findings.traits[cluster])}
-    shown = sorted(features, key=lambda one: ranks.get(one.column.key, len(ranks)))[
+    shown = sorted(findings.features, key=lambda one: ranks.get(one.column.key, len(ranks)))[
         :_EXAMPLE_FEATURES
     ]
     header = [""] + [f"Example {n + 1}" for n in range(len(rows))]
@@ -188,7 +195,7 @@ def example_table(
         header = [labels.get(ids.name, ids.name), *(str(ids[row]) for row in rows)]
     return table(
         header,
-        [(labels.get(one.name, one.name), *(_cell(one, row) for row in rows)) for one in shown],
+        [(one.name, *(_cell(one, row) for row in rows)) for one in shown],
     )
 
 
@@ -197,5 +204,8 @@ def _cell(variable: Variable, row: int) -> str:
     if variable.has_levels or variable.column.order:
         return "".join(one.levels()[1]) or "missing"
     value = one.numbers()[0]
-    # An example shows its values to about six digits.
-    return format_number(value, abs(value) / 1e4, one.series.dtype) or "missing"
+    if variable.is_share and not np.isnan(value):
+        return format_percent(value)
+    # An example shows its own values to about six digits.
+    is_own = variable.sql is None and variable.place is None
+    return format_number(value, is_own * abs(value) / 1e4, one.series.dtype) or variable.gap

@@ -33,17 +33,10 @@ def sentence(traits: Sequence[Trait], cluster: int) -> Markup:
 
 
 def _clause(trait: Trait, cluster: int) -> list[object]:
-    measure = trait.measure
-    kind, level, texts, z_scores = measure.kind, measure.level, measure.texts, measure.z_scores
-    words = _WORDS["flag" if kind == "level" and level is None else kind][
-        int(z_scores[cluster] > 0)
-    ]
-    verb = " ".join(
-        filter(None, (words.format("much " * bool(abs(z_scores[cluster]) >= _MUCH)), level))
-    )
-    return [
-        tag("b", trait.finding.name),
-        f" {verb} ",
-        tag("span", f"({texts[cluster]} against {measure.overall})", class_="figures"),
-        f" along with the rest of {trait.run}" if trait.run else "",
-    ]
+    kind, level, z_score = trait.measure.kind, trait.measure.level, trait.measure.z_scores[cluster]
+    words = _WORDS["flag" if kind == "level" and level is None else kind][int(z_score > 0)]
+    verb = " ".join(filter(None, (words.format("much " * bool(abs(z_score) >= _MUCH)), level)))
+    if trait.run:
+        verb = f"{words.format('')}, most of all at {trait.finding.name.rpartition('[')[2][:-1]}"
+    figures = tag("span", f"({trait.figures(cluster)})", class_="figures")
+    return [tag("b", trait.run or trait.finding.name), f" {verb} ", figures]

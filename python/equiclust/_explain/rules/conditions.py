@@ -15,6 +15,7 @@ from equiclust._data.names import unnamed
 from equiclust._data.times import from_seconds
 from equiclust._explain.amounts import quoted, thousands_mark
 from equiclust._explain.rules.questions import Question, Topic
+from equiclust._explain.variables import ALL_ZERO
 from equiclust._sql.dialects import DUCKDB
 from equiclust._sql.levels import LevelTests
 
@@ -47,13 +48,13 @@ class Condition:
         return replace(new, excluded=self.excluded | (others if answer else asked))
 
     def text(self) -> str:
-        name = self.topic.variable.name
+        name, gap = self.topic.variable.name, self.topic.variable.gap
         words = self._range_text(name) if self.topic.levels is None else self._levels_text(name)
         if self._allows_no_value():
-            return f"{name} is missing"
+            return "the row is all 0" if gap == ALL_ZERO else f"{name} is missing"
         if words is None:
-            return f"{name} is known"
-        return f"({words}, or missing)" if self.allows_gap and self.topic.has_gaps else words
+            return "the row is not all 0" if gap == ALL_ZERO else f"{name} is known"
+        return f"({words}, or {gap})" if self.allows_gap and self.topic.has_gaps else words
 
     def sql(self) -> str:
         """Also rows that the table did not have meet exactly one rule."""

@@ -13,17 +13,6 @@ use std::time::{Duration, Instant};
 /// How often the monitor is called: prompt for a person, and too rare to cost anything.
 const POLL: Duration = Duration::from_millis(50);
 
-/// Work in at least this many items counts as split widely.
-const WIDE_SPLIT: usize = 32;
-
-static NANOSECONDS_SPLIT_WIDELY: AtomicU64 = AtomicU64::new(0);
-
-/// The time that this process has spent on work that was offered to 32 or more threads. The rest of a
-/// fit is what limits it on many cores.
-pub fn time_split_widely() -> Duration {
-    Duration::from_nanos(NANOSECONDS_SPLIT_WIDELY.load(Relaxed))
-}
-
 /// Called now and then on the thread that started the job, with the number of passes made so far.
 /// Returning `false` stops the job with [`Error::Interrupted`].
 pub type Monitor<'a> = &'a (dyn Fn(u64) -> bool + Sync);
@@ -36,8 +25,6 @@ pub struct Executor<'a> {
     polled: Mutex<Instant>,
     passes: AtomicU64,
     stopped: AtomicBool,
-    /// Whether widely split work is being timed, so that work within it does not count again.
-    timing: AtomicBool,
 }
 
 impl<'a> Executor<'a> {
@@ -50,7 +37,6 @@ impl<'a> Executor<'a> {
             polled: Mutex::new(Instant::now()),
             passes: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
-            timing: AtomicBool::new(false),
         }
     }
 
@@ -102,9 +88,7 @@ impl<'a> Executor<'a> {
         if threads <= 1 {
             return Ok(vec![drain(&mut items)?]);
         }
-        let is_timed = items.len() >= WIDE_SPLIT && !self.timing.swap(true, Relaxed);
         let queues = Queues::deal(items, threads);
-        let started = Instant::now();
         let outcomes = Mutex::new(Vec::with_capacity(threads));
         let take_part = |thread: usize| {
             let mut items = std::iter::from_fn(|| queues.next(thread));
@@ -116,10 +100,6 @@ impl<'a> Executor<'a> {
         };
         let watch = || self.check().unwrap_or_default();
         with_helpers((threads - 1, self.threads - 1), &take_part, || take_part(0), (watch, POLL))?;
-        if is_timed {
-            NANOSECONDS_SPLIT_WIDELY.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-            self.timing.store(false, Relaxed);
-        }
         let outcomes = std::mem::take(&mut *lock(&outcomes));
         outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|e| resume_unwind(e))).collect()
     }

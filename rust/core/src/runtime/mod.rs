@@ -6,7 +6,7 @@ mod merge;
 pub(crate) mod pool;
 pub(crate) mod slots;
 
-pub use executor::{Executor, Monitor, time_split_widely};
+pub use executor::{Executor, Monitor};
 
 pub use merge::Merge;
 pub(crate) use merge::{Least, merge_fields, merged};
