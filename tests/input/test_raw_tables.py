@@ -109,7 +109,7 @@ def test_results_are_in_the_users_terms():
         "2021-06",
     )
     assert 'region "south": 100% ↑' in repr(model)
-    assert '"south": 100%' in ec.plot.profile(model).to_json()
+    assert r"\"south\": 100%" in ec.plot.profile(model).to_json()
     assert ec.plot.scatter(model, TABLE).to_dict()
 
 

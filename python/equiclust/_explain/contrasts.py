@@ -23,7 +23,6 @@ from equiclust._explain.distributions import Numbers, level_totals, quartiles_te
 from equiclust._explain.members import Members
 from equiclust._explain.traits import strengths, z_scores_of
 from equiclust._explain.variables import Variable, other_columns
-from equiclust._options.scaling import ON_SPHERE
 
 _Floats = NDArray[np.float64]
 
@@ -69,9 +68,14 @@ class NumberContrast(Contrast):
         fitted, feature = self.members.fitted, self.variable.feature
         if feature is None:
             return self.overall.ranks
-        if fitted.scale in ON_SPHERE:
-            return np.sqrt if fitted.scale == "share" else np.positive
-        return functools.partial(fitted.scaled, feature)
+        if fitted.scale == "share":
+            return np.sqrt
+        is_curved = (
+            fitted.space.curves[feature][0] in ("log", "bend")
+            if fitted.space.curves
+            else fitted.scale == "log"
+        )
+        return functools.partial(fitted.scaled, feature) if is_curved else np.asarray
 
     @functools.cached_property
     def style(self) -> Literal["share", "ordinal", "two", "rating", "amount"]:

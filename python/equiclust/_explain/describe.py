@@ -35,34 +35,35 @@ _SCHEMA = {
 
 def description(members: Members, roles: Collection[str | None]) -> pl.DataFrame:
     """The columns with these `roles` are left out, unless they are features."""
-    lines = []
-    for variable, scores in _variables(members, roles):
-        if (contrast := contrast_of(members, variable, scores)) is None:
-            continue
-        shared = {
-            "column": variable.name,
-            "is_feature": variable.is_feature,
-            "overall_null_share": contrast.null_shares[-1],
-        }
-        for cluster, strength in enumerate(contrast.strengths):
-            if members.sizes[cluster]:
-                own = {
-                    "cluster": cluster,
-                    "strength": strength,
-                    "z_score": contrast.z_scores[cluster],
-                    "null_share": contrast.null_shares[cluster],
-                }
-                found = (
-                    _levels(contrast, cluster)
-                    if isinstance(contrast, LevelContrast)
-                    else [_numbers(contrast, cluster)]
-                )
-                lines += [shared | own | line for line in found]
+    found = members.each(lambda pair: list(_lines(members, *pair)), _variables(members, roles))
+    lines = [line for own in found for line in own]
     table = pl.DataFrame(lines, _SCHEMA | {"strength": pl.Float64}).fill_nan(None)
     table = table.sort("cluster", "strength", descending=[False, True], maintain_order=True)
     return table.drop("strength").with_columns(
         cluster=cluster_column(members.fitted).gather(table["cluster"])
     )
+
+
+def _lines(
+    members: Members, variable: Variable, scores: Variable | None
+) -> Iterator[dict[str, Any]]:
+    if (contrast := contrast_of(members, variable, scores)) is None:
+        return
+    strengths = contrast.strengths
+    for cluster in np.flatnonzero(members.sizes).tolist():
+        shared = {
+            "cluster": cluster,
+            "column": variable.name,
+            "is_feature": variable.is_feature,
+            "strength": strengths[cluster],
+            "z_score": contrast.z_scores[cluster],
+            "null_share": contrast.null_shares[cluster],
+            "overall_null_share": contrast.null_shares[-1],
+        }
+        if isinstance(contrast, LevelContrast):
+            yield from (shared | line for line in _levels(contrast, cluster))
+        else:
+            yield shared | _numbers(contrast, cluster)
 
 
 def _variables(

@@ -13,6 +13,9 @@ from equiclust._explain.members import totals_by
 
 _Floats = NDArray[np.float64]
 
+# So many sorted runs are merged sooner than all their values are sorted.
+_MERGED_RUNS = 16
+
 QUARTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}
 
 
@@ -41,7 +44,11 @@ class Numbers:
         order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")
         ends = np.cumsum(np.bincount(groups, minlength=count))[:-1]
         pieces = (np.split(column.take(order), ends) for column in (values, weights))
-        return [*map(cls.of, *pieces, totals), cls.of(values, weights, totals.sum())]
+        own = list(map(cls.of, *pieces, totals))
+        if count > _MERGED_RUNS or np.any(weights != weights[:1]):
+            return [*own, cls.of(values, weights, totals.sum())]
+        runs = np.concatenate([np.repeat(one.values, np.diff(one.rows)) for one in own])
+        return [*own, cls.of(runs, weights, totals.sum(), in_runs=True)]
 
     @classmethod
     def of(
@@ -49,7 +56,7 @@ class Numbers:
     ) -> Numbers:
         """From the values that are present. A few sorted runs are merged in linear time."""
         if are_alike := np.all(weights == weights[:1]):
-            values = np.sort(values)
+            values = np.sort(values, kind="stable" if in_runs else None)
         else:
             order = np.argsort(values, kind="stable" if in_runs else None)
             values, weights = values[order], weights[order]

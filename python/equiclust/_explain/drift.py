@@ -47,15 +47,16 @@ def drift_table(before: Members, after: Members) -> pl.DataFrame:
     weights = np.r_[before.weights, after.weights]
     chosen = weights > 0
     periods = np.repeat(np.array([0, 1], np.int32), [len(before.weights), len(after.weights)])
-    lines = []
-    for pair in zip(features_of(before.rows), features_of(after.rows), strict=True):
-        is_category = pair[0].column.kind in ("category", "ordinal") or all(
-            one.has_levels for one in pair
-        )
+
+    def line(pair: tuple[Variable, Variable]) -> dict[str, Any]:
+        kind = pair[0].column.kind
+        is_category = kind in ("category", "ordinal") or all(one.has_levels for one in pair)
         compare = _levels if is_category else _numbers
-        lines.append(
-            compare(pair, chosen, periods[chosen], weights[chosen]) | {"feature": pair[0].name}
-        )
+        return compare(pair, chosen, periods[chosen], weights[chosen]) | {"feature": pair[0].name}
+
+    lines = list(
+        before.each(line, zip(features_of(before.rows), features_of(after.rows), strict=True))
+    )
     table = pl.DataFrame(lines, _SCHEMA)
     return table.sort(pl.col("note").is_null(), -pl.col("shift"), maintain_order=True)
 

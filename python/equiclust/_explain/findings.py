@@ -53,6 +53,20 @@ class Finding:
     gaps: Measure
     bars: Bars | None
 
+    @classmethod
+    def of(cls, members: Members, variable: Variable) -> Finding | None:
+        if (contrast := contrast_of(members, variable)) is None:
+            return None
+        place = variable.name, variable.column, variable.place, variable.is_feature
+        return cls(
+            *place,
+            contrast.z_scores,
+            contrast.strengths,
+            *measures_of(contrast),
+            gaps_of(contrast),
+            bars_of(contrast),
+        )
+
 
 class Trait(NamedTuple):
     finding: Finding
@@ -96,26 +110,8 @@ class Findings:
             replace(one, name=self.labels.get(one.name, one.name))
             for one in traits_beside(members, roles)
         )
-        found = (
-            contrast_of(members, one)
-            for one in (*self.features, *others)
-            if members.takes_part.any()
-        )
-        self.all = [
-            Finding(
-                one.variable.name,
-                one.variable.column,
-                one.variable.place,
-                one.variable.is_feature,
-                one.z_scores,
-                one.strengths,
-                *measures_of(one),
-                gaps_of(one),
-                bars_of(one),
-            )
-            for one in found
-            if one is not None
-        ]
+        variables = [*self.features, *others] if members.takes_part.any() else []
+        self.all = list(filter(None, members.each(lambda one: Finding.of(members, one), variables)))
         sizes, rest = (
             np.maximum(members.sizes, 1),
             np.maximum(1 - members.sizes / max(members.sizes.sum(), 1), 0),

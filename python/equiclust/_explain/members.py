@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from equiclust._data.rows import Rows
@@ -14,6 +19,10 @@ from equiclust._options.job import Job
 
 # A row with more than this share of the weight would be a quartile.
 _HEAVIEST = 0.25
+_MOST_THREADS, _THREADED_ROWS = 8, 20_000
+
+_T = TypeVar("_T")
+_U = TypeVar("_U")
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,20 @@ class Members:
         are_alike = self.weights.min() == self.weights.max()
         order = np.argsort(self.hashes) if are_alike else np.lexsort((self.weights, self.hashes))
         return order[self.takes_part[order]]
+
+    def each(self, work: Callable[[_T], _U], items: Iterable[_T]) -> Iterator[_U]:
+        """As `map`, on a few threads. Few items are begun at once, since each holds a column."""
+        threads = min(self.job.threads or pl.thread_pool_size(), _MOST_THREADS)
+        if len(self.labels) < _THREADED_ROWS:
+            yield from map(work, items)
+            return
+        with ThreadPoolExecutor(threads) as pool:
+            begun: deque[Future[_U]] = deque()
+            for item in items:
+                begun.append(pool.submit(work, item))
+                if len(begun) > threads:
+                    yield begun.popleft().result()
+            yield from (future.result() for future in begun)
 
     def may_show(self, is_known: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Whether enough of each cluster's rows have a value, and none outweighs the rest."""

@@ -95,7 +95,7 @@ class _Page:
 
     def _rules(self) -> pl.DataFrame | None:
         try:
-            rules = rules_table(self.hidden, self.findings.features, None)
+            rules = rules_table(self.hidden, self.findings.features, None, has_sql=False)
         except ImportError as error:
             warn(f"the report has no rules, since {error}", UserWarning)
             return None
@@ -210,6 +210,7 @@ class _Page:
         features += [
             curve_card(labels.get(column.title, column.title), column.width or 0, curves, cluster)
             for column, curves in self.curves.items()
+            if np.isfinite(curves[cluster]).any()
         ]
         others = [
             trait_card(one, cluster)

@@ -53,7 +53,7 @@ def rule_variables(members: Members, features: Features | None) -> list[Variable
 
 
 def rules_table(
-    members: Members, variables: Sequence[Variable], max_rules: int | None
+    members: Members, variables: Sequence[Variable], max_rules: int | None, *, has_sql: bool = True
 ) -> pl.DataFrame:
     if max_rules is None:
         max_rules = min(_RULES_PER_CLUSTER * members.fitted.clusters, _MOST_RULES)
@@ -75,7 +75,7 @@ def rules_table(
                 conditions[child.number] = own | {question.topic: condition.given(question, answer)}
             continue
         text = " and ".join(condition.text() for condition in own.values()) or "every row"
-        sql = " AND ".join(condition.sql() for condition in own.values()) or "TRUE"
+        sql = " AND ".join(condition.sql() for condition in own.values() if has_sql) or "TRUE"
         precision = node.agreeing / members.weights[rows].sum()
         lines.append(
             (node.label, text, sql, len(rows), precision, node.agreeing / totals[node.label])

@@ -21,7 +21,7 @@ _Rows = NDArray[np.intp]
 # The larger tree has this many times the leaves. More find better subtrees, more slowly.
 _OVERGROWTH = 4
 # The sample's rows times columns, and its least rows. More agree better, and take longer.
-_SAMPLE_VALUES = 1_500_000
+_SAMPLE_VALUES = 1_000_000
 _LEAST_SAMPLE = 5_000
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -118,7 +118,7 @@ def _grown(members: Members, topics: list[Topic], leaves: int) -> Node:
     spare = max(0, 2 * len(np.unique(members.labels[rows])) - len(rows))
     rows, weights = np.pad(rows, (0, spare), "edge"), np.pad(weights, (0, spare))
     # The tree works in float32, so it gets ranks in place of numbers.
-    ranked = [_ranked(question, rows) for question in questions]
+    ranked = list(members.each(lambda question: _ranked(question, rows), questions))
     matrix = np.column_stack([ranks for _, ranks in ranked])
     classifier = _decision_tree()(max_leaf_nodes=leaves, random_state=0)
     tree = classifier.fit(matrix, members.labels[rows], sample_weight=weights).tree_
