@@ -1,5 +1,5 @@
 """Installs the wheel, the sdist and this git repository into clean environments outside the
-checkout, and runs the README's first example in each."""
+checkout, and runs the README's examples in each."""
 
 import json
 import re
@@ -14,9 +14,10 @@ WHEEL, SDIST = (
     max(ROOT.glob(f"dist/*{end}"), key=lambda file: file.stat().st_mtime)
     for end in (".whl", ".tar.gz")
 )
-EXAMPLE, OUTPUT = re.findall(
+EXAMPLES = re.findall(
     r"```python\n(.*?)```\s*```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
-)[0]
+)
+EXAMPLE, OUTPUT = map("".join, zip(*EXAMPLES, strict=True))
 IMPORT_TIME = """
 import time, polars, numpy
 started = time.perf_counter()
