@@ -1,6 +1,6 @@
 """NashKMeans against its peers, on shapes that are drawn at random and on fixed ones.
 
-[SEED=1] [DRAWS=36] python benches/sweep.py [drawn] [fixed]
+[SEED=2027] [DRAWS=36] python benches/sweep.py [drawn] [fixed]
 
 A draw is a table, some of its rows and a k. The lead over a peer is its time, divided by the least
 time in which some setting of ours gets to its sum of squares or lower. Tune on other seeds than
@@ -134,7 +134,7 @@ def geometric(values: pl.Expr) -> pl.Expr:
 
 
 def drawn() -> Rows:
-    chosen = draws(int(os.environ.get("SEED", 1)), int(os.environ.get("DRAWS", 36)))
+    chosen = draws(int(os.environ.get("SEED", 2027)), int(os.environ.get("DRAWS", 36)))
     pairs, times = beside_peers(list(LADDER), chosen), pl.col("times")
     lead = (times * pl.col("reaches")).max().over(*Draw._fields, "tool")
     default = pairs.with_columns(lead=lead).filter(tool_ours=DEFAULT)

@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.dataframe as dd
 import duckdb
 import equiclust as ec
 import numpy as np
@@ -100,3 +101,14 @@ def test_a_name_wins_over_a_selector_and_a_later_selector_over_an_earlier():
 def test_refusals(scale, rows, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ec.NashKMeans(2, scale=scale).fit(rows)
+
+
+def test_from_disk_and_on_dask(in_pieces):
+    model = in_pieces(ec.KMedoids(4, scale=SCALE).fit, ANSWERS)
+    assert model.prototypes_.equals(ec.KMedoids(4, scale=SCALE).fit(ANSWERS).prototypes_)
+
+
+def test_an_ordered_category_of_a_dask_frame(client):
+    ordered = dd.from_pandas(ANSWERS.to_pandas(), npartitions=3)
+    model = ec.NashKMeans(4, scale={cs.float(): "standard"}).fit(ordered, client=client)
+    assert model.predict(ANSWERS).equals(MODEL.labels_)

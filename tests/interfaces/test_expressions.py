@@ -1,5 +1,7 @@
 """The clustering expressions, in each kind of query."""
 
+import io
+
 import equiclust as ec
 import numpy as np
 import polars as pl
@@ -311,3 +313,10 @@ def test_a_frame_and_a_group_follow_one_rule(run, options, clusters):
     assert whole.drop_nulls().n_unique() == clusters
     grouped = run(GAPPED, lambda t: t.select(expression.over(pl.col("t") < 9)))
     assert grouped.to_series().equals(whole)
+
+
+def test_a_query_can_be_serialised():
+    table = frame(normal())
+    model, fit = ec.NashKMeans(3).fit(table), ec.k_maxoids(pl.all(), 3, scale={cs.all(): "robust"})
+    query = table.lazy().select(fitted=fit, predicted=model.predict_expr())
+    assert pl.LazyFrame.deserialize(io.BytesIO(query.serialize())).collect().equals(query.collect())

@@ -45,13 +45,13 @@ def test_a_row_that_no_sample_has(kind, k):
 
 
 @both
-def test_every_interface_and_order_gives_the_same(kind, tmp_path):
+def test_every_interface_and_order_gives_the_same(kind, in_pieces, tmp_path):
     model = kind(5).fit(TABLE, keep="peak")
     assert "peak" not in model.feature_names_in_
     centres, expression = model.cluster_centers_, getattr(ec, f"k_{kind.__name__[1:].lower()}")
     for other in (
         kind(5, n_threads=1).fit(TABLE.reverse(), keep=pl.col("peak")),
-        kind(5).fit(TABLE.lazy(), keep="peak", memory_limit="1MB"),
+        in_pieces(kind(5).fit, TABLE, keep="peak"),
         kind(5).fit(TABLE.with_columns(g=1), keep="peak", by="g").group(1),
     ):
         np.testing.assert_array_equal(other.cluster_centers_, centres)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from equiclust._choosing.quality import Draw
 from equiclust._data.rows import Rows
-from equiclust._explain.members import evenly_by_weight
+from equiclust._explain.members import at_most
 from equiclust._model.fitted import Fitted
 from equiclust._options.scaling import ON_SPHERE
 
@@ -38,9 +38,7 @@ def are_separated(
     halves: Iterable[tuple[NDArray[np.bool_], NDArray[np.uint32]]],
 ) -> bool:
     most = max(_LEAST_ROWS, min(_ROWS, _VALUES // rows.layout.width))
-    sample, weights = draw.order, draw.weights[draw.order]
-    if len(sample) > most:
-        sample, weights = evenly_by_weight(sample, draw.weights, most), np.ones(most)
+    sample, weights = at_most(draw.order, draw.weights, most)
     # So that they sum to the effective number of rows.
     weights = weights / weights.max()
     weights *= weights.sum() / (weights**2).sum()

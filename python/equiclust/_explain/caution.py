@@ -10,7 +10,7 @@ from equiclust._explain.amounts import format_percent
 from equiclust._model.fitted import Fitted
 from equiclust._options.scaling import ON_SPHERE
 
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 _SEVERAL = 3
 # Repeats that together count for less than this many other columns do no harm.
 _HARMLESS = 1.5
@@ -21,7 +21,7 @@ def caution(fitted: Fitted) -> str | None:
     if len(layout.columns) < 2 or not fitted.training.rows or fitted.scale in ON_SPHERE:
         return None
     shares = distance_shares(fitted)
-    if shares.max() >= _NEARLY_ALL:
+    if shares.max() >= NEARLY_ALL:
         remedy = 'use scale="auto"' if fitted.scale is None else "lower it in feature_weights"
         title = layout.columns[int(shares.argmax())].title
         return (

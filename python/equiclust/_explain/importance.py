@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from equiclust import _core
 from equiclust._data.layout import Layout
 from equiclust._data.parts import Part
-from equiclust._explain.members import Members, evenly_by_weight
+from equiclust._explain.members import Members, at_most
 from equiclust._options.scaling import ON_SPHERE
 
 _Floats = NDArray[np.float64]
@@ -28,7 +28,7 @@ _FEATURES_AT_ONCE = 512
 def importance_table(members: Members) -> pl.DataFrame:
     fitted, layout = members.fitted, members.rows.own_layout or members.rows.layout
     most = max(_LEAST_ROWS, min(_ROWS, _VALUES // layout.width))
-    rows, weights = _sample(members, most)
+    rows, weights = at_most(members.shuffled, members.weights, most)
     values = members.rows.take(rows)
     scaled = fitted.core.scaled(values.ravel()).reshape(values.shape)
     if fitted.scale in ON_SPHERE:
@@ -51,7 +51,9 @@ def importance_table(members: Members) -> pl.DataFrame:
             "explained": _ratio(
                 *(np.bincount(layout.column_of, one) for one in (between, variances))
             ).clip(0, 1),
-            "relabelled": _relabelled(members, layout, *_sample(members, most)),
+            "relabelled": _relabelled(
+                members, layout, *at_most(members.shuffled, members.weights, most)
+            ),
             "echoes": [
                 [titles[other] for other in own] for own in _echoes(centred, present, layout)
             ],
@@ -59,14 +61,6 @@ def importance_table(members: Members) -> pl.DataFrame:
         schema_overrides={"echoes": pl.List(pl.String)},
     )
     return table.sort("explained", descending=True, maintain_order=True)
-
-
-def _sample(members: Members, most: int) -> tuple[NDArray[np.intp], _Floats]:
-    """Rows and their weights, in an order that comes from their values."""
-    rows, weights = members.shuffled, members.weights.astype(np.float64)
-    if len(rows) <= most:
-        return rows, weights[rows]
-    return evenly_by_weight(rows, weights, most), np.ones(most)
 
 
 def _ratio(parts: NDArray[Any], wholes: NDArray[Any]) -> _Floats:

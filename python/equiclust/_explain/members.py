@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -140,3 +140,12 @@ def evenly_by_weight(
     """Rows at even steps through their weight, so that every copy of a repeated row counts."""
     reach, count = np.cumsum(weights[rows]), min(len(rows), most)
     return rows[np.searchsorted(reach, (np.arange(count) + 0.5) / max(count, 1) * reach[-1:])]
+
+
+def at_most(
+    rows: NDArray[np.intp], weights: NDArray[Any], most: int
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """These rows with their weights or, if they are too many, a sample whose rows count alike."""
+    if len(rows) <= most:
+        return rows, weights[rows].astype(np.float64)
+    return evenly_by_weight(rows, weights, most), np.ones(most)

@@ -11,8 +11,9 @@ from equiclust._data.dtypes import shaped
 from equiclust._explain.amounts import format_percent, format_rounded
 from equiclust._explain.findings import Trait
 from equiclust._explain.measures import Bars
-from equiclust._explain.members import Members, evenly_by_weight
+from equiclust._explain.members import Members, at_most
 from equiclust._explain.report.markup import Markup, tag
+from equiclust._options.scaling import ON_SPHERE
 
 _Floats = NDArray[np.float64]
 
@@ -85,17 +86,16 @@ def _levels(bars: Bars, cluster: int) -> list[Markup]:
 
 def mean_curves(members: Members, column: Column, series: pl.Series) -> _Floats:
     """An Array's means in each cluster, and then in all rows. Too few values make a NaN."""
-    order, weights = members.shuffled, members.weights.astype(np.float64)
+    order = members.shuffled
     step, labels, curves = -(-(column.width or 1) // _CURVE_POINTS), members.labels[order], []
     for rows in [*(order[labels == cluster] for cluster in range(members.fitted.clusters)), order]:
-        own = weights[rows] if len(rows) <= _CURVE_ROWS else np.ones(_CURVE_ROWS)
-        rows = rows if len(rows) <= _CURVE_ROWS else evenly_by_weight(rows, weights, _CURVE_ROWS)
+        rows, own = at_most(rows, members.weights, _CURVE_ROWS)
         values = (
             shaped(series.alias("")[rows], column.width)
             .cast(pl.Array(pl.Float64, column.width))
             .to_numpy()
         )
-        if members.fitted.scale in ("share", "unit"):
+        if members.fitted.scale in ON_SPHERE:
             sizes = np.linalg.norm(
                 np.nan_to_num(values), 1 if members.fitted.scale == "share" else 2, axis=1
             )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from equiclust._explain.amounts import format_number, format_percent
-from equiclust._explain.caution import distance_shares
+from equiclust._explain.caution import NEARLY_ALL, distance_shares
 from equiclust._explain.findings import Findings, Line
 from equiclust._explain.importance import importance_table
 from equiclust._explain.members import Members
@@ -19,7 +20,6 @@ from equiclust._explain.variables import Variable
 # A page is as wide as this many segments.
 _SEGMENTS_ACROSS = 12
 _DRIVERS, _TREATMENTS, _NAMED_ECHOES, _EXAMPLE_FEATURES = 15, 100, 3, 8
-_NEARLY_ALL = 0.9
 
 
 def side_by_side(findings: Findings, shares: list[str]) -> Iterator[Markup]:
@@ -97,10 +97,10 @@ def _line(line: Line, clusters: list[int]) -> Markup:
 
 
 def _words(text: str | None) -> Iterator[str]:
-    """A line would break at a date's hyphens."""
-    for number, word in enumerate((text or "–").split(" ")):
+    """A line would break at a date's hyphens, and within an ordered answer's step."""
+    for number, word in enumerate(re.split(r"(?<!, step) ", text or "–")):
         yield " " * bool(number)
-        yield tag("span", word) if "-" in word[1:] else word
+        yield tag("span", word) if re.search(".[- ]", word) else word
 
 
 def drivers(members: Members, labels: Mapping[str, str]) -> Iterator[Markup]:
@@ -112,7 +112,7 @@ def drivers(members: Members, labels: Mapping[str, str]) -> Iterator[Markup]:
         return ", ".join(map(name, columns[:_NAMED_ECHOES])) + more
 
     found, shares = importance_table(members), distance_shares(members.fitted)
-    if len(found) > 1 and shares.max() >= _NEARLY_ALL:
+    if len(found) > 1 and shares.max() >= NEARLY_ALL:
         column = members.fitted.layout.columns[int(shares.argmax())].title
         yield tag(
             "p",
