@@ -76,13 +76,16 @@ def test_the_profile_of_prototypes_is_in_input_units(by_distance, scale):
     weights = np.random.default_rng(0).uniform(1, 2, 400)
     model = by_distance(3, scale=scale).fit(frame(X), sample_weight=weights)
     mean = np.average(X, axis=0, weights=weights)
-    deviation = np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weights))
+    ranked_in = "share" if scale == "share" else None
+    space, points = scaled(X, ranked_in), scaled(model.cluster_centers_, ranked_in)
+    middle = np.average(space, axis=0, weights=weights)
+    deviation = np.sqrt(np.average((space - middle) ** 2, axis=0, weights=weights))
     for (cluster,), rows in model.profile(top=2, of="prototype").group_by("cluster"):
         members, prototype = model.labels_.to_numpy() == cluster, model.cluster_centers_[cluster]
         own_mean = np.average(X[members], axis=0, weights=weights[members])
         if scale in SPHERES and not hasattr(model, "prototype_indices_"):
             prototype = own_mean
-        z_scores = (prototype - mean) / deviation
+        z_scores = ((points[cluster] if ranked_in else prototype) - middle) / deviation
         top = np.argsort(-np.abs(z_scores))[:2]
         assert rows["feature"].to_list() == ["xyzu"[j] for j in top]
         expected = np.column_stack([prototype, own_mean, mean, z_scores])[top]
