@@ -19,6 +19,8 @@ CODES = pl.DataFrame({f"q{j}": rng.integers(1, 6, 400) for j in range(3)}).with_
 ANSWERS = CODES.with_columns(
     cs.starts_with("q").replace_strict(dict(enumerate(LEVELS, 1)), return_dtype=pl.Enum(LEVELS))
 )
+TEXT = ANSWERS.with_columns(cs.enum().cast(pl.String))
+ORDERED = TEXT.to_pandas().astype({f"q{j}": pd.CategoricalDtype(LEVELS, True) for j in range(3)})
 SCALE = {cs.starts_with("q"): "ordinal", "age": "standard"}
 MODEL = ec.NashKMeans(4, scale=SCALE).fit(ANSWERS)
 
@@ -33,19 +35,15 @@ def test_levels_cluster_as_their_places_and_come_back_as_levels(method):
 
 def test_every_interface_gives_the_same(tmp_path):
     MODEL.save(tmp_path / "model")
-    text = ANSWERS.with_columns(cs.enum().cast(pl.String))
-    ordered = text.to_pandas().astype(
-        {f"q{j}": pd.CategoricalDtype(LEVELS, True) for j in range(3)}
-    )
     for model in (
         ec.load(tmp_path / "model"),
         pickle.loads(pickle.dumps(MODEL)),
-        ec.NashKMeans(4, scale={"age": "standard"}).fit(ordered),
-        ec.NashKMeans(4, scale=SCALE).fit(ordered, memory_limit="1MB"),
+        ec.NashKMeans(4, scale={"age": "standard"}).fit(ORDERED),
+        ec.NashKMeans(4, scale=SCALE).fit(ORDERED, memory_limit="1MB"),
         ec.NashKMeans(4, scale=SCALE).fit(ANSWERS.with_columns(qg=1), by="qg").group(1),
-        MODEL.refit(text),
+        MODEL.refit(TEXT),
     ):
-        assert model.predict(text).equals(MODEL.labels_)
+        assert model.predict(TEXT).equals(MODEL.labels_)
     assert (
         ANSWERS.select(ec.nash_kmeans(pl.all(), 4, scale=SCALE)).to_series().equals(MODEL.labels_)
     )
@@ -54,12 +52,12 @@ def test_every_interface_gives_the_same(tmp_path):
     audit = ec.best_response(pl.all(), pl.lit(MODEL.labels_), scale=SCALE)
     assert ANSWERS.select(audit).unnest("best_response")["gain"].max() == 0
     assert ec.choose_k(ec.NashKMeans(scale=SCALE), ANSWERS, [4])["inertia"].item() == MODEL.inertia_
-    stream = ec.NashKMeans(4, scale=SCALE).partial_fit(ANSWERS).partial_fit(text)
+    stream = ec.NashKMeans(4, scale=SCALE).partial_fit(ANSWERS).partial_fit(TEXT)
     assert stream.prototypes_["cluster_size"].sum() == 800
 
 
 def test_sql_and_rules_go_by_the_order():
-    rows = ANSWERS.with_columns(cs.enum().cast(pl.String))
+    rows = TEXT.clone()
     rows[0, "q1"] = "No idea"
     with pytest.warns(ec.DataWarning, match="No idea"):
         labels = MODEL.predict(rows)
@@ -109,6 +107,6 @@ def test_from_disk_and_on_dask(in_pieces):
 
 
 def test_an_ordered_category_of_a_dask_frame(client):
-    ordered = dd.from_pandas(ANSWERS.to_pandas(), npartitions=3)
+    ordered = dd.from_pandas(ORDERED, npartitions=3)
     model = ec.NashKMeans(4, scale={cs.float(): "standard"}).fit(ordered, client=client)
     assert model.predict(ANSWERS).equals(MODEL.labels_)
