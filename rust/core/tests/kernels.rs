@@ -120,6 +120,21 @@ fn the_screen_bounds_every_distance_and_finds_the_nearest() {
 }
 
 #[test]
+fn a_short_tile_is_screened_after_a_full_one_with_more_clusters() {
+    on_every_isa(|width| {
+        let narrow = Vec::from_iter(values(TILE * width, 3).iter().map(|&value| value as f32));
+        let (origin, mut tile, mut screen) =
+            (vec![0.0; width], Tile::default(), Shortlist::default());
+        for (len, clusters) in [(TILE as u32, 200), (1, 1)] {
+            let rows = F32Rows { values: &narrow, origin: &origin, unit: 1.0 };
+            tile.pack(rows, &Vec::from_iter(0..len));
+            screen.screen(&tile, &PackedCentres::new(&matrix(clusters, width, 4)), None);
+        }
+        assert_eq!((screen.first[0], screen.doubtful), (0, 0));
+    });
+}
+
+#[test]
 fn sums_are_exact_in_any_order_and_can_be_undone() {
     on_every_isa(|width| {
         for bits in [20, 70, 140] {

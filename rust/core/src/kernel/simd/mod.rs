@@ -69,12 +69,13 @@ pub(crate) trait Simd: Copy {
     /// Each lane's whole sum, which must fit an `i16`, converted to `f32`.
     fn byte_sum(self, sums: Self::F) -> Self::F;
 
-    /// `table[index]` for each index. The table's length is a multiple of 32.
+    /// `table[index]` for each index. The table's length is a multiple of 32. An unused lane may have any index, and
+    /// then gets any value.
     #[inline(always)]
     fn lookup(self, table: &[f32], indices: &[u32; TILE]) -> [f32; TILE] {
         let mut found = [0.0; TILE];
         for lane in 0..TILE {
-            found[lane] = table[indices[lane] as usize];
+            found[lane] = table[(indices[lane] as usize).min(table.len() - 1)];
         }
         found
     }
