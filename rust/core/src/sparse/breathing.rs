@@ -92,7 +92,7 @@ fn merged<T: Real>(game: Game<T>, clusters: usize) -> Result<Vec<u32>> {
     let sums = game.players.sums(&game.labels, len, executor)?;
     let mut products = executor.map(len, true, |cluster| {
         let mut products = memory::zeros(stride);
-        dispatch!(s => game.products.all(s, sums.row(cluster), &mut products));
+        dispatch!(s => game.products.all(s, sums.row(cluster), &mut Vec::new(), &mut products));
         Ok(memory::collect(products.into_iter().map(T::wide)))
     })?;
     let (mut weights, mut left, mut heirs) =

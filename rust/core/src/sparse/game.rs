@@ -4,12 +4,12 @@
 //! of a block propose their moves side by side. Those are then made in order, each if it still gains.
 
 use super::players::Players;
-use super::products::Products;
-use super::real::{Real, least};
+use super::products::{Products, Terms};
+use super::real::{Real, least, lowest};
 use crate::error::Result;
 use crate::hartigan::Means;
 use crate::kernel::matrix::{Aligned, Matrix};
-use crate::kernel::simd::{Simd, dispatch};
+use crate::kernel::simd::dispatch;
 use crate::methods::Progress;
 use crate::runtime::{Executor, memory};
 use crate::table::{Space, Sphere};
@@ -265,17 +265,15 @@ impl<'a, T: Real> Game<'a, T> {
         let (mut found, mut moves) = (vec![Verdict::default(); size], 0);
         for block in rows.chunks(size) {
             let tasks = block.chunks(TASK_ROWS).zip(found.chunks_mut(TASK_ROWS));
-            let start = || (Aligned::zeros(stride), Aligned::zeros(stride));
+            let start = || (Terms::new(), Aligned::zeros(stride), Aligned::zeros(stride));
             self.executor.fold(
                 tasks,
                 block.len() * per_row > PARALLEL_VALUES,
                 start,
-                |(products, costs), (rows, found)| {
-                    dispatch!(s => for (at, (&row, verdict)) in rows.iter().zip(found).enumerate() {
-                        if let Some(&next) = rows.get(at + 1) {
-                            self.products.expect(s, self.players.rows.row(next as usize));
-                        }
-                        *verdict = self.respond(s, row as usize, products, costs);
+                |(terms, products, costs), (rows, found)| {
+                    dispatch!(s => for (&row, verdict) in rows.iter().zip(found) {
+                        self.products.all(s, self.players.rows.row(row as usize), terms, products);
+                        *verdict = self.respond(row as usize, products, costs);
                     });
                     Ok(())
                 },
@@ -319,33 +317,31 @@ impl<'a, T: Real> Game<'a, T> {
     }
 
     #[inline(always)]
-    fn respond(&self, s: impl Simd, row: usize, products: &mut [T], costs: &mut [T]) -> Verdict {
+    fn respond(&self, row: usize, products: &[T], costs: &mut [T]) -> Verdict {
         let (own, one) = (self.labels[row] as usize, T::one());
         let (weight, norm) = (T::of(self.players.weights[row]), T::of(self.players.norms[row]));
-        self.products.all(s, self.players.rows.row(row), products);
         // The cost of joining. On the sphere these are the first two terms of its series, which are a lower bound.
         let (bend, [factors, centre_norms, inverses]) =
             (T::of(if self.on_sphere() { 0.25 } else { 0.0 }), &self.screen);
         let centres = factors.iter().zip(&centre_norms[..]).zip(&inverses[..]);
         for ((cost, &product), ((&factor, &centre_norm), &inverse)) in
-            costs.iter_mut().zip(&*products).zip(centres)
+            costs.iter_mut().zip(products).zip(centres)
         {
             let share = one / (one + weight * inverse);
             let plain = (norm - (product + product) * factor + centre_norm) * share;
             *cost = plain + bend * (one - share) * plain * plain;
         }
         costs[own] = T::infinity();
-        let first = least(costs);
-        let ((stay, bar), join) = (self.stay(row, products[own].wide()), |cluster: usize| {
-            self.join(row, cluster, products[cluster].wide())
-        });
-        let is_other = first != own && first < self.weights.len();
-        let mut best = (if is_other { join(first) } else { f64::INFINITY }, first);
-        if costs[first].wide() < bar && best.0 >= bar {
-            let hopeful = (0..self.weights.len()).filter(|&cluster| costs[cluster].wide() < bar);
-            best = hopeful
-                .map(|cluster| (join(cluster), cluster))
-                .fold(best, |a, b| if b.0 < a.0 { b } else { a });
+        let (stay, bar) = self.stay(row, products[own].wide());
+        let join = |cluster: usize| (self.join(row, cluster, products[cluster].wide()), cluster);
+        let mut best = (lowest(costs).wide(), own);
+        if best.0 < bar {
+            best = join(least(costs));
+            if best.0 >= bar {
+                let hopeful =
+                    (0..self.weights.len()).filter(|&cluster| costs[cluster].wide() < bar);
+                best = hopeful.map(join).fold(best, |a, b| if b.0 < a.0 { b } else { a });
+            }
         }
         Verdict {
             to: (best.0 < bar).then_some(best.1 as u32),

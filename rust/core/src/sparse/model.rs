@@ -1,7 +1,7 @@
 //! Sparse prototypes, and what they say of sparse rows.
 
 use super::players::{Players, RUN};
-use super::products::Products;
+use super::products::{Products, Terms};
 use super::real::least;
 use super::rows::{OwnRow, Row, SparseInput, SparseRows, SparseSpace};
 use crate::error::{Error, Result};
@@ -31,6 +31,7 @@ pub struct SparseModel {
 /// One thread's buffers.
 #[derive(Default)]
 pub(super) struct Scores {
+    terms: Terms<f64>,
     pub products: Vec<f64>,
     /// To each point, squared.
     pub distances: Vec<f64>,
@@ -62,11 +63,11 @@ impl SparseModel {
 
     /// Measures a row against every point, and returns the nearest.
     pub(super) fn score(&self, row: Row, scores: &mut Scores) -> usize {
-        let (norm, Scores { products, distances }) = (row.norm(), scores);
+        let (norm, Scores { terms, products, distances }) = (row.norm(), scores);
         products.resize(self.norms.len(), 0.0);
         distances.resize(self.norms.len(), 0.0);
         let mut first = dispatch!(s => {
-            self.products.all(s, row, products);
+            self.products.all(s, row, terms, products);
             distances.iter_mut().zip(&*products).zip(&self.norms).for_each(|((distance, product), own)| *distance = norm - 2.0 * product + own);
             least(distances)
         });
@@ -134,30 +135,16 @@ impl SparseModel {
             (run, clusters, Ok(()))
         }));
         let start = <(OwnRow, Scores, Vec<usize>)>::default;
-        executor.fold(
-            runs.iter_mut().enumerate(),
-            true,
-            start,
-            |(row, scores, order), (run, (out, clusters, outcome))| {
+        memory::catch(|| {
+            let runs = runs.iter_mut().enumerate();
+            executor.fold(runs, true, start, |(row, scores, order), (run, (out, to, outcome))| {
                 *outcome = out.chunks_mut(per_row).enumerate().try_for_each(|(at, out)| {
                     input.read_in(run * RUN + at, self.space, row)?;
                     let first = self.score(row.view(), scores);
                     order.clear();
                     order.extend(if per_row == 1 { first..first + 1 } else { 0..self.clusters() });
-                    if !clusters.is_empty() {
-                        let rank = |&cluster: &usize| {
-                            (
-                                cluster != first,
-                                scores.distances[cluster].to_bits(),
-                                self.ranks[cluster],
-                            )
-                        };
-                        order.select_nth_unstable_by_key(per_row - 1, rank);
-                        order[..per_row].sort_unstable_by_key(rank);
-                        clusters[at * per_row..][..per_row]
-                            .iter_mut()
-                            .zip(&*order)
-                            .for_each(|(to, &from)| *to = from as u32);
+                    if !to.is_empty() {
+                        self.rank(first, scores, order, &mut to[at * per_row..][..per_row]);
                     }
                     let nearest = scores.distances[first];
                     out.iter_mut().zip(&*order).for_each(|(to, &cluster)| {
@@ -166,8 +153,18 @@ impl SparseModel {
                     Ok(())
                 });
                 Ok(())
-            },
-        )?;
+            })
+        })?;
         runs.into_iter().try_for_each(|run| run.2)
+    }
+
+    /// Puts as many of the nearest clusters as `out` holds at the front of `order`, and writes them.
+    fn rank(&self, first: usize, scores: &Scores, order: &mut [usize], out: &mut [u32]) {
+        let key = |&cluster: &usize| {
+            (cluster != first, scores.distances[cluster].to_bits(), self.ranks[cluster])
+        };
+        order.select_nth_unstable_by_key(out.len() - 1, key);
+        order[..out.len()].sort_unstable_by_key(key);
+        out.iter_mut().zip(&*order).for_each(|(to, &from)| *to = from as u32);
     }
 }

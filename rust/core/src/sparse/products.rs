@@ -16,11 +16,11 @@ const LANES: usize = 16;
 /// The most sums. Past that, fewer features count as common.
 const MOST_SUMS: usize = 200_000_000;
 
-/// A row's features lie all over the memory, so this many are fetched ahead, with up to as many cache lines each.
-const AHEAD: usize = 8;
-
 /// Where a feature's sums start, and how many are listed.
 type Place = [u32; 2];
+
+/// Room for a row's values, with their places.
+pub(super) type Terms<T> = Vec<(Place, T)>;
 
 /// As the length of a place.
 const COMMON: u32 = u32::MAX;
@@ -118,43 +118,32 @@ impl<T: Real> Products<T> {
         }
     }
 
-    /// Hints at the row whose products come next.
+    /// Writes a row's product with each cluster's sum. No step is fused, so every processor rounds alike.
     #[inline(always)]
-    pub fn expect(&self, s: impl Simd, row: Row) {
-        for &column in row.columns.iter().take(AHEAD) {
-            self.prefetch(s, column);
+    pub fn all(&self, s: impl Simd, row: Row, terms: &mut Terms<T>, out: &mut [T]) {
+        // The common features go to the front and the rare ones to the back, without a branch to mispredict.
+        let (mut front, mut back) = (0, row.values.len());
+        if terms.len() < back {
+            *terms = memory::filled(back, Default::default());
         }
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, s: impl Simd, column: u32) {
-        match self.of(column as usize) {
-            Ok(sums) => {
-                for line in sums.chunks_exact(CACHE_LINE / size_of::<T>()).take(AHEAD) {
-                    s.prefetch(&line[0]);
-                }
-            }
-            Err(span) => s.prefetch(self.listed.as_ptr().wrapping_add(span.start)),
+        let (terms, sums) = (&mut terms[..back], bytemuck::cast_slice(self.sums.as_slice()));
+        for (column, value) in row.entries() {
+            let term = (self.places[column], T::of(value));
+            let is_common = usize::from(term.0[1] == COMMON);
+            (terms[front], terms[back - 1]) = (term, term);
+            (front, back) = (front + is_common, back + is_common - 1);
         }
-    }
-
-    /// Writes a row's product with each cluster's sum.
-    #[inline(always)]
-    pub fn all(&self, s: impl Simd, row: Row, out: &mut [T]) {
-        out.fill(T::zero());
-        for (at, (column, value)) in row.entries().enumerate() {
-            if let Some(&later) = row.columns.get(at + AHEAD) {
-                self.prefetch(s, later);
-            }
-            let value = T::of(value);
-            match self.of(column) {
-                Ok(sums) => value.add_times(s, sums, out),
-                Err(span) => {
-                    for one in &self.listed[span] {
-                        let out = &mut out[one.cluster as usize];
-                        *out = *out + value * one.sum;
-                    }
-                }
+        let (common, rare) = terms.split_at(front);
+        for ([start, _], _) in rare {
+            s.prefetch(self.listed.as_ptr().wrapping_add(*start as usize));
+        }
+        let rest = add_runs::<T, { 4 * LANES }>(common, sums, out, 0);
+        let rest = add_runs::<T, { 2 * LANES }>(common, sums, out, rest);
+        add_runs::<T, LANES>(common, sums, out, rest);
+        for &([start, len], value) in rare {
+            for one in &self.listed[start as usize..][..len as usize] {
+                let out = &mut out[one.cluster as usize];
+                *out = *out + value * one.sum;
             }
         }
     }
@@ -185,4 +174,26 @@ impl<T: Real> Products<T> {
         });
         norms
     }
+}
+
+/// Writes the common features' products with as many runs of `N` clusters as fit from `first` on, and returns where
+/// those end. A run stays in registers.
+#[inline(always)]
+fn add_runs<T: Real, const N: usize>(
+    common: &[(Place, T)],
+    sums: &[T],
+    out: &mut [T],
+    mut first: usize,
+) -> usize {
+    for out in out[first..].as_chunks_mut::<N>().0 {
+        let mut run = [T::zero(); N];
+        for &([start, _], value) in common {
+            let sums = &sums[start as usize + first..][..N];
+            for lane in 0..N {
+                run[lane] = run[lane] + value * sums[lane];
+            }
+        }
+        (*out, first) = (run, first + N);
+    }
+    first
 }

@@ -1,6 +1,5 @@
 //! The two precisions that sums are kept in.
 
-use crate::kernel::simd::Simd;
 use bytemuck::Pod;
 use num_traits::Float;
 
@@ -13,9 +12,7 @@ pub(super) trait Real: Float + Default + Pod + Send + Sync {
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
     /// An integer that sorts as this does, if it is not below 0, and else lower.
-    fn key(self) -> impl Ord + Copy;
-    /// Adds so many times the sums, which are padded. No step is fused, so every processor rounds alike.
-    fn add_times<S: Simd>(self, s: S, sums: &[Self], out: &mut [Self]);
+    fn key(self) -> impl Ord + Pod;
 }
 
 impl Real for f32 {
@@ -26,18 +23,12 @@ impl Real for f32 {
         value as f32
     }
     #[inline(always)]
-    fn key(self) -> impl Ord + Copy {
+    fn key(self) -> impl Ord + Pod {
         self.to_bits() as i32
     }
     #[inline(always)]
     fn wide(self) -> f64 {
         self.into()
-    }
-    #[inline(always)]
-    fn add_times<S: Simd>(self, s: S, sums: &[f32], out: &mut [f32]) {
-        for (out, sums) in out.chunks_exact_mut(S::LANES).zip(sums.chunks_exact(S::LANES)) {
-            s.store(s.add(s.load(out), s.mul(s.splat(self), s.load(sums))), out);
-        }
     }
 }
 
@@ -49,29 +40,29 @@ impl Real for f64 {
         value
     }
     #[inline(always)]
-    fn key(self) -> impl Ord + Copy {
+    fn key(self) -> impl Ord + Pod {
         self.to_bits() as i64
     }
     #[inline(always)]
     fn wide(self) -> f64 {
         self
     }
-    #[inline(always)]
-    fn add_times<S: Simd>(self, s: S, sums: &[f64], out: &mut [f64]) {
-        for (out, sums) in out.chunks_exact_mut(S::LANES_D).zip(sums.chunks_exact(S::LANES_D)) {
-            s.store_d(s.add_d(s.load_d(out), s.mul_d(s.splat_d(self), s.load_d(sums))), out);
-        }
-    }
 }
 
-/// The place of the first least value, or of one that rounding has taken below 0.
+/// The least value, or one that rounding has taken below 0.
 #[inline(always)]
-pub(super) fn least<T: Real>(values: &[T]) -> usize {
+pub(super) fn lowest<T: Real>(values: &[T]) -> T {
     let mut lowest = values[0].key();
     for value in values {
         lowest = lowest.min(value.key());
     }
-    let mut first = u32::MAX;
+    bytemuck::cast(lowest)
+}
+
+/// The first place of the `lowest` value.
+#[inline(always)]
+pub(super) fn least<T: Real>(values: &[T]) -> usize {
+    let (lowest, mut first) = (lowest(values).key(), u32::MAX);
     for (at, &value) in (0..).zip(values) {
         first = first.min(if value.key() == lowest { at } else { u32::MAX });
     }

@@ -280,16 +280,12 @@ impl SparseRows {
         add: impl Fn(usize, &mut Accumulator) -> Result<()> + Sync,
     ) -> Result<SparseRows> {
         let mut rows = Vec::from_iter((0..len).map(|_| OwnRow::default()));
-        let start = || Accumulator { sums: memory::zeros(width), touched: Vec::new() };
+        let start = || Accumulator {
+            sums: memory::zeros(width),
+            touched: memory::zeros(width.div_ceil(64)),
+        };
         executor.fold(rows.iter_mut().enumerate(), true, start, |sum, (place, row)| {
-            add(place, sum)?;
-            sum.touched.sort_unstable();
-            let entries = sum
-                .touched
-                .drain(..)
-                .map(|column| (column, std::mem::take(&mut sum.sums[column as usize])));
-            (row.columns, row.values) = entries.filter(|entry| entry.1 != 0.0).unzip();
-            Ok(())
+            add(place, sum).map(|()| sum.drain_into(row))
         })?;
         let mut all = SparseRows::default();
         all.reserve(len, rows.iter().map(|row| row.values.len()).sum());
@@ -301,17 +297,32 @@ impl SparseRows {
 /// A sum of sparse rows.
 pub(super) struct Accumulator {
     sums: Vec<f64>,
-    touched: Vec<u32>,
+    /// A bit for each column.
+    touched: Vec<u64>,
 }
 
 impl Accumulator {
     pub fn add(&mut self, row: Row, times: f64) {
-        memory::reserve(&mut self.touched, row.values.len());
         for (column, value) in row.entries() {
-            if self.sums[column] == 0.0 {
-                self.touched.push(column as u32);
-            }
+            self.touched[column / 64] |= 1 << (column % 64);
             self.sums[column] += times * value;
+        }
+    }
+
+    fn drain_into(&mut self, row: &mut OwnRow) {
+        let count = self.touched.iter().map(|bits| bits.count_ones() as usize).sum();
+        memory::reserve(&mut row.columns, count);
+        memory::reserve(&mut row.values, count);
+        for (first, bits) in (0..).step_by(64).zip(&mut self.touched) {
+            while *bits != 0 {
+                let column = first + bits.trailing_zeros();
+                *bits &= *bits - 1;
+                let value = std::mem::take(&mut self.sums[column as usize]);
+                if value != 0.0 {
+                    row.columns.push(column);
+                    row.values.push(value);
+                }
+            }
         }
     }
 }
