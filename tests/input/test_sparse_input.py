@@ -122,6 +122,29 @@ def test_the_profile_is_that_of_the_dense_rows(kind, scale, of):
     assert re.findall(r"(term\d+) \S+ ↑", repr(model).splitlines()[2]) == most[:3].to_list()
 
 
+def test_the_summary_and_the_report_lead_with_the_terms_that_a_cluster_has():
+    # Half of the rows have term 0. The others have one of terms 1 to 4, or of 100 that say nothing.
+    terms = np.r_[[0] * 300, np.resize([1, 2, 3, 4], 200), 5 + np.arange(100), [0] * 60]
+    table = sparse.csr_array((np.r_[[1.0] * 600, [0] * 60], (np.arange(660), terms)))
+    start = np.zeros((2, 105))
+    start[0, 0] = start[1, 1:] = 1
+    model = ec.NashKMeans(2, scale="unit", init=start).fit(table, feature_names=TERMS[:105])
+    assert "↓" not in repr(model)
+    page = model.report(table).html
+    second = page.partition('href="#segment-1"')[2].partition("</li>")[0]
+    assert re.findall(r"term\d+", second)[:2] == ["term1", "term2"]
+    assert "known for" not in page
+    side_by_side = page.partition("side by side")[2].partition("What drives")[0]
+    assert set(re.findall(r"term\d+", side_by_side)) == set(TERMS[:5])
+
+
+def test_mistakes_with_text_say_what_to_do():
+    with pytest.raises(ValueError, match="TfidfVectorizer"):
+        ec.NashKMeans(2).fit(["green tea", "black tea", "red paint"])
+    with pytest.raises(TypeError, match="feature_names="):
+        ec.NashKMeans(2).fit(X, features=TERMS)
+
+
 @scales
 @pytest.mark.parametrize("kind", ["central", "extreme"])
 def test_exemplars_are_those_of_the_dense_rows(scale, kind):

@@ -57,6 +57,11 @@ def as_matrix(X: Any) -> NDArray[Any]:
     matrix = np.asarray(unmasked(X))
     if matrix.ndim == 0:
         raise TypeError(f"X must be a frame or a 2-D array, not {type(X).__name__}")
+    if matrix.ndim == 1 and matrix.dtype.kind == "U":
+        raise ValueError(
+            "X is a list of texts; turn them into rows of numbers first, as scikit-learn's "
+            "TfidfVectorizer does"
+        )
     check_shape(matrix.shape)
     _core.check_limits(len(matrix), matrix.shape[1], 1)
     return readable_numbers(matrix)

@@ -199,7 +199,10 @@ class Reader:
 
     def _refuse_columns(self) -> None:
         if self.request.features is not None or self.roles.id is not None:
-            raise TypeError("features= and id= name columns, which an array lacks; pass a frame")
+            raise TypeError(
+                "features= and id= name columns, which an array lacks; pass a frame, or give a "
+                "matrix its names with fit(X, feature_names=)"
+            )
 
     def _read_array(self, matrix: NDArray[Any]) -> Rows:
         scale = self.request.scale

@@ -339,7 +339,8 @@ class Explaining(Attributes):
             X = self._reader(id=id, weights=self._roles.weights).open(X)
             weights = _weights_of_fit(self._roles.weights, X.columns, side)
         rows = self._read(X, id=id, weights=weights, all_columns=True)
-        return Members.of(self._state, rows, self._job())
+        rising = isinstance(self._model, SparseFitted)
+        return Members.of(self._state, rows, self._job(), rising=rising)
 
 
 def _weights_of_fit(kept: PerRow | None, columns: list[str], side: str | None) -> PerRow | None:

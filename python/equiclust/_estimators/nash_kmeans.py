@@ -41,9 +41,10 @@ class NashKMeans(StreamingEstimator):
     n_init
         How many whole fits to make, of which the best is kept. `"auto"` is 1, or 10 from random
         rows or a function. More `effort` gains more in the same time.
-    verbose, copy_x
-        For calls written for scikit-learn. `verbose` shows the progress bar, and `X` is never
-        changed.
+    verbose
+        For calls written for scikit-learn. It shows the progress bar.
+    copy_x
+        For calls written for scikit-learn. It does nothing, since `X` is never changed.
     init
         Starting prototypes in input units: a k × d array, or a frame such as `prototypes_`.
         It may also be one label per row, to polish another tool's result.

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from html import escape
 
-import numpy as np
-
 from equiclust._data.group_keys import shown_key
 from equiclust._explain.amounts import format_share
 from equiclust._explain.caution import caution
@@ -65,7 +63,7 @@ def distinctions(traits: Traits, cluster: int) -> str:
         value, overall = traits.texts(cluster, rank)
         rise = 0 if value == overall else rise
         arrow = "↑" if rise > 0 else "↓" if rise < 0 else "="
-        if traits.strengths[cluster, rank] > -np.inf and (
+        if (rank == 0 or traits.strengths[cluster, rank] >= 0) and (
             text := traits.phrase(cluster, rank, arrow)
         ):
             phrases.append(f"{traits.fitted.layout.names[feature]} {text}")

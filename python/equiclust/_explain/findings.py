@@ -81,10 +81,13 @@ class Trait(NamedTuple):
         """The cluster's against that of all rows."""
         texts, known = self.measure.texts, 1 - self.finding.gaps.values[cluster]
         is_partial = self.measure is not self.finding.gaps and known < MOSTLY_KNOWN
-        return (
-            f"{texts[cluster]} against {texts[-1]}"
-            + f"; known for {format_percent(known)}" * bool(is_partial)
+        whose = (
+            "in the {} that are not all 0"
+            if self.finding.gaps.level == ALL_ZERO
+            else "known for {}"
         )
+        figures = f"{texts[cluster]} against {texts[-1]}"
+        return f"{figures}; {whose.format(format_percent(known))}" if is_partial else figures
 
 
 class Line(NamedTuple):
@@ -141,7 +144,10 @@ class Findings:
                     f"{(ends[places[-1] + 1] or 0) - 1}]"
                 )
                 traits.append(best._replace(run=whole if len(own) > 1 else None))
-        return sorted(traits, key=lambda trait: -trait.strength)
+        traits.sort(key=lambda trait: -trait.strength)
+        if self.members.rising:
+            traits.sort(key=lambda trait: trait.finding.z_scores[cluster] < 0)
+        return traits
 
     def _trait(self, finding: Finding, cluster: int) -> Trait | None:
         """Its figure has to show the difference. Failing that, the column's gaps may be one."""
@@ -164,15 +170,13 @@ class Findings:
             [trait for trait in own if trait.finding.is_feature == of_features][:_FIRST_TRAITS]
             for own in self.traits
         ]
+        traits = {trait.finding for own in self.traits for trait in own}
+        telling = [one for one in findings if one in traits or one.column.name == ROW_TOTAL]
         if not of_features:
-            findings = [
-                one
-                for one in findings
-                if one.column.name == ROW_TOTAL
-                or any(trait.finding is one for own in self.traits for trait in own)
-            ]
+            findings = telling
         shares = self.members.sizes / max(self.members.sizes.sum(), 1)
-        strongest = sorted(findings, key=lambda one: -(shares * one.strengths**2).sum())
+        chosen_from = telling if telling and len(findings) > _TABLE_FEATURES else findings
+        strongest = sorted(chosen_from, key=lambda one: -(shares * one.strengths**2).sum())
         shown = {
             *strongest[: _TABLE_FEATURES if of_features else _TABLE_OTHERS],
             *(trait.finding for own in leading for trait in own),

@@ -36,18 +36,20 @@ class Members:
     """-1 for a row that has none."""
     weights: NDArray[np.int64]
     """As the smallest whole numbers, whose sums do not depend on the rows' order."""
+    rising: bool
+    """Whether what a cluster has more of comes first, as in the summary of sparse rows."""
     least_rows: int = 1
     """No figure, threshold or level may come from fewer."""
 
     @classmethod
-    def of(cls, fitted: Fitted, rows: Rows, job: Job) -> Members:
+    def of(cls, fitted: Fitted, rows: Rows, job: Job, *, rising: bool = False) -> Members:
         weights = rows.weights()
         labels = fitted.core.predict(rows.parts, job).view(np.int32)
         if not np.any(weights[labels >= 0]):
             raise ValueError("the table has no row with a label and a positive weight")
         _, exponent = np.frexp(weights.max())
         whole = np.ceil(np.ldexp(weights, 52 - len(weights).bit_length() - exponent))
-        return cls(fitted, rows, job, labels, _reduced(whole.astype(np.int64)))
+        return cls(fitted, rows, job, labels, _reduced(whole.astype(np.int64)), rising)
 
     def hiding_rows(self, least_rows: int) -> Members:
         """With no row heavier than one in `least_rows` of its cluster, whose figures would
