@@ -13,6 +13,8 @@ default_role = "code"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+# Without this, an attribute such as labels_ loses its underscore.
+strip_signature_backslash = True
 
 html_theme = "furo"
 html_show_copyright = html_show_sourcelink = False
