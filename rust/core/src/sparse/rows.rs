@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Problem, Result};
 use crate::kernel::rescreen::MAX_WORKING;
+use crate::kernel::set_bits;
 use crate::limits::MAX_SPARSE_FEATURES;
 use crate::runtime::{Executor, memory};
 use crate::table::Transform;
@@ -313,13 +314,11 @@ impl Accumulator {
         let count = self.touched.iter().map(|bits| bits.count_ones() as usize).sum();
         memory::reserve(&mut row.columns, count);
         memory::reserve(&mut row.values, count);
-        for (first, bits) in (0..).step_by(64).zip(&mut self.touched) {
-            while *bits != 0 {
-                let column = first + bits.trailing_zeros();
-                *bits &= *bits - 1;
-                let value = std::mem::take(&mut self.sums[column as usize]);
+        for (word, bits) in self.touched.iter_mut().enumerate().filter(|(_, bits)| **bits != 0) {
+            for column in set_bits(std::mem::take(bits)).map(|bit| 64 * word + bit) {
+                let value = std::mem::take(&mut self.sums[column]);
                 if value != 0.0 {
-                    row.columns.push(column);
+                    row.columns.push(column as u32);
                     row.values.push(value);
                 }
             }
